@@ -1,0 +1,100 @@
+package scaler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Decision is the count that one sync wants, and the arithmetic that led there.
+type Decision struct {
+	// Desired differs from Current when the caller should write it.
+	Current, Desired int
+	// Proposals has one entry for each metric, unless the sync ended before it came to them.
+	Proposals []Proposal
+	// Steps explains the decision in order, one sentence each.
+	Steps []string
+
+	now      time.Time
+	behavior *Behavior
+	memory   memory
+}
+
+// Decide works out the count that a policy wants. It changes none of its arguments.
+func Decide(policy Policy, history History, seen Observation) Decision {
+	d := Decision{
+		Current:  seen.Count,
+		Desired:  seen.Count,
+		now:      seen.Time,
+		behavior: policy.Behavior,
+		memory:   history.memory.shifted(seen.ClockStep),
+	}
+	d.memory.Conditions.AbleToScale = Condition{true, SucceededGetScale, "the target's count was read"}
+	if len(d.memory.Recommendations) == 0 {
+		// So a new policy waits out a full window before it scales down.
+		d.memory.recommend(d.Current, d.now, 0)
+	}
+
+	floor, ceiling := edges(policy, seen.Bounds)
+	switch {
+	case seen.Disabled != "":
+		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled, d.explain("%s", seen.Disabled)}
+	case d.Current == 0 && !d.memory.ScaledToZero:
+		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled,
+			d.explain("the count was set to 0 by someone else, and stays there until they raise it")}
+	case d.Current > ceiling.count:
+		d.Desired = ceiling.count
+		d.explain("the count of %d is too high: %s", d.Current, ceiling)
+	case d.Current > 0 && d.Current < floor.count:
+		d.Desired = floor.count
+		d.explain("the count of %d is too low: %s", d.Current, floor)
+	default:
+		if recommended, ok := d.recommend(policy, seen); ok {
+			d.limit(d.stabilize(recommended), floor, ceiling)
+		}
+	}
+	return d
+}
+
+// recommend returns the largest proposal, unless missing data makes that unsafe to act on.
+func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok bool) {
+	for i, metric := range policy.Metrics {
+		var reading Reading
+		if i < len(seen.Readings) {
+			reading = seen.Readings[i]
+		}
+		proposal := propose(metric, reading, seen, policy.band())
+		d.Proposals = append(d.Proposals, proposal)
+		d.explain("%s", proposal)
+	}
+
+	var winner *Proposal
+	for i, p := range d.Proposals {
+		if p.Error == "" && (winner == nil || p.Replicas > winner.Replicas) {
+			winner = &d.Proposals[i]
+		}
+	}
+	failed := slices.IndexFunc(d.Proposals, func(p Proposal) bool { return p.Error != "" })
+	if failed >= 0 && (winner == nil || winner.Replicas < d.Current) {
+		// The metric that we cannot see may be the one that needs the replicas.
+		failure := d.Proposals[failed]
+		d.memory.Conditions.ScalingActive = Condition{false, failure.Metric.Type.FailureReason(), failure.String()}
+		d.explain("the count stays at %d while %s has no data", d.Current, failure.Metric)
+		return 0, false
+	}
+	if winner == nil {
+		return 0, false
+	}
+	if len(d.Proposals) > 1 {
+		d.explain("%s wants the most, %d", winner.Metric, winner.Replicas)
+	}
+	d.memory.Conditions.ScalingActive = Condition{true, ValidMetricFound, "the count follows " + winner.Metric.String()}
+	return winner.Replicas, true
+}
+
+// explain adds a step and returns it.
+func (d *Decision) explain(format string, args ...any) string {
+	step := fmt.Sprintf(format, args...)
+	d.Steps = append(d.Steps, step)
+	return step
+}

@@ -1,0 +1,111 @@
+package scaler
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// History is what one sync hands to the next. The zero value is that of a new policy.
+// A History never changes: [Settle] returns a new one.
+type History struct{ memory memory }
+
+// historyVersion is the version of a History's JSON form.
+const historyVersion = 1
+
+type memory struct {
+	Version int `json:"version"`
+	// Recommendations is empty only before the first sync.
+	Recommendations []run    `json:"recommendations,omitempty"`
+	Added           []change `json:"added,omitempty"`
+	Removed         []change `json:"removed,omitempty"`
+	// ScaledToZero tells our own zero, which metrics may end, from one that a person set.
+	ScaledToZero bool       `json:"scaledToZero,omitempty"`
+	Conditions   Conditions `json:"conditions,omitzero"`
+}
+
+// run stands for consecutive equal recommendations. A window needs only the last of them.
+type run struct {
+	Count int       `json:"count"`
+	Last  time.Time `json:"last"`
+}
+
+// change is a number of replicas that one write added or removed.
+type change struct {
+	Replicas int       `json:"replicas"`
+	Time     time.Time `json:"time"`
+}
+
+// Conditions returns the conditions as the last sync left them.
+func (h History) Conditions() Conditions { return h.memory.Conditions }
+
+// MarshalJSON writes a versioned form that every later release reads.
+func (h History) MarshalJSON() ([]byte, error) {
+	h.memory.Version = historyVersion
+	return json.Marshal(h.memory)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote, and refuses a version that it does not know.
+func (h *History) UnmarshalJSON(data []byte) error {
+	var m memory
+	if err := json.Unmarshal(data, &m); err != nil {
+		return err
+	}
+	if m.Version != historyVersion {
+		return fmt.Errorf("the history has version %d, and this release reads version %d", m.Version, historyVersion)
+	}
+	h.memory = m
+	return nil
+}
+
+// shifted returns a copy that shares nothing with m, with every time moved by step.
+func (m memory) shifted(step time.Duration) memory {
+	m.Recommendations, m.Added, m.Removed = slices.Clone(m.Recommendations), slices.Clone(m.Added), slices.Clone(m.Removed)
+	for i, r := range m.Recommendations {
+		m.Recommendations[i].Last = r.Last.Add(step)
+	}
+	for _, changes := range [][]change{m.Added, m.Removed} {
+		for i, c := range changes {
+			changes[i].Time = c.Time.Add(step)
+		}
+	}
+	return m
+}
+
+// recommend stores a recommendation, and forgets those older than keep.
+func (m *memory) recommend(count int, now time.Time, keep time.Duration) {
+	runs := slices.DeleteFunc(m.Recommendations, func(r run) bool { return now.Sub(r.Last) > keep })
+	if len(runs) > 0 && runs[len(runs)-1].Count == count {
+		runs = runs[:len(runs)-1]
+	}
+	runs = append(runs, run{count, now})
+	m.Recommendations = runs
+}
+
+// withChange puts c in the place of the last change that its own direction no longer needs.
+// The other direction's limits may still need that one, but Kubernetes drops it, and so we do.
+func withChange(changes []change, c change, rules Rules) []change {
+	var longest time.Duration
+	for _, limit := range rules.Limits {
+		longest = max(longest, limit.Period)
+	}
+	for i, old := range slices.Backward(changes) {
+		if c.Time.Sub(old.Time) > longest {
+			changes[i] = c
+			return changes
+		}
+	}
+	return append(changes, c)
+}
+
+// changedSince sums the changes made after start.
+func changedSince(changes []change, start time.Time) int {
+	replicas := 0
+	for _, c := range changes {
+		if c.Time.After(start) {
+			replicas += c.Replicas
+		}
+	}
+	return replicas
+}

@@ -1,0 +1,109 @@
+package scaler
+
+import (
+	"fmt"
+	"math"
+)
+
+// edge is a count that the decision may not pass, and what sets it.
+type edge struct {
+	count  int
+	reason Reason
+	origin string
+}
+
+func (e edge) String() string {
+	if e.reason == TooFewReplicas || e.reason == ScaleDownLimit {
+		return fmt.Sprintf("%s allows no fewer than %d", e.origin, e.count)
+	}
+	return fmt.Sprintf("%s allows no more than %d", e.origin, e.count)
+}
+
+// edges returns the policy's bounds, moved inside the backend's.
+func edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
+	floor = edge{policy.MinReplicas, TooFewReplicas, "minReplicas"}
+	ceiling = edge{policy.MaxReplicas, TooManyReplicas, "maxReplicas"}
+	if backend == nil {
+		return floor, ceiling
+	}
+	for _, e := range []*edge{&floor, &ceiling} {
+		if inside := min(max(e.count, backend.Min), backend.Max); inside != e.count {
+			e.count, e.origin = inside, backend.Origin
+		}
+	}
+	return floor, ceiling
+}
+
+// limit sets Desired to the count nearest to wanted that the rate limits and bounds allow.
+func (d *Decision) limit(wanted int, floor, ceiling edge) {
+	if up := d.upLimit(); up.count < ceiling.count {
+		ceiling = up
+	}
+	if down := d.downLimit(); down.count > floor.count {
+		floor = down
+	}
+	// With a behavior, Kubernetes checks only the direction that the count moves in.
+	// That shows at zero, which may lie below the floor.
+	switch {
+	case wanted < floor.count && (d.behavior == nil || wanted < d.Current):
+		d.stopAt(floor)
+	case wanted > ceiling.count:
+		d.stopAt(ceiling)
+	default:
+		d.Desired = wanted
+		d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no bound or rate limit applies"}
+	}
+}
+
+func (d *Decision) stopAt(e edge) {
+	d.Desired = e.count
+	d.memory.Conditions.ScalingLimited = Condition{true, e.reason, d.explain("%s", e)}
+}
+
+func (d *Decision) upLimit() edge {
+	if d.behavior == nil {
+		return edge{max(2*d.Current, 4), ScaleUpLimit, "the limit for a policy without behavior (double, or 4)"}
+	}
+	step, origin := d.allowedStep(d.behavior.Up, func(l RateLimit, start int) int { return l.highest(start) - d.Current })
+	return edge{d.Current + step, ScaleUpLimit, "scaleUp " + origin}
+}
+
+func (d *Decision) downLimit() edge {
+	if d.behavior == nil {
+		return edge{}
+	}
+	step, origin := d.allowedStep(d.behavior.Down, func(l RateLimit, start int) int { return d.Current - l.lowest(start) })
+	return edge{d.Current - step, ScaleDownLimit, "scaleDown " + origin}
+}
+
+// allowedStep returns how many replicas the selected limit still allows, and that limit's name.
+func (d *Decision) allowedStep(rules Rules, stepOf func(limit RateLimit, start int) int) (int, string) {
+	if rules.Select == SelectDisabled {
+		return 0, "selectPolicy Disabled"
+	}
+	var step int
+	var chosen RateLimit
+	for i, limit := range rules.Limits {
+		since := d.now.Add(-limit.Period)
+		start := d.Current - changedSince(d.memory.Added, since) + changedSince(d.memory.Removed, since)
+		allowed := stepOf(limit, start)
+		if i == 0 || (rules.Select == SelectMin) == (allowed < step) {
+			step, chosen = allowed, limit
+		}
+	}
+	return max(step, 0), fmt.Sprintf("policy %s %d per %.0f s", chosen.Unit, chosen.Value, chosen.Period.Seconds())
+}
+
+func (l RateLimit) highest(start int) int {
+	if l.Unit == PodsUnit {
+		return start + l.Value
+	}
+	return int(math.Ceil(float64(start) * (1 + float64(l.Value)/100)))
+}
+
+func (l RateLimit) lowest(start int) int {
+	if l.Unit == PodsUnit {
+		return start - l.Value
+	}
+	return int(float64(start) * (1 - float64(l.Value)/100))
+}

@@ -1,0 +1,91 @@
+package scaler
+
+import "time"
+
+// Observation is everything that one sync saw.
+type Observation struct {
+	Time time.Time
+	// Count is what the target is set to, which is not always how many replicas run.
+	Count    int
+	Replicas []Replica
+	// Readings has one entry for each metric of the policy, in order.
+	Readings []Reading
+
+	// The fields below are optional facts that Kubernetes does not know.
+
+	// Bounds are the backend's own limits. They overrule the policy's.
+	Bounds *Bounds
+	// Disabled says why the workload must be left alone, such as a stopped job.
+	Disabled string
+	// ClockStep is how far the wall clock was set since the last observation.
+	// Windows and rate limits leave it out, so that they measure elapsed time.
+	ClockStep time.Duration
+}
+
+// Bounds is a range of counts.
+type Bounds struct {
+	Min, Max int
+	// Origin names what sets the range: "the job's scaling block".
+	Origin string
+}
+
+// Replica is one allocation, container or process.
+type Replica struct {
+	ID string
+	// Name and Addresses (host or host:port) are what a metric source may know the replica by.
+	Name      string
+	Addresses []string
+
+	State        ReplicaState
+	Ready        bool
+	Started      time.Time
+	ReadyChanged time.Time
+	// Requests has an entry for each container of the replica, also for one that requests nothing.
+	Requests map[string]Resources
+}
+
+// ReplicaState is where a replica is in its life.
+type ReplicaState string
+
+// A replica is pending from the moment that it is wanted, even before it has a place to run.
+const (
+	Pending  ReplicaState = "pending"
+	Running  ReplicaState = "running"
+	Stopping ReplicaState = "stopping"
+	Failed   ReplicaState = "failed"
+)
+
+// Live reports whether a replica in this state serves, or is about to.
+func (s ReplicaState) Live() bool { return s == Pending || s == Running }
+
+// Resource is something that a container requests and uses.
+type Resource string
+
+// CPU is measured in cores, Memory in bytes.
+const (
+	CPU    Resource = "cpu"
+	Memory Resource = "memory"
+)
+
+// Resources holds an amount of each resource that has one.
+type Resources map[Resource]Milli
+
+// Reading is the answer for one metric. A reading with no data fails its metric: it is never zero.
+type Reading struct {
+	// Value is the value of an Object or External metric.
+	Value *Milli
+	// Samples holds the values of the other types, by replica ID.
+	Samples map[string]Sample
+	// Gaps says, by replica ID, why a sample is absent, where the source knows.
+	Gaps map[string]string
+	// Error says why there is no data.
+	Error string
+}
+
+// Sample is one replica's value.
+type Sample struct {
+	Value Milli
+	// A CPU sample is the average over the Window that ends at Time.
+	Time   time.Time
+	Window time.Duration
+}

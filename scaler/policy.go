@@ -1,0 +1,159 @@
+package scaler
+
+import (
+	"fmt"
+	"time"
+)
+
+// Policy is a valid HorizontalPodAutoscaler spec with its defaults filled in.
+type Policy struct {
+	MinReplicas int
+	MaxReplicas int
+	Metrics     []Metric
+	// Behavior is nil for a spec without one, which Kubernetes limits by an older rule.
+	Behavior *Behavior
+}
+
+// Metric is one thing to measure, and the level to keep it at.
+type Metric struct {
+	Type MetricType
+	// Name is a [Resource] for the two resource types, and otherwise the metric's own name.
+	Name string
+	// Container is the one container that a ContainerResource metric measures.
+	Container string
+	Target    MetricTarget
+}
+
+// MetricType says what a metric measures.
+type MetricType string
+
+// The first three types have a value per replica, the last two one for the whole workload.
+const (
+	ResourceMetric          MetricType = "Resource"
+	ContainerResourceMetric MetricType = "ContainerResource"
+	PodsMetric              MetricType = "Pods"
+	ObjectMetric            MetricType = "Object"
+	ExternalMetric          MetricType = "External"
+)
+
+// IsResource reports whether the type measures CPU or memory.
+func (t MetricType) IsResource() bool { return t == ResourceMetric || t == ContainerResourceMetric }
+
+// PerReplica reports whether each replica has a value of its own.
+func (t MetricType) PerReplica() bool { return t.IsResource() || t == PodsMetric }
+
+// MetricTarget is the level to keep a metric at.
+type MetricTarget struct {
+	Type TargetType
+	// Utilization is the percentage of the request, for a Utilization target.
+	Utilization int
+	// Value is the level for the other two types.
+	Value Milli
+}
+
+// TargetType says how a metric is compared with its target.
+type TargetType string
+
+// A target is a share of the request, a level per replica, or a level for the whole workload.
+const (
+	UtilizationTarget  TargetType = "Utilization"
+	AverageValueTarget TargetType = "AverageValue"
+	ValueTarget        TargetType = "Value"
+)
+
+// Behavior holds the rules for each direction.
+type Behavior struct {
+	Up, Down Rules
+}
+
+// Rules say how readily and how fast the count moves in one direction.
+type Rules struct {
+	// Window is how far back recommendations are remembered.
+	Window time.Duration
+	// Tolerance is the deviation from the target that is let pass: 0.1 is 10%.
+	Tolerance float64
+	Select    Select
+	Limits    []RateLimit
+}
+
+// Select chooses among the rate limits of one direction.
+type Select string
+
+// SelectMax takes the limit that allows the most change, SelectMin the least, SelectDisabled none.
+const (
+	SelectMax      Select = "Max"
+	SelectMin      Select = "Min"
+	SelectDisabled Select = "Disabled"
+)
+
+// RateLimit is one entry of a behavior's policies: at most Value replicas, or percent, per Period.
+type RateLimit struct {
+	Unit   RateUnit
+	Value  int
+	Period time.Duration
+}
+
+// RateUnit is what a rate limit counts in.
+type RateUnit string
+
+// A limit is a number of replicas, or a percentage of the count at the start of its period.
+const (
+	PodsUnit    RateUnit = "Pods"
+	PercentUnit RateUnit = "Percent"
+)
+
+// DefaultBehavior returns what an empty behavior block stands for.
+func DefaultBehavior() Behavior {
+	const period = 15 * time.Second
+	return Behavior{
+		Up: Rules{
+			Tolerance: defaultTolerance,
+			Select:    SelectMax,
+			Limits:    []RateLimit{{PodsUnit, 4, period}, {PercentUnit, 100, period}},
+		},
+		Down: Rules{
+			Window:    defaultDownWindow,
+			Tolerance: defaultTolerance,
+			Select:    SelectMax,
+			Limits:    []RateLimit{{PercentUnit, 100, period}},
+		},
+	}
+}
+
+const (
+	defaultTolerance  = 0.1
+	defaultDownWindow = 300 * time.Second
+)
+
+// String names the metric for people: "cpu", "memory of app", "queue".
+func (m Metric) String() string {
+	if m.Container != "" {
+		return m.Name + " of " + m.Container
+	}
+	return m.Name
+}
+
+// Format writes a value of this metric for people, memory in mebibytes.
+func (m Metric) Format(value Milli) string {
+	const mebibyte = 1000 << 20
+	if m.measures(Memory) && value >= mebibyte {
+		return fmt.Sprintf("%.0fMi", float64(value)/mebibyte)
+	}
+	return value.String()
+}
+
+func (m Metric) measures(resource Resource) bool {
+	return m.Type.IsResource() && Resource(m.Name) == resource
+}
+
+// band is the range of ratios around 1 that count as on target.
+type band struct{ down, up float64 }
+
+func (p Policy) band() band {
+	if p.Behavior == nil {
+		return band{defaultTolerance, defaultTolerance}
+	}
+	return band{p.Behavior.Down.Tolerance, p.Behavior.Up.Tolerance}
+}
+
+func (b band) holds(ratio float64) bool { return 1-b.down <= ratio && ratio <= 1+b.up }

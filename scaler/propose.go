@@ -1,0 +1,117 @@
+package scaler
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Proposal is the count that one metric asks for.
+type Proposal struct {
+	Metric Metric
+	// Error says why the metric failed. The fields below it mean nothing then.
+	Error string
+
+	// Value is the measured value: the whole for a Value target, and otherwise the average per replica.
+	Value Milli
+	// Utilization is the measured percentage of the request, for a Utilization target.
+	Utilization int
+	// Replicas is the count that would bring the metric to its target.
+	Replicas int
+
+	// arithmetic leads from the measured value to Replicas.
+	arithmetic []string
+}
+
+// String gives the arithmetic: "cpu: 140% against 70%, ratio 2.000, × 3, wants 6".
+func (p Proposal) String() string {
+	if p.Error != "" {
+		return fmt.Sprintf("%s: no data: %s", p.Metric, p.Error)
+	}
+	value, target := p.Metric.Format(p.Value), p.Metric.Format(p.Metric.Target.Value)
+	if p.Metric.Target.Type == UtilizationTarget {
+		value, target = fmt.Sprintf("%d%%", p.Utilization), fmt.Sprintf("%d%%", p.Metric.Target.Utilization)
+	}
+	return fmt.Sprintf("%s: %s against %s, %s, wants %d", p.Metric, value, target, strings.Join(p.arithmetic, ", "), p.Replicas)
+}
+
+func (p *Proposal) show(format string, args ...any) {
+	p.arithmetic = append(p.arithmetic, fmt.Sprintf(format, args...))
+}
+
+func propose(metric Metric, reading Reading, seen Observation, tolerated band) Proposal {
+	p := Proposal{Metric: metric}
+	var err error
+	switch {
+	case reading.Error != "":
+		err = errors.New(reading.Error)
+	case metric.Type.PerReplica():
+		err = p.fromSamples(reading.Samples, seen, tolerated)
+	case reading.Value == nil:
+		err = errors.New("the reading has no value")
+	case metric.Target.Type == AverageValueTarget:
+		p.fromSharedValue(*reading.Value, seen, tolerated)
+	default:
+		err = p.fromValue(*reading.Value, seen, tolerated)
+	}
+	if err != nil {
+		return Proposal{Metric: metric, Error: err.Error()}
+	}
+	return p
+}
+
+// fromValue handles a value such as latency, which the replicas that serve now have produced.
+func (p *Proposal) fromValue(value Milli, seen Observation, tolerated band) error {
+	p.Value = value
+	ratio := float64(value) / float64(p.Metric.Target.Value)
+	p.show("ratio %.3f", ratio)
+	switch {
+	case seen.Count == 0:
+		p.Replicas = ceilCount(ratio)
+		p.show("from zero")
+	case tolerated.holds(ratio):
+		p.stay(seen.Count)
+	case len(seen.Replicas) == 0:
+		return errors.New("the target has no replicas")
+	default:
+		p.multiply(ratio, countReplicas(seen.Replicas, func(r Replica) bool { return r.State == Running && r.Ready }))
+	}
+	return nil
+}
+
+// fromSharedValue handles a value such as a queue's length, of which each replica takes a share.
+func (p *Proposal) fromSharedValue(value Milli, seen Observation, tolerated band) {
+	target := float64(p.Metric.Target.Value)
+	live := countReplicas(seen.Replicas, func(r Replica) bool { return r.State.Live() })
+	p.Value = value / Milli(max(live, 1))
+	if live > 0 {
+		ratio := float64(value) / (target * float64(live))
+		p.show("ratio %.3f", ratio)
+		if tolerated.holds(ratio) {
+			p.stay(live)
+			return
+		}
+	}
+	p.Replicas = ceilCount(float64(value) / target)
+	p.show("%s in all", p.Metric.Format(value))
+}
+
+func (p *Proposal) stay(count int) {
+	p.Replicas = count
+	p.show("within tolerance")
+}
+
+func (p *Proposal) multiply(ratio float64, replicas int) {
+	p.Replicas = ceilCount(ratio * float64(replicas))
+	p.show("× %d", replicas)
+}
+
+func countReplicas(replicas []Replica, matches func(Replica) bool) int {
+	count := 0
+	for _, r := range replicas {
+		if matches(r) {
+			count++
+		}
+	}
+	return count
+}

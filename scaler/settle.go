@@ -1,0 +1,65 @@
+package scaler
+
+import "fmt"
+
+// Outcome is what became of the write that a decision asked for.
+type Outcome struct {
+	Result Result
+	// Reached is the count after a Written result. It can fall short of the desired one.
+	Reached int
+	// Message says why the write did not happen, or not in full.
+	Message string
+}
+
+// Result is the kind of an outcome. Only Written counts against a rate limit.
+type Result string
+
+const (
+	// Written means that the count changed.
+	Written Result = "written"
+	// WriteFailed means that the backend refused the write, or could not carry it out.
+	WriteFailed Result = "failed"
+	// Deferred means that the target cannot be scaled just now, as during a deployment.
+	Deferred Result = "deferred"
+	// Withheld means that the caller chose not to write, as in a dry run.
+	Withheld Result = "withheld"
+	// Unknown means that the write was sent and no answer came.
+	Unknown Result = "unknown"
+)
+
+// Settle returns the history that follows a decision.
+// The outcome is ignored when the decision asked for no change.
+func Settle(d Decision, outcome Outcome) History {
+	m := d.memory.shifted(0)
+	if d.Desired == d.Current {
+		return History{m}
+	}
+	notWritten := fmt.Sprintf("%d to %d: %s", d.Current, d.Desired, outcome.Message)
+	switch outcome.Result {
+	case Written:
+		message := fmt.Sprintf("scaled from %d to %d", d.Current, outcome.Reached)
+		if outcome.Reached != d.Desired {
+			message += fmt.Sprintf(", short of %d: %s", d.Desired, outcome.Message)
+		}
+		m.Conditions.AbleToScale = Condition{true, SucceededRescale, message}
+		m.ScaledToZero = outcome.Reached == 0
+		m.countChange(outcome.Reached-d.Current, d)
+	case Deferred:
+		m.Conditions.AbleToScale = Condition{false, ScaleDeferred, "waiting to scale from " + notWritten}
+	case Withheld:
+		m.Conditions.AbleToScale = Condition{false, ScaleWithheld, "would scale from " + notWritten}
+	default:
+		m.Conditions.AbleToScale = Condition{false, FailedUpdateScale, "could not scale from " + notWritten}
+	}
+	return History{m}
+}
+
+func (m *memory) countChange(delta int, d Decision) {
+	switch {
+	case d.behavior == nil:
+	case delta > 0:
+		m.Added = withChange(m.Added, change{delta, d.now}, d.behavior.Up)
+	case delta < 0:
+		m.Removed = withChange(m.Removed, change{-delta, d.now}, d.behavior.Down)
+	}
+}
