@@ -1,0 +1,41 @@
+package manifest
+
+import (
+	"cmp"
+
+	"hpad/scaler"
+)
+
+const defaultCPUUtilization = 80
+
+func (s *Spec) fillDefaults() {
+	s.MinReplicas = cmp.Or(s.MinReplicas, new(1))
+	if len(s.Metrics) == 0 {
+		s.Metrics = []Metric{cpuUtilization(defaultCPUUtilization)}
+	}
+	if s.Behavior != nil {
+		defaults := scaler.DefaultBehavior()
+		s.Behavior.ScaleUp = s.Behavior.ScaleUp.withDefaults(defaults.Up)
+		s.Behavior.ScaleDown = s.Behavior.ScaleDown.withDefaults(defaults.Down)
+	}
+}
+
+func cpuUtilization(percent int) Metric {
+	return Metric{Type: MetricType(scaler.ResourceMetric), Resource: &ResourceMetric{
+		Name:   ResourceName(scaler.CPU),
+		Target: MetricTarget{Type: TargetType(scaler.UtilizationTarget), AverageUtilization: &percent},
+	}}
+}
+
+// withDefaults fills each missing field on its own. The tolerance stays unset, as in Kubernetes.
+func (r *Rules) withDefaults(defaults scaler.Rules) *Rules {
+	r = cmp.Or(r, &Rules{})
+	r.StabilizationWindowSeconds = cmp.Or(r.StabilizationWindowSeconds, new(int(defaults.Window.Seconds())))
+	r.SelectPolicy = cmp.Or(r.SelectPolicy, Select(defaults.Select))
+	if r.Policies == nil {
+		for _, limit := range defaults.Limits {
+			r.Policies = append(r.Policies, RateLimit{RateUnit(limit.Unit), limit.Value, int(limit.Period.Seconds())})
+		}
+	}
+	return r
+}

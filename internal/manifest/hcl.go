@@ -1,0 +1,221 @@
+package manifest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"hpad/internal/tree"
+	"hpad/scaler"
+)
+
+// hclReader moves the parts of an hpa block to where autoscaling/v2 has them, so that one decoder
+// and one validator serve both. Each part keeps its position and the path that its author gave it.
+type hclReader struct {
+	problems tree.Problems
+}
+
+func (s *Set) readHCL(file *tree.Node) {
+	for _, f := range file.Fields {
+		if f.Key != "hpa" {
+			s.Problems.Errorf(f.Pos, f.Key, "unknown block; %s", tree.Suggest(f.Key, []string{"hpa"}))
+			continue
+		}
+		var r hclReader
+		if labels, body := r.block(f, "", `hpa "NAME"`); body != nil {
+			s.readHPA(r.document(labels[0], body), "", &tree.Decoder{Spell: snakeCase})
+		}
+		s.Problems = append(s.Problems, r.problems...)
+	}
+}
+
+var wordStart = regexp.MustCompile(`[A-Z]`)
+
+// snakeCase spells a field of autoscaling/v2 as HCL does.
+func snakeCase(tag string) string {
+	if tag == "scaleTargetRef" {
+		return "target"
+	}
+	return strings.ToLower(wordStart.ReplaceAllString(tag, "_$0"))
+}
+
+// block splits a block into its labels and body. Form shows how it is written, with each label quoted.
+func (r *hclReader) block(f tree.Field, parent, form string) (labels []*tree.Node, body *tree.Node) {
+	path, node := tree.Join(parent, f.Key), f.Value
+	for range strings.Count(form, `"`) / 2 {
+		if len(node.Fields) != 1 || node.Fields[0].Value.Kind != tree.Object {
+			node = &tree.Node{}
+			break
+		}
+		label := node.Fields[0]
+		labels, path, node = append(labels, tree.NewScalar(label.Pos, label.Key)), fmt.Sprintf("%s[%q]", path, label.Key), label.Value
+	}
+	if node.Kind != tree.Object {
+		r.problems.Errorf(f.Pos, tree.Join(parent, f.Key), "must be a block: %s { … }", form)
+		return nil, nil
+	}
+	for _, label := range labels {
+		label.Path = path
+	}
+	return labels, &tree.Node{Kind: tree.Object, Pos: f.Pos, Path: path, Fields: node.Fields}
+}
+
+// part returns an empty object that messages call by the name of the block that it is a part of.
+func part(block *tree.Node) *tree.Node {
+	return &tree.Node{Kind: tree.Object, Pos: block.Pos, Path: block.Path}
+}
+
+func (r *hclReader) unknown(f tree.Field, body *tree.Node, known []string) {
+	r.problems.Errorf(f.Pos, tree.Join(body.Path, f.Key), "unknown field; %s", tree.Suggest(f.Key, known))
+}
+
+// keysOf lists the HCL keys of T's fields, with some replaced by other names.
+func keysOf[T any](renames ...string) []string {
+	keys := tree.Tags[T]()
+	for i, tag := range keys {
+		keys[i] = strings.NewReplacer(renames...).Replace(snakeCase(tag))
+	}
+	return keys
+}
+
+func (r *hclReader) document(name, body *tree.Node) *tree.Node {
+	metadata, spec, metrics := part(body), part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
+	metadata.Add("name", name)
+	metadataKeys, specKeys := keysOf[Metadata]()[1:], keysOf[Spec]("metrics", "metric")
+	for _, f := range body.Fields {
+		switch {
+		case f.Key == "target":
+			r.addReference(spec, f)
+		case f.Key == "metric":
+			if metric := r.metric(f, body.Path); metric != nil {
+				metrics.Items = append(metrics.Items, metric)
+			}
+		case f.Key == "behavior":
+			r.addBehavior(spec, f)
+		case slices.Contains(metadataKeys, f.Key):
+			metadata.Fields = append(metadata.Fields, f)
+		case slices.Contains(specKeys, f.Key):
+			spec.Fields = append(spec.Fields, f)
+		default:
+			r.unknown(f, body, slices.Concat(specKeys, metadataKeys))
+		}
+	}
+	spec.Add("metrics", metrics)
+
+	document := part(body)
+	document.Add("api_version", tree.NewScalar(body.Pos, APIVersion))
+	document.Add("kind", tree.NewScalar(body.Pos, Kind))
+	document.Add("metadata", metadata)
+	document.Add("spec", spec)
+	return document
+}
+
+// addReference turns `target "Kind" { name = … }` into an object with a kind.
+func (r *hclReader) addReference(parent *tree.Node, f tree.Field) {
+	if labels, body := r.block(f, parent.Path, f.Key+` "KIND"`); body != nil {
+		parent.Add(f.Key, withLabel(body, "kind", labels[0]))
+	}
+}
+
+func withLabel(body *tree.Node, key string, label *tree.Node) *tree.Node {
+	object := part(body)
+	object.Add(key, label)
+	object.Fields = append(object.Fields, body.Fields...)
+	return object
+}
+
+func (r *hclReader) metric(f tree.Field, parent string) *tree.Node {
+	labels, body := r.block(f, parent, `metric "TYPE" "NAME"`)
+	if body == nil {
+		return nil
+	}
+	metric := part(body)
+	metric.Add("type", labels[0])
+	kind := MetricType(labels[0].Text)
+	if !slices.Contains(kind.Values(), labels[0].Text) {
+		return metric // the decoder names the mistake
+	}
+
+	// HCL has one flat block for what YAML nests: the metric's own block, its identifier and its target.
+	block, target := part(body), part(body)
+	identifier, identifierKeys := block, []string(nil)
+	if !scaler.MetricType(kind).IsResource() {
+		identifier, identifierKeys = part(body), keysOf[Identifier]()[1:]
+		block.Add("metric", identifier)
+	}
+	identifier.Add("name", labels[1])
+	block.Add("target", target)
+	metric.Add(snakeCase(kind.blockTag()), block)
+
+	targetKeys := keysOf[MetricTarget]()[1:]
+	known := slices.Concat(targetKeys, identifierKeys, blockKeys[scaler.MetricType(kind)])
+	for _, f := range body.Fields {
+		switch {
+		case !slices.Contains(known, f.Key):
+			r.unknown(f, body, known)
+		case slices.Contains(targetKeys, f.Key):
+			target.Fields = append(target.Fields, f)
+		case f.Key == "described_object":
+			r.addReference(block, f)
+		case f.Key == "selector":
+			r.addWithRepeats(identifier, f, repeated{"match_expression", "match_expressions", "key"})
+		case slices.Contains(identifierKeys, f.Key):
+			identifier.Fields = append(identifier.Fields, f)
+		default:
+			block.Fields = append(block.Fields, f)
+		}
+	}
+	for _, field := range kind.targetFields() {
+		if target.Get(snakeCase(field.tag)) != nil && target.Get("type") == nil {
+			target.Add("type", tree.NewScalar(body.Pos, string(field.kind)))
+		}
+	}
+	return metric
+}
+
+// blockKeys has what only one type of metric takes.
+var blockKeys = map[scaler.MetricType][]string{
+	scaler.ContainerResourceMetric: {"container"},
+	scaler.ObjectMetric:            {"described_object"},
+}
+
+func (r *hclReader) addBehavior(spec *tree.Node, f tree.Field) {
+	_, body := r.block(f, spec.Path, f.Key)
+	if body == nil {
+		return
+	}
+	behavior := part(body)
+	for _, direction := range body.Fields {
+		r.addWithRepeats(behavior, direction, repeated{"policy", "policies", "type"})
+	}
+	spec.Add(f.Key, behavior)
+}
+
+// repeated describes a block that stands for one item of a list, and whose label is one of the item's fields.
+type repeated struct{ block, list, label string }
+
+// addWithRepeats adds the block f to parent, with its repeated blocks gathered into their list.
+func (r *hclReader) addWithRepeats(parent *tree.Node, f tree.Field, repeat repeated) {
+	_, body := r.block(f, parent.Path, f.Key)
+	if body == nil {
+		return
+	}
+	object, list := part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
+	for _, f := range body.Fields {
+		switch f.Key {
+		case repeat.list:
+			r.unknown(f, body, []string{repeat.block})
+		case repeat.block:
+			if labels, item := r.block(f, body.Path, fmt.Sprintf("%s %q", f.Key, strings.ToUpper(repeat.label))); item != nil {
+				list.Items = append(list.Items, withLabel(item, repeat.label, labels[0]))
+			}
+		default:
+			object.Fields = append(object.Fields, f)
+		}
+	}
+	if list.Items != nil {
+		object.Add(repeat.list, list)
+	}
+	parent.Add(f.Key, object)
+}

@@ -1,0 +1,212 @@
+// Package manifest reads policies. Every format decodes into one type, [HPA], which one validator
+// checks and which compiles to a [scaler.Policy].
+package manifest
+
+import (
+	"cmp"
+
+	"hpad/internal/quantity"
+	"hpad/internal/tree"
+	"hpad/scaler"
+)
+
+// What an HPA calls itself.
+const (
+	APIVersion = "autoscaling/v2"
+	Kind       = "HorizontalPodAutoscaler"
+)
+
+// HPA is an autoscaling/v2 HorizontalPodAutoscaler, with hpad's optional fields.
+// One that this package returns is valid and has its defaults filled in.
+type HPA struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+	Spec       Spec     `json:"spec"`
+
+	// Origin is where the policy was written.
+	Origin tree.Pos `json:"-"`
+}
+
+// List is a Kubernetes List.
+type List[T any] struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Items      []T    `json:"items"`
+}
+
+// NewList returns a list whose items are never null.
+func NewList[T any](items []T) List[T] { return List[T]{"v1", "List", append([]T{}, items...)} }
+
+// Metadata names a policy.
+type Metadata struct {
+	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Key is what no two policies may share.
+type Key struct{ Namespace, Name string }
+
+// DefaultNamespace is that of a policy that names none.
+const DefaultNamespace = "default"
+
+// Key returns the policy's namespace and name.
+func (m Metadata) Key() Key { return Key{cmp.Or(m.Namespace, DefaultNamespace), m.Name} }
+
+// Key is that of the policy's metadata.
+func (h HPA) Key() Key { return h.Metadata.Key() }
+
+func (k Key) String() string {
+	if k.Namespace == DefaultNamespace {
+		return k.Name
+	}
+	return k.Namespace + "/" + k.Name
+}
+
+// Spec is what a policy asks for.
+type Spec struct {
+	ScaleTargetRef    Reference `json:"scaleTargetRef"`
+	MinReplicas       *int      `json:"minReplicas,omitempty"`
+	MaxReplicas       int       `json:"maxReplicas"`
+	SyncPeriodSeconds *int      `json:"syncPeriodSeconds,omitempty"`
+	Metrics           []Metric  `json:"metrics,omitempty"`
+	Behavior          *Behavior `json:"behavior,omitempty"`
+}
+
+// Reference names a workload, or the object that a metric describes.
+type Reference struct {
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+func (r Reference) String() string { return r.Kind + "/" + r.Name }
+
+// Metric has exactly the block that its Type names.
+type Metric struct {
+	Type              MetricType               `json:"type"`
+	Resource          *ResourceMetric          `json:"resource,omitempty"`
+	ContainerResource *ContainerResourceMetric `json:"containerResource,omitempty"`
+	Pods              *CustomMetric            `json:"pods,omitempty"`
+	Object            *ObjectMetric            `json:"object,omitempty"`
+	External          *CustomMetric            `json:"external,omitempty"`
+}
+
+// ResourceMetric is the CPU or memory of whole replicas.
+type ResourceMetric struct {
+	Name   ResourceName `json:"name"`
+	Target MetricTarget `json:"target"`
+}
+
+// ContainerResourceMetric is the CPU or memory of one container in each replica.
+type ContainerResourceMetric struct {
+	ResourceMetric
+	Container string `json:"container"`
+}
+
+// CustomMetric is a value from a metric source.
+type CustomMetric struct {
+	Metric Identifier   `json:"metric"`
+	Target MetricTarget `json:"target"`
+}
+
+// ObjectMetric is a value that describes one object.
+type ObjectMetric struct {
+	DescribedObject Reference `json:"describedObject"`
+	CustomMetric
+}
+
+// Identifier says which series a custom metric is.
+type Identifier struct {
+	Name     string    `json:"name"`
+	Selector *Selector `json:"selector,omitempty"`
+	// Query is PromQL.
+	Query string `json:"query,omitempty"`
+	// Source names a source in the agent's config.
+	Source string `json:"source,omitempty"`
+	// ReplicaLabel is the label that tells which replica a series of a Pods metric belongs to.
+	ReplicaLabel string `json:"replicaLabel,omitempty"`
+}
+
+// Selector narrows a metric by its labels.
+type Selector struct {
+	MatchLabels      map[string]string `json:"matchLabels,omitempty"`
+	MatchExpressions []Requirement     `json:"matchExpressions,omitempty"`
+}
+
+// Requirement is one condition on a label.
+type Requirement struct {
+	Key      string   `json:"key"`
+	Operator Operator `json:"operator"`
+	Values   []string `json:"values,omitempty"`
+}
+
+// MetricTarget is the level to keep a metric at.
+type MetricTarget struct {
+	Type               TargetType         `json:"type"`
+	Value              *quantity.Quantity `json:"value,omitempty"`
+	AverageValue       *quantity.Quantity `json:"averageValue,omitempty"`
+	AverageUtilization *int               `json:"averageUtilization,omitempty"`
+}
+
+// Behavior holds the rules for each direction.
+type Behavior struct {
+	ScaleUp   *Rules `json:"scaleUp,omitempty"`
+	ScaleDown *Rules `json:"scaleDown,omitempty"`
+}
+
+// Rules say how readily and how fast the count moves in one direction.
+type Rules struct {
+	StabilizationWindowSeconds *int               `json:"stabilizationWindowSeconds,omitempty"`
+	SelectPolicy               Select             `json:"selectPolicy,omitempty"`
+	Tolerance                  *quantity.Quantity `json:"tolerance,omitempty"`
+	Policies                   []RateLimit        `json:"policies,omitempty"`
+}
+
+// RateLimit is one entry of a behavior's policies.
+type RateLimit struct {
+	Type          RateUnit `json:"type"`
+	Value         int      `json:"value"`
+	PeriodSeconds int      `json:"periodSeconds"`
+}
+
+// The fields that take one of a few words. Each implements [tree.Enum].
+type (
+	MetricType   scaler.MetricType
+	ResourceName scaler.Resource
+	TargetType   scaler.TargetType
+	Select       scaler.Select
+	RateUnit     scaler.RateUnit
+	Operator     string
+)
+
+// The operators of a Requirement.
+const (
+	In           Operator = "In"
+	NotIn        Operator = "NotIn"
+	Exists       Operator = "Exists"
+	DoesNotExist Operator = "DoesNotExist"
+)
+
+func (MetricType) Values() []string {
+	return words(scaler.ResourceMetric, scaler.ContainerResourceMetric, scaler.PodsMetric, scaler.ObjectMetric, scaler.ExternalMetric)
+}
+
+func (TargetType) Values() []string {
+	return words(scaler.UtilizationTarget, scaler.AverageValueTarget, scaler.ValueTarget)
+}
+
+func (ResourceName) Values() []string { return words(scaler.CPU, scaler.Memory) }
+func (Select) Values() []string       { return words(scaler.SelectMax, scaler.SelectMin, scaler.SelectDisabled) }
+func (RateUnit) Values() []string     { return words(scaler.PodsUnit, scaler.PercentUnit) }
+func (Operator) Values() []string     { return words(In, NotIn, Exists, DoesNotExist) }
+
+func words[T ~string](values ...T) []string {
+	all := make([]string, len(values))
+	for i, value := range values {
+		all[i] = string(value)
+	}
+	return all
+}

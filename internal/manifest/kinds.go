@@ -1,0 +1,22 @@
+package manifest
+
+import "strings"
+
+// The kinds of target that hpad scales itself.
+const (
+	NomadGroup     = "NomadGroup"
+	ComposeService = "ComposeService"
+	Process        = "Process"
+)
+
+// OwnKinds lists them.
+var OwnKinds = []string{NomadGroup, ComposeService, Process}
+
+// SplitName splits "job/group" or "project/service". A job's ID may itself contain a slash.
+func SplitName(name string) (parent, child string) {
+	slash := strings.LastIndex(name, "/")
+	if slash < 0 {
+		return name, ""
+	}
+	return name[:slash], name[slash+1:]
+}

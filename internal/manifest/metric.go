@@ -1,0 +1,93 @@
+package manifest
+
+import (
+	"strings"
+
+	"hpad/scaler"
+)
+
+// blockTag is the field of a Metric that its type names: "containerResource" for ContainerResource.
+func (t MetricType) blockTag() string { return strings.ToLower(string(t[:1])) + string(t[1:]) }
+
+// filled lists the types whose block is present. A valid metric has one.
+func (m Metric) filled() []MetricType {
+	var types []MetricType
+	for i, present := range []bool{m.Resource != nil, m.ContainerResource != nil, m.Pods != nil, m.Object != nil, m.External != nil} {
+		if present {
+			types = append(types, MetricType(m.Type.Values()[i]))
+		}
+	}
+	return types
+}
+
+// resource returns the block of a Resource or ContainerResource metric, and otherwise nil.
+func (m Metric) resource() *ResourceMetric {
+	if m.ContainerResource != nil {
+		return &m.ContainerResource.ResourceMetric
+	}
+	return m.Resource
+}
+
+// Custom returns the block of a Pods, Object or External metric, and otherwise nil.
+func (m Metric) Custom() *CustomMetric {
+	switch {
+	case m.Pods != nil:
+		return m.Pods
+	case m.Object != nil:
+		return &m.Object.CustomMetric
+	}
+	return m.External
+}
+
+// nameAndTarget returns what every type of metric has.
+func (m Metric) nameAndTarget() (string, MetricTarget) {
+	if resource := m.resource(); resource != nil {
+		return string(resource.Name), resource.Target
+	}
+	return m.Custom().Metric.Name, m.Custom().Target
+}
+
+// targetField is one of the three ways to give a target's level.
+type targetField struct {
+	kind scaler.TargetType
+	tag  string
+}
+
+var (
+	utilizationField  = targetField{scaler.UtilizationTarget, "averageUtilization"}
+	averageValueField = targetField{scaler.AverageValueTarget, "averageValue"}
+	valueField        = targetField{scaler.ValueTarget, "value"}
+)
+
+// targetFields lists the levels that a type of metric can have.
+func (t MetricType) targetFields() []targetField {
+	switch kind := scaler.MetricType(t); {
+	case kind.IsResource():
+		return []targetField{utilizationField, averageValueField}
+	case kind.PerReplica():
+		return []targetField{averageValueField}
+	}
+	return []targetField{valueField, averageValueField}
+}
+
+// givenLevels lists the levels that the target has, of those that apply to its metric.
+// As in Kubernetes, the one that is given counts, whatever the target's type says.
+// Only an Object metric may have two, and then the type chooses.
+func (m Metric) givenLevels() []targetField {
+	_, target := m.nameAndTarget()
+	has := map[targetField]bool{
+		utilizationField:  target.AverageUtilization != nil,
+		averageValueField: target.AverageValue != nil,
+		valueField:        target.Value != nil,
+	}
+	var given []targetField
+	for _, field := range m.Type.targetFields() {
+		if has[field] && m.Object != nil && field.kind == scaler.TargetType(target.Type) {
+			return []targetField{field}
+		}
+		if has[field] {
+			given = append(given, field)
+		}
+	}
+	return given
+}

@@ -1,0 +1,29 @@
+// Package text carries users' text in and out of the program.
+package text
+
+import (
+	"io"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// NewReader reads a file as editors and shells save it: UTF-8, or what its byte-order mark says.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+}
+
+// Line escapes whatever a terminal would act on instead of showing, line breaks and tabs included.
+func Line(s string) string {
+	var line strings.Builder
+	for _, r := range s {
+		if strconv.IsGraphic(r) {
+			line.WriteRune(r)
+		} else {
+			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return line.String()
+}

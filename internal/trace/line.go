@@ -1,0 +1,151 @@
+// Package trace writes and replays traces: one JSON object per line, one line per sync.
+package trace
+
+import (
+	"encoding/json"
+	"time"
+
+	"hpad/internal/quantity"
+	"hpad/scaler"
+)
+
+// line is one sync as a trace stores it. Every later release must read it, so fields are only added.
+type line struct {
+	Time     time.Time `json:"time"`
+	Count    *int      `json:"count"`
+	Replicas []replica `json:"replicas"`
+	Metrics  []reading `json:"metrics"`
+
+	Bounds           *bounds `json:"bounds,omitempty"`
+	Disabled         string  `json:"disabled,omitempty"`
+	ClockStepSeconds float64 `json:"clockStepSeconds,omitempty"`
+
+	// ScaleFailed is set for any write that did not go through. Outcome, if present, says more.
+	ScaleFailed bool     `json:"scaleFailed,omitempty"`
+	Outcome     *outcome `json:"outcome,omitempty"`
+	// Desired is what the agent decided. Replay works it out again.
+	Desired *int `json:"desired,omitempty"`
+
+	// Policy is on the first line of a run and after an edit. History is where a run starts from.
+	Policy  json.RawMessage `json:"policy,omitempty"`
+	History *scaler.History `json:"history,omitempty"`
+}
+
+type replica struct {
+	ID           string               `json:"id"`
+	Name         string               `json:"name,omitempty"`
+	State        scaler.ReplicaState  `json:"state"`
+	Ready        bool                 `json:"ready"`
+	Started      time.Time            `json:"started,omitzero"`
+	ReadyChanged time.Time            `json:"readyChanged,omitzero"`
+	Requests     map[string]resources `json:"requests"`
+}
+
+type resources map[scaler.Resource]quantity.Quantity
+
+type reading struct {
+	Replicas map[string]sample  `json:"replicas,omitempty"`
+	Value    *quantity.Quantity `json:"value,omitempty"`
+	Error    string             `json:"error,omitempty"`
+}
+
+type sample struct {
+	Value         *quantity.Quantity `json:"value"`
+	Time          time.Time          `json:"time,omitzero"`
+	WindowSeconds float64            `json:"windowSeconds,omitempty"`
+}
+
+type bounds struct {
+	Min    int    `json:"min"`
+	Max    int    `json:"max"`
+	Origin string `json:"origin,omitempty"`
+}
+
+type outcome struct {
+	Result scaler.Result `json:"result"`
+	// Reached is set when a write fell short of the desired count.
+	Reached *int   `json:"reached,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Outcome) line {
+	l := line{
+		Time: seen.Time, Count: &seen.Count, Replicas: []replica{}, Metrics: []reading{},
+		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, ClockStepSeconds: seen.ClockStep.Seconds(),
+		Desired: &decision.Desired,
+	}
+	for _, r := range seen.Replicas {
+		requests := mapValues(r.Requests, func(of scaler.Resources) resources { return mapValues(of, quantity.FromMilli) })
+		l.Replicas = append(l.Replicas, replica{r.ID, r.Name, r.State, r.Ready, r.Started, r.ReadyChanged, requests})
+	}
+	for _, r := range seen.Readings {
+		stored := reading{Error: r.Error, Replicas: mapValues(r.Samples, func(s scaler.Sample) sample {
+			return sample{new(quantity.FromMilli(s.Value)), s.Time, s.Window.Seconds()}
+		})}
+		if r.Value != nil {
+			stored.Value = new(quantity.FromMilli(*r.Value))
+		}
+		l.Metrics = append(l.Metrics, stored)
+	}
+	if decision.Desired != decision.Current {
+		l.ScaleFailed = result.Result != scaler.Written
+		l.Outcome = &outcome{Result: result.Result, Message: result.Message}
+		if !l.ScaleFailed && result.Reached != decision.Desired {
+			l.Outcome.Reached = &result.Reached
+		}
+	}
+	return l
+}
+
+func (l line) observation() scaler.Observation {
+	seen := scaler.Observation{
+		Time: l.Time, Count: *l.Count,
+		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, ClockStep: duration(l.ClockStepSeconds),
+	}
+	for _, r := range l.Replicas {
+		seen.Replicas = append(seen.Replicas, scaler.Replica{
+			ID: r.ID, Name: r.Name, State: r.State, Ready: r.Ready, Started: r.Started, ReadyChanged: r.ReadyChanged,
+			Requests: mapValues(r.Requests, func(of resources) scaler.Resources { return mapValues(of, quantity.Quantity.Milli) }),
+		})
+	}
+	for _, stored := range l.Metrics {
+		r := scaler.Reading{Error: stored.Error, Samples: map[string]scaler.Sample{}}
+		for id, s := range stored.Replicas {
+			if s.Value != nil {
+				r.Samples[id] = scaler.Sample{Value: s.Value.Milli(), Time: s.Time, Window: duration(s.WindowSeconds)}
+			}
+		}
+		if stored.Value != nil {
+			r.Value = new(stored.Value.Milli())
+		}
+		seen.Readings = append(seen.Readings, r)
+	}
+	return seen
+}
+
+// outcomeOf applies what happened to the recorded write to the one that a replay asks for.
+func (l line) outcomeOf(decision scaler.Decision) scaler.Outcome {
+	result := scaler.Outcome{Result: scaler.Written, Reached: decision.Desired}
+	if l.ScaleFailed {
+		result = scaler.Outcome{Result: scaler.WriteFailed, Message: "the write failed"}
+	}
+	if l.Outcome != nil {
+		result.Result, result.Message = l.Outcome.Result, l.Outcome.Message
+		if l.Outcome.Reached != nil && l.Desired != nil && *l.Desired == decision.Desired {
+			result.Reached = *l.Outcome.Reached
+		}
+	}
+	return result
+}
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)
+}
+
+func mapValues[K comparable, A, B any](from map[K]A, convert func(A) B) map[K]B {
+	to := make(map[K]B, len(from))
+	for key, value := range from {
+		to[key] = convert(value)
+	}
+	return to
+}

@@ -1,0 +1,106 @@
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"time"
+
+	"hpad/internal/manifest"
+	"hpad/internal/text"
+	"hpad/internal/tree"
+	"hpad/scaler"
+)
+
+// maxLineSize holds a sync of some 50,000 replicas.
+const maxLineSize = 32 << 20
+
+// Step is one replayed sync.
+type Step struct {
+	Time       time.Time
+	Decision   scaler.Decision
+	Conditions scaler.Conditions
+}
+
+// Replay decides each sync of a trace again. With a nil policy it follows the ones that the trace
+// recorded. It ends at the first error, which starts with name and the line's number.
+func Replay(name string, r io.Reader, policy *scaler.Policy) iter.Seq2[Step, error] {
+	return func(yield func(Step, error) bool) {
+		lines := bufio.NewScanner(text.NewReader(r))
+		lines.Buffer(nil, maxLineSize)
+		state := replayer{policy: policy, follows: policy == nil}
+		number := 1
+		for ; lines.Scan(); number++ {
+			if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+				continue
+			}
+			step, err := state.next(lines.Bytes())
+			if err != nil {
+				yield(Step{}, fmt.Errorf("%s:%d: %w", name, number, err))
+				return
+			}
+			if !yield(step, nil) {
+				return
+			}
+		}
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(Step{}, fmt.Errorf("%s:%d: the line is longer than the limit of %d MiB", name, number, maxLineSize>>20))
+		} else if err != nil {
+			yield(Step{}, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+}
+
+type replayer struct {
+	policy  *scaler.Policy
+	follows bool
+	history scaler.History
+}
+
+func (r *replayer) next(data []byte) (Step, error) {
+	var l line
+	if err := json.Unmarshal(data, &l); err != nil {
+		return Step{}, fmt.Errorf("a trace has one JSON object on each line: %w", err)
+	}
+	if r.follows && l.Policy != nil {
+		recorded := manifest.Read("policy", bytes.NewReader(l.Policy), tree.YAML)
+		if len(recorded.HPAs) != 1 {
+			return Step{}, errors.Join(errors.New("the recorded policy is not valid"), recorded.Problems.Err())
+		}
+		r.policy = new(recorded.HPAs[0].Spec.Policy())
+	}
+	if err := r.check(l); err != nil {
+		return Step{}, err
+	}
+	if l.History != nil {
+		r.history = *l.History
+	}
+	decision := scaler.Decide(*r.policy, r.history, l.observation())
+	r.history = scaler.Settle(decision, l.outcomeOf(decision))
+	return Step{l.Time, decision, r.history.Conditions()}, nil
+}
+
+func (r *replayer) check(l line) error {
+	switch {
+	case r.policy == nil:
+		return errors.New("the trace holds no policy: name one with -f")
+	case l.Time.IsZero():
+		return errors.New(`"time" is required`)
+	case l.Count == nil || *l.Count < 0:
+		return errors.New(`"count" is required, and must not be negative`)
+	case len(l.Metrics) > 0 && len(l.Metrics) != len(r.policy.Metrics):
+		return fmt.Errorf(`"metrics" has %d readings, and the policy has %d metrics`, len(l.Metrics), len(r.policy.Metrics))
+	}
+	states := []scaler.ReplicaState{scaler.Pending, scaler.Running, scaler.Stopping, scaler.Failed}
+	for _, replica := range l.Replicas {
+		if !slices.Contains(states, replica.State) {
+			return fmt.Errorf("replica %q has the state %q; expected one of %v", replica.ID, replica.State, states)
+		}
+	}
+	return nil
+}

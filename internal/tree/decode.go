@@ -1,0 +1,242 @@
+package tree
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Decoder fills Go values from a tree. It goes on after a mistake, so that one run finds them all,
+// and remembers where each field came from, so that later checks can point at it too.
+//
+// Fields are named by their yaml or json tag. A *Node field takes its subtree unread.
+type Decoder struct {
+	// Spell turns a field's tag into the key that this file uses for it. Nil leaves it as it is.
+	Spell    func(tag string) string
+	Problems Problems
+
+	places map[string]place
+}
+
+// place is a value's path by its tags, and how to show it to the file's author.
+type place struct {
+	path, shown string
+	pos         Pos
+	// faulted is set once a mistake was reported here, so that what follows from it is not.
+	faulted bool
+}
+
+// Enum is a string type with a fixed set of values.
+type Enum interface{ Values() []string }
+
+// Defaulter is a struct whose defaults are set before it is decoded.
+type Defaulter interface{ SetDefaults() }
+
+// Decode fills what into points to. Path is where n lies in its document.
+func (d *Decoder) Decode(n *Node, path string, into any) {
+	d.value(n, reflect.ValueOf(into).Elem(), place{shown: path, pos: n.Pos})
+}
+
+func (d *Decoder) value(n *Node, v reflect.Value, at place) {
+	if n.Kind == Null {
+		return
+	}
+	if n.Path != "" {
+		at.shown = n.Path
+	}
+	if n.Kind == Scalar {
+		at.pos = n.Pos
+	}
+	d.remember(at)
+	if v.Type() == reflect.TypeFor[*Node]() {
+		v.Set(reflect.ValueOf(n))
+		return
+	}
+	if v.Kind() == reflect.Pointer {
+		if v.IsNil() {
+			v.Set(reflect.New(v.Type().Elem()))
+		}
+		v = v.Elem()
+	}
+
+	switch want := kindFor(v); {
+	case n.Kind == Expression:
+		d.fail(at, "must be a plain value: hpad evaluates no variables or functions")
+	case n.Kind != want:
+		d.fail(at, "must be %s, not %s", want, n.Kind)
+	case want == Scalar:
+		if err := setScalar(v, n.Text); err != nil {
+			d.fail(at, "%v", err)
+		}
+	case want == List:
+		v.Set(reflect.MakeSlice(v.Type(), len(n.Items), len(n.Items)))
+		for i, item := range n.Items {
+			d.value(item, v.Index(i), place{path: Index(at.path, i), shown: Index(at.shown, i), pos: item.Pos})
+		}
+	case v.Kind() == reflect.Map:
+		d.entries(n, v, at)
+	default:
+		d.fields(n, v, at)
+	}
+}
+
+// legacyUnmarshaler is how the types of Prometheus' HTTP settings read themselves.
+type legacyUnmarshaler interface{ UnmarshalYAML(func(any) error) error }
+
+func kindFor(v reflect.Value) Kind {
+	if _, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
+		return Scalar
+	}
+	switch v.Kind() {
+	case reflect.Slice:
+		return List
+	case reflect.Map:
+		return Object
+	case reflect.Struct:
+		if tags, rest := taggedFields(v); len(tags) > 0 || rest.IsValid() {
+			return Object
+		}
+	}
+	return Scalar
+}
+
+func setScalar(v reflect.Value, text string) error {
+	switch target := v.Addr().Interface().(type) {
+	case *time.Duration:
+		duration, err := time.ParseDuration(text)
+		if err != nil {
+			return fmt.Errorf("%q is not a duration such as 15s or 2m", text)
+		}
+		*target = duration
+		return nil
+	case Enum:
+		if !slices.Contains(target.Values(), text) {
+			return fmt.Errorf("unknown value %q; %s", text, Suggest(text, target.Values()))
+		}
+	case encoding.TextUnmarshaler:
+		return target.UnmarshalText([]byte(text))
+	case legacyUnmarshaler:
+		return target.UnmarshalYAML(func(into any) error { return setScalar(reflect.ValueOf(into).Elem(), text) })
+	}
+	switch {
+	case v.Kind() == reflect.String:
+		v.SetString(text)
+	case v.Kind() == reflect.Bool:
+		value, err := strconv.ParseBool(text)
+		if err != nil {
+			return fmt.Errorf("%q is neither true nor false", text)
+		}
+		v.SetBool(value)
+	case v.CanInt():
+		return setInt(v, text)
+	default:
+		return errors.New("cannot be set here")
+	}
+	return nil
+}
+
+func setInt(v reflect.Value, text string) error {
+	value, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return fmt.Errorf("%s is out of range", text)
+	case err != nil:
+		return fmt.Errorf("%q is not a whole number", text)
+	case value > 7 && text[0] == '0':
+		return fmt.Errorf("%s could be octal or decimal: drop the leading zero", text)
+	}
+	v.SetInt(value)
+	return nil
+}
+
+func (d *Decoder) entries(n *Node, v reflect.Value, at place) {
+	if v.IsNil() {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
+	for _, f := range n.Fields {
+		key, entry := reflect.ValueOf(f.Key).Convert(v.Type().Key()), reflect.New(v.Type().Elem()).Elem()
+		here := at.child(f.Key, f)
+		if v.MapIndex(key).IsValid() {
+			d.fail(here, "is given twice")
+			continue
+		}
+		d.value(f.Value, entry, here)
+		v.SetMapIndex(key, entry)
+	}
+}
+
+func (d *Decoder) fields(n *Node, v reflect.Value, at place) {
+	if defaulter, ok := reflect.TypeAssert[Defaulter](v.Addr()); ok {
+		defaulter.SetDefaults()
+	}
+	tags, rest := taggedFields(v)
+	if rest.IsValid() {
+		d.entries(n, rest, at)
+		return
+	}
+	keys := make([]string, len(tags))
+	for i, tag := range tags {
+		keys[i] = d.Key(tag.name)
+	}
+	given := make([]bool, len(tags))
+	for _, f := range n.Fields {
+		i := slices.Index(keys, f.Key)
+		switch {
+		case i < 0:
+			d.Problems.Errorf(f.Pos, Join(at.shown, f.Key), "unknown field; %s", Suggest(f.Key, keys))
+			if meant := slices.Index(keys, Nearest(f.Key, keys)); meant >= 0 {
+				d.remember(place{path: Join(at.path, tags[meant].name), faulted: true})
+			}
+		// Repeated HCL blocks with labels add up to one map.
+		case given[i] && tags[i].value.Kind() != reflect.Map:
+			d.fail(at.child(tags[i].name, f), "is given twice")
+		default:
+			given[i] = true
+			d.value(f.Value, tags[i].value, at.child(tags[i].name, f))
+		}
+	}
+}
+
+func (p place) child(tag string, f Field) place {
+	return place{path: Join(p.path, tag), shown: Join(p.shown, f.Key), pos: f.Pos}
+}
+
+type taggedField struct {
+	name  string
+	value reflect.Value
+}
+
+// taggedFields lists a struct's fields, with those of embedded structs. Rest is an inline map, if it has one.
+func taggedFields(v reflect.Value) (tags []taggedField, rest reflect.Value) {
+	for field, value := range v.Fields() {
+		tag, ok := field.Tag.Lookup("yaml")
+		if !ok {
+			tag = field.Tag.Get("json")
+		}
+		switch name, options, _ := strings.Cut(tag, ","); {
+		case field.Anonymous && value.Kind() == reflect.Struct && name == "":
+			embedded, _ := taggedFields(value)
+			tags = append(tags, embedded...)
+		case options == "inline":
+			rest = value
+		case name != "" && name != "-":
+			tags = append(tags, taggedField{name, value})
+		}
+	}
+	return tags, rest
+}
+
+// Tags lists the names of the fields that T decodes.
+func Tags[T any]() []string {
+	fields, _ := taggedFields(reflect.ValueOf(new(T)).Elem())
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	return names
+}

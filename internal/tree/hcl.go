@@ -1,0 +1,138 @@
+package tree
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+func parseHCL(name string, data []byte) ([]*Node, Problems) {
+	var problems Problems
+	if pos, deep := tooDeep(name, data); deep {
+		problems.Errorf(pos, "", "%v", errTooDeep)
+		return nil, problems
+	}
+	file, diagnostics := hclsyntax.ParseConfig(data, name, hcl.InitialPos)
+	for _, d := range diagnostics {
+		pos := Pos{name, 1, 1}
+		if d.Subject != nil {
+			pos = hclPos(*d.Subject)
+		}
+		problems.Errorf(pos, "", "HCL syntax: %s: %s", d.Summary, d.Detail)
+	}
+	body, ok := file.Body.(*hclsyntax.Body)
+	if !ok || problems != nil {
+		return nil, problems
+	}
+	return []*Node{hclBody(body, Pos{name, 1, 1})}, nil
+}
+
+// tooDeep finds nesting that would exhaust the stack of the parser, which has no limit of its own.
+func tooDeep(name string, data []byte) (Pos, bool) {
+	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos) // the parser reports the errors
+	brackets, operators := 0, 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			brackets++
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			brackets = max(brackets-1, 0)
+		case hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion:
+			operators++
+		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
+			operators = 0
+		}
+		if brackets+operators > maxDepth {
+			return hclPos(token.Range), true
+		}
+	}
+	return Pos{}, false
+}
+
+func hclBody(body *hclsyntax.Body, pos Pos) *Node {
+	node := &Node{Kind: Object, Pos: pos}
+	for name, attribute := range body.Attributes {
+		node.Fields = append(node.Fields, Field{name, hclPos(attribute.NameRange), hclValue(attribute.Expr)})
+	}
+	for _, block := range body.Blocks {
+		pos := hclPos(block.TypeRange)
+		value := hclBody(block.Body, pos)
+		for i, label := range slices.Backward(block.Labels) {
+			value = &Node{Kind: Object, Pos: pos, Fields: []Field{{label, hclPos(block.LabelRanges[i]), value}}}
+		}
+		node.Fields = append(node.Fields, Field{block.Type, pos, value})
+	}
+	slices.SortFunc(node.Fields, func(a, b Field) int { return cmp.Or(a.Pos.Line-b.Pos.Line, a.Pos.Column-b.Pos.Column) })
+	return node
+}
+
+// hclValue takes literals only. Evaluating loops and calls would let a small file cost any amount.
+func hclValue(expr hclsyntax.Expression) *Node {
+	node := &Node{Kind: Expression, Pos: hclPos(expr.Range())}
+	switch expr := expr.(type) {
+	case *hclsyntax.TupleConsExpr:
+		node.Kind = List
+		for _, item := range expr.Exprs {
+			node.Items = append(node.Items, hclValue(item))
+		}
+	case *hclsyntax.ObjectConsExpr:
+		for _, item := range expr.Items {
+			key := hclValue(item.KeyExpr)
+			if key.Kind != Scalar {
+				return node
+			}
+			node.Fields = append(node.Fields, Field{key.Text, key.Pos, hclValue(item.ValueExpr)})
+		}
+		node.Kind = Object
+	case *hclsyntax.ObjectConsKeyExpr:
+		if word := hcl.ExprAsKeyword(expr.Wrapped); word != "" {
+			return NewScalar(node.Pos, word)
+		}
+		return hclValue(expr.Wrapped)
+	case *hclsyntax.UnaryOpExpr:
+		if operand := hclValue(expr.Val); expr.Op == hclsyntax.OpNegate && operand.Kind == Scalar {
+			return NewScalar(node.Pos, "-"+operand.Text)
+		}
+	case *hclsyntax.TemplateExpr:
+		return hclTemplate(expr, node)
+	case *hclsyntax.LiteralValueExpr:
+		node.Kind, node.Text = hclLiteral(expr.Val)
+	}
+	return node
+}
+
+func hclTemplate(template *hclsyntax.TemplateExpr, unresolved *Node) *Node {
+	var text []byte
+	for _, part := range template.Parts {
+		piece := hclValue(part)
+		if piece.Kind != Scalar {
+			return unresolved
+		}
+		text = append(text, piece.Text...)
+	}
+	return NewScalar(unresolved.Pos, string(text))
+}
+
+func hclLiteral(value cty.Value) (Kind, string) {
+	if value.IsNull() {
+		return Null, ""
+	}
+	if value.Type() == cty.Number {
+		// Writing out 1e999999999 digit by digit would take minutes.
+		const largestExponent = 128
+		if exponent := value.AsBigFloat().MantExp(nil); exponent > largestExponent || exponent < -largestExponent {
+			return Scalar, "a number out of range"
+		}
+	}
+	text, err := convert.Convert(value, cty.String)
+	if err != nil || !text.IsKnown() {
+		return Expression, ""
+	}
+	return Scalar, text.AsString()
+}
+
+func hclPos(r hcl.Range) Pos { return Pos{r.Filename, r.Start.Line, r.Start.Column} }

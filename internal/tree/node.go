@@ -1,0 +1,114 @@
+// Package tree reads YAML, JSON and HCL into one kind of tree that remembers where each value
+// was written, and decodes that tree strictly into Go structs.
+package tree
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// Pos is a place in a file. A setting that comes from a flag or a variable has only its name, in File.
+type Pos struct {
+	File         string
+	Line, Column int
+}
+
+func (p Pos) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// Kind is the shape of a node.
+type Kind int
+
+// Expression is HCL that would have to be evaluated. It is an error only where it is used.
+const (
+	Null Kind = iota
+	Scalar
+	List
+	Object
+	Expression
+)
+
+func (k Kind) String() string {
+	return [...]string{"nothing", "a single value", "a list", "an object", "an expression"}[k]
+}
+
+// Node is one value.
+type Node struct {
+	Kind Kind
+	Pos  Pos
+	// Text is a scalar as it was written. Only the field that it is decoded into gives it a type.
+	Text   string
+	Items  []*Node
+	Fields []Field
+	// Path, if set, is what messages call a node that was moved from where its author put it.
+	Path string
+}
+
+// Field is one entry of an object. An HCL block is a field whose labels are nested objects.
+type Field struct {
+	Key   string
+	Pos   Pos
+	Value *Node
+}
+
+// Get follows keys through objects. It returns nil where there is nothing, also on a nil node.
+func (n *Node) Get(keys ...string) *Node {
+	for _, key := range keys {
+		all := n.All(key)
+		if len(all) == 0 {
+			return nil
+		}
+		n = all[0].Value
+	}
+	return n
+}
+
+// All returns every field with the key: HCL blocks may repeat.
+func (n *Node) All(key string) []Field {
+	var found []Field
+	for _, f := range n.Entries() {
+		if f.Key == key {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// Entries returns the fields of an object, and none for a nil node.
+func (n *Node) Entries() []Field {
+	if n == nil {
+		return nil
+	}
+	return n.Fields
+}
+
+// String returns the text of a scalar, and "" for anything else.
+func (n *Node) String() string {
+	if n == nil {
+		return ""
+	}
+	return n.Text
+}
+
+// Add appends a field to an object, at the position of its value.
+func (n *Node) Add(key string, value *Node) {
+	n.Fields = append(n.Fields, Field{key, value.Pos, value})
+}
+
+// NewScalar returns a scalar.
+func NewScalar(pos Pos, text string) *Node { return &Node{Kind: Scalar, Pos: pos, Text: text} }
+
+// Join appends a key to a path.
+func Join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}
+
+// Index appends a list index to a path.
+func Index(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]" }

@@ -1,0 +1,63 @@
+package tree
+
+import "strings"
+
+// Key returns the key that the file uses for a field's tag.
+func (d *Decoder) Key(tag string) string {
+	if d.Spell == nil {
+		return tag
+	}
+	return d.Spell(tag)
+}
+
+// Errorf reports a mistake in the decoded value at path, which is written with the fields' tags.
+// For a field that the file lacks, it points at the nearest one around it.
+// It is silent where a mistake was already reported.
+func (d *Decoder) Errorf(path, format string, args ...any) {
+	if at := d.locate(path); !at.faulted {
+		d.fail(at, format, args...)
+	}
+}
+
+// Warnf is like Errorf, for something that is valid.
+func (d *Decoder) Warnf(path, format string, args ...any) {
+	if at := d.locate(path); !at.faulted {
+		d.Problems.Warnf(at.pos, at.shown, format, args...)
+	}
+}
+
+// PosOf returns where the value at path was written.
+func (d *Decoder) PosOf(path string) Pos { return d.locate(path).pos }
+
+// Faulted reports whether a mistake was found at path or around it.
+func (d *Decoder) Faulted(path string) bool { return d.locate(path).faulted }
+
+func (d *Decoder) fail(at place, format string, args ...any) {
+	d.Problems.Errorf(at.pos, at.shown, format, args...)
+	at.faulted = true
+	d.remember(at)
+}
+
+func (d *Decoder) remember(at place) {
+	if d.places == nil {
+		d.places = map[string]place{}
+	}
+	if !d.places[at.path].faulted {
+		d.places[at.path] = at
+	}
+}
+
+func (d *Decoder) locate(path string) place {
+	if at, ok := d.places[path]; ok || path == "" {
+		return at
+	}
+	cut := max(strings.LastIndexAny(path, ".["), 0)
+	at := d.locate(path[:cut])
+	at.path = path
+	if path[cut] == '[' {
+		at.shown += path[cut:]
+	} else {
+		at.shown = Join(at.shown, d.Key(strings.TrimPrefix(path[cut:], ".")))
+	}
+	return at
+}

@@ -1,0 +1,134 @@
+package tree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+)
+
+var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
+
+func parseYAML(name string, data []byte) ([]*Node, Problems) {
+	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(
+		loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
+			if depth > maxDepth {
+				return errTooDeep
+			}
+			return nil
+		}))))
+	if err != nil {
+		return nil, Unreadable(name, err)
+	}
+	reader := yamlReader{name: name}
+	var documents []*Node
+	for {
+		var document yaml.Node
+		switch err := loader.Load(&document); {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return documents, Problems{syntaxProblem(name, data, err)}
+		}
+		for _, content := range document.Content {
+			node := reader.convert(content, 0, nil)
+			if reader.problems != nil {
+				return documents, reader.problems
+			}
+			if node.Kind != Null {
+				documents = append(documents, node)
+			}
+		}
+	}
+}
+
+var tabIndent = regexp.MustCompile(`^ *\t`)
+
+func syntaxProblem(name string, data []byte, err error) Problem {
+	failure, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return Problem{Pos: Pos{name, 1, 1}, Message: err.Error()}
+	}
+	problem := Problem{Pos: Pos{name, max(failure.Mark.Line, 1), max(failure.Mark.Column, 1)}, Message: "YAML syntax: " + failure.Message}
+	if failure.ContextMsg != "" && failure.ContextMark.Line > 0 {
+		problem.Message += fmt.Sprintf(" (%s at line %d)", failure.ContextMsg, failure.ContextMark.Line)
+	}
+	if lines := bytes.SplitN(data, []byte("\n"), problem.Pos.Line+1); len(lines) >= problem.Pos.Line {
+		if tabIndent.Match(lines[problem.Pos.Line-1]) && !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+			problem.Message = "this line is indented with a tab, and YAML allows only spaces"
+		}
+	}
+	return problem
+}
+
+// yamlReader expands aliases and merge keys, within the limits.
+type yamlReader struct {
+	name     string
+	aliased  int
+	problems Problems
+}
+
+// convert copies n. Alias is the outermost alias that led to it, if any.
+func (r *yamlReader) convert(n *yaml.Node, depth int, alias *yaml.Node) *Node {
+	node := &Node{Pos: r.pos(n)}
+	if alias != nil {
+		r.aliased++
+	}
+	switch {
+	case r.problems != nil:
+	case depth > maxDepth:
+		r.problems.Errorf(node.Pos, "", "%v", errTooDeep)
+	case r.aliased > maxAliased:
+		r.problems.Errorf(r.pos(alias), "", "aliases expand past the limit of %d values", maxAliased)
+	case n.Kind == yaml.AliasNode:
+		if alias == nil {
+			alias = n
+		}
+		return r.convert(n.Alias, depth+1, alias)
+	case n.Kind == yaml.SequenceNode:
+		node.Kind = List
+		for _, item := range n.Content {
+			node.Items = append(node.Items, r.convert(item, depth+1, alias))
+		}
+	case n.Kind == yaml.MappingNode:
+		node.Kind, node.Fields = Object, r.fields(n, depth, alias)
+	case n.ShortTag() != "!!null":
+		node.Kind, node.Text = Scalar, n.Value
+	}
+	return node
+}
+
+func (r *yamlReader) fields(mapping *yaml.Node, depth int, alias *yaml.Node) []Field {
+	var own, merged []Field
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, value := r.convert(pair[0], depth+1, alias), r.convert(pair[1], depth+1, alias)
+		if pair[0].ShortTag() != "!!merge" {
+			own = append(own, Field{key.Text, key.Pos, value})
+			continue
+		}
+		merged = append(merged, value.Fields...)
+		for _, item := range value.Items {
+			merged = append(merged, item.Fields...)
+		}
+	}
+	if merged == nil {
+		return own
+	}
+	taken := map[string]bool{}
+	for _, f := range own {
+		taken[f.Key] = true
+	}
+	for _, f := range merged {
+		if !taken[f.Key] {
+			own, taken[f.Key] = append(own, f), true
+		}
+	}
+	return own
+}
+
+func (r *yamlReader) pos(n *yaml.Node) Pos { return Pos{r.name, n.Line, n.Column} }
