@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"hpad/internal/workload"
+	"hpad/scaler"
+	"hpad/targets"
+)
+
+// bidPatience bounds the wait for earlier policies to resolve, so that one hanging backend delays no other for long.
+const bidPatience = 2 * time.Second
+
+// errDuplicate means that another policy runs the target.
+var errDuplicate = errors.New("this policy is not run")
+
+// observe opens the workload if need be, and returns its state.
+func (w *worker) observe(ctx context.Context) (targets.State, error) {
+	if w.open == nil {
+		if err := w.attach(ctx); err != nil {
+			return targets.State{}, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	state, err := w.open.Target.Observe(ctx)
+	if errors.Is(err, targets.ErrNotFound) {
+		// The name may come to mean another workload. Until it does, this one stays ours.
+		w.close()
+		w.open = nil
+	}
+	return state, err
+}
+
+func (w *worker) attach(life context.Context) error {
+	if err := w.claim(life); err != nil {
+		return err
+	}
+	life, cancel := context.WithCancel(life)
+	open, err := w.setup.Drivers.Open(life, w.target, w.hpa, w)
+	if err != nil {
+		cancel()
+		return err
+	}
+	w.open, w.close = &open, cancel
+	return nil
+}
+
+// claim resolves the target and bids for it. The first bids go in the policies' order,
+// so that the same one of two wins at every start.
+func (w *worker) claim(ctx context.Context) error {
+	defer w.markClaimed()
+	patience := time.After(bidPatience)
+	id, err := w.resolve(ctx)
+	if w.earlier != nil {
+		select {
+		case <-w.earlier:
+		case <-patience:
+		case <-ctx.Done():
+		}
+		w.earlier = nil
+	}
+	if err != nil {
+		return err
+	}
+
+	if id != w.target {
+		// What was learned of one workload says nothing of another.
+		w.owners.release(w.target, w.hpa.Key())
+		w.target, w.history, w.recorded = id, scaler.History{}, false
+	}
+	if owner := w.owners.claim(id, w.hpa.Key()); owner != w.hpa.Key() {
+		return fmt.Errorf("%w, because policy %q already scales %s: remove one, or merge their metrics", errDuplicate, owner, id)
+	}
+	return nil
+}
+
+func (w *worker) resolve(ctx context.Context) (workload.ID, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return w.setup.Drivers.Resolve(ctx, w.hpa)
+}

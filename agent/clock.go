@@ -1,0 +1,30 @@
+package agent
+
+import "time"
+
+// A smaller difference between the two clocks is drift, not someone setting the time.
+const smallestClockStep = time.Second
+
+// clock gives each observation its time. Between steps of the wall clock, two of them are exactly
+// as far apart as their syncs were due. With the time of the actual start, a change from 15 s ago
+// would fall inside or outside a 15 s period by chance.
+type clock struct {
+	wall     func() time.Time
+	lastDue  time.Time
+	lastTime time.Time
+}
+
+// at returns the time of day for a sync that was due, and how far the wall clock was set since the last.
+func (c *clock) at(due time.Time) (now time.Time, step time.Duration) {
+	actual := c.wall().Round(0).Add(-time.Since(due))
+	now = actual.Truncate(time.Millisecond)
+	if !c.lastDue.IsZero() {
+		now = c.lastTime.Add(due.Sub(c.lastDue))
+		if difference := actual.Sub(now); difference.Abs() >= smallestClockStep {
+			step = difference.Round(time.Millisecond)
+			now = now.Add(step)
+		}
+	}
+	c.lastDue, c.lastTime = due, now
+	return now, step
+}

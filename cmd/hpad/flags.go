@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"hpad/internal/api"
+	"hpad/internal/config"
+)
+
+func fileFlag(command *cobra.Command) *[]string {
+	return command.Flags().StringArrayP("file", "f", nil, "a policy file (YAML, JSON or HCL) or a folder of them; may be repeated")
+}
+
+func configFlag(command *cobra.Command) *string {
+	return command.Flags().StringP("config", "c", os.Getenv("HPAD_CONFIG"), "the agent's config file (YAML or HCL), also HPAD_CONFIG")
+}
+
+func addressFlag(command *cobra.Command) *api.Client {
+	client := &api.Client{}
+	command.Flags().StringVar(&client.Address, "address", cmp.Or(os.Getenv("HPAD_ADDR"), config.DefaultAddress), "where the agent listens, also HPAD_ADDR")
+	return client
+}
+
+// The values of --output.
+const (
+	asText = "text"
+	asWide = "wide"
+	asJSON = "json"
+	asYAML = "yaml"
+)
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+// outputFlag adds -o, whose default is the first of the formats.
+func outputFlag(command *cobra.Command, formats ...string) *string {
+	c := &choice{formats[0], formats}
+	command.Flags().VarP(c, "output", "o", "the output format: "+strings.Join(formats, ", "))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	return &c.value
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return "format" }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("expected one of %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}

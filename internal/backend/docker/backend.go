@@ -1,0 +1,76 @@
+// Package docker is the one client of a Docker engine. It also knows which containers are being
+// stopped, by us or by someone else, which the engine does not say.
+package docker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/docker/docker/client"
+)
+
+// The labels that Compose puts on containers.
+const (
+	ProjectLabel     = "com.docker.compose.project"
+	ServiceLabel     = "com.docker.compose.service"
+	NumberLabel      = "com.docker.compose.container-number"
+	OneOffLabel      = "com.docker.compose.oneoff"
+	ConfigHashLabel  = "com.docker.compose.config-hash"
+	ReplaceLabel     = "com.docker.compose.replace"
+	WorkingDirLabel  = "com.docker.compose.project.working_dir"
+	ConfigFilesLabel = "com.docker.compose.project.config_files"
+	EnvFilesLabel    = "com.docker.compose.project.environment_file"
+)
+
+// Backend is safe for concurrent use.
+type Backend struct {
+	Client *client.Client
+
+	retirements sync.WaitGroup
+	mu          sync.Mutex
+	retiring    map[string]bool
+	stops       map[string]Stop
+	// execs has the command of each running exec, by its ID. Only events tell it.
+	execs map[string]string
+}
+
+// New starts following an engine's events, until life ends.
+func New(life context.Context, config Config) (*Backend, error) {
+	options, err := config.options()
+	if err != nil {
+		return nil, fmt.Errorf("docker settings: %w", err)
+	}
+	engine, err := client.NewClientWithOpts(options...)
+	if err != nil {
+		return nil, fmt.Errorf("docker settings: %w", err)
+	}
+	b := &Backend{Client: engine, retiring: map[string]bool{}, stops: map[string]Stop{}, execs: map[string]string{}}
+	go b.followEvents(life)
+	return b, nil
+}
+
+// Retire runs remove in the background. Until that returns, the container is Retiring.
+func (b *Backend) Retire(id string, remove func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.retiring[id] = true
+	b.retirements.Go(func() {
+		remove()
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.retiring, id)
+		delete(b.stops, id)
+	})
+}
+
+// Retiring returns the IDs of the containers that we are stopping or removing.
+func (b *Backend) Retiring() map[string]bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.retiring)
+}
+
+// Wait returns once no container is Retiring.
+func (b *Backend) Wait() { b.retirements.Wait() }

@@ -1,0 +1,84 @@
+package docker
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/docker/docker/client"
+)
+
+// Config is the docker block of the agent's config.
+type Config struct {
+	// Host overrides DOCKER_HOST and the current context.
+	Host string `json:"host"`
+}
+
+// options finds the engine as the docker command does. The client alone knows nothing of contexts,
+// and would scale whatever answers at the default socket.
+func (c Config) options() ([]client.Opt, error) {
+	home, _ := os.UserHomeDir() // a service may have none
+	dir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
+	host, certs := cmp.Or(c.Host, os.Getenv(client.EnvOverrideHost)), ""
+	if os.Getenv(client.EnvTLSVerify) != "" {
+		certs = cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir)
+	}
+	if host == "" {
+		var err error
+		if host, certs, err = currentContext(dir); err != nil {
+			return nil, err
+		}
+	}
+	if strings.HasPrefix(host, "ssh://") {
+		return nil, errors.New("ssh:// is not supported: run hpad on the engine's host, or forward its socket with ssh -L")
+	}
+
+	options := []client.Opt{client.WithHost(host), client.WithAPIVersionNegotiation(), client.WithVersionFromEnv()}
+	if certs != "" {
+		options = append(options, client.WithTLSClientConfig(
+			filepath.Join(certs, "ca.pem"), filepath.Join(certs, "cert.pem"), filepath.Join(certs, "key.pem")))
+	}
+	return options, nil
+}
+
+// currentContext returns the address of the context in use, and its folder of certificates if it has one.
+func currentContext(dir string) (host, certs string, err error) {
+	var settings struct{ CurrentContext string }
+	if err := readJSON(filepath.Join(dir, "config.json"), &settings); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		return "", "", err
+	}
+	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), settings.CurrentContext, "default")
+	if name == "default" {
+		return client.DefaultDockerHost, "", nil
+	}
+
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
+	var meta struct {
+		Endpoints struct{ Docker struct{ Host string } }
+	}
+	if err := readJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &meta); err != nil {
+		return "", "", fmt.Errorf("context %q: %w", name, err)
+	}
+	certs = filepath.Join(dir, "contexts", "tls", id, "docker")
+	if _, err := os.Stat(certs); err != nil {
+		certs = ""
+	}
+	return meta.Endpoints.Docker.Host, certs, nil
+}
+
+func readJSON(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/composefile"
+)
+
+// ServiceID names a service of a Compose project.
+type ServiceID struct{ Project, Service string }
+
+func (id ServiceID) String() string { return id.Project + "/" + id.Service }
+
+// Container is one replica of a service, as the engine describes it.
+type Container struct{ container.InspectResponse }
+
+// Containers returns a service's containers in any state, by number. Those of `compose run` are no part of it.
+func (b *Backend) Containers(ctx context.Context, id ServiceID) ([]Container, error) {
+	listed, err := b.Client.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(
+		filters.Arg("label", ProjectLabel+"="+id.Project),
+		filters.Arg("label", ServiceLabel+"="+id.Service),
+		filters.Arg("label", OneOffLabel+"=False"),
+		filters.Arg("label", NumberLabel))})
+	if err != nil {
+		return nil, err
+	}
+	containers := make([]Container, len(listed))
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(8)
+	for i, summary := range listed {
+		calls.Go(func() (err error) {
+			if containers[i].InspectResponse, err = b.Client.ContainerInspect(ctx, summary.ID); errdefs.IsNotFound(err) {
+				return nil // removed since the list
+			}
+			return err
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+	containers = slices.DeleteFunc(containers, func(c Container) bool { return c.ContainerJSONBase == nil })
+	slices.SortFunc(containers, func(a, b Container) int { return cmp.Or(a.Number()-b.Number(), cmp.Compare(a.ID, b.ID)) })
+	return containers, nil
+}
+
+// PlainName is the name without the engine's leading slash.
+func (c Container) PlainName() string { return strings.TrimPrefix(c.Name, "/") }
+
+// Number is the container's number within its service.
+func (c Container) Number() int {
+	number, _ := strconv.Atoi(c.Config.Labels[NumberLabel])
+	return number
+}
+
+// Up reports whether the container runs, or is about to be restarted by the engine.
+func (c Container) Up() bool {
+	return c.State.Status == container.StateRunning || c.State.Status == container.StateRestarting
+}
+
+// CreatedAt is when the container was created.
+func (c Container) CreatedAt() time.Time { return engineTime(c.Created) }
+
+// StartedAt is when the container last started, and zero if it never did.
+func (c Container) StartedAt() time.Time { return engineTime(c.State.StartedAt) }
+
+// Grace is how long the engine waits between the stop signal and the kill. It is negative for "forever".
+func (c Container) Grace() time.Duration {
+	if c.Config.StopTimeout == nil {
+		return 10 * time.Second
+	}
+	return time.Duration(*c.Config.StopTimeout) * time.Second
+}
+
+// FilesOf returns where Compose found the project that a container with these labels belongs to.
+func FilesOf(labels map[string]string) composefile.Location {
+	split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) }
+	return composefile.Location{
+		Project:    labels[ProjectLabel],
+		WorkingDir: labels[WorkingDirLabel],
+		Files:      split(labels[ConfigFilesLabel]),
+		EnvFiles:   split(labels[EnvFilesLabel]),
+	}
+}
+
+func engineTime(text string) time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, text)
+	return at
+}

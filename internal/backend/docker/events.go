@@ -1,0 +1,100 @@
+package docker
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
+)
+
+const (
+	// After one container has ended, Compose takes a moment to go on to the next.
+	stopEcho = 2 * time.Second
+	// A container that still runs this long after a signal did not take it as a request to stop.
+	stopMemory = 24 * time.Hour
+)
+
+// reloadSignals are HUP, USR1, USR2 and WINCH as Linux numbers them, which operators send to running servers.
+var reloadSignals = []string{"1", "10", "12", "28"}
+
+// Stop is a signal that someone else sent to a container of a project.
+type Stop struct {
+	Container, Name, Project string
+	Signalled                time.Time
+	ended                    time.Time
+}
+
+// Stops returns the containers of a project that someone else is stopping, or just did.
+func (b *Backend) Stops(project string) []Stop {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.forgetOldStops()
+	return slices.DeleteFunc(slices.Collect(maps.Values(b.stops)), func(s Stop) bool { return s.Project != project })
+}
+
+// Executes reports whether command is being run inside a container, as a hook is.
+func (b *Backend) Executes(c Container, command []string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.ContainsFunc(c.ExecIDs, func(id string) bool {
+		running, ok := b.execs[id]
+		return ok && running == strings.TrimSpace(strings.Join(command, " "))
+	})
+}
+
+func (b *Backend) forgetOldStops() {
+	maps.DeleteFunc(b.stops, func(_ string, s Stop) bool {
+		return time.Since(s.Signalled) > stopMemory || (!s.ended.IsZero() && time.Since(s.ended) > stopEcho)
+	})
+}
+
+func (b *Backend) followEvents(life context.Context) {
+	options := events.ListOptions{
+		// The engine replays recent events, so a stop that began just before we connect is seen too.
+		Since: "1m",
+		Filters: filters.NewArgs(
+			filters.Arg("type", string(events.ContainerEventType)), filters.Arg("label", OneOffLabel+"=False"),
+			filters.Arg("event", string(events.ActionKill)), filters.Arg("event", string(events.ActionDie)),
+			filters.Arg("event", string(events.ActionExecStart)), filters.Arg("event", string(events.ActionExecDie))),
+	}
+	for {
+		messages, failed := b.Client.Events(life, options)
+		for connected := true; connected; {
+			select {
+			case message := <-messages:
+				b.note(message)
+			case <-failed: // each call to the engine reports an outage, so this need not
+				connected = false
+			}
+		}
+		select {
+		case <-life.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (b *Backend) note(event events.Message) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.forgetOldStops()
+	id, attributes, at := event.Actor.ID, event.Actor.Attributes, time.Unix(0, event.TimeNano)
+	command, isExec := strings.CutPrefix(string(event.Action), string(events.ActionExecStart)+": ")
+	switch stop, known := b.stops[id]; {
+	case isExec:
+		b.execs[attributes["execID"]] = strings.TrimSpace(command)
+	case event.Action == events.ActionExecDie:
+		delete(b.execs, attributes["execID"])
+	case b.retiring[id]:
+	case event.Action == events.ActionKill && !slices.Contains(reloadSignals, attributes["signal"]):
+		b.stops[id] = Stop{Container: id, Name: attributes["name"], Project: attributes[ProjectLabel], Signalled: at}
+	case event.Action == events.ActionDie && known:
+		stop.ended = at
+		b.stops[id] = stop
+	}
+}

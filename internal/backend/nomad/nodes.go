@@ -1,0 +1,125 @@
+package nomad
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"hpad/scaler"
+)
+
+const (
+	// A call that a server relays to a frozen client never returns.
+	clientTimeout = 3 * time.Second
+	// Such a client is left alone for a while, so that its allocations do not use up the connections.
+	clientRest = 5 * time.Second
+	// nominalMHz converts requests until some task has used any CPU. All use is zero until then, whatever the unit.
+	nominalMHz = 1000
+)
+
+// nodes is what calls to the client nodes have shown about them.
+type nodes struct {
+	mu      sync.Mutex
+	mhz     map[string]int
+	lastMHz int
+	hungAt  map[string]time.Time
+}
+
+// Stats returns an allocation's last sample.
+func (t *Tracker) Stats(ctx context.Context, allocationID string, placement *Placement) (*api.AllocResourceUsage, error) {
+	var stats *api.AllocResourceUsage
+	err := t.callClient(ctx, placement.Node, func(options *api.QueryOptions) (err error) {
+		stats, err = t.backend.client.Allocations().Stats(&api.Allocation{ID: allocationID}, options)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, task := range stats.Tasks {
+		t.backend.nodes.learnSpeed(placement.Node, value(value(value(task).ResourceUsage).CpuStats))
+	}
+	return stats, nil
+}
+
+// ChecksPass reports whether each of an allocation's checks has run and passed.
+func (t *Tracker) ChecksPass(ctx context.Context, allocation Allocation) (bool, error) {
+	var checks api.AllocCheckStatuses
+	err := t.callClient(ctx, allocation.Node, func(options *api.QueryOptions) (err error) {
+		checks, err = t.backend.client.Allocations().Checks(allocation.ID, options)
+		return err
+	})
+	for _, check := range checks {
+		if check.Status != "success" {
+			return false, nil
+		}
+	}
+	return err == nil, err
+}
+
+func (t *Tracker) callClient(ctx context.Context, node string, call func(*api.QueryOptions) error) error {
+	hung := fmt.Errorf("the Nomad client %.8s did not answer within %s", node, clientTimeout)
+	if t.backend.nodes.resting(node) {
+		return hung
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, clientTimeout, hung)
+	defer cancel()
+	err := call(query(ctx, t.id.Namespace))
+	if err != nil && errors.Is(context.Cause(ctx), hung) {
+		t.backend.nodes.rest(node)
+		return hung
+	}
+	return explain(err, "read-job", t.id.Namespace)
+}
+
+// Requests returns what tasks reserve on a node, or on a typical one for "". Nomad reserves CPU in
+// MHz, and the node list that has each core's MHz needs more rights, so stats are the source of it.
+func (t *Tracker) Requests(node string, tasks []Task) map[string]scaler.Resources {
+	mhz := t.backend.nodes.speed(node)
+	requests := make(map[string]scaler.Resources, len(tasks))
+	for _, task := range tasks {
+		cpu := scaler.Milli(task.Cores * 1000)
+		if task.Cores == 0 {
+			cpu = scaler.Milli(max(1, math.Round(float64(task.MHz)*1000/float64(mhz))))
+		}
+		requests[task.Name] = scaler.Resources{scaler.CPU: cpu, scaler.Memory: scaler.Milli(task.MemoryMB) * 1000 << 20}
+	}
+	return requests
+}
+
+// learnSpeed uses that a sample gives one amount twice: in MHz, and in percent of a core.
+func (n *nodes) learnSpeed(node string, cpu api.CpuStats) {
+	if cpu.Percent <= 0 || cpu.TotalTicks <= 0 {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	// Rounding errors must not make a known speed waver.
+	if mhz := 100 * cpu.TotalTicks / cpu.Percent; math.Abs(mhz-float64(n.mhz[node])) > 1 {
+		n.lastMHz = int(math.Round(mhz))
+		n.mhz[node] = n.lastMHz
+	}
+}
+
+func (n *nodes) speed(node string) int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return cmp.Or(n.mhz[node], n.lastMHz, nominalMHz)
+}
+
+func (n *nodes) rest(node string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.hungAt[node] = time.Now()
+}
+
+func (n *nodes) resting(node string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return time.Since(n.hungAt[node]) < clientRest
+}

@@ -1,0 +1,200 @@
+package nomad
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/nomad/api"
+	"golang.org/x/sync/errgroup"
+
+	"hpad/targets"
+)
+
+// parallelCalls is how many of the connections one job may use at once.
+const parallelCalls = 8
+
+// Tracker is the cached view of one job, shared by the policies of its groups.
+type Tracker struct {
+	backend *Backend
+	id      JobID
+	wakers  map[*func()]bool // guarded by the backend's lock
+
+	mu    sync.Mutex
+	cache cached
+	// generation moves on each write, so that a fetch which began before it is not kept.
+	generation int
+}
+
+// cached is a job, and what the lists said just before each of its parts was fetched.
+type cached struct {
+	job                           Job
+	spec, allocations, deployment stamp
+}
+
+// Track follows a job until life ends, and calls wake whenever one of its deployments ends.
+func (b *Backend) Track(life context.Context, id JobID, wake func()) *Tracker {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	t := cmp.Or(b.tracked[id], &Tracker{backend: b, id: id, wakers: map[*func()]bool{}})
+	b.tracked[id], t.wakers[&wake] = t, true
+	context.AfterFunc(life, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if delete(t.wakers, &wake); len(t.wakers) == 0 {
+			delete(b.tracked, id)
+		}
+	})
+	return t
+}
+
+func (b *Backend) wake(id JobID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if t := b.tracked[id]; t != nil {
+		for wake := range t.wakers {
+			(*wake)()
+		}
+	}
+}
+
+// Spec fetches a job, past the cache.
+func (b *Backend) Spec(ctx context.Context, id JobID) (Spec, error) {
+	job, _, err := b.client.Jobs().Info(id.Name, query(ctx, id.Namespace))
+	if statusOf(err) == http.StatusNotFound {
+		return Spec{}, fmt.Errorf("job %q in namespace %q: %w", id.Name, id.Namespace, targets.ErrNotFound)
+	}
+	if err != nil {
+		return Spec{}, explain(err, "read-job", id.Namespace)
+	}
+	return newSpec(job), nil
+}
+
+// Job returns the job, and fetches the parts of it that changed.
+func (t *Tracker) Job(ctx context.Context) (Job, error) {
+	if err := ctx.Err(); err != nil {
+		return Job{}, err
+	}
+	t.mu.Lock()
+	old, generation := t.cache, t.generation
+	t.mu.Unlock()
+
+	b := t.backend
+	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id)}
+	// A job that the list lacks is new or hidden from our token, and the lists cannot vouch for it.
+	changed := !now.spec.confirms(old.spec) || now.spec.value == 0
+	var err error
+	if changed {
+		if now.job.Spec, err = b.Spec(ctx, t.id); err != nil {
+			return Job{}, err
+		}
+	}
+	// A short deployment can open and end between two lists.
+	if changed || !now.deployment.confirms(old.deployment) || old.job.Deployment != nil {
+		latest, _, err := b.client.Jobs().LatestDeployment(t.id.Name, query(ctx, t.id.Namespace))
+		if err != nil {
+			return Job{}, explain(err, "read-job", t.id.Namespace)
+		}
+		now.job.Deployment, changed = openDeployment(latest, now.job.Spec), true
+	}
+	if changed || !now.allocations.confirms(old.allocations) {
+		if now.job.Allocations, err = t.fetchAllocations(ctx, old.job.Allocations); err != nil {
+			return Job{}, explain(err, "read-job", t.id.Namespace)
+		}
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if generation == t.generation {
+		t.cache = now
+	}
+	return now.job, nil
+}
+
+func (t *Tracker) fetchAllocations(ctx context.Context, known []Allocation) ([]Allocation, error) {
+	client := t.backend.client
+	stubs, _, err := client.Jobs().Allocations(t.id.Name, false, query(ctx, t.id.Namespace))
+	if err != nil {
+		return nil, err
+	}
+	placements := map[string]*Placement{}
+	for _, allocation := range known {
+		placements[allocation.ID] = allocation.Placement
+	}
+
+	stubs = slices.DeleteFunc(stubs, func(stub *api.AllocationListStub) bool { return !matters(stub) })
+	slices.SortFunc(stubs, func(a, b *api.AllocationListStub) int {
+		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
+	allocations := make([]Allocation, len(stubs))
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(parallelCalls)
+	for i, stub := range stubs {
+		allocations[i] = newAllocation(stub)
+		if allocations[i].Placement = placements[stub.ID]; allocations[i].Placement != nil {
+			continue
+		}
+		calls.Go(func() error {
+			full, _, err := client.Allocations().Info(stub.ID, query(ctx, t.id.Namespace))
+			if err == nil {
+				allocations[i].Placement = newPlacement(full)
+			}
+			return err
+		})
+	}
+	return allocations, calls.Wait()
+}
+
+// Placement returns that of an allocation which the last call to Job reported.
+func (t *Tracker) Placement(allocationID string) (*Placement, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, allocation := range t.cache.job.Allocations {
+		if allocation.ID == allocationID {
+			return allocation.Placement, true
+		}
+	}
+	return nil, false
+}
+
+// Scale sets a group's count if the job is still at index. It returns the errors of [targets].
+func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint64, message string) error {
+	defer t.invalidate()
+	// Nomad ignores the index before 1.8, and can let a concurrent write past it before 2.0.1.
+	spec, err := t.backend.Spec(ctx, t.id)
+	if err != nil {
+		return err
+	}
+	conflict := fmt.Errorf("job %q: %w", t.id.Name, targets.ErrConflict)
+	if spec.Index != index {
+		return conflict
+	}
+
+	_, _, err = t.backend.client.Jobs().ScaleWithRequest(t.id.Name, &api.ScalingRequest{
+		Count:          new(int64(count)),
+		Target:         map[string]string{"Job": t.id.Name, "Group": group},
+		Message:        message,
+		JobModifyIndex: index,
+	}, (&api.WriteOptions{Namespace: t.id.Namespace}).WithContext(ctx))
+	switch {
+	case err == nil:
+		return nil
+	// Nomad tells these two from other errors only by their text.
+	case strings.Contains(err.Error(), "active deployment"):
+		return fmt.Errorf("%w: job %q has an open deployment", targets.ErrBusy, t.id.Name)
+	case strings.Contains(err.Error(), "conflicting job modify index"):
+		return conflict
+	}
+	return explain(err, "scale-job", t.id.Namespace)
+}
+
+func (t *Tracker) invalidate() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.cache.spec = stamp{}
+	t.generation++
+}

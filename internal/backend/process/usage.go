@@ -1,0 +1,34 @@
+package process
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Used is what the processes of a group use together.
+type Used struct {
+	Processes int
+	CPUTime   time.Duration
+	// Memory is the sum of their resident sets, so shared pages count once for each.
+	Memory uint64
+}
+
+// Usage measures a process group, less its guard.
+func Usage(group int) (Used, error) {
+	pids, err := allPIDs()
+	if err != nil {
+		return Used{}, err
+	}
+	var sum Used
+	for _, pid := range pids {
+		if in, err := unix.Getpgid(pid); err != nil || in != group || pid == group {
+			continue
+		}
+		// An error means that the process has ended since it was listed.
+		if one, err := measure(pid); err == nil {
+			sum = Used{sum.Processes + one.Processes, sum.CPUTime + one.CPUTime, sum.Memory + one.Memory}
+		}
+	}
+	return sum, nil
+}

@@ -1,0 +1,82 @@
+// Package prometheus is the client of one Prometheus server.
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/config"
+	"github.com/prometheus/common/model"
+
+	"hpad/internal/tree"
+)
+
+// Config is one prometheus block of the agent's config: a URL, and Prometheus' own HTTP client settings.
+type Config struct {
+	URL string `json:"url"`
+	config.HTTPClientConfig
+}
+
+// SetDefaults implements [tree.Defaulter].
+func (c *Config) SetDefaults() { c.HTTPClientConfig = config.DefaultHTTPClientConfig }
+
+// Check reports the mistakes in the block at path.
+func (c *Config) Check(d *tree.Decoder, path string) {
+	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		d.Errorf(path+".url", "must be a URL such as http://127.0.0.1:9090")
+	}
+	if err := c.Validate(); err != nil {
+		d.Errorf(path, "%v", err)
+	}
+}
+
+// Server is safe for concurrent use.
+type Server struct {
+	api v1.API
+}
+
+// New makes no call to the server.
+func New(c Config) (*Server, error) {
+	httpClient, err := config.NewClientFromConfig(c.HTTPClientConfig, "hpad")
+	if err != nil {
+		return nil, err
+	}
+	client, err := api.NewClient(api.Config{Address: c.URL, Client: httpClient})
+	if err != nil {
+		return nil, err
+	}
+	return &Server{v1.NewAPI(client)}, nil
+}
+
+// Query evaluates PromQL at the server's present time. A scalar comes back as one series without labels.
+func (s *Server) Query(ctx context.Context, query string) (model.Vector, error) {
+	value, warnings, _, err := s.api.Query(ctx, query, time.Time{})
+	if err != nil {
+		return nil, withoutRequest(err)
+	}
+	// A server that could not reach some of its data answers 200, with a part of the sum.
+	if len(warnings) > 0 {
+		return nil, fmt.Errorf("the result may be partial: %s", strings.Join(warnings, "; "))
+	}
+	switch value := value.(type) {
+	case model.Vector:
+		return value, nil
+	case *model.Scalar:
+		return model.Vector{{Value: value.Value}}, nil
+	}
+	return nil, errors.New("the result is not an instant vector or a scalar")
+}
+
+// withoutRequest drops the URL from a transport's error: it may hold a secret, or the whole query again.
+func withoutRequest(err error) error {
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+// Package config reads the agent's settings: defaults, then a file, then HPAD_* variables, then flags.
+package config
+
+import (
+	"net"
+	"path/filepath"
+	"time"
+
+	"hpad/internal/backend/docker"
+	"hpad/internal/backend/nomad"
+	"hpad/internal/backend/process"
+	"hpad/internal/backend/prometheus"
+	"hpad/internal/tree"
+)
+
+const (
+	// DefaultAddress is where the agent listens, and where client commands look for it.
+	DefaultAddress = "127.0.0.1:8642"
+	// DefaultSource is the Prometheus server that --prometheus sets.
+	DefaultSource = "default"
+)
+
+// Config is the agent's settings. Each backend defines and checks its own block.
+type Config struct {
+	Policies   []string      `json:"policies"`
+	Listen     string        `json:"listen"`
+	SyncPeriod time.Duration `json:"sync_period"`
+	// CPUWindow is nil to follow each policy's sync period.
+	CPUWindow *time.Duration `json:"cpu_window"`
+	DryRun    bool           `json:"dry_run"`
+	Record    string         `json:"record"`
+	LogLevel  LogLevel       `json:"log_level"`
+	LogFormat LogFormat      `json:"log_format"`
+
+	Nomad      nomad.Config                 `json:"nomad"`
+	Docker     docker.Config                `json:"docker"`
+	Prometheus map[string]prometheus.Config `json:"prometheus"`
+	Process    map[string]process.Config    `json:"process"`
+}
+
+// LogLevel and LogFormat implement [tree.Enum].
+type (
+	LogLevel  string
+	LogFormat string
+)
+
+// JSONLogs is the LogFormat for one object on each line.
+const JSONLogs LogFormat = "json"
+
+func (LogLevel) Values() []string  { return []string{"debug", "info", "warn", "error"} }
+func (LogFormat) Values() []string { return []string{"text", string(JSONLogs)} }
+
+// SetDefaults implements [tree.Defaulter].
+func (c *Config) SetDefaults() {
+	c.Listen, c.SyncPeriod, c.LogLevel, c.LogFormat = DefaultAddress, 15*time.Second, "info", "text"
+}
+
+func (c *Config) check(d *tree.Decoder) {
+	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
+		d.Errorf("listen", "must be host:port, such as %s", DefaultAddress)
+	}
+	for path, duration := range map[string]*time.Duration{"sync_period": &c.SyncPeriod, "cpu_window": c.CPUWindow} {
+		if duration != nil && (*duration < time.Second || *duration > time.Hour) {
+			d.Errorf(path, "must be from 1s to 1h")
+		}
+	}
+	for name, server := range c.Prometheus {
+		server.Check(d, tree.Join("prometheus", name))
+		c.Prometheus[name] = server // checking also rewrites older spellings of a setting
+	}
+	for name, block := range c.Process {
+		block.Check(d, tree.Join("process", name))
+	}
+}
+
+// anchorPaths makes the paths that a file gave relative to that file, wherever the agent is started.
+func (c *Config) anchorPaths(file string, d *tree.Decoder) {
+	dir := filepath.Dir(file)
+	anchor := func(setting string, path *string) {
+		if d.PosOf(setting).File == file && *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(dir, *path)
+		}
+	}
+	for i := range c.Policies {
+		anchor("policies", &c.Policies[i])
+	}
+	anchor("record", &c.Record)
+	anchor("nomad.ca_cert", &c.Nomad.CACert)
+	anchor("nomad.client_cert", &c.Nomad.ClientCert)
+	anchor("nomad.client_key", &c.Nomad.ClientKey)
+	for name, server := range c.Prometheus {
+		server.SetDirectory(dir)
+		c.Prometheus[name] = server
+	}
+	for name, block := range c.Process {
+		if !filepath.IsAbs(block.Dir) {
+			block.Dir = filepath.Join(dir, block.Dir)
+		}
+		c.Process[name] = block
+	}
+}

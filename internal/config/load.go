@@ -1,0 +1,169 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/providers/env/v2"
+	"github.com/knadh/koanf/providers/posflag"
+	"github.com/knadh/koanf/v2"
+	"github.com/spf13/pflag"
+
+	"hpad/internal/tree"
+)
+
+const (
+	envPrefix = "HPAD_"
+	// nesting separates the levels of a key, as in HPAD_NOMAD__ADDRESS. One underscore is part of a name.
+	nesting = "__"
+)
+
+// Load merges the layers and checks the result. File may be empty.
+//
+// The values that koanf merges are tree nodes, so a mistake is reported under the line, variable or flag that it came from.
+func Load(file string, environ []string, flags *pflag.FlagSet) (Config, error) {
+	layers := layers{keys: map[string]tree.Pos{}}
+	fromFile := layers.readFile(file)
+	if err := layers.problems.Err(); err != nil {
+		return Config{}, err
+	}
+
+	merged := koanf.New(nesting)
+	err := errors.Join(
+		merged.Load(confmap.Provider(fromFile, ""), nil),
+		merged.Load(env.Provider(nesting, env.Opt{Prefix: envPrefix, EnvironFunc: func() []string { return environ }, TransformFunc: fromVariable}), nil),
+		merged.Load(posflag.ProviderWithFlag(flags, nesting, nil, fromFlag), nil))
+	if err != nil {
+		return Config{}, err
+	}
+
+	var config Config
+	var decoder tree.Decoder
+	decoder.Decode(layers.toTree(merged.Raw(), ""), "", &config)
+	config.check(&decoder)
+	if file != "" {
+		config.anchorPaths(file, &decoder)
+	}
+	return config, decoder.Problems.Err()
+}
+
+// setting returns the key for a variable's or a flag's name, and "" for one that is no setting.
+func setting(name string) string {
+	switch top, _, _ := strings.Cut(name, nesting); {
+	case name == "file":
+		return "policies"
+	case name == "prometheus":
+		return strings.Join([]string{name, DefaultSource, "url"}, nesting)
+	case slices.Contains(tree.Tags[Config](), top):
+		return name
+	}
+	return ""
+}
+
+func fromVariable(name, value string) (string, any) {
+	// The names in a process's env are the one place where case counts.
+	const envKey = nesting + "ENV" + nesting
+	key, variable, isEnv := strings.Cut(strings.TrimPrefix(name, envPrefix), envKey)
+	if key = setting(strings.ToLower(key)); key == "" || value == "" {
+		return "", nil
+	}
+	pos := tree.Pos{File: name}
+	switch {
+	case isEnv:
+		return key + strings.ToLower(envKey) + variable, tree.NewScalar(pos, value)
+	case strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]"):
+		if lists, _ := tree.Read(name, strings.NewReader(value), tree.YAML); len(lists) == 1 {
+			return key, lists[0]
+		}
+	case key == "policies":
+		return key, list(pos, strings.Split(value, ","))
+	}
+	return key, tree.NewScalar(pos, value)
+}
+
+func fromFlag(flag *pflag.Flag) (string, any) {
+	key, pos := setting(strings.ReplaceAll(flag.Name, "-", "_")), tree.Pos{File: "--" + flag.Name}
+	if key == "" || !flag.Changed {
+		return "", nil
+	}
+	if repeated, ok := flag.Value.(pflag.SliceValue); ok {
+		return key, list(pos, repeated.GetSlice())
+	}
+	return key, tree.NewScalar(pos, flag.Value.String())
+}
+
+func list(pos tree.Pos, items []string) *tree.Node {
+	node := &tree.Node{Kind: tree.List, Pos: pos}
+	for _, item := range items {
+		node.Items = append(node.Items, tree.NewScalar(pos, item))
+	}
+	return node
+}
+
+// layers converts between trees and the nested maps that koanf merges.
+type layers struct {
+	// keys has the position of each key of the file, which a map cannot hold.
+	keys     map[string]tree.Pos
+	problems tree.Problems
+}
+
+func (l *layers) readFile(file string) map[string]any {
+	settings := map[string]any{}
+	if file == "" {
+		return settings
+	}
+	var documents []*tree.Node
+	documents, l.problems = tree.ReadFile(file)
+	for _, document := range documents {
+		switch {
+		case document.Kind != tree.Object:
+			l.problems.Errorf(document.Pos, "", "must be an object of settings, not %s", document.Kind)
+		case document.Get("apiVersion") != nil || document.Get("hpa") != nil:
+			l.problems.Errorf(document.Pos, "", "this is a policy, not the agent's config: pass it with -f")
+		default:
+			l.toMap(document, "", settings)
+		}
+	}
+	return settings
+}
+
+// toMap merges objects that share a key, as repeated HCL blocks do.
+func (l *layers) toMap(object *tree.Node, path string, into map[string]any) {
+	for _, f := range object.Fields {
+		path := tree.Join(path, f.Key)
+		child, isMap := into[f.Key].(map[string]any)
+		switch _, given := into[f.Key]; {
+		case given && (!isMap || f.Value.Kind != tree.Object):
+			l.problems.Errorf(f.Pos, path, "is given twice")
+		case f.Value.Kind != tree.Object:
+			into[f.Key], l.keys[path] = f.Value, f.Pos
+		default:
+			if !isMap {
+				child = map[string]any{}
+				into[f.Key], l.keys[path] = child, f.Pos
+			}
+			l.toMap(f.Value, path, child)
+		}
+	}
+}
+
+func (l *layers) toTree(settings map[string]any, path string) *tree.Node {
+	object := &tree.Node{Kind: tree.Object, Pos: l.keys[path]}
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		path := tree.Join(path, key)
+		value, isLeaf := settings[key].(*tree.Node)
+		if child, ok := settings[key].(map[string]any); ok && !isLeaf {
+			value = l.toTree(child, path)
+		}
+		pos := l.keys[path]
+		if pos.File != value.Pos.File {
+			pos = value.Pos
+		}
+		object.Fields, object.Pos = append(object.Fields, tree.Field{Key: key, Pos: pos, Value: value}), cmp.Or(object.Pos, pos)
+	}
+	return object
+}

@@ -1,0 +1,166 @@
+package status
+
+import (
+	"cmp"
+	"time"
+
+	"hpad/internal/manifest"
+	"hpad/internal/quantity"
+	"hpad/internal/workload"
+	"hpad/scaler"
+	"hpad/targets"
+)
+
+// Object is an autoscaling/v2 HorizontalPodAutoscaler with its status.
+type Object struct {
+	APIVersion string        `json:"apiVersion"`
+	Kind       string        `json:"kind"`
+	Metadata   Metadata      `json:"metadata"`
+	Spec       manifest.Spec `json:"spec"`
+	Status     Status        `json:"status"`
+}
+
+// Metadata adds the time at which the agent took the policy on.
+type Metadata struct {
+	manifest.Metadata
+	CreationTimestamp time.Time `json:"creationTimestamp"`
+}
+
+// Status has Kubernetes' fields, and under Hpad what it has no field for.
+// The counts are absent while the target cannot be observed.
+type Status struct {
+	CurrentReplicas *int        `json:"currentReplicas,omitempty"`
+	DesiredReplicas *int        `json:"desiredReplicas,omitempty"`
+	LastScaleTime   time.Time   `json:"lastScaleTime,omitzero"`
+	CurrentMetrics  []Metric    `json:"currentMetrics"`
+	Conditions      []Condition `json:"conditions"`
+	Hpad            Details     `json:"hpad"`
+}
+
+// Condition is a condition as Kubernetes writes it.
+type Condition struct {
+	Type               string        `json:"type"`
+	Status             string        `json:"status"`
+	Reason             scaler.Reason `json:"reason"`
+	Message            string        `json:"message"`
+	LastTransitionTime time.Time     `json:"lastTransitionTime"`
+}
+
+// Details is hpad's own part of a status.
+type Details struct {
+	Target       workload.ID    `json:"target,omitzero"`
+	LastSyncTime time.Time      `json:"lastSyncTime,omitzero"`
+	Decision     []string       `json:"decision,omitempty"`
+	Notes        []targets.Note `json:"notes,omitempty"`
+	Replicas     []Replica      `json:"replicas,omitempty"`
+}
+
+// Replica is one replica of the target.
+type Replica struct {
+	ID        string              `json:"id"`
+	Name      string              `json:"name,omitempty"`
+	State     scaler.ReplicaState `json:"state"`
+	Ready     bool                `json:"ready"`
+	Addresses []string            `json:"addresses,omitempty"`
+}
+
+// Metric is the status of the spec's metric at the same index.
+type Metric struct {
+	Type              manifest.MetricType `json:"type"`
+	Resource          *MetricBlock        `json:"resource,omitempty"`
+	ContainerResource *MetricBlock        `json:"containerResource,omitempty"`
+	Pods              *MetricBlock        `json:"pods,omitempty"`
+	Object            *MetricBlock        `json:"object,omitempty"`
+	External          *MetricBlock        `json:"external,omitempty"`
+}
+
+// MetricBlock names a metric as its spec does. Current is empty while the metric has no data.
+type MetricBlock struct {
+	Name            string               `json:"name,omitempty"`
+	Container       string               `json:"container,omitempty"`
+	DescribedObject *manifest.Reference  `json:"describedObject,omitempty"`
+	Metric          *manifest.Identifier `json:"metric,omitempty"`
+	Current         Current              `json:"current"`
+}
+
+// Current is a measured value, in the field that matches its target.
+type Current struct {
+	Value              *quantity.Quantity `json:"value,omitempty"`
+	AverageValue       *quantity.Quantity `json:"averageValue,omitempty"`
+	AverageUtilization *int               `json:"averageUtilization,omitempty"`
+}
+
+// Current returns the measured value, whichever block has it.
+func (m Metric) Current() Current {
+	return cmp.Or(m.Resource, m.ContainerResource, m.Pods, m.Object, m.External, &MetricBlock{}).Current
+}
+
+// Object returns the snapshot as the API shows it.
+func (s *Snapshot) Object() Object {
+	status := Status{
+		CurrentReplicas: s.Count,
+		LastScaleTime:   stamp(s.LastScale),
+		Conditions:      []Condition{},
+		Hpad:            Details{Target: s.Target, LastSyncTime: stamp(s.LastSync)},
+	}
+	for i, c := range Named(s.Conditions) {
+		if c.Reason != "" {
+			verdict := map[bool]string{true: "True", false: "False"}[c.Status]
+			status.Conditions = append(status.Conditions, Condition{c.Type, verdict, c.Reason, c.Message, stamp(s.Transitions[i])})
+		}
+	}
+	var proposals []scaler.Proposal
+	if s.Decision != nil {
+		status.DesiredReplicas, status.Hpad.Decision, proposals = &s.Decision.Desired, s.Decision.Steps, s.Decision.Proposals
+		status.Hpad.Notes = s.State.Notes
+		for _, r := range s.State.Replicas {
+			status.Hpad.Replicas = append(status.Hpad.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Addresses})
+		}
+	}
+	for i, spec := range s.HPA.Spec.Metrics {
+		var current Current
+		if i < len(proposals) {
+			current = currentOf(proposals[i])
+		}
+		status.CurrentMetrics = append(status.CurrentMetrics, metricStatus(spec, current))
+	}
+	return Object{s.HPA.APIVersion, s.HPA.Kind, Metadata{s.HPA.Metadata, stamp(s.Since)}, s.HPA.Spec, status}
+}
+
+// stamp has the precision and zone that Kubernetes' times have.
+func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+
+func currentOf(p scaler.Proposal) Current {
+	value := new(quantity.FromMilli(p.Value))
+	switch {
+	case p.Error != "":
+		return Current{}
+	case p.Metric.Target.Type == scaler.ValueTarget:
+		return Current{Value: value}
+	case p.Metric.Target.Type == scaler.UtilizationTarget:
+		return Current{AverageValue: value, AverageUtilization: &p.Utilization}
+	}
+	return Current{AverageValue: value}
+}
+
+func metricStatus(spec manifest.Metric, current Current) Metric {
+	status, block, compiled := Metric{Type: spec.Type}, &MetricBlock{Current: current}, spec.Compile()
+	if custom := spec.Custom(); custom != nil {
+		block.Metric = &custom.Metric
+	} else {
+		block.Name, block.Container = compiled.Name, compiled.Container
+	}
+	switch compiled.Type {
+	case scaler.ResourceMetric:
+		status.Resource = block
+	case scaler.ContainerResourceMetric:
+		status.ContainerResource = block
+	case scaler.PodsMetric:
+		status.Pods = block
+	case scaler.ObjectMetric:
+		status.Object, block.DescribedObject = block, &spec.Object.DescribedObject
+	case scaler.ExternalMetric:
+		status.External = block
+	}
+	return status
+}

@@ -1,0 +1,218 @@
+// Package usage turns a backend's raw CPU and memory figures into samples of Resource metrics.
+package usage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/quantity"
+	"hpad/scaler"
+	"hpad/sources"
+)
+
+const (
+	// maxAge is how old a backend's figure may be.
+	maxAge = 60 * time.Second
+	// The metrics of one sync share a round of probes that ended this recently.
+	roundReuse = 200 * time.Millisecond
+	// Some Docker engines take a second to answer, however many calls are waiting.
+	parallelProbes = 32
+	// Rates are updated about once a second, so a shorter period needs no probe in between.
+	shortestSplitPeriod = 3 * time.Second
+)
+
+// Figures is one container's use at one moment. What was not measured is nil.
+type Figures struct {
+	Time time.Time
+	// A backend gives CPU as the time used since the start, or as the cores in use just now.
+	CPUTime *time.Duration
+	CPURate *float64
+	// Memory is the working set in bytes.
+	Memory *uint64
+}
+
+// Probe fetches the figures of a running replica, by container.
+type Probe func(ctx context.Context, replica scaler.Replica) (map[string]Figures, error)
+
+// Sampler is the source of CPU and memory for one workload.
+type Sampler struct {
+	life  context.Context
+	probe Probe
+
+	mu        sync.Mutex // held for a whole round, so that concurrent reads share it
+	lastRound time.Time
+	replicas  map[string]*record
+	midway    *time.Timer
+}
+
+// record is what is known of one replica since it last started.
+type record struct {
+	started time.Time
+	latest  map[string]Figures
+	err     error
+	cpu     map[string]*Series
+}
+
+// NewSampler returns a sampler that makes no probe after life ends.
+func NewSampler(life context.Context, probe Probe) *Sampler {
+	return &Sampler{life: life, probe: probe}
+}
+
+// Read implements [sources.Source].
+func (s *Sampler) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.lastRound) > roundReuse {
+		s.round(ctx, request)
+		s.lastRound = time.Now()
+	}
+	if scaler.Resource(request.Metric.Name) == scaler.CPU {
+		s.planMidwayRound(request)
+	}
+	return Collect(request.Replicas, func(replica scaler.Replica) (scaler.Sample, error) {
+		return s.replicas[replica.ID].sample(replica, request)
+	})
+}
+
+// Collect builds a reading from each running replica's sample, and fails if none has one.
+func Collect(replicas []scaler.Replica, sampleOf func(scaler.Replica) (scaler.Sample, error)) (scaler.Reading, error) {
+	reading := scaler.Reading{Samples: map[string]scaler.Sample{}, Gaps: map[string]string{}}
+	var cause error
+	for _, replica := range Running(replicas) {
+		switch sample, err := sampleOf(replica); {
+		case err == nil:
+			reading.Samples[replica.ID] = sample
+		case !errors.Is(err, sources.ErrWarmingUp):
+			reading.Gaps[replica.ID], cause = err.Error(), cmp.Or(cause, err)
+		}
+	}
+	if len(reading.Samples) == 0 {
+		return scaler.Reading{}, cmp.Or(cause, sources.ErrWarmingUp)
+	}
+	return reading, nil
+}
+
+// Running returns the replicas that can be measured.
+func Running(replicas []scaler.Replica) []scaler.Replica {
+	return slices.DeleteFunc(slices.Clone(replicas), func(r scaler.Replica) bool { return r.State != scaler.Running })
+}
+
+func (s *Sampler) round(ctx context.Context, request sources.Request) {
+	records := map[string]*record{}
+	var probes errgroup.Group
+	probes.SetLimit(parallelProbes)
+	for _, replica := range Running(request.Replicas) {
+		r := s.replicas[replica.ID]
+		if r == nil || !r.started.Equal(replica.Started) {
+			r = &record{started: replica.Started, cpu: map[string]*Series{}}
+		}
+		records[replica.ID] = r
+		probes.Go(func() error {
+			r.latest, r.err = s.probe(ctx, replica)
+			r.addCPU(request)
+			return nil
+		})
+	}
+	_ = probes.Wait() // each record keeps its own error
+	s.replicas = records
+}
+
+// planMidwayRound probes once more between two syncs where the backend gives rates, each of which
+// covers only a moment. The time varies, so that it cannot fall in step with a periodic load.
+func (s *Sampler) planMidwayRound(request sources.Request) {
+	if s.midway != nil {
+		s.midway.Stop()
+	}
+	if request.Period < shortestSplitPeriod || !s.seesRates() {
+		return
+	}
+	delay := request.Period*2/5 + rand.N(request.Period/5)
+	s.midway = time.AfterFunc(delay, func() {
+		ctx, cancel := context.WithTimeout(s.life, request.Period/4)
+		defer cancel()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if ctx.Err() == nil {
+			s.round(ctx, request)
+		}
+	})
+}
+
+func (s *Sampler) seesRates() bool {
+	for _, r := range s.replicas {
+		for _, figures := range r.latest {
+			if figures.CPURate != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *record) addCPU(request sources.Request) {
+	for container, figures := range r.latest {
+		series := cmp.Or(r.cpu[container], &Series{})
+		r.cpu[container] = series
+		switch {
+		case figures.CPUTime != nil:
+			series.AddTotal(figures.Time, figures.CPUTime.Seconds(), request)
+		case figures.CPURate != nil:
+			series.AddRate(figures.Time, *figures.CPURate, request)
+		}
+	}
+}
+
+// sample sums a replica's containers. One that is unmeasured leaves the whole replica unmeasured.
+func (r *record) sample(replica scaler.Replica, request sources.Request) (scaler.Sample, error) {
+	if r == nil {
+		return scaler.Sample{}, sources.ErrWarmingUp
+	}
+	if r.err != nil {
+		return scaler.Sample{}, r.err
+	}
+	containers := slices.Sorted(maps.Keys(replica.Requests))
+	if wanted := request.Metric.Container; wanted != "" {
+		if !slices.Contains(containers, wanted) {
+			return scaler.Sample{}, fmt.Errorf("there is no container %q, only %q", wanted, containers)
+		}
+		containers = []string{wanted}
+	}
+	var sum scaler.Sample
+	for _, container := range containers {
+		part, err := r.containerSample(container, request)
+		if err != nil {
+			return scaler.Sample{}, err
+		}
+		sum = scaler.Sample{Value: sum.Value + part.Value, Time: part.Time, Window: max(sum.Window, part.Window)}
+	}
+	return sum, nil
+}
+
+func (r *record) containerSample(container string, request sources.Request) (scaler.Sample, error) {
+	figures, measured := r.latest[container]
+	isCPU := scaler.Resource(request.Metric.Name) == scaler.CPU
+	switch age := time.Since(figures.Time); {
+	case !measured, isCPU && figures.CPUTime == nil && figures.CPURate == nil, !isCPU && figures.Memory == nil:
+		if IsNew(r.started) {
+			return scaler.Sample{}, sources.ErrWarmingUp
+		}
+		return scaler.Sample{}, fmt.Errorf("the backend measures no %s for %q", request.Metric.Name, container)
+	case age > maxAge:
+		return scaler.Sample{}, fmt.Errorf("the last sample of %q is %.0f s old by this host's clock, and the limit is %.0f s", container, age.Seconds(), maxAge.Seconds())
+	case isCPU:
+		return r.cpu[container].Rate(request.Window)
+	}
+	return scaler.Sample{Value: quantity.Round(float64(*figures.Memory))}, nil
+}
+
+// IsNew reports whether a replica started so recently that its backend may have no figures for it yet.
+func IsNew(started time.Time) bool { return time.Since(started) < 10*time.Second }

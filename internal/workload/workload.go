@@ -1,0 +1,49 @@
+// Package workload is what joins the agent to drivers that it does not know.
+package workload
+
+import (
+	"context"
+
+	"hpad/internal/manifest"
+	"hpad/sources"
+	"hpad/targets"
+)
+
+// ID is a target once its name is resolved. Policies that have the same one would fight.
+type ID struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+func (id ID) String() string {
+	if id.Namespace == "" || id.Namespace == manifest.DefaultNamespace {
+		return id.Kind + "/" + id.Name
+	}
+	return id.Kind + "/" + id.Name + " in " + id.Namespace
+}
+
+// Workload is a policy's target, and a source for each of its metrics in order.
+type Workload struct {
+	Target  targets.Target
+	Sources []sources.Source
+}
+
+// Drivers finds and opens workloads.
+type Drivers interface {
+	// Resolve works out which workload a policy names. It changes nothing.
+	Resolve(ctx context.Context, hpa manifest.HPA) (ID, error)
+	// Open makes no call to a server. The workload lets go of what it holds when life ends.
+	Open(life context.Context, id ID, hpa manifest.HPA, listener Listener) (Workload, error)
+}
+
+// Listener hears what happens to a workload between syncs. Its methods never block.
+type Listener interface {
+	// Wake says that a target which was busy may no longer be.
+	Wake()
+	// Warn reports something that went wrong once, in the background.
+	Warn(reason, message string)
+}
+
+// ForcedKill is the reason of the warning that a replica outlasted its grace period.
+const ForcedKill = "ForcedKill"

@@ -1,0 +1,88 @@
+package prometheus
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/prometheus/common/model"
+
+	"hpad/internal/quantity"
+	"hpad/internal/usage"
+	"hpad/scaler"
+)
+
+// replicaLabels may name a series' replica. The surest come first, since names and addresses are reused.
+var replicaLabels = []model.LabelName{"alloc_id", "container_id", "pod", "name", "instance"}
+
+// match is the series that name one replica by the same label.
+type match struct {
+	rank   int
+	series []*model.Sample
+}
+
+// byReplica gives each replica its series. Those of other replicas, such as ended ones, are left out.
+func byReplica(vector model.Vector, replicas []scaler.Replica, ownLabel string) (scaler.Reading, error) {
+	labels := replicaLabels
+	if ownLabel != "" {
+		labels = []model.LabelName{model.LabelName(ownLabel)}
+	}
+	known := identities(usage.Running(replicas))
+	matches := map[string]match{}
+	for _, series := range vector {
+		id, rank, ok := identify(series.Metric, labels, known)
+		switch best, seen := matches[id]; {
+		case !ok:
+		case !seen || rank < best.rank:
+			matches[id] = match{rank, []*model.Sample{series}}
+		case rank == best.rank:
+			matches[id] = match{rank, append(best.series, series)}
+		}
+	}
+	if len(matches) == 0 && len(known) > 0 {
+		return scaler.Reading{}, fmt.Errorf("no series has a running replica's ID, name or address in the labels %v; the first is %s", labels, vector[0].Metric)
+	}
+	return usage.Collect(replicas, func(replica scaler.Replica) (scaler.Sample, error) {
+		switch found := matches[replica.ID]; len(found.series) {
+		case 0:
+			return scaler.Sample{}, errors.New("no series belongs to it")
+		case 1:
+			value, err := number(found.series[0])
+			return scaler.Sample{Value: quantity.Round(value)}, err
+		default:
+			return scaler.Sample{}, fmt.Errorf("%d series belong to one replica: combine them, as with sum by (%s) (…)", len(found.series), labels[found.rank])
+		}
+	})
+}
+
+// identities maps all that a replica is known by to its ID. What two replicas share identifies neither.
+func identities(replicas []scaler.Replica) map[string]string {
+	known, shared := map[string]string{}, []string{""}
+	for _, replica := range replicas {
+		for _, identity := range append([]string{replica.ID, replica.Name}, replica.Addresses...) {
+			if other, taken := known[identity]; taken && other != replica.ID {
+				shared = append(shared, identity)
+			}
+			known[identity] = replica.ID
+		}
+	}
+	for _, identity := range shared {
+		delete(known, identity)
+	}
+	return known
+}
+
+func identify(series model.Metric, labels []model.LabelName, known map[string]string) (id string, rank int, ok bool) {
+	for rank, label := range labels {
+		// Docker's names start with a slash, and a container's address has no port.
+		value := strings.TrimPrefix(string(series[label]), "/")
+		host, _, _ := net.SplitHostPort(value)
+		for _, identity := range []string{value, host} {
+			if id, ok := known[identity]; ok {
+				return id, rank, true
+			}
+		}
+	}
+	return "", 0, false
+}

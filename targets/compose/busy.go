@@ -1,0 +1,61 @@
+package compose
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+
+	backend "hpad/internal/backend/docker"
+	"hpad/internal/composefile"
+)
+
+const (
+	// Compose creates a container and starts it once its dependencies are ready.
+	// One that has waited longer than this was abandoned, and must not hold us up for ever.
+	composePatience = 5 * time.Minute
+	// `compose stop` ends a service's dependents first. A slow one holds us up no longer than this.
+	siblingPatience = 30 * time.Second
+)
+
+// temporaryName is how Compose names a replacement until the old container is gone.
+var temporaryName = regexp.MustCompile(`^[0-9a-f]{12}_`)
+
+func finalName(c backend.Container) string { return temporaryName.ReplaceAllString(c.PlainName(), "") }
+
+// busy says what someone else is doing to the service. Compose acts on the containers that it
+// listed when it began, so a clone made meanwhile would outlive a stop, or keep the old release.
+func (t *target) busy(s *service) string {
+	for _, c := range s.members {
+		switch {
+		case temporaryName.MatchString(c.PlainName()) && time.Since(c.CreatedAt()) < composePatience+c.Grace():
+			return "Compose is recreating " + finalName(c)
+		case awaitsStart(c):
+			return "Compose has created " + c.PlainName() + " and has yet to start it"
+		case c.State.Status == container.StateRemoving:
+			return "someone is removing " + c.PlainName()
+		case t.runsPreStop(s, c):
+			return "Compose is running the pre_stop hook of " + c.PlainName()
+		}
+	}
+	for _, stop := range t.engine.Stops(t.id.Project) {
+		patience := siblingPatience
+		if i := slices.IndexFunc(s.members, func(c backend.Container) bool { return c.ID == stop.Container }); i >= 0 {
+			patience += s.members[i].Grace()
+		}
+		if time.Since(stop.Signalled) < patience {
+			return "someone is stopping " + stop.Name
+		}
+	}
+	return ""
+}
+
+func awaitsStart(c backend.Container) bool {
+	return c.State.Status == container.StateCreated && c.State.Error == "" && time.Since(c.CreatedAt()) < composePatience
+}
+
+// runsPreStop finds a stop that has begun with its hook, and so has sent no signal yet.
+func (t *target) runsPreStop(s *service, c backend.Container) bool {
+	return slices.ContainsFunc(s.definition.PreStop.Value, func(hook composefile.Hook) bool { return t.engine.Executes(c, hook.Command) })
+}

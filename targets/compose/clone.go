@@ -1,0 +1,166 @@
+package compose
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/network"
+
+	backend "hpad/internal/backend/docker"
+	"hpad/internal/composefile"
+)
+
+// clonePlan is what all the clones of one step have in common.
+type clonePlan struct {
+	*target
+	service *service
+	image   string
+	// files is a tar archive of what Compose copied into the template.
+	files []byte
+}
+
+func (t *target) planClones(ctx context.Context, s *service) (clonePlan, error) {
+	if err := cmp.Or(s.definition.InjectedFiles.Err, s.definition.PostStart.Err); err != nil {
+		return clonePlan{}, err
+	}
+	plan := clonePlan{target: t, service: s, image: s.template.Image}
+	// The tag reads better in `docker ps`, but a pull or a build may have moved it.
+	if tagged, err := t.engine.Client.ImageInspect(ctx, s.template.Config.Image); err == nil && tagged.ID == s.template.Image {
+		plan.image = s.template.Config.Image
+	}
+	var err error
+	plan.files, err = t.injectedFiles(ctx, s)
+	return plan, err
+}
+
+// clone creates and starts one container, or leaves nothing behind.
+func (p clonePlan) clone(ctx context.Context, number int) (id string, err error) {
+	prefix, _ := namePrefix(p.service.template)
+	name := prefix + strconv.Itoa(number)
+	config, host := p.config(number), p.hostConfig()
+	endpoints := p.endpoints(name)
+	// Older engines take one network at creation.
+	first := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{}}
+	if primary := host.NetworkMode.NetworkName(); endpoints[primary] != nil {
+		first.EndpointsConfig[primary] = endpoints[primary]
+		delete(endpoints, primary)
+	}
+
+	// A create that was given up on could still succeed, and we would not know the container.
+	createCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	created, err := p.engine.Client.ContainerCreate(createCtx, config, host, first, nil, name)
+	if err != nil {
+		return "", fmt.Errorf("creating %s: %w", name, err)
+	}
+	if err := p.prepareAndStart(ctx, created.ID, endpoints); err != nil {
+		return "", errors.Join(fmt.Errorf("starting %s: %w", name, err), p.discard(ctx, created.ID))
+	}
+	return created.ID, nil
+}
+
+func (p clonePlan) prepareAndStart(ctx context.Context, id string, endpoints map[string]*network.EndpointSettings) error {
+	for name, endpoint := range endpoints {
+		if err := p.engine.Client.NetworkConnect(ctx, name, id, endpoint); err != nil {
+			return err
+		}
+	}
+	if p.files != nil {
+		if err := p.engine.Client.CopyToContainer(ctx, id, "/", bytes.NewReader(p.files), container.CopyToContainerOptions{}); err != nil {
+			return err
+		}
+	}
+	return p.start(ctx, id, p.service.definition.PostStart.Value)
+}
+
+func (t *target) start(ctx context.Context, id string, postStart []composefile.Hook) error {
+	if err := t.engine.Client.ContainerStart(ctx, id, container.StartOptions{}); err != nil {
+		return err
+	}
+	if err := t.engine.RunHooks(ctx, id, postStart); err != nil {
+		return fmt.Errorf("post_start: %w", err)
+	}
+	return nil
+}
+
+const cleanupTimeout = 30 * time.Second
+
+// discard removes a clone that never served, even after ctx has ended.
+func (t *target) discard(ctx context.Context, id string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	err := t.engine.Client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	if err != nil && !errdefs.IsNotFound(err) {
+		return fmt.Errorf("removing it again: %w", err)
+	}
+	return nil
+}
+
+func (p clonePlan) config(number int) *container.Config {
+	template := p.service.template
+	config := *template.Config
+	config.Image, config.Labels = p.image, maps.Clone(config.Labels)
+	config.Labels[backend.NumberLabel] = strconv.Itoa(number)
+	delete(config.Labels, backend.ReplaceLabel)
+	if config.Hostname == shortID(template) {
+		config.Hostname = ""
+	}
+	// The engine fills these in, and then refuses them beside another container's network.
+	if template.HostConfig.NetworkMode.IsContainer() {
+		config.Hostname, config.Domainname, config.ExposedPorts = "", "", nil
+	}
+	return &config
+}
+
+func (p clonePlan) hostConfig() *container.HostConfig {
+	host := *p.service.template.HostConfig
+	host.Mounts = slices.Clone(host.Mounts)
+	for i, m := range host.Mounts {
+		if p.service.isInherited(m) {
+			host.Mounts[i].Source = ""
+		}
+	}
+	return &host
+}
+
+var generatedName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// isInherited reports whether a mount is an anonymous volume that Compose carried over when it
+// recreated the container. It then mounts it by name, so clones would share it and removal would leave it.
+func (s *service) isInherited(m mount.Mount) bool {
+	return m.Type == mount.TypeVolume && generatedName.MatchString(m.Source) && !slices.Contains(s.definition.Volumes, m.Source)
+}
+
+// endpoints keeps how the template is attached to each network, but not its addresses or its own names.
+func (p clonePlan) endpoints(name string) map[string]*network.EndpointSettings {
+	template := p.service.template
+	endpoints := map[string]*network.EndpointSettings{}
+	for networkName, e := range template.NetworkSettings.Networks {
+		if !container.NetworkMode(networkName).IsUserDefined() {
+			continue
+		}
+		aliases := slices.DeleteFunc(slices.Clone(e.Aliases), func(alias string) bool {
+			return alias == shortID(template) || alias == finalName(template)
+		})
+		endpoints[networkName] = &network.EndpointSettings{
+			Aliases: append([]string{name}, aliases...), Links: e.Links, DriverOpts: e.DriverOpts, GwPriority: e.GwPriority,
+		}
+	}
+	return endpoints
+}
+
+func shortID(c backend.Container) string { return fmt.Sprintf("%.12s", c.ID) }

@@ -1,0 +1,167 @@
+package compose
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/docker/docker/api/types/container"
+
+	backend "hpad/internal/backend/docker"
+	"hpad/internal/composefile"
+	"hpad/scaler"
+	"hpad/targets"
+)
+
+// service is a Compose service at one moment.
+type service struct {
+	name string
+	// members make up the count. Retiring are those that we are stopping.
+	members, retiring []backend.Container
+	// template is the container to clone: the newest that is up, if any is.
+	template backend.Container
+	// parked is set if the service is at zero by our doing, and the template is the container kept for that.
+	parked bool
+
+	// definition is empty if the files are unreadable.
+	definition composefile.Service
+	unreadable error
+}
+
+func (t *target) look(ctx context.Context) (*service, error) {
+	// Asked before the list, so that a container removed in between cannot pass for a member.
+	retiring := t.engine.Retiring()
+	containers, err := t.engine.Containers(ctx, t.id)
+	if err != nil {
+		return nil, err
+	}
+	if len(containers) == 0 {
+		return nil, fmt.Errorf("service %s: %w; start it with `docker compose up -d`, or check its name with `docker compose ps`", t.id, targets.ErrNotFound)
+	}
+
+	s := &service{name: t.id.Service}
+	isParked := func(c backend.Container) bool { return c.ID == t.parked.id && c.StartedAt().Equal(t.parked.started) }
+	for _, c := range containers {
+		switch {
+		case retiring[c.ID]:
+			s.retiring = append(s.retiring, c)
+		case !isParked(c):
+			s.members = append(s.members, c)
+		}
+	}
+	switch i := slices.IndexFunc(containers, isParked); {
+	case len(s.members) > 0:
+		s.template = slices.MaxFunc(s.members, func(a, b backend.Container) int {
+			return cmp.Or(rank(a.Up())-rank(b.Up()), a.CreatedAt().Compare(b.CreatedAt()))
+		})
+	case i >= 0:
+		s.template, s.parked = containers[i], true
+	default:
+		s.template = containers[0]
+	}
+	s.definition, s.unreadable = t.define(ctx, s.template)
+	return s, nil
+}
+
+func (t *target) define(ctx context.Context, c backend.Container) (composefile.Service, error) {
+	hash := c.Config.Labels[backend.ConfigHashLabel]
+	if t.definition != nil && t.definitionHash == hash {
+		return *t.definition, nil
+	}
+	definition, err := composefile.Load(ctx, backend.FilesOf(c.Config.Labels), t.id.Service, c.Config.Env)
+	if err != nil {
+		return composefile.Service{}, fmt.Errorf("the project's files cannot be read (%w)", err)
+	}
+	// With a part unknown, read again next time: the user may have set the variable by then.
+	if cmp.Or(definition.Err(), definition.CPUReservation.Err) == nil {
+		t.definition, t.definitionHash = definition, hash
+	}
+	return *definition, nil
+}
+
+// count includes exited containers, as Compose's does. A container and its replacement share a number.
+func (s *service) count() int {
+	if !slices.ContainsFunc(s.members, backend.Container.Up) {
+		return 0
+	}
+	numbers := map[int]bool{}
+	for _, c := range s.members {
+		numbers[c.Number()] = true
+	}
+	return len(numbers)
+}
+
+func (s *service) version() string {
+	digest := sha256.New()
+	for _, c := range s.members {
+		fmt.Fprintln(digest, c.ID, c.Up())
+	}
+	return fmt.Sprintf("%.8x", digest.Sum(nil))
+}
+
+func (s *service) disabled() string {
+	if s.count() == 0 && !s.parked {
+		return "none of the service's containers runs, and hpad does not start a stopped service"
+	}
+	return ""
+}
+
+func (s *service) nextNumber() int {
+	highest := s.template.Number()
+	for _, c := range slices.Concat(s.members, s.retiring) {
+		highest = max(highest, c.Number())
+	}
+	return highest + 1
+}
+
+func (s *service) replicas(requests scaler.Resources) []scaler.Replica {
+	var replicas []scaler.Replica
+	for i, c := range slices.Concat(s.members, s.retiring) {
+		replica := scaler.Replica{
+			ID:       c.ID,
+			Name:     c.PlainName(),
+			State:    stateOf(c),
+			Started:  c.StartedAt(),
+			Requests: map[string]scaler.Resources{s.name: requests},
+		}
+		if i >= len(s.members) {
+			replica.State = scaler.Stopping
+		}
+		replica.Ready = replica.State == scaler.Running && healthy(c)
+		for _, name := range slices.Sorted(maps.Keys(c.NetworkSettings.Networks)) {
+			if address := c.NetworkSettings.Networks[name].IPAddress; address != "" {
+				replica.Addresses = append(replica.Addresses, address)
+			}
+		}
+		replicas = append(replicas, replica)
+	}
+	return replicas
+}
+
+func stateOf(c backend.Container) scaler.ReplicaState {
+	switch {
+	case c.State.Status == container.StateRunning:
+		return scaler.Running
+	case c.State.Status == container.StateRestarting, awaitsStart(c):
+		return scaler.Pending
+	case c.State.Status == container.StateRemoving:
+		return scaler.Stopping
+	}
+	return scaler.Failed
+}
+
+// healthy is true without a health check.
+func healthy(c backend.Container) bool {
+	return c.State.Health == nil || c.State.Health.Status == container.Healthy || c.State.Health.Status == container.NoHealthcheck
+}
+
+// rank orders false before true.
+func rank(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

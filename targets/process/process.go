@@ -1,0 +1,84 @@
+// Package process scales the copies of a command on this host.
+package process
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	backend "hpad/internal/backend/process"
+	"hpad/internal/workload"
+	"hpad/scaler"
+	"hpad/targets"
+)
+
+type target struct {
+	pool     *backend.Pool
+	listener workload.Listener
+}
+
+// New returns the target for a pool, and starts its first copies unless it has run before.
+func New(pool *backend.Pool, initial int, listener workload.Listener) targets.Target {
+	_ = pool.Resize(initial, 0, listener) // a conflict means that it has run before
+	return &target{pool, listener}
+}
+
+func (t *target) Observe(ctx context.Context) (targets.State, error) {
+	if err := ctx.Err(); err != nil {
+		return targets.State{}, err
+	}
+	copies, version := t.pool.Copies()
+	state := targets.State{Version: strconv.Itoa(version)}
+	for _, c := range copies {
+		replica := t.replica(c)
+		state.Replicas = append(state.Replicas, replica)
+		if c.Stopping {
+			continue
+		}
+		state.Count++
+		if c.Failure != "" && state.Notes == nil {
+			state.Notes = []targets.Note{{Reason: "BackOff", Warning: true, Message: fmt.Sprintf("%s is being restarted: %s", replica.ID, c.Failure)}}
+		}
+	}
+	return state, nil
+}
+
+func (t *target) replica(c backend.Copy) scaler.Replica {
+	requests := scaler.Resources{}
+	if cpu := t.pool.Config.Requests.CPU; cpu != nil {
+		requests[scaler.CPU] = cpu.Milli()
+	}
+	if memory := t.pool.Config.Requests.Memory; memory != nil {
+		requests[scaler.Memory] = memory.Milli()
+	}
+	replica := scaler.Replica{
+		ID:           t.pool.ReplicaID(c.Index),
+		Started:      c.Started,
+		ReadyChanged: c.Started,
+		Requests:     map[string]scaler.Resources{t.pool.Name: requests},
+	}
+	switch {
+	case c.Stopping:
+		replica.State = scaler.Stopping
+	case c.Group == 0:
+		replica.State = scaler.Pending
+	default:
+		replica.State, replica.Ready = scaler.Running, true
+		replica.Addresses = []string{fmt.Sprintf("127.0.0.1:%d", c.Port)}
+	}
+	return replica
+}
+
+func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
+	if err := ctx.Err(); err != nil {
+		return targets.Result{}, err
+	}
+	version, err := strconv.Atoi(request.Version)
+	if err != nil {
+		return targets.Result{}, fmt.Errorf("version %q: %w", request.Version, targets.ErrConflict)
+	}
+	if err := t.pool.Resize(request.Count, version, t.listener); err != nil {
+		return targets.Result{}, err
+	}
+	return targets.Result{Changed: true, Count: request.Count}, nil
+}

@@ -1,0 +1,73 @@
+// Package targets is the contract between the agent and whatever runs a workload's replicas.
+// Each folder below it is one driver, and targettest holds all of them to the contract.
+package targets
+
+import (
+	"context"
+	"errors"
+
+	"hpad/scaler"
+)
+
+// Target is one workload whose count can be set. It reports facts and judges none of them.
+// Its methods are called one at a time, and return soon after their context ends.
+type Target interface {
+	// Observe returns the workload's state, at least as fresh as the last call to Scale.
+	Observe(ctx context.Context) (State, error)
+	// Scale sets the count, if the workload is still at the given version.
+	Scale(ctx context.Context, request Request) (Result, error)
+}
+
+// State is a workload at one moment.
+type State struct {
+	// Count is what the workload is set to.
+	Count int
+	// Version changes whenever Count does, and may change at other times.
+	Version string
+	// Replicas includes those that are wanted and do not exist yet, as pending.
+	Replicas []scaler.Replica
+
+	// Bounds are the backend's own limits on Count, if it has any.
+	Bounds *scaler.Bounds
+	// Disabled says why the workload must be left alone, as when its owner stopped it.
+	Disabled string
+	// Busy says why the workload cannot be scaled just now.
+	Busy string
+	// Notes are further facts for the operator.
+	Notes []Note
+}
+
+// Note is a fact about a workload that holds until it is no longer reported.
+type Note struct {
+	// Reason is one stable word in CamelCase. A state has at most one note for each.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+// Request asks for a count.
+type Request struct {
+	Count int
+	// Version is that of the state which the count was decided on.
+	Version string
+	// Reason is a sentence for the backend's own history.
+	Reason string
+}
+
+// Result is what a call to Scale achieved. It comes with an error too if the call got part of the way.
+type Result struct {
+	// Changed is set if the count is no longer what it was.
+	Changed bool
+	// Count is the count reached, if it Changed.
+	Count int
+}
+
+// The errors that a caller acts on. A driver wraps them to add the detail.
+var (
+	// ErrNotFound means that the workload does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict means that the workload is no longer at the version. Observe it and decide again.
+	ErrConflict = errors.New("changed since it was observed")
+	// ErrBusy means that the workload cannot be scaled just now, and that nothing is wrong.
+	ErrBusy = errors.New("busy")
+)
