@@ -96,7 +96,9 @@ func (w *worker) metricFindings(i int, proposal scaler.Proposal, a attempt) []fi
 		f.summary, f.detail = "no data, so no scale-down", proposal.Error
 		// Replicas that have just started have no average yet, which is news only if it lasts.
 		warmUp := 2*w.window + 2*w.period
-		isNew := func(r scaler.Replica) bool { return r.State == scaler.Pending || a.seen.Time.Sub(r.ReadyChanged) < warmUp }
+		isNew := func(r scaler.Replica) bool {
+			return r.State == scaler.Pending || a.seen.Time.Sub(r.ReadyChanged) < warmUp
+		}
 		onlyNew := !slices.ContainsFunc(a.seen.Replicas, func(r scaler.Replica) bool { return r.State.Live() && !isNew(r) })
 		if errors.Is(a.readErrors[i], sources.ErrWarmingUp) || (a.readErrors[i] == nil && onlyNew) {
 			f.patience = warmUp + usage.MinWindow

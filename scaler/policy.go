@@ -2,6 +2,7 @@ package scaler
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 )
 
@@ -133,13 +134,16 @@ func (m Metric) String() string {
 	return m.Name
 }
 
-// Format writes a value of this metric for people, memory in mebibytes.
+// Format writes a value of this metric for people: "250m" of CPU, "128Mi" of memory, "37.5" of anything else.
 func (m Metric) Format(value Milli) string {
 	const mebibyte = 1000 << 20
-	if m.measures(Memory) && value >= mebibyte {
+	switch {
+	case m.measures(CPU):
+		return value.String()
+	case m.measures(Memory) && value >= mebibyte:
 		return fmt.Sprintf("%.0fMi", float64(value)/mebibyte)
 	}
-	return value.String()
+	return strconv.FormatFloat(float64(value)/1000, 'f', -1, 64)
 }
 
 func (m Metric) measures(resource Resource) bool {

@@ -199,9 +199,11 @@ func (TargetType) Values() []string {
 }
 
 func (ResourceName) Values() []string { return words(scaler.CPU, scaler.Memory) }
-func (Select) Values() []string       { return words(scaler.SelectMax, scaler.SelectMin, scaler.SelectDisabled) }
-func (RateUnit) Values() []string     { return words(scaler.PodsUnit, scaler.PercentUnit) }
-func (Operator) Values() []string     { return words(In, NotIn, Exists, DoesNotExist) }
+func (Select) Values() []string {
+	return words(scaler.SelectMax, scaler.SelectMin, scaler.SelectDisabled)
+}
+func (RateUnit) Values() []string { return words(scaler.PodsUnit, scaler.PercentUnit) }
+func (Operator) Values() []string { return words(In, NotIn, Exists, DoesNotExist) }
 
 func words[T ~string](values ...T) []string {
 	all := make([]string, len(values))

@@ -87,7 +87,11 @@ func (s *Sampler) Read(ctx context.Context, request sources.Request) (scaler.Rea
 func Collect(replicas []scaler.Replica, sampleOf func(scaler.Replica) (scaler.Sample, error)) (scaler.Reading, error) {
 	reading := scaler.Reading{Samples: map[string]scaler.Sample{}, Gaps: map[string]string{}}
 	var cause error
-	for _, replica := range Running(replicas) {
+	running := Running(replicas)
+	if len(running) == 0 {
+		return scaler.Reading{}, fmt.Errorf("no replica is running: %w", sources.ErrWarmingUp)
+	}
+	for _, replica := range running {
 		switch sample, err := sampleOf(replica); {
 		case err == nil:
 			reading.Samples[replica.ID] = sample

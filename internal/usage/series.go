@@ -62,7 +62,7 @@ func (s *Series) Rate(window time.Duration) (scaler.Sample, error) {
 	nearly := func(d time.Duration) time.Duration { return d - min(d/5, 1100*time.Millisecond) }
 	first, last := s.points[0], s.points[len(s.points)-1]
 	for _, p := range s.points {
-		if (last.time.Sub(p.time) - window).Abs() < (last.time.Sub(first.time)-window).Abs() && last.time.Sub(p.time) >= nearly(window) {
+		if (last.time.Sub(p.time)-window).Abs() < (last.time.Sub(first.time)-window).Abs() && last.time.Sub(p.time) >= nearly(window) {
 			first = p
 		}
 	}

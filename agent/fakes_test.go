@@ -1,0 +1,218 @@
+package agent_test
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"hpad/agent"
+	"hpad/internal/manifest"
+	"hpad/internal/status"
+	"hpad/internal/tree"
+	"hpad/internal/workload"
+	"hpad/scaler"
+	"hpad/sources"
+	"hpad/targets"
+)
+
+// fake is a target and its one source, whose faults a test sets.
+type fake struct {
+	mu sync.Mutex
+	faults
+	count, version int
+	// queue is the metric's value. Each replica takes 10.
+	queue    scaler.Milli
+	writes   []int
+	listener workload.Listener
+}
+
+type faults struct {
+	observeErr, readErr, scaleErr error
+	busy                          string
+	notes                         []targets.Note
+	// most, if set, is as far as a write gets.
+	most int
+	// onRead and onScale run first, without the lock.
+	onRead, onScale func(context.Context)
+}
+
+func (f *fake) set(change func()) {
+	synctest.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+}
+
+func (f *fake) written() (writes string) {
+	f.set(func() { writes = strings.Trim(fmt.Sprint(f.writes), "[]") })
+	return writes
+}
+
+func (f *fake) current() faults {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.faults
+}
+
+func (f *fake) Observe(context.Context) (targets.State, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	state := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes}
+	for i := range f.count {
+		state.Replicas = append(state.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
+	}
+	return state, f.observeErr
+}
+
+func (f *fake) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
+	if hook := f.current().onScale; hook != nil {
+		hook(ctx)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case ctx.Err() != nil:
+		return targets.Result{}, ctx.Err()
+	case request.Version != strconv.Itoa(f.version):
+		return targets.Result{}, targets.ErrConflict
+	case f.most > 0:
+		request.Count = f.most
+	case f.scaleErr != nil:
+		return targets.Result{}, f.scaleErr
+	}
+	f.count, f.version, f.writes = request.Count, f.version+1, append(f.writes, request.Count)
+	return targets.Result{Changed: true, Count: f.count}, f.scaleErr
+}
+
+func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+	if hook := f.current().onRead; hook != nil {
+		hook(ctx)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if ctx.Err() != nil {
+		return scaler.Reading{}, ctx.Err()
+	}
+	return scaler.Reading{Value: new(f.queue * 1000)}, f.readErr
+}
+
+// fakes are the drivers: a workload for each name. "slow/NAME" is another name for NAME, which takes a second to resolve.
+type fakes map[string]*fake
+
+func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (workload.ID, error) {
+	name, slow := strings.CutPrefix(hpa.Spec.ScaleTargetRef.Name, "slow/")
+	if slow {
+		time.Sleep(time.Second)
+	}
+	return workload.ID{Kind: "Fake", Name: name}, nil
+}
+
+func (f fakes) Open(_ context.Context, id workload.ID, _ manifest.HPA, listener workload.Listener) (workload.Workload, error) {
+	target := f[id.Name]
+	target.mu.Lock()
+	defer target.mu.Unlock()
+	target.listener = listener
+	return workload.Workload{Target: target, Sources: []sources.Source{target}}, nil
+}
+
+// policy follows the queue, with a window of 60 s and one step of 4 replicas each 60 s. More is added to its body.
+func policy(name, target, more string) string {
+	return fmt.Sprintf(`hpa %q {
+  target "Fake" { name = %q }
+  max_replicas = 20
+  metric "External" "queue" { average_value = 10 }
+  behavior {
+    scale_down { stabilization_window_seconds = 60 }
+    scale_up {
+      policy "Pods" {
+        value          = 4
+        period_seconds = 60
+      }
+    }
+  }
+  %s
+}
+`, name, target, more)
+}
+
+// rig is an agent on the fake clock.
+type rig struct {
+	*agent.Agent
+	t    *testing.T
+	stop func()
+
+	mu  sync.Mutex
+	log strings.Builder
+}
+
+func (r *rig) Write(line []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.log.Write(line)
+}
+
+// start runs the policies every 15 s, and returns after what is due at once.
+func start(t *testing.T, drivers fakes, policies string, edits ...func(*workload.Setup)) *rig {
+	t.Helper()
+	set := manifest.Read("policies", strings.NewReader(policies), tree.HCL)
+	if err := set.Problems.Err(); err != nil {
+		t.Fatal(err)
+	}
+	r := &rig{t: t}
+	setup := workload.Setup{
+		Drivers: drivers, WallClock: time.Now, SyncPeriod: 15 * time.Second,
+		Log: hclog.New(&hclog.LoggerOptions{Output: r, DisableTime: true}),
+	}
+	for _, edit := range edits {
+		edit(&setup)
+	}
+	r.Agent = agent.New(set.HPAs, setup)
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { r.Run(ctx) })
+	r.stop = func() { cancel(); running.Wait() }
+	t.Cleanup(r.stop)
+	synctest.Wait()
+	return r
+}
+
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// logged checks the lines since the last call. Each must start with what is wanted of it.
+func (r *rig) logged(want ...string) {
+	r.t.Helper()
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	got := strings.FieldsFunc(r.log.String(), func(r rune) bool { return r == '\n' })
+	r.log.Reset()
+	for i := range max(len(got), len(want)) {
+		if i >= len(got) || i >= len(want) || !strings.HasPrefix(got[i], want[i]) {
+			r.t.Fatalf("the log has\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+		}
+	}
+}
+
+func (r *rig) first() *status.Snapshot { return r.Snapshots()[0] }
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func inBubble(t *testing.T, test func(t *testing.T, web *fake)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { test(t, &fake{count: 2, queue: 20}) })
+}

@@ -1,0 +1,150 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+)
+
+// Nomad is a cluster of one server and one client.
+type Nomad struct {
+	Address string
+	// Token is the management token of a cluster with ACLs.
+	Token  string
+	API    *api.Client
+	Server *Daemon
+	Client *Daemon
+}
+
+// NomadOptions says how a cluster differs from one with every default.
+type NomadOptions struct {
+	AllocationStats bool
+	ACLs            bool
+	// Docker, if set, is the engine for the docker driver.
+	Docker *Docker
+}
+
+var sharedNomad shared[Nomad]
+
+// SharedNomad returns a cluster with allocation stats and the docker driver, which all tests share.
+func SharedNomad(t testing.TB) *Nomad {
+	t.Helper()
+	Require(t, "nomad")
+	engine := SharedDocker(t)
+	return sharedNomad.get(func() *Nomad { return startNomad(t, NomadOptions{AllocationStats: true, Docker: engine}) })
+}
+
+// OwnNomad returns a cluster for one test.
+func OwnNomad(t testing.TB, options NomadOptions) *Nomad {
+	t.Helper()
+	Require(t, "nomad")
+	n := startNomad(t, options)
+	t.Cleanup(func() { _, _ = n.Client.Stop(syscall.SIGKILL), n.Server.Stop(syscall.SIGKILL) })
+	return n
+}
+
+const commonConfig = `
+bind_addr            = "127.0.0.1"
+disable_update_check = true
+advertise {
+  http = "127.0.0.1"
+  rpc  = "127.0.0.1"
+  serf = "127.0.0.1"
+}
+consul {
+  auto_advertise   = false
+  server_auto_join = false
+  client_auto_join = false
+}
+acl { enabled = %t }
+# Every test's agent comes from the one address.
+limits { http_max_conns_per_client = 0 }
+`
+
+const serverConfig = `
+ports {
+  http = %d
+  rpc  = %d
+  serf = %d
+}
+server {
+  enabled          = true
+  bootstrap_expect = 1
+  default_scheduler_config { memory_oversubscription_enabled = true }
+}
+`
+
+const clientConfig = `
+ports { http = %d }
+client {
+  enabled           = true
+  servers           = ["127.0.0.1:%d"]
+  network_interface = "lo"
+  memory_total_mb   = 200000
+  options = {
+    # These would call cloud metadata addresses, Consul and Vault.
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+    "driver.allowlist"     = %q
+  }
+}
+plugin "raw_exec" {
+  config { enabled = true }
+}
+plugin "docker" {
+  config {
+    gc { image = false }
+    volumes { enabled = true }
+  }
+}
+telemetry { publish_allocation_metrics = %t }
+`
+
+func startNomad(t testing.TB, options NomadOptions) *Nomad {
+	t.Helper()
+	dir, http, rpc := Dir(t), Port(), Port()
+	n := &Nomad{Address: fmt.Sprintf("http://127.0.0.1:%d", http)}
+	common := Write(t, dir, "common.hcl", fmt.Sprintf(commonConfig, options.ACLs))
+	n.Server = Start(t, nil, "nomad", "agent", "-data-dir", dir+"/server", "-config", common,
+		"-config", Write(t, dir, "server.hcl", fmt.Sprintf(serverConfig, http, rpc, Port())))
+	// A client that registers before the keyring exists waits a long time to try again.
+	Await(t, "the Nomad server", func() error { return n.Server.Logged("initialized keyring") })
+
+	drivers, env := "raw_exec", []string(nil)
+	if options.Docker != nil {
+		drivers, env = "raw_exec,docker", options.Docker.Env()
+	}
+	n.Client = Start(t, env, "nomad", "agent", "-data-dir", dir+"/client", "-config", common,
+		"-config", Write(t, dir, "client.hcl", fmt.Sprintf(clientConfig, Port(), rpc, drivers, options.AllocationStats)))
+
+	var err error
+	n.API, err = api.NewClient(&api.Config{Address: n.Address})
+	Must(t, err)
+	if options.ACLs {
+		token, _, err := n.API.ACLTokens().Bootstrap(nil)
+		Must(t, err)
+		n.Token = token.SecretID
+		n.API.SetSecretID(n.Token)
+	}
+	Await(t, "the Nomad client", func() error {
+		nodes, _, err := n.API.Nodes().List(nil)
+		if err == nil && (len(nodes) == 0 || nodes[0].Status != api.NodeStatusReady) {
+			return errors.Join(errors.New("no node is ready"), n.Client.Logged("node registration complete"))
+		}
+		return err
+	})
+	return n
+}
+
+// Env is the variables that point a client at the cluster.
+func (n *Nomad) Env() []string { return []string{"NOMAD_ADDR=" + n.Address, "NOMAD_TOKEN=" + n.Token} }
+
+// Run runs the nomad command.
+func (n *Nomad) Run(t testing.TB, args ...string) string {
+	t.Helper()
+	out, err := Output(n.Env(), append([]string{"nomad"}, args...)...)
+	Must(t, err)
+	return out
+}

@@ -1,0 +1,14 @@
+name: hpad-demo
+services:
+  worker:
+    image: hpad-demo-shop
+    pull_policy: never
+    command: [/shop, worker, "queue:8080"]
+    deploy:
+      resources:
+        reservations: {cpus: "0.2"}
+  queue:
+    image: hpad-demo-shop
+    pull_policy: never
+    command: [/shop, queue, ":8080"]
+    profiles: [load]

@@ -1,0 +1,151 @@
+package process_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	backend "hpad/internal/backend/process"
+	"hpad/scaler"
+	"hpad/targets"
+	"hpad/targets/process"
+	"hpad/targets/targettest"
+)
+
+// rig is a pool of one shell script, in a folder of its own.
+type rig struct {
+	targets.Target
+	t        *testing.T
+	dir      string
+	warnings chan string
+	// stop ends the backend, and waits for it.
+	stop func()
+}
+
+func (r *rig) Wake()                       {}
+func (r *rig) Warn(reason, message string) { r.warnings <- reason + ": " + message }
+
+func start(t *testing.T, script string, stopTimeout time.Duration) *rig {
+	t.Helper()
+	t.Parallel()
+	r := &rig{t: t, dir: t.TempDir(), warnings: make(chan string, 10)}
+	life, cancel := context.WithCancel(t.Context())
+	processes := backend.New(life, map[string]backend.Config{"web": {
+		Command: []string{"sh", "-c", script, "sh", "$(HPAD_INDEX):$(PORT)"}, Dir: r.dir, StopSignal: "SIGTERM", StopTimeout: stopTimeout,
+	}}, os.Stdout)
+	r.stop = func() { cancel(); processes.Wait() }
+	t.Cleanup(r.stop)
+	pool, err := processes.Pool("web")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Target = process.New(pool, 1, r)
+	return r
+}
+
+func (r *rig) observe() targets.State {
+	r.t.Helper()
+	state, err := r.Observe(r.t.Context())
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return state
+}
+
+func (r *rig) scale(count int) {
+	r.t.Helper()
+	if _, err := r.Scale(r.t.Context(), targets.Request{Count: count, Version: r.observe().Version}); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) await(what string, done func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("waiting for %s: the state is %+v, and the log %q", what, r.observe(), r.log())
+		}
+	}
+}
+
+// log returns the lines that the script wrote to the file log.
+func (r *rig) log() []string {
+	text, _ := os.ReadFile(filepath.Join(r.dir, "log"))
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+}
+
+func (r *rig) awaitLines(n int) []string {
+	r.t.Helper()
+	r.await(fmt.Sprint(n, " lines"), func() bool { return len(r.log()) >= n })
+	return r.log()
+}
+
+func TestItKeepsTheTargetContract(t *testing.T) {
+	if err := targettest.Check(t.Context(), targettest.Subject{Target: start(t, "exec sleep 999", time.Minute)}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestEachCopyHasItsIndexAndAPort(t *testing.T) {
+	r := start(t, `echo $1 $HPAD_INDEX:$PORT >> log; exec sleep 999`, time.Minute)
+	r.scale(3)
+	lines := slices.Sorted(slices.Values(r.awaitLines(3)))
+	r.await("three running", func() bool {
+		return !slices.ContainsFunc(r.observe().Replicas, func(r scaler.Replica) bool { return !r.Ready })
+	})
+	ports := map[string]bool{}
+	for i, replica := range r.observe().Replicas {
+		port := strings.TrimPrefix(replica.Addresses[0], "127.0.0.1:")
+		if want := fmt.Sprintf("%d:%s %[1]d:%[2]s", i, port); lines[i] != want || ports[port] {
+			t.Errorf("got %q, want %q with a port of its own", lines[i], want)
+		}
+		ports[port] = true
+	}
+}
+
+func TestACopyThatDiesIsRestartedEverMoreSlowly(t *testing.T) {
+	began := time.Now()
+	r := start(t, `echo start >> log; exit 3`, time.Minute)
+	r.awaitLines(4)
+	if took := time.Since(began); took < 3500*time.Millisecond {
+		t.Errorf("three restarts took %s, want delays of 0.5, 1 and 2 s", took)
+	}
+	r.await("the back-off", func() bool { return r.observe().Replicas[0].State == scaler.Pending })
+	if state := r.observe(); state.Count != 1 || len(state.Notes) != 1 || !strings.Contains(state.Notes[0].Message, "exit status 3") {
+		t.Errorf("got %+v, want a count of 1 and a note with the exit status", state)
+	}
+}
+
+func TestAStopWaitsForTheWholeGroupAndDelaysNoScaleUp(t *testing.T) {
+	// The outer shell dies of the signal at once. The inner one drains.
+	r := start(t, `sh -c 'trap "until test -e go; do sleep 0.05; done; echo drained >> log; exit" TERM; echo up >> log; while :; do sleep 0.05; done' 2>/dev/null; true`, time.Minute)
+	r.scale(2)
+	r.awaitLines(2)
+	r.scale(1)
+	r.scale(2)
+	r.awaitLines(3)
+	if stopping := r.observe().Replicas[1]; stopping.ID != "web-1" || stopping.State != scaler.Stopping {
+		t.Errorf("got %+v, want web-1 still stopping", stopping)
+	}
+	if err := os.WriteFile(filepath.Join(r.dir, "go"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r.stop()
+	if got := strings.Join(r.log(), " "); got != "up up up drained drained drained" || len(r.warnings) > 0 {
+		t.Errorf("got %q and %d warnings, want each copy drained and none", got, len(r.warnings))
+	}
+}
+
+func TestACopyThatIgnoresTheSignalIsKilledAndReported(t *testing.T) {
+	r := start(t, `trap "" TERM; echo up >> log; sleep 999`, 200*time.Millisecond)
+	r.awaitLines(1)
+	r.stop()
+	if len(r.warnings) != 1 || !strings.HasPrefix(<-r.warnings, "ForcedKill: web-0 was killed") {
+		t.Error("want one warning of the forced kill")
+	}
+}
