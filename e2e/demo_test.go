@@ -8,8 +8,8 @@ import (
 	"hpad/e2e/lab"
 )
 
+// The demo's load lasts a fixed time, so it does not share the CPU with the other tests.
 func TestTheDemoGoesUpAndDown(t *testing.T) {
-	t.Parallel()
 	for backend, programs := range map[string][]string{"process": nil, "compose": {"dockerd", "docker", "docker-compose"}, "nomad": {"nomad"}} {
 		t.Run(backend, func(t *testing.T) {
 			t.Parallel()

@@ -93,17 +93,17 @@ func (a *agent) await(what string, check func(status.Status) bool) (last status.
 }
 
 // awaitCondition waits for a condition with the reason, whose message has all of the words.
-func (a *agent) awaitCondition(reason scaler.Reason, words ...string) status.Status {
+func (a *agent) awaitCondition(reason scaler.Reason, words ...string) {
 	a.t.Helper()
-	return a.await(fmt.Sprintf("%s with %q", reason, words), func(s status.Status) bool {
+	a.await(fmt.Sprintf("%s with %q", reason, words), func(s status.Status) bool {
 		return slices.ContainsFunc(s.Conditions, func(c status.Condition) bool { return c.Reason == reason && hasAll(c.Message, words...) })
 	})
 }
 
 // awaitReady waits until the target has count ready replicas, and no others.
-func (a *agent) awaitReady(count int) status.Status {
+func (a *agent) awaitReady(count int) {
 	a.t.Helper()
-	return a.await(fmt.Sprintf("%d ready replicas", count), func(s status.Status) bool {
+	a.await(fmt.Sprintf("%d ready replicas", count), func(s status.Status) bool {
 		unready := slices.ContainsFunc(s.Hpad.Replicas, func(r status.Replica) bool { return !r.Ready })
 		return s.CurrentReplicas != nil && *s.CurrentReplicas == count && len(s.Hpad.Replicas) == count && !unready
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -23,13 +24,13 @@ func validateCommand() *cobra.Command {
 	files, configFile := fileFlag(command), configFlag(command)
 	command.RunE = func(command *cobra.Command, more []string) error {
 		// A shell glob after -f arrives as arguments.
-		paths := append(*files, more...)
+		paths := slices.Concat(*files, more)
 		if *configFile != "" {
 			settings, err := config.Load(*configFile, os.Environ(), command.Flags())
 			if err != nil {
 				return err
 			}
-			paths = append(settings.Policies, more...)
+			paths = slices.Concat(settings.Policies, more)
 		} else if len(paths) == 0 {
 			return errors.New("name a policy file or folder with -f")
 		}

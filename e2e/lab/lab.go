@@ -37,7 +37,7 @@ func Require(t testing.TB, programs ...string) {
 func Dir(t testing.TB) string {
 	t.Helper()
 	Require(t)
-	dir, err := os.MkdirTemp(os.Getenv("HPAD_LAB"), "")
+	dir, err := os.MkdirTemp(os.Getenv("HPAD_LAB"), "") //nolint:usetesting // shared servers outlive the test that starts them
 	Must(t, err)
 	return dir
 }

@@ -38,11 +38,11 @@ type Config struct {
 	Process    map[string]process.Config    `json:"process"`
 }
 
-// LogLevel and LogFormat implement [tree.Enum].
-type (
-	LogLevel  string
-	LogFormat string
-)
+// LogLevel is the least severe level that is logged.
+type LogLevel string
+
+// LogFormat is how a log line is written.
+type LogFormat string
 
 // JSONLogs is the LogFormat for one object on each line.
 const JSONLogs LogFormat = "json"

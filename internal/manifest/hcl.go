@@ -24,9 +24,11 @@ func (s *Set) readHCL(file *tree.Node) {
 		}
 		var r hclReader
 		if labels, body := r.block(f, "", `hpa "NAME"`); body != nil {
-			s.readHPA(r.document(labels[0], body), "", &tree.Decoder{Spell: snakeCase})
+			document := r.document(labels[0], body)
+			s.readHPA(document, "", &tree.Decoder{Spell: snakeCase, Problems: r.problems})
+		} else {
+			s.Problems = append(s.Problems, r.problems...)
 		}
-		s.Problems = append(s.Problems, r.problems...)
 	}
 }
 
@@ -66,8 +68,20 @@ func part(block *tree.Node) *tree.Node {
 	return &tree.Node{Kind: tree.Object, Pos: block.Pos, Path: block.Path}
 }
 
-func (r *hclReader) unknown(f tree.Field, body *tree.Node, known []string) {
-	r.problems.Errorf(f.Pos, tree.Join(body.Path, f.Key), "unknown field; %s", tree.Suggest(f.Key, known))
+// fields returns the known fields of a block. One that is misspelt is reported, and then read as what was meant.
+func (r *hclReader) fields(body *tree.Node, known ...[]string) []tree.Field {
+	keys := slices.Concat(known...)
+	var fields []tree.Field
+	for _, f := range body.Fields {
+		if !slices.Contains(keys, f.Key) {
+			r.problems.Errorf(f.Pos, tree.Join(body.Path, f.Key), "unknown field; %s", tree.Suggest(f.Key, keys))
+			f.Key = tree.Nearest(f.Key, keys)
+		}
+		if f.Key != "" {
+			fields = append(fields, f)
+		}
+	}
+	return fields
 }
 
 // keysOf lists the HCL keys of T's fields, with some replaced by other names.
@@ -82,8 +96,8 @@ func keysOf[T any](renames ...string) []string {
 func (r *hclReader) document(name, body *tree.Node) *tree.Node {
 	metadata, spec, metrics := part(body), part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
 	metadata.Add("name", name)
-	metadataKeys, specKeys := keysOf[Metadata]()[1:], keysOf[Spec]("metrics", "metric")
-	for _, f := range body.Fields {
+	metadataKeys := keysOf[Metadata]()[1:]
+	for _, f := range r.fields(body, keysOf[Spec]("metrics", "metric"), metadataKeys) {
 		switch {
 		case f.Key == "target":
 			r.addReference(spec, f)
@@ -95,10 +109,8 @@ func (r *hclReader) document(name, body *tree.Node) *tree.Node {
 			r.addBehavior(spec, f)
 		case slices.Contains(metadataKeys, f.Key):
 			metadata.Fields = append(metadata.Fields, f)
-		case slices.Contains(specKeys, f.Key):
-			spec.Fields = append(spec.Fields, f)
 		default:
-			r.unknown(f, body, slices.Concat(specKeys, metadataKeys))
+			spec.Fields = append(spec.Fields, f)
 		}
 	}
 	spec.Add("metrics", metrics)
@@ -149,17 +161,14 @@ func (r *hclReader) metric(f tree.Field, parent string) *tree.Node {
 	metric.Add(snakeCase(kind.blockTag()), block)
 
 	targetKeys := keysOf[MetricTarget]()[1:]
-	known := slices.Concat(targetKeys, identifierKeys, blockKeys[scaler.MetricType(kind)])
-	for _, f := range body.Fields {
+	for _, f := range r.fields(body, targetKeys, identifierKeys, blockKeys[scaler.MetricType(kind)]) {
 		switch {
-		case !slices.Contains(known, f.Key):
-			r.unknown(f, body, known)
 		case slices.Contains(targetKeys, f.Key):
 			target.Fields = append(target.Fields, f)
 		case f.Key == "described_object":
 			r.addReference(block, f)
 		case f.Key == "selector":
-			r.addWithRepeats(identifier, f, repeated{"match_expression", "match_expressions", "key"})
+			r.addWithRepeats(identifier, f, repeated{"match_expression", "match_expressions", "key", keysOf[Selector]})
 		case slices.Contains(identifierKeys, f.Key):
 			identifier.Fields = append(identifier.Fields, f)
 		default:
@@ -187,13 +196,17 @@ func (r *hclReader) addBehavior(spec *tree.Node, f tree.Field) {
 	}
 	behavior := part(body)
 	for _, direction := range body.Fields {
-		r.addWithRepeats(behavior, direction, repeated{"policy", "policies", "type"})
+		r.addWithRepeats(behavior, direction, repeated{"policy", "policies", "type", keysOf[Rules]})
 	}
 	spec.Add(f.Key, behavior)
 }
 
 // repeated describes a block that stands for one item of a list, and whose label is one of the item's fields.
-type repeated struct{ block, list, label string }
+type repeated struct {
+	block, list, label string
+	// siblings lists the keys of the object that has the list.
+	siblings func(renames ...string) []string
+}
 
 // addWithRepeats adds the block f to parent, with its repeated blocks gathered into their list.
 func (r *hclReader) addWithRepeats(parent *tree.Node, f tree.Field, repeat repeated) {
@@ -202,16 +215,11 @@ func (r *hclReader) addWithRepeats(parent *tree.Node, f tree.Field, repeat repea
 		return
 	}
 	object, list := part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
-	for _, f := range body.Fields {
-		switch f.Key {
-		case repeat.list:
-			r.unknown(f, body, []string{repeat.block})
-		case repeat.block:
-			if labels, item := r.block(f, body.Path, fmt.Sprintf("%s %q", f.Key, strings.ToUpper(repeat.label))); item != nil {
-				list.Items = append(list.Items, withLabel(item, repeat.label, labels[0]))
-			}
-		default:
+	for _, f := range r.fields(body, repeat.siblings(repeat.list, repeat.block)) {
+		if f.Key != repeat.block {
 			object.Fields = append(object.Fields, f)
+		} else if labels, item := r.block(f, body.Path, fmt.Sprintf("%s %q", f.Key, strings.ToUpper(repeat.label))); item != nil {
+			list.Items = append(list.Items, withLabel(item, repeat.label, labels[0]))
 		}
 	}
 	if list.Items != nil {

@@ -7,7 +7,6 @@ import (
 
 	"hpad/internal/quantity"
 	"hpad/internal/tree"
-	"hpad/scaler"
 )
 
 // What an HPA calls itself.
@@ -170,45 +169,4 @@ type RateLimit struct {
 	Type          RateUnit `json:"type"`
 	Value         int      `json:"value"`
 	PeriodSeconds int      `json:"periodSeconds"`
-}
-
-// The fields that take one of a few words. Each implements [tree.Enum].
-type (
-	MetricType   scaler.MetricType
-	ResourceName scaler.Resource
-	TargetType   scaler.TargetType
-	Select       scaler.Select
-	RateUnit     scaler.RateUnit
-	Operator     string
-)
-
-// The operators of a Requirement.
-const (
-	In           Operator = "In"
-	NotIn        Operator = "NotIn"
-	Exists       Operator = "Exists"
-	DoesNotExist Operator = "DoesNotExist"
-)
-
-func (MetricType) Values() []string {
-	return words(scaler.ResourceMetric, scaler.ContainerResourceMetric, scaler.PodsMetric, scaler.ObjectMetric, scaler.ExternalMetric)
-}
-
-func (TargetType) Values() []string {
-	return words(scaler.UtilizationTarget, scaler.AverageValueTarget, scaler.ValueTarget)
-}
-
-func (ResourceName) Values() []string { return words(scaler.CPU, scaler.Memory) }
-func (Select) Values() []string {
-	return words(scaler.SelectMax, scaler.SelectMin, scaler.SelectDisabled)
-}
-func (RateUnit) Values() []string { return words(scaler.PodsUnit, scaler.PercentUnit) }
-func (Operator) Values() []string { return words(In, NotIn, Exists, DoesNotExist) }
-
-func words[T ~string](values ...T) []string {
-	all := make([]string, len(values))
-	for i, value := range values {
-		all[i] = string(value)
-	}
-	return all
 }

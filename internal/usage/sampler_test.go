@@ -53,8 +53,8 @@ func TestACounterIsAveragedOverTheWindow(t *testing.T) {
 		cpu := request(scaler.CPU, time.Second)
 		var got []string
 		// A spike of one second, and then the counter starts again.
-		for _, total := range []time.Duration{0, 100, 200, 300, 400, 500, 1500, 1600, 1700, 1800, 1900, 2000, 100} {
-			used = total * time.Millisecond
+		for _, total := range []int{0, 100, 200, 300, 400, 500, 1500, 1600, 1700, 1800, 1900, 2000, 100} {
+			used = time.Duration(total) * time.Millisecond
 			got = append(got, read(t, sampler, cpu))
 			time.Sleep(time.Second)
 		}

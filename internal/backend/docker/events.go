@@ -63,12 +63,12 @@ func (b *Backend) followEvents(life context.Context) {
 	}
 	for {
 		messages, failed := b.Client.Events(life, options)
-		for connected := true; connected; {
+		// The error goes unreported: each call to the engine reports an outage.
+		for err := error(nil); err == nil; {
 			select {
 			case message := <-messages:
 				b.note(message)
-			case <-failed: // each call to the engine reports an outage, so this need not
-				connected = false
+			case err = <-failed:
 			}
 		}
 		select {

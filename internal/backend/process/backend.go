@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -58,7 +59,7 @@ func (b *Backend) takePort(last int) (int, error) {
 		if err != nil {
 			continue
 		}
-		port := int(listener.Addr().(*net.TCPAddr).AddrPort().Port())
+		port := int(netip.MustParseAddrPort(listener.Addr().String()).Port())
 		if err := listener.Close(); err != nil {
 			return 0, err
 		}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"flag"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected output in testdata")
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"hpad": main}) }
+
+// TestScripts runs testdata/*.txtar, which use the command as a user does.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", UpdateScripts: *update, RequireExplicitExec: true,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"start": start, "signal": signalAgent, "await": await, "await-gone": awaitGone, "probe": probe,
+		},
+	})
+}
+
+func poll(ts *testscript.TestScript, what string, done func() bool) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			ts.Fatalf("gave up waiting for %s; the agent's log:\n%s", what, ts.ReadFile("agent.log"))
+		}
+	}
+}
+
+func contentOf(ts *testscript.TestScript, file string) string {
+	content, _ := os.ReadFile(ts.MkAbs(file))
+	return string(content)
+}
+
+// start ARG... runs an agent on a free port, with its log in agent.log and its address in $HPAD_ADDR.
+// Its exit code goes to agent.exit.
+func start(ts *testscript.TestScript, _ bool, args []string) {
+	const script = `rm -f agent.exit agent.log agent.pid
+(hpad agent --listen 127.0.0.1:0 "$@" 2>agent.log & echo $! >agent.pid; wait $!; echo $? >agent.exit) >agent.out 2>&1 &`
+	ts.Check(ts.Exec("sh", append([]string{"-c", script, "sh"}, args...)...))
+	ts.Defer(func() {
+		if contentOf(ts, "agent.exit") == "" {
+			signalAgent(ts, false, []string{"TERM"})
+		}
+	})
+	listening := regexp.MustCompile(`listen\W+([\d.:]+)`)
+	poll(ts, "the agent to start", func() bool {
+		return listening.MatchString(contentOf(ts, "agent.log")) && contentOf(ts, "agent.pid") != ""
+	})
+	ts.Setenv("HPAD_ADDR", listening.FindStringSubmatch(contentOf(ts, "agent.log"))[1])
+}
+
+// signal TERM|KILL ends the agent, and waits for that.
+func signalAgent(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(syscall.Kill(pidsIn(ts, "agent.pid")[0], map[string]syscall.Signal{"TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[args[0]]))
+	poll(ts, "the agent to exit", func() bool { return contentOf(ts, "agent.exit") != "" })
+}
+
+// await PATTERN FILE waits for a file to match. Await PATTERN hpad ARG... waits for a command's output to.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	poll(ts, strings.Join(args, " "), func() bool {
+		if args[1] != "hpad" {
+			return pattern.MatchString(contentOf(ts, args[1]))
+		}
+		return ts.Exec("hpad", args[2:]...) == nil && pattern.MatchString(ts.ReadFile("stdout"))
+	})
+}
+
+// await-gone FILE waits for the end of each process whose ID is in the file.
+func awaitGone(ts *testscript.TestScript, _ bool, args []string) {
+	for _, pid := range pidsIn(ts, args[0]) {
+		poll(ts, "the end of a process", func() bool {
+			// Where nothing reaps orphans, one that has ended stays as a zombie.
+			return syscall.Kill(pid, 0) != nil || strings.Contains(contentOf(ts, "/proc/"+strconv.Itoa(pid)+"/stat"), ") Z ")
+		})
+	}
+}
+
+func pidsIn(ts *testscript.TestScript, file string) (pids []int) {
+	for word := range strings.FieldsSeq(ts.ReadFile(file)) {
+		pid, err := strconv.Atoi(word)
+		ts.Check(err)
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+// probe ROUTE prints the agent's answer.
+func probe(ts *testscript.TestScript, _ bool, args []string) {
+	response, err := http.Get("http://" + ts.Getenv("HPAD_ADDR") + args[0])
+	ts.Check(err)
+	defer response.Body.Close()
+	_, err = io.Copy(ts.Stdout(), io.MultiReader(strings.NewReader(response.Status+": "), response.Body))
+	ts.Check(err)
+}

@@ -1,0 +1,132 @@
+// Package docs holds the manual, and the test that loads each example in it.
+package docs
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"hpad/internal/composefile"
+	"hpad/internal/config"
+	"hpad/internal/manifest"
+	"hpad/internal/trace"
+	"hpad/internal/tree"
+)
+
+// fence matches an example. The word after its language says what it is, and none means a policy.
+var fence = regexp.MustCompile("(?ms)^```(yaml|hcl|jsonl) ?(\\S*)\n(.*?)^```$")
+
+type example struct{ kind, file string }
+
+// examples saves each of a page's examples as a file.
+func examples(t *testing.T, page string) []example {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	must(t, err)
+	var found []example
+	for _, match := range fence.FindAllStringSubmatch(string(text), -1) {
+		file := filepath.Join(t.TempDir(), "example."+match[1])
+		must(t, os.WriteFile(file, []byte(match[3]), 0o600))
+		found = append(found, example{match[2], file})
+	}
+	return found
+}
+
+func glob(t *testing.T, patterns ...string) (files []string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		matches, err := filepath.Glob(pattern)
+		if err != nil || len(matches) == 0 {
+			t.Fatalf("nothing matches %s: %v", pattern, err)
+		}
+		files = append(files, matches...)
+	}
+	return files
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func loadPolicy(t *testing.T, file string) manifest.HPA {
+	t.Helper()
+	set := manifest.Load([]string{file})
+	if len(set.Problems) > 0 || len(set.HPAs) == 0 {
+		t.Fatalf("%d policies, and %v", len(set.HPAs), set.Problems)
+	}
+	set.HPAs[0].Origin = tree.Pos{}
+	return set.HPAs[0]
+}
+
+func (e example) load(t *testing.T) {
+	t.Helper()
+	switch {
+	case strings.HasSuffix(e.file, ".jsonl"):
+		recorded, err := os.Open(e.file)
+		must(t, err)
+		defer recorded.Close()
+		for _, err := range trace.Replay(e.file, recorded, new(loadPolicy(t, examples(t, "../README.md")[0].file).Spec.Policy())) {
+			must(t, err)
+		}
+	case e.kind == "":
+		loadPolicy(t, e.file)
+	case e.kind == "config":
+		_, err := config.Load(e.file, nil, &pflag.FlagSet{})
+		must(t, err)
+	case e.kind == "compose":
+		service, err := composefile.Load(t.Context(), composefile.Location{Project: "shop", Files: []string{e.file}}, "web", nil)
+		must(t, err)
+		must(t, service.CPUReservation.Err)
+	default: // another program's file
+		_, problems := tree.ReadFile(e.file)
+		must(t, problems.Err())
+	}
+}
+
+func TestEveryExampleLoads(t *testing.T) {
+	for _, page := range glob(t, "../README.md", "*.md") {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			for _, e := range examples(t, page) {
+				e.load(t)
+			}
+		})
+	}
+	for _, file := range glob(t, "../examples/*/*/policy.yaml") {
+		loadPolicy(t, file)
+	}
+}
+
+func TestBothFormsOfTheReferencePolicyAreTheSame(t *testing.T) {
+	forms := examples(t, "policies.md")
+	if fromYAML, fromHCL := loadPolicy(t, forms[0].file), loadPolicy(t, forms[1].file); !reflect.DeepEqual(fromYAML, fromHCL) {
+		t.Errorf("YAML %+v\nHCL %+v", fromYAML, fromHCL)
+	}
+}
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
+	for _, page := range glob(t, "../README.md", "*.md") {
+		text, err := os.ReadFile(page)
+		must(t, err)
+		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page)))
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+			content, _ := os.ReadFile(target)
+			heading := regexp.MustCompile("(?mi)^#+ `?" + strings.ReplaceAll(match[2], "-", "[ `-]+") + "`?$")
+			if match[2] != "" && !heading.Match(content) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, match[2])
+			}
+		}
+	}
+}

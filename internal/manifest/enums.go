@@ -1,0 +1,51 @@
+package manifest
+
+import "hpad/scaler"
+
+// The fields that take one of a few words. Each implements [tree.Enum].
+
+type (
+	// MetricType says what a metric measures.
+	MetricType scaler.MetricType
+	// ResourceName is cpu or memory.
+	ResourceName scaler.Resource
+	// TargetType says how a metric is compared with its target.
+	TargetType scaler.TargetType
+	// Select chooses among a direction's policies.
+	Select scaler.Select
+	// RateUnit is what one of those counts in.
+	RateUnit scaler.RateUnit
+	// Operator is how a Requirement compares a label.
+	Operator string
+)
+
+// The operators of a Requirement.
+const (
+	In           Operator = "In"
+	NotIn        Operator = "NotIn"
+	Exists       Operator = "Exists"
+	DoesNotExist Operator = "DoesNotExist"
+)
+
+func (MetricType) Values() []string {
+	return words(scaler.ResourceMetric, scaler.ContainerResourceMetric, scaler.PodsMetric, scaler.ObjectMetric, scaler.ExternalMetric)
+}
+
+func (TargetType) Values() []string {
+	return words(scaler.UtilizationTarget, scaler.AverageValueTarget, scaler.ValueTarget)
+}
+
+func (ResourceName) Values() []string { return words(scaler.CPU, scaler.Memory) }
+func (Select) Values() []string {
+	return words(scaler.SelectMax, scaler.SelectMin, scaler.SelectDisabled)
+}
+func (RateUnit) Values() []string { return words(scaler.PodsUnit, scaler.PercentUnit) }
+func (Operator) Values() []string { return words(In, NotIn, Exists, DoesNotExist) }
+
+func words[T ~string](values ...T) []string {
+	all := make([]string, len(values))
+	for i, value := range values {
+		all[i] = string(value)
+	}
+	return all
+}
