@@ -8,66 +8,120 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hpad/internal/manifest"
 	"hpad/internal/status"
 	"hpad/internal/workload"
+	"hpad/targets"
 )
 
-// Agent runs a set of policies.
+// Agent runs the policies that it is given, and those that its feeds find.
 type Agent struct {
+	roster *roster
+	view   atomic.Pointer[view]
+	// wasReady keeps a policy that is found later from making the agent unready again.
+	wasReady atomic.Bool
+}
+
+// view is the roster at one moment.
+type view struct {
 	workers []*worker
+	// stale has the mistakes in the edit of each policy that runs on as it last was.
+	stale    map[*worker]string
+	problems []status.Problem
+	// awaited are the feeds that have yet to publish.
+	awaited []string
 }
 
 // New returns an agent for the policies. Of two for one target, the earlier runs.
 func New(hpas []manifest.HPA, setup workload.Setup) *Agent {
-	a, owners := &Agent{}, &owners{byTarget: map[workload.ID]manifest.Key{}}
-	var previous *worker
-	for _, hpa := range hpas {
-		previous = newWorker(hpa, setup, owners, previous)
-		a.workers = append(a.workers, previous)
-	}
+	a := &Agent{roster: newRoster(hpas, setup)}
+	a.view.Store(a.roster.view())
 	return a
 }
 
 // Run syncs until ctx ends. A write that is under way then is finished, and no other is begun.
 func (a *Agent) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, w := range a.workers {
+	defer running.Wait()
+	for _, w := range a.roster.fromFiles {
 		running.Go(func() { w.run(ctx) })
 	}
-	<-ctx.Done()
-	running.Wait()
+
+	type update struct {
+		feed    *feed
+		listing workload.Listing
+	}
+	updates := make(chan update)
+	for _, f := range a.roster.feeds {
+		running.Go(func() {
+			f.Run(ctx, func(listing workload.Listing) {
+				select {
+				case updates <- update{f, listing}:
+				case <-ctx.Done():
+				}
+			})
+		})
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case u := <-updates:
+			if ctx.Err() == nil { // or the listing may be of our own stopping
+				a.roster.apply(ctx, u.feed, u.listing, &running)
+				a.view.Store(a.roster.view())
+			}
+		}
+	}
 }
 
 // Snapshots returns each policy as its last sync left it.
 func (a *Agent) Snapshots() []*status.Snapshot {
-	snapshots := make([]*status.Snapshot, len(a.workers))
-	for i, w := range a.workers {
-		snapshots[i] = w.snapshot.Load()
+	v := a.view.Load()
+	snapshots := make([]*status.Snapshot, len(v.workers))
+	for i, w := range v.workers {
+		snapshot := *w.snapshot.Load()
+		if mistakes, ok := v.stale[w]; ok {
+			snapshot.Notes = append(slices.Clip(snapshot.Notes), targets.Note{Reason: invalidPolicy, Message: mistakes, Warning: true})
+		}
+		snapshots[i] = &snapshot
 	}
 	return snapshots
 }
 
+// Problems returns what keeps policies from being found or read.
+func (a *Agent) Problems() []status.Problem { return a.view.Load().problems }
+
 // Healthy fails when syncs have stopped happening. A backend's outage is not that: a restart would not help.
 func (a *Agent) Healthy() error {
 	var stalled []error
-	for _, w := range a.workers {
+	for _, w := range a.view.Load().workers {
 		if late := time.Since(*w.finishBy.Load()); late > 0 {
-			stalled = append(stalled, fmt.Errorf("the sync of %s is %s past every deadline", w.hpa.Key(), late.Round(time.Second)))
+			stalled = append(stalled, fmt.Errorf("the sync of %s is %s past every deadline", w.key, late.Round(time.Second)))
 		}
 	}
 	return errors.Join(stalled...)
 }
 
-// Ready fails until each policy has had a sync, whatever came of it.
+// Ready fails until each backend has been searched and each policy has had a sync, whatever came of those.
 func (a *Agent) Ready() error {
-	for _, snapshot := range a.Snapshots() {
-		if snapshot.LastSync.IsZero() {
-			return fmt.Errorf("%s has not had its first sync", snapshot.HPA.Key())
+	if a.wasReady.Load() {
+		return nil
+	}
+	v := a.view.Load()
+	if len(v.awaited) > 0 {
+		return fmt.Errorf("still looking for policies in %s", v.awaited[0])
+	}
+	for _, w := range v.workers {
+		if w.snapshot.Load().LastSync.IsZero() {
+			return fmt.Errorf("%s has not had its first sync", w.key)
 		}
 	}
+	a.wasReady.Store(true)
 	return nil
 }

@@ -19,6 +19,9 @@ var errDuplicate = errors.New("this policy is not run")
 
 // observe opens the workload if need be, and returns its state.
 func (w *worker) observe(ctx context.Context) (targets.State, error) {
+	if w.open != nil && w.checkOwnership() != nil {
+		w.detach()
+	}
 	if w.open == nil {
 		if err := w.attach(ctx); err != nil {
 			return targets.State{}, err
@@ -29,10 +32,14 @@ func (w *worker) observe(ctx context.Context) (targets.State, error) {
 	state, err := w.open.Target.Observe(ctx)
 	if errors.Is(err, targets.ErrNotFound) {
 		// The name may come to mean another workload. Until it does, this one stays ours.
-		w.close()
-		w.open = nil
+		w.detach()
 	}
 	return state, err
+}
+
+func (w *worker) detach() {
+	w.close()
+	w.open = nil
 }
 
 func (w *worker) attach(life context.Context) error {
@@ -69,11 +76,16 @@ func (w *worker) claim(ctx context.Context) error {
 
 	if id != w.target {
 		// What was learned of one workload says nothing of another.
-		w.owners.release(w.target, w.hpa.Key())
+		w.owners.release(w.target, w)
 		w.target, w.history, w.recorded = id, scaler.History{}, false
 	}
-	if owner := w.owners.claim(id, w.hpa.Key()); owner != w.hpa.Key() {
-		return fmt.Errorf("%w, because policy %q already scales %s: remove one, or merge their metrics", errDuplicate, owner, id)
+	return w.checkOwnership()
+}
+
+// checkOwnership renews the bid, since a file's policy can take an embedded one's target at any time.
+func (w *worker) checkOwnership() error {
+	if owner := w.owners.claim(w.target, w); owner != w {
+		return fmt.Errorf("%w, because policy %q already scales %s: remove one, or merge their metrics", errDuplicate, owner.key, w.target)
 	}
 	return nil
 }

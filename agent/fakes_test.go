@@ -15,7 +15,6 @@ import (
 	"hpad/agent"
 	"hpad/internal/manifest"
 	"hpad/internal/status"
-	"hpad/internal/tree"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/sources"
@@ -161,7 +160,7 @@ func (r *rig) Write(line []byte) (int, error) {
 // start runs the policies every 15 s, and returns after what is due at once.
 func start(t *testing.T, drivers fakes, policies string, edits ...func(*workload.Setup)) *rig {
 	t.Helper()
-	set := manifest.Read("policies", strings.NewReader(policies), tree.HCL)
+	set := manifest.Read("policies", strings.NewReader(policies))
 	if err := set.Problems.Err(); err != nil {
 		t.Fatal(err)
 	}

@@ -33,6 +33,8 @@ type journal struct {
 	open map[string]*entry
 }
 
+func newJournal(log hclog.Logger) journal { return journal{log, map[string]*entry{}} }
+
 type entry struct {
 	since time.Time
 	// said is the gist of what was logged on the topic. A fault that alternates between two errors is said twice, not for ever.

@@ -3,32 +3,30 @@ package agent
 import (
 	"sync"
 
-	"hpad/internal/manifest"
 	"hpad/internal/workload"
 )
 
 // owners gives each target to one policy: two would undo each other's writes.
 type owners struct {
 	mu       sync.Mutex
-	byTarget map[workload.ID]manifest.Key
+	byTarget map[workload.ID]*worker
 }
 
-// claim takes target for a policy unless another has it, and returns its owner.
-func (o *owners) claim(target workload.ID, policy manifest.Key) manifest.Key {
+// claim bids for a target, and returns its owner. A file's policy beats an embedded one, and otherwise the owner stays.
+func (o *owners) claim(target workload.ID, bidder *worker) *worker {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if owner, taken := o.byTarget[target]; taken {
-		return owner
+	if owner := o.byTarget[target]; owner == nil || (owner.embedded && !bidder.embedded) {
+		o.byTarget[target] = bidder
 	}
-	o.byTarget[target] = policy
-	return policy
+	return o.byTarget[target]
 }
 
-// release gives up target, if the policy owns it.
-func (o *owners) release(target workload.ID, policy manifest.Key) {
+// release gives up a target, if it is the worker's.
+func (o *owners) release(target workload.ID, w *worker) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.byTarget[target] == policy {
+	if o.byTarget[target] == w {
 		delete(o.byTarget, target)
 	}
 }

@@ -35,7 +35,7 @@ func (w *worker) reportUnobserved(err error) {
 	// The other findings are unknown now, not cleared.
 	w.journal.raise(finding)
 	w.publish(func(s *status.Snapshot) {
-		s.Conditions, s.Decision, s.State, s.Count = conditions, nil, nil, nil
+		s.Conditions, s.Decision, s.Seen, s.Notes, s.Count = conditions, nil, nil, nil, nil
 	})
 }
 
@@ -47,7 +47,7 @@ func (w *worker) report(a attempt) {
 		w.logRescale(a)
 	}
 	w.publish(func(s *status.Snapshot) {
-		s.Conditions, s.Decision, s.State, s.Count = w.history.Conditions(), &a.decision, &a.state, &count
+		s.Conditions, s.Decision, s.Seen, s.Notes, s.Count = w.history.Conditions(), &a.decision, &a.seen, a.state.Notes, &count
 		if a.outcome.Result == scaler.Written {
 			s.LastScale = s.LastSync
 		}

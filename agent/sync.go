@@ -105,6 +105,8 @@ func (w *worker) write(ctx context.Context, state targets.State, decision scaler
 	switch {
 	case w.setup.DryRun:
 		return scaler.Outcome{Result: scaler.Withheld, Message: "this is a dry run"}, nil
+	case w.checkOwnership() != nil:
+		return scaler.Outcome{Result: scaler.Withheld, Message: "another policy has just taken the target"}, nil
 	case state.Busy != "":
 		return scaler.Outcome{Result: scaler.Deferred, Message: state.Busy}, nil
 	}

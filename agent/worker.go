@@ -18,8 +18,12 @@ import (
 
 // worker runs one policy. Only its own goroutine uses the fields after the first group.
 type worker struct {
+	key      manifest.Key
+	embedded bool
 	log      hclog.Logger
 	wake     chan struct{}
+	// edits has the latest edit that the worker has yet to take.
+	edits    chan manifest.HPA
 	snapshot atomic.Pointer[status.Snapshot]
 	// finishBy is when the current or next sync must have ended, if drivers keep their deadlines.
 	finishBy atomic.Pointer[time.Time]
@@ -47,35 +51,51 @@ type worker struct {
 	recorded bool
 }
 
-func newWorker(hpa manifest.HPA, setup workload.Setup, owners *owners, previous *worker) *worker {
+func newWorker(hpa manifest.HPA, setup workload.Setup, owners *owners, embedded bool) *worker {
 	w := &worker{
-		log:     setup.Log.With("policy", hpa.Key().String()),
-		wake:    make(chan struct{}, 1),
-		claimed: make(chan struct{}),
-		setup:   setup,
-		hpa:     hpa,
-		policy:  hpa.Spec.Policy(),
-		period:  hpa.Spec.SyncPeriod(setup.SyncPeriod),
-		owners:  owners,
-		close:   func() {},
-		clock:   clock{wall: setup.WallClock},
+		key:      hpa.Key(),
+		embedded: embedded,
+		log:      setup.Log.With("policy", hpa.Key().String()),
+		wake:     make(chan struct{}, 1),
+		edits:    make(chan manifest.HPA, 1),
+		claimed:  make(chan struct{}),
+		setup:    setup,
+		owners:   owners,
+		close:    func() {},
+		clock:    clock{wall: setup.WallClock},
 	}
-	w.window = max(w.period, usage.MinWindow)
-	if setup.CPUWindow != nil {
-		w.window = *setup.CPUWindow
-	}
-	if previous != nil {
-		w.earlier = previous.claimed
-	}
-	w.markClaimed = sync.OnceFunc(func() { close(w.claimed) })
-	w.journal = journal{log: w.log, open: map[string]*entry{}}
+	w.markClaimed, w.journal = sync.OnceFunc(func() { close(w.claimed) }), newJournal(w.log)
+	w.take(hpa)
 	w.snapshot.Store(&status.Snapshot{HPA: hpa, Since: setup.WallClock()})
 	w.finishBy.Store(new(time.Now().Add(longestSync)))
 	return w
 }
 
+// take makes hpa the worker's policy. The history stays, since it is of the same workload.
+func (w *worker) take(hpa manifest.HPA) {
+	w.detach()
+	w.hpa, w.policy, w.recorded = hpa, hpa.Spec.Policy(), false
+	w.period = hpa.Spec.SyncPeriod(w.setup.SyncPeriod)
+	w.window = max(w.period, usage.MinWindow)
+	if w.setup.CPUWindow != nil {
+		w.window = *w.setup.CPUWindow
+	}
+}
+
+// edit hands the worker a new version of its policy, without waiting. Only one goroutine may call it.
+func (w *worker) edit(hpa manifest.HPA) {
+	select {
+	case <-w.edits:
+	default:
+	}
+	w.edits <- hpa
+}
+
 func (w *worker) run(ctx context.Context) {
-	defer func() { w.close() }()
+	defer func() {
+		w.detach()
+		w.owners.release(w.target, w)
+	}()
 	tick := time.Now()
 	for due := tick; ctx.Err() == nil; {
 		deferred := w.sync(ctx, due)
@@ -84,27 +104,32 @@ func (w *worker) run(ctx context.Context) {
 			tick = tick.Add(now.Sub(tick).Truncate(w.period) + w.period)
 		}
 		w.finishBy.Store(new(tick.Add(longestSync)))
-		due = w.sleep(ctx, tick, deferred)
+		due, tick = w.sleep(ctx, tick, deferred)
 	}
 }
 
-// sleep waits for the next tick or, after a deferred write, for the target to become free.
-func (w *worker) sleep(ctx context.Context, tick time.Time, deferred bool) (due time.Time) {
+// sleep waits for the tick, for an edit or, after a deferred write, for the target to become free.
+// It returns when the sync was due, and the tick that the next ones follow on from.
+func (w *worker) sleep(ctx context.Context, tick time.Time, deferred bool) (due, next time.Time) {
 	timer := time.NewTimer(time.Until(tick))
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return tick
+			return tick, tick
+		case hpa := <-w.edits:
+			w.take(hpa)
+			now := time.Now()
+			return now, now
 		case <-timer.C:
 			// After a long suspension, what the sync sees is not the state at its tick.
 			if time.Since(tick) > w.period {
-				return time.Now()
+				return time.Now(), tick
 			}
-			return tick
+			return tick, tick
 		case <-w.wake:
 			if deferred {
-				return time.Now()
+				return time.Now(), tick
 			}
 		}
 	}
@@ -127,7 +152,7 @@ func (w *worker) Warn(reason, message string) {
 func (w *worker) publish(edit func(*status.Snapshot)) {
 	before := w.snapshot.Load()
 	after := *before
-	after.Target, after.LastSync = w.target, w.setup.WallClock()
+	after.HPA, after.Target, after.LastSync = w.hpa, w.target, w.setup.WallClock()
 	edit(&after)
 	was := status.Named(before.Conditions)
 	for i, condition := range status.Named(after.Conditions) {

@@ -87,8 +87,7 @@ func (e example) load(t *testing.T) {
 		must(t, err)
 		must(t, service.CPUReservation.Err)
 	default: // another program's file
-		_, problems := tree.ReadFile(e.file)
-		must(t, problems.Err())
+		must(t, tree.ReadFile(e.file).Problems.Err())
 	}
 }
 

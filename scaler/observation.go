@@ -35,6 +35,8 @@ type Replica struct {
 	// Name and Addresses (host or host:port) are what a metric source may know the replica by.
 	Name      string
 	Addresses []string
+	// Ports has the ports that the replica declares at those addresses, by the names that its owner uses.
+	Ports map[string]int
 
 	State        ReplicaState
 	Ready        bool
@@ -78,6 +80,8 @@ type Reading struct {
 	Samples map[string]Sample
 	// Gaps says, by replica ID, why a sample is absent, where the source knows.
 	Gaps map[string]string
+	// Query says what the source was asked, for people.
+	Query string
 	// Error says why there is no data.
 	Error string
 }

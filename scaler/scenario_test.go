@@ -16,7 +16,6 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/quantity"
-	"hpad/internal/tree"
 	"hpad/scaler"
 )
 
@@ -61,7 +60,7 @@ func TestScenarios(t *testing.T) {
 
 func parsePolicy(t *testing.T, body string) scaler.Policy {
 	t.Helper()
-	set := manifest.Read("policy", strings.NewReader("hpa \"web\" {\ntarget \"Process\" { name = \"web\" }\n"+body+"}"), tree.HCL)
+	set := manifest.Read("policy", strings.NewReader("hpa \"web\" {\ntarget \"Process\" { name = \"web\" }\n"+body+"}"))
 	if err := set.Problems.Err(); err != nil {
 		t.Fatal(err)
 	}

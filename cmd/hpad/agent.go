@@ -17,7 +17,6 @@ import (
 	"hpad/agent"
 	"hpad/internal/api"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
 	"hpad/internal/trace"
 	"hpad/internal/workload"
 )
@@ -27,7 +26,8 @@ func agentCommand() *cobra.Command {
 		Use:   "agent",
 		Short: "Run policies until stopped",
 		Long: `Agent scales each policy's target. It needs no config file: NOMAD_* and DOCKER_* mean what
-they mean to nomad and docker. Flags override HPAD_* variables, which override the config file.`,
+they mean to nomad and docker. Where one of them or the config names a backend, it also runs the
+policies inside that one's jobs or services. Flags override HPAD_* variables, which override the config file.`,
 		Example: `  hpad agent -f web.yaml
   hpad agent -f policies/ --prometheus http://127.0.0.1:9090 --dry-run`,
 		Args: cobra.NoArgs,
@@ -36,6 +36,8 @@ they mean to nomad and docker. Flags override HPAD_* variables, which override t
 	defaults.SetDefaults()
 	configFile, flags := configFlag(command), command.Flags()
 	fileFlag(command)
+	adapterRulesFlag(command)
+	flags.String("default-target", "", "where a Deployment and the like are looked for: nomad or compose")
 	flags.String("listen", defaults.Listen, "the address for /healthz, /readyz and the API")
 	flags.Duration("sync-period", defaults.SyncPeriod, "how often to sync a policy that sets no period of its own")
 	flags.String("prometheus", "", "the `URL` of the Prometheus server for metrics that name no source")
@@ -59,7 +61,7 @@ they mean to nomad and docker. Flags override HPAD_* variables, which override t
 }
 
 func runAgent(ctx context.Context, settings config.Config) error {
-	set := manifest.Load(settings.Policies)
+	set, rules := loadFiles(settings)
 	if err := set.Problems.Err(); err != nil {
 		return err
 	}
@@ -70,7 +72,11 @@ func runAgent(ctx context.Context, settings config.Config) error {
 	// The backends outlast the syncs, which may be finishing a write.
 	life, endLife := context.WithCancel(context.WithoutCancel(ctx))
 	defer endLife()
-	drivers, err := newDrivers(life, settings)
+	drivers, err := newDrivers(life, settings, rules)
+	if err != nil {
+		return err
+	}
+	feeds, err := drivers.feeds()
 	if err != nil {
 		return err
 	}
@@ -80,14 +86,18 @@ func runAgent(ctx context.Context, settings config.Config) error {
 	}
 
 	setup := workload.Setup{
-		Drivers: drivers, Log: log, WallClock: time.Now,
+		Drivers: drivers, Feeds: feeds, Log: log, WallClock: time.Now,
 		SyncPeriod: settings.SyncPeriod, CPUWindow: settings.CPUWindow, DryRun: settings.DryRun,
 	}
 	if settings.Record != "" {
 		setup.Record = trace.Folder(settings.Record).Record
 	}
+	var offers api.Rules
+	if rules != nil {
+		offers = drivers.servers.offers
+	}
 	running := agent.New(set.HPAs, setup)
-	server := &http.Server{Handler: api.Handler(running), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.StandardLogger(nil)}
+	server := &http.Server{Handler: api.Handler(running, offers), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.StandardLogger(nil)}
 	defer server.Close()
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

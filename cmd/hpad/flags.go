@@ -14,7 +14,11 @@ import (
 )
 
 func fileFlag(command *cobra.Command) *[]string {
-	return command.Flags().StringArrayP("file", "f", nil, "a policy file (YAML, JSON or HCL) or a folder of them; may be repeated")
+	return command.Flags().StringArrayP("file", "f", nil, "a policy file (YAML, JSON or HCL), a folder of them, or - for standard input; may be repeated")
+}
+
+func adapterRulesFlag(command *cobra.Command) {
+	command.Flags().String("adapter-rules", "", "a `FILE` of Prometheus Adapter rules: Helm values, its config or a ConfigMap")
 }
 
 func configFlag(command *cobra.Command) *string {
@@ -33,6 +37,7 @@ const (
 	asWide = "wide"
 	asJSON = "json"
 	asYAML = "yaml"
+	asHCL  = "hcl"
 )
 
 // choice is a flag that takes one of a few words.

@@ -47,15 +47,20 @@ func getCommand() *cobra.Command {
 		case asYAML:
 			return manifest.WriteYAML(out, manifest.NewList(objects))
 		}
-		return printTable(out, objects, *format == asWide)
+		var problems []status.Problem
+		if len(args) == 0 {
+			if problems, err = client.Problems(command.Context()); err != nil {
+				return err
+			}
+		}
+		return printTable(out, objects, problems, *format == asWide)
 	}
 	return command
 }
 
 // printTable ends with whatever keeps a policy from scaling, so that no <unknown> goes unexplained.
-func printTable(out io.Writer, objects []status.Object, wide bool) error {
+func printTable(out io.Writer, objects []status.Object, problems []status.Problem, wide bool) error {
 	rows := [][]string{{"NAME", "REFERENCE", "TARGETS", "MINPODS", "MAXPODS", "REPLICAS", "AGE", "RESOLVED", "DECISION"}}
-	var troubles []string
 	for _, o := range objects {
 		replicas, resolved := unknown, unknown
 		if o.Status.CurrentReplicas != nil {
@@ -69,18 +74,20 @@ func printTable(out io.Writer, objects []status.Object, wide bool) error {
 			strconv.Itoa(*o.Spec.MinReplicas), strconv.Itoa(o.Spec.MaxReplicas), replicas,
 			duration.HumanDuration(time.Since(o.Metadata.CreationTimestamp)), resolved, strings.Join(o.Status.Hpad.Decision, "; "),
 		})
-		troubles = append(troubles, troublesOf(o)...)
+		problems = append(problems, problemsOf(o)...)
 	}
 	if !wide {
 		for i, row := range rows {
 			rows[i] = row[:len(row)-2]
 		}
 	}
-	if err := printColumns(out, rows); err != nil || troubles == nil {
-		return err
+	for i, problem := range problems {
+		if i == 0 {
+			rows = append(rows, []string{""})
+		}
+		rows = append(rows, []string{problem.Subject + ": " + problem.Reason + ": " + problem.Message})
 	}
-	_, err := fmt.Fprintf(out, "\n%s\n", strings.Join(troubles, "\n"))
-	return err
+	return printColumns(out, rows)
 }
 
 func printColumns(out io.Writer, rows [][]string) error {
@@ -115,10 +122,9 @@ func targetsColumn(o status.Object) string {
 	return strings.Join(targets, ", ")
 }
 
-func troublesOf(o status.Object) []string {
-	var troubles []string
+func problemsOf(o status.Object) (problems []status.Problem) {
 	add := func(reason, message string) {
-		troubles = append(troubles, text.Line(fmt.Sprintf("%s: %s: %s", o.Metadata.Key(), reason, message)))
+		problems = append(problems, status.Problem{Subject: o.Metadata.Key().String(), Reason: reason, Message: message})
 	}
 	for _, c := range o.Status.Conditions {
 		if c.Status == "False" && c.Reason != scaler.DesiredWithinRange {
@@ -130,5 +136,5 @@ func troublesOf(o status.Object) []string {
 			add(note.Reason, note.Message)
 		}
 	}
-	return troubles
+	return problems
 }

@@ -25,7 +25,7 @@ func main() {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(agentCommand(), getCommand(), replayCommand(), validateCommand())
+	root.AddCommand(agentCommand(), convertCommand(), getCommand(), metricsCommand(), replayCommand(), validateCommand())
 
 	err := root.Execute()
 	if err == nil {

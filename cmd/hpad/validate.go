@@ -9,47 +9,70 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hpad/internal/adapter"
 	"hpad/internal/config"
 	"hpad/internal/manifest"
 	"hpad/internal/text"
+	"hpad/internal/tree"
 )
 
 func validateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate -f PATH...",
-		Short: "Check policies, and an agent config, without contacting anything",
+		Short: "Check policies, also inside job and Compose files, without contacting anything",
 		Example: `  hpad validate -f web.yaml
-  hpad validate -c hpad.yaml -f policies/`,
+  hpad validate -f shop.nomad.hcl -f compose.yaml
+  hpad validate -c hpad.yaml --adapter-rules values.yaml`,
 	}
-	files, configFile := fileFlag(command), configFlag(command)
+	fileFlag(command)
+	adapterRulesFlag(command)
+	configFile := configFlag(command)
 	command.RunE = func(command *cobra.Command, more []string) error {
+		settings, err := config.Load(*configFile, os.Environ(), command.Flags())
+		if err != nil {
+			return err
+		}
 		// A shell glob after -f arrives as arguments.
-		paths := slices.Concat(*files, more)
-		if *configFile != "" {
-			settings, err := config.Load(*configFile, os.Environ(), command.Flags())
-			if err != nil {
-				return err
-			}
-			paths = slices.Concat(settings.Policies, more)
-		} else if len(paths) == 0 {
+		settings.Policies = slices.Concat(settings.Policies, more)
+		if len(settings.Policies) == 0 && *configFile == "" && settings.AdapterRules == "" {
 			return errors.New("name a policy file or folder with -f")
 		}
-		set := manifest.Load(paths)
+		set, rules := loadFiles(settings)
+		out := command.OutOrStdout()
 		for _, hpa := range set.HPAs {
-			fmt.Fprintln(command.OutOrStdout(), text.Line(fmt.Sprintf("%s is valid: %s, %d to %d replicas",
-				hpa.Key(), hpa.Spec.ScaleTargetRef, *hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas)))
+			fmt.Fprintln(out, text.Line(fmt.Sprintf("%s is valid: %s, %d to %d replicas", hpa.Key(), hpa.Spec.ScaleTargetRef, *hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas)))
 		}
-		return reportProblems(command.ErrOrStderr(), set)
+		if err := reportProblems(command.ErrOrStderr(), set.Problems); err != nil {
+			return err
+		}
+		if *configFile != "" {
+			fmt.Fprintln(out, text.Line(*configFile+" is valid"))
+		}
+		if rules != nil {
+			fmt.Fprintln(out, text.Line(fmt.Sprintf("%s is valid, with %d of the adapter's rules", settings.AdapterRules, len(rules))))
+		}
+		return nil
 	}
 	return command
 }
 
+// loadFiles reads the policies and the adapter rules. The set has the problems of both.
+func loadFiles(settings config.Config) (set manifest.Set, rules []*adapter.Rule) {
+	set = manifest.LoadToRun(settings.Policies)
+	if settings.AdapterRules != "" {
+		var problems tree.Problems
+		rules, problems = adapter.Load(settings.AdapterRules)
+		set.Problems = append(set.Problems, problems...)
+	}
+	return set, rules
+}
+
 // reportProblems prints mistakes and warnings, and fails if there was a mistake.
-func reportProblems(stderr io.Writer, set manifest.Set) error {
-	for _, problem := range set.Problems.Sorted() {
+func reportProblems(stderr io.Writer, problems tree.Problems) error {
+	for _, problem := range problems.Sorted() {
 		fmt.Fprintln(stderr, problem)
 	}
-	if set.Problems.Err() != nil {
+	if problems.Err() != nil {
 		return errReported
 	}
 	return nil

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
 	"hpad/internal/manifest"
 	"hpad/internal/status"
 )
+
+const timeout = 30 * time.Second
 
 // Client reaches an agent at a host:port or a URL.
 type Client struct{ Address string }
@@ -22,8 +25,19 @@ func (c Client) Policies(ctx context.Context) ([]status.Object, error) {
 	return list.Items, err
 }
 
+// Problems returns what keeps policies from being found or read.
+func (c Client) Problems(ctx context.Context) ([]status.Problem, error) {
+	list, err := get[manifest.List[status.Problem]](ctx, c, problemsRoute)
+	return list.Items, err
+}
+
+// Metrics returns the custom metrics of a name, or all for "".
+func (c Client) Metrics(ctx context.Context, name string) (status.Metrics, error) {
+	return get[status.Metrics](ctx, c, metricsRoute+"?name="+url.QueryEscape(name))
+}
+
 func get[T any](ctx context.Context, c Client, route string) (body T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	base := strings.TrimSuffix(c.Address, "/")
 	if !strings.Contains(base, "://") {

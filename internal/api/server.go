@@ -2,6 +2,7 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -12,17 +13,25 @@ import (
 	"hpad/internal/status"
 )
 
-const policiesRoute = "/v1/policies"
+const (
+	policiesRoute = "/v1/policies"
+	problemsRoute = "/v1/problems"
+	metricsRoute  = "/v1/metrics"
+)
 
 // Agent is what the routes report on.
 type Agent interface {
 	Snapshots() []*status.Snapshot
+	Problems() []status.Problem
 	Healthy() error
 	Ready() error
 }
 
-// Handler serves every route.
-func Handler(agent Agent) http.Handler {
+// Rules lists what the adapter rules offer: all of it, or one metric with its values.
+type Rules func(ctx context.Context, name string) ([]status.Offer, error)
+
+// Handler serves every route. Rules is nil if there are none.
+func Handler(agent Agent, rules Rules) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /healthz", probe(agent.Healthy))
 	routes.Handle("GET /readyz", probe(agent.Ready))
@@ -33,7 +42,34 @@ func Handler(agent Agent) http.Handler {
 		}
 		reply(w, manifest.NewList(objects))
 	}))
+	routes.Handle("GET "+problemsRoute, localOnly(func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, manifest.NewList(agent.Problems()))
+	}))
+	routes.Handle("GET "+metricsRoute, localOnly(func(w http.ResponseWriter, r *http.Request) {
+		reply(w, metrics(r.Context(), agent, rules, r.URL.Query().Get("name")))
+	}))
 	return routes
+}
+
+// metrics takes a metric's name, or a policy's for all of its metrics, or "" for everything.
+func metrics(ctx context.Context, agent Agent, rules Rules, name string) status.Metrics {
+	found := status.Metrics{Offers: []status.Offer{}, Uses: []status.Use{}}
+	for _, snapshot := range agent.Snapshots() {
+		for _, use := range snapshot.Uses() {
+			if name == "" || name == use.Name || name == use.Policy {
+				found.Uses = append(found.Uses, use)
+			}
+		}
+	}
+	if rules != nil {
+		ctx, cancel := context.WithTimeout(ctx, timeout/2)
+		defer cancel()
+		offers, err := rules(ctx, name)
+		if found.Offers = append(found.Offers, offers...); err != nil {
+			found.Error = err.Error()
+		}
+	}
+	return found
 }
 
 func probe(check func() error) http.HandlerFunc {

@@ -5,11 +5,11 @@
 package composefile
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,10 +17,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/interpolation"
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/template"
-	"github.com/compose-spec/compose-go/v2/types"
 	"github.com/sirupsen/logrus"
-
-	"hpad/internal/environ"
 )
 
 // The loader would print warnings to the agent's log, in a format of its own.
@@ -40,24 +37,21 @@ type model = map[string]any
 // project is the merged files, and the variables to interpolate them with.
 type project struct {
 	model     model
-	variables types.Mapping
+	variables Variables
 }
 
 func load(ctx context.Context, at Location) (project, error) {
 	if len(at.Files) == 0 || slices.Contains(at.Files, "-") {
 		return project{}, fmt.Errorf("project %q was not started from files", at.Project)
 	}
-	options, err := cli.NewProjectOptions(at.Files,
-		cli.WithName(at.Project), cli.WithWorkingDirectory(at.WorkingDir),
-		cli.WithEnv(environ.Shareable()), cli.WithEnvFiles(at.EnvFiles...), cli.WithDotEnv,
-		cli.WithLoadOptions(func(o *loader.Options) {
-			o.SkipInterpolation, o.SkipValidation, o.SkipNormalization, o.ResolvePaths = true, true, true, false
-		}))
+	options, err := projectOptions(at, cli.WithName(at.Project), cli.WithLoadOptions(func(o *loader.Options) {
+		o.SkipInterpolation, o.SkipValidation, o.SkipNormalization, o.ResolvePaths = true, true, true, false
+	}))
 	if err != nil {
 		return project{}, err
 	}
 	merged, err := options.LoadModel(ctx)
-	return project{merged, options.Environment}, err
+	return project{merged, Variables{options.Environment, at.WorkingDir}}, err
 }
 
 // find follows keys through the model, and returns nil where there is nothing.
@@ -70,17 +64,16 @@ func (p project) find(keys ...string) any {
 	return value
 }
 
-// interpolate fails on an unset variable that Compose would take as blank: it was probably set at the time.
 func (p project) interpolate(value any) (any, error) {
-	wrapped := model{"value": value}
-	for _, name := range slices.Sorted(maps.Keys(template.ExtractVariables(wrapped, nil))) {
-		bare := regexp.MustCompile(`\$` + regexp.QuoteMeta(name) + `\b|\$\{` + regexp.QuoteMeta(name) + `\}`)
-		if _, set := p.variables[name]; !set && bare.MatchString(strings.ReplaceAll(fmt.Sprint(value), "$$", "")) {
-			return nil, fmt.Errorf("uses ${%s}, whose value hpad cannot know: set it in the project's .env file", name)
-		}
-	}
-	result, err := interpolation.Interpolate(wrapped, interpolation.Options{LookupValue: p.variables.Resolve})
-	return result["value"], err
+	var first error
+	result, err := interpolation.Interpolate(model{"value": value}, interpolation.Options{
+		Substitute: func(text string, _ template.Mapping) (string, error) {
+			expanded, err := p.variables.Expand(text)
+			first = cmp.Or(first, err) // the library would wrap it in a path of its own
+			return expanded, nil
+		},
+	})
+	return result["value"], cmp.Or(first, err)
 }
 
 // Part is one setting of a service, or why it cannot be known.
@@ -105,22 +98,19 @@ func part[T any](p project, service string, keys ...string) (result Part[T]) {
 	return result
 }
 
-var passedThrough = regexp.MustCompile(`^\$(?:(\w+)|\{(\w+)(?::?[-?][^}]*)?\})$`)
-
-// recoverVariables learns what the shell held from the entries of a container's environment that
-// are one variable and nothing else, such as `TOKEN: ${API_TOKEN}`.
-func (p project) recoverVariables(service string, containerEnv []string) {
-	var declared types.MappingWithEquals
-	if loader.Transform(p.find("services", service, "environment"), &declared) != nil {
-		return
+// Extension returns one x- key of each service that has it, as JSON.
+func Extension(ctx context.Context, at Location, key string) (map[string]Part[string], error) {
+	p, err := load(ctx, at)
+	if err != nil {
+		return nil, err
 	}
-	for key, value := range types.NewMapping(containerEnv) {
-		switch written, ok := declared[key]; {
-		case !ok:
-		case written == nil:
-			p.variables[key] = value
-		case passedThrough.MatchString(*written):
-			p.variables[passedThrough.ReplaceAllString(*written, "$1$2")] = value
+	found := map[string]Part[string]{}
+	services, _ := p.find("services").(model)
+	for service := range services {
+		if value := part[any](p, service, key); value.Value != nil || value.Err != nil {
+			text, err := json.Marshal(value.Value)
+			found[service] = Part[string]{string(text), cmp.Or(value.Err, err)}
 		}
 	}
+	return found, nil
 }

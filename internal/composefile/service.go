@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 )
 
@@ -40,7 +41,10 @@ func Load(ctx context.Context, at Location, service string, containerEnv []strin
 	if p.find("services", service) == nil {
 		return nil, fmt.Errorf("%q no longer has the service %q", at.Files, service)
 	}
-	p.recoverVariables(service, containerEnv)
+	var environment types.MappingWithEquals
+	if loader.Transform(p.find("services", service, "environment"), &environment) == nil {
+		p.variables.recover(environment, containerEnv)
+	}
 
 	s := &Service{
 		HasContainerName: p.find("services", service, "container_name") != nil,

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"net"
 	"path/filepath"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"hpad/internal/backend/nomad"
 	"hpad/internal/backend/process"
 	"hpad/internal/backend/prometheus"
+	"hpad/internal/manifest"
 	"hpad/internal/tree"
 )
 
@@ -32,10 +34,42 @@ type Config struct {
 	LogLevel  LogLevel       `json:"log_level"`
 	LogFormat LogFormat      `json:"log_format"`
 
+	AdapterRules  string        `json:"adapter_rules"`
+	DefaultTarget DefaultTarget `json:"default_target"`
+
 	Nomad      nomad.Config                 `json:"nomad"`
 	Docker     docker.Config                `json:"docker"`
 	Prometheus map[string]prometheus.Config `json:"prometheus"`
 	Process    map[string]process.Config    `json:"process"`
+}
+
+// HasNomad reports whether the agent was told of a Nomad, and so may look there unasked.
+func (c *Config) HasNomad() bool {
+	return c.Nomad.IsNamed() || isTrue(c.Nomad.Discover, false) || c.DefaultTarget.Kind() == manifest.NomadGroup
+}
+
+// HasDocker is the same for a Docker engine.
+func (c *Config) HasDocker() bool {
+	return c.Docker.IsNamed() || isTrue(c.Docker.Discover, false) || c.DefaultTarget.Kind() == manifest.ComposeService
+}
+
+// Discovers reports which backends are searched for policies.
+func (c *Config) Discovers() (inNomad, inDocker bool) {
+	return isTrue(c.Nomad.Discover, c.HasNomad()), isTrue(c.Docker.Discover, c.HasDocker())
+}
+
+func isTrue(setting *bool, otherwise bool) bool { return *cmp.Or(setting, &otherwise) }
+
+// DefaultTarget is the backend in which a Deployment is looked for, by its name or by that of its kind of target.
+type DefaultTarget string
+
+func (DefaultTarget) Values() []string {
+	return []string{"nomad", "compose", manifest.NomadGroup, manifest.ComposeService}
+}
+
+// Kind returns the kind of target, and "" if none is set.
+func (t DefaultTarget) Kind() string {
+	return cmp.Or(map[DefaultTarget]string{"nomad": manifest.NomadGroup, "compose": manifest.ComposeService}[t], string(t))
 }
 
 // LogLevel is the least severe level that is logged.
@@ -68,6 +102,9 @@ func (c *Config) check(d *tree.Decoder) {
 		server.Check(d, tree.Join("prometheus", name))
 		c.Prometheus[name] = server // checking also rewrites older spellings of a setting
 	}
+	if _, taken := c.Prometheus[manifest.ScrapeSource]; taken {
+		d.Errorf(tree.Join("prometheus", manifest.ScrapeSource), "is the name of a built-in source: choose another")
+	}
 	for name, block := range c.Process {
 		block.Check(d, tree.Join("process", name))
 	}
@@ -85,6 +122,7 @@ func (c *Config) anchorPaths(file string, d *tree.Decoder) {
 		anchor("policies", &c.Policies[i])
 	}
 	anchor("record", &c.Record)
+	anchor("adapter_rules", &c.AdapterRules)
 	anchor("nomad.ca_cert", &c.Nomad.CACert)
 	anchor("nomad.client_cert", &c.Nomad.ClientCert)
 	anchor("nomad.client_key", &c.Nomad.ClientKey)

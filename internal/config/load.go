@@ -76,8 +76,8 @@ func fromVariable(name, value string) (string, any) {
 	case isEnv:
 		return key + strings.ToLower(envKey) + variable, tree.NewScalar(pos, value)
 	case strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]"):
-		if lists, _ := tree.Read(name, strings.NewReader(value), tree.YAML); len(lists) == 1 {
-			return key, lists[0]
+		if list, problems := tree.ReadEmbedded(tree.NewScalar(pos, value), ""); problems == nil {
+			return key, list
 		}
 	case key == "policies":
 		return key, list(pos, strings.Split(value, ","))
@@ -116,9 +116,9 @@ func (l *layers) readFile(file string) map[string]any {
 	if file == "" {
 		return settings
 	}
-	var documents []*tree.Node
-	documents, l.problems = tree.ReadFile(file)
-	for _, document := range documents {
+	parsed := tree.ReadFile(file)
+	l.problems = parsed.Problems
+	for _, document := range parsed.Documents {
 		switch {
 		case document.Kind != tree.Object:
 			l.problems.Errorf(document.Pos, "", "must be an object of settings, not %s", document.Kind)

@@ -10,25 +10,29 @@ import (
 	"hpad/scaler"
 )
 
-// hclReader moves the parts of an hpa block to where autoscaling/v2 has them, so that one decoder
-// and one validator serve both. Each part keeps its position and the path that its author gave it.
-type hclReader struct {
-	problems tree.Problems
-}
-
+// readHCL reads a policy file, a Nomad job file or a Nomad Autoscaler policy file.
 func (s *Set) readHCL(file *tree.Node) {
+	if file.Get("job") != nil {
+		s.readJobs(file)
+		return
+	}
 	for _, f := range file.Fields {
-		if f.Key != "hpa" {
-			s.Problems.Errorf(f.Pos, f.Key, "unknown block; %s", tree.Suggest(f.Key, []string{"hpa"}))
-			continue
+		var r rewriter
+		switch f.Key {
+		case "hpa":
+			if labels, body := r.block(f, "", `hpa "NAME"`); body != nil {
+				document := r.fromHCL(labels[0], body)
+				s.readHPA(document, "", r)
+				continue
+			}
+		case "scaling":
+			if labels, body := r.block(f, "", `scaling "NAME"`); body != nil {
+				s.Autoscalers = append(s.Autoscalers, ScalingBlock{Name: labels[0].Text, Body: body})
+			}
+		default:
+			r.problems.Errorf(f.Pos, f.Key, "unknown block; %s", tree.Suggest(f.Key, []string{"hpa", "job"}))
 		}
-		var r hclReader
-		if labels, body := r.block(f, "", `hpa "NAME"`); body != nil {
-			document := r.document(labels[0], body)
-			s.readHPA(document, "", &tree.Decoder{Spell: snakeCase, Problems: r.problems})
-		} else {
-			s.Problems = append(s.Problems, r.problems...)
-		}
+		s.Problems = append(s.Problems, r.problems...)
 	}
 }
 
@@ -43,7 +47,7 @@ func snakeCase(tag string) string {
 }
 
 // block splits a block into its labels and body. Form shows how it is written, with each label quoted.
-func (r *hclReader) block(f tree.Field, parent, form string) (labels []*tree.Node, body *tree.Node) {
+func (r *rewriter) block(f tree.Field, parent, form string) (labels []*tree.Node, body *tree.Node) {
 	path, node := tree.Join(parent, f.Key), f.Value
 	for range strings.Count(form, `"`) / 2 {
 		if len(node.Fields) != 1 || node.Fields[0].Value.Kind != tree.Object {
@@ -63,27 +67,6 @@ func (r *hclReader) block(f tree.Field, parent, form string) (labels []*tree.Nod
 	return labels, &tree.Node{Kind: tree.Object, Pos: f.Pos, Path: path, Fields: node.Fields}
 }
 
-// part returns an empty object that messages call by the name of the block that it is a part of.
-func part(block *tree.Node) *tree.Node {
-	return &tree.Node{Kind: tree.Object, Pos: block.Pos, Path: block.Path}
-}
-
-// fields returns the known fields of a block. One that is misspelt is reported, and then read as what was meant.
-func (r *hclReader) fields(body *tree.Node, known ...[]string) []tree.Field {
-	keys := slices.Concat(known...)
-	var fields []tree.Field
-	for _, f := range body.Fields {
-		if !slices.Contains(keys, f.Key) {
-			r.problems.Errorf(f.Pos, tree.Join(body.Path, f.Key), "unknown field; %s", tree.Suggest(f.Key, keys))
-			f.Key = tree.Nearest(f.Key, keys)
-		}
-		if f.Key != "" {
-			fields = append(fields, f)
-		}
-	}
-	return fields
-}
-
 // keysOf lists the HCL keys of T's fields, with some replaced by other names.
 func keysOf[T any](renames ...string) []string {
 	keys := tree.Tags[T]()
@@ -93,11 +76,17 @@ func keysOf[T any](renames ...string) []string {
 	return keys
 }
 
-func (r *hclReader) document(name, body *tree.Node) *tree.Node {
+// hpaKeys lists what an hpa block takes. The name is its label.
+func hpaKeys() []string {
+	return slices.Concat(keysOf[Spec]("metrics", "metric"), keysOf[Metadata]()[1:])
+}
+
+// fromHCL rewrites the body of an hpa block.
+func (r *rewriter) fromHCL(name, body *tree.Node) *tree.Node {
+	r.spell = snakeCase
 	metadata, spec, metrics := part(body), part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
 	metadata.Add("name", name)
-	metadataKeys := keysOf[Metadata]()[1:]
-	for _, f := range r.fields(body, keysOf[Spec]("metrics", "metric"), metadataKeys) {
+	for _, f := range r.fields(body, hpaKeys()) {
 		switch {
 		case f.Key == "target":
 			r.addReference(spec, f)
@@ -107,7 +96,7 @@ func (r *hclReader) document(name, body *tree.Node) *tree.Node {
 			}
 		case f.Key == "behavior":
 			r.addBehavior(spec, f)
-		case slices.Contains(metadataKeys, f.Key):
+		case slices.Contains(keysOf[Metadata](), f.Key):
 			metadata.Fields = append(metadata.Fields, f)
 		default:
 			spec.Fields = append(spec.Fields, f)
@@ -115,16 +104,11 @@ func (r *hclReader) document(name, body *tree.Node) *tree.Node {
 	}
 	spec.Add("metrics", metrics)
 
-	document := part(body)
-	document.Add("api_version", tree.NewScalar(body.Pos, APIVersion))
-	document.Add("kind", tree.NewScalar(body.Pos, Kind))
-	document.Add("metadata", metadata)
-	document.Add("spec", spec)
-	return document
+	return r.document(metadata, spec)
 }
 
 // addReference turns `target "Kind" { name = … }` into an object with a kind.
-func (r *hclReader) addReference(parent *tree.Node, f tree.Field) {
+func (r *rewriter) addReference(parent *tree.Node, f tree.Field) {
 	if labels, body := r.block(f, parent.Path, f.Key+` "KIND"`); body != nil {
 		parent.Add(f.Key, withLabel(body, "kind", labels[0]))
 	}
@@ -137,7 +121,7 @@ func withLabel(body *tree.Node, key string, label *tree.Node) *tree.Node {
 	return object
 }
 
-func (r *hclReader) metric(f tree.Field, parent string) *tree.Node {
+func (r *rewriter) metric(f tree.Field, parent string) *tree.Node {
 	labels, body := r.block(f, parent, `metric "TYPE" "NAME"`)
 	if body == nil {
 		return nil
@@ -160,7 +144,7 @@ func (r *hclReader) metric(f tree.Field, parent string) *tree.Node {
 	block.Add("target", target)
 	metric.Add(snakeCase(kind.blockTag()), block)
 
-	targetKeys := keysOf[MetricTarget]()[1:]
+	targetKeys := keysOf[MetricTarget]()
 	for _, f := range r.fields(body, targetKeys, identifierKeys, blockKeys[scaler.MetricType(kind)]) {
 		switch {
 		case slices.Contains(targetKeys, f.Key):
@@ -175,11 +159,7 @@ func (r *hclReader) metric(f tree.Field, parent string) *tree.Node {
 			block.Fields = append(block.Fields, f)
 		}
 	}
-	for _, field := range kind.targetFields() {
-		if target.Get(snakeCase(field.tag)) != nil && target.Get("type") == nil {
-			target.Add("type", tree.NewScalar(body.Pos, string(field.kind)))
-		}
-	}
+	r.implyTargetType(target, kind)
 	return metric
 }
 
@@ -189,7 +169,7 @@ var blockKeys = map[scaler.MetricType][]string{
 	scaler.ObjectMetric:            {"described_object"},
 }
 
-func (r *hclReader) addBehavior(spec *tree.Node, f tree.Field) {
+func (r *rewriter) addBehavior(spec *tree.Node, f tree.Field) {
 	_, body := r.block(f, spec.Path, f.Key)
 	if body == nil {
 		return
@@ -209,7 +189,7 @@ type repeated struct {
 }
 
 // addWithRepeats adds the block f to parent, with its repeated blocks gathered into their list.
-func (r *hclReader) addWithRepeats(parent *tree.Node, f tree.Field, repeat repeated) {
+func (r *rewriter) addWithRepeats(parent *tree.Node, f tree.Field, repeat repeated) {
 	_, body := r.block(f, parent.Path, f.Key)
 	if body == nil {
 		return

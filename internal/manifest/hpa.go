@@ -4,6 +4,8 @@ package manifest
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"hpad/internal/quantity"
 	"hpad/internal/tree"
@@ -127,12 +129,30 @@ type Identifier struct {
 	Source string `json:"source,omitempty"`
 	// ReplicaLabel is the label that tells which replica a series of a Pods metric belongs to.
 	ReplicaLabel string `json:"replicaLabel,omitempty"`
+	// Port and Path say where the scrape source finds each replica's metrics.
+	Port string `json:"port,omitempty"`
+	Path string `json:"path,omitempty"`
 }
+
+// ScrapeSource is the source that reads the replicas themselves.
+const ScrapeSource = "scrape"
 
 // Selector narrows a metric by its labels.
 type Selector struct {
 	MatchLabels      map[string]string `json:"matchLabels,omitempty"`
 	MatchExpressions []Requirement     `json:"matchExpressions,omitempty"`
+}
+
+// Requirements returns all that the selector asks, its labels first and in order. It may be nil.
+func (s *Selector) Requirements() []Requirement {
+	if s == nil {
+		return nil
+	}
+	var all []Requirement
+	for _, key := range slices.Sorted(maps.Keys(s.MatchLabels)) {
+		all = append(all, Requirement{key, In, []string{s.MatchLabels[key]}})
+	}
+	return append(all, s.MatchExpressions...)
 }
 
 // Requirement is one condition on a label.

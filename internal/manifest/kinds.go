@@ -12,6 +12,9 @@ const (
 // OwnKinds lists them.
 var OwnKinds = []string{NomadGroup, ComposeService, Process}
 
+// ClusterKinds are the kinds of a cluster's workloads, which stand for the Nomad job or Compose service of that name.
+var ClusterKinds = []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "DeploymentConfig", "Rollout"}
+
 // SplitName splits "job/group" or "project/service". A job's ID may itself contain a slash.
 func SplitName(name string) (parent, child string) {
 	slash := strings.LastIndex(name, "/")

@@ -13,9 +13,11 @@ import (
 type Set struct {
 	HPAs     []HPA
 	Problems tree.Problems
+	// Autoscalers are the blocks that are meant for the Nomad Autoscaler.
+	Autoscalers []ScalingBlock
 }
 
-// Load reads files, and the policy files directly inside folders.
+// Load reads files, standard input, and the policy files directly inside folders.
 func Load(paths []string) Set {
 	var set Set
 	seen := map[string]bool{}
@@ -36,27 +38,23 @@ func Load(paths []string) Set {
 }
 
 // Read reads the policies in one text.
-func Read(name string, r io.Reader, format tree.Format) Set {
+func Read(name string, r io.Reader) Set {
 	var set Set
-	documents, problems := tree.Read(name, r, format)
-	set.add(documents, problems, format)
+	set.add(tree.Read(name, r))
 	set.checkTogether()
 	return set
 }
 
 func policyFiles(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
+	// Reading it says what is wrong with anything that is no folder.
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, nil
 	}
 	entries, err := os.ReadDir(path)
 	var files []string
 	for _, entry := range entries {
 		// Editors keep their locks and backups under names that start with a dot.
-		if _, known := tree.FormatOf(entry.Name()); known && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+		if tree.HasKnownExtension(entry.Name()) && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
 			files = append(files, filepath.Join(path, entry.Name()))
 		}
 	}
@@ -64,24 +62,37 @@ func policyFiles(path string) ([]string, error) {
 }
 
 func (s *Set) addFile(path string) {
-	format, _ := tree.FormatOf(path)
-	documents, problems := tree.ReadFile(path)
-	before := len(s.HPAs) + len(s.Problems)
-	s.add(documents, problems, format)
-	if len(s.HPAs)+len(s.Problems) == before {
+	found := func() int { return len(s.HPAs) + len(s.Problems) + len(s.Autoscalers) }
+	before := found()
+	s.add(tree.ReadFile(path))
+	if found() == before {
 		s.Problems.Warnf(tree.Pos{File: path, Line: 1, Column: 1}, "", "holds no policy")
 	}
 }
 
-func (s *Set) add(documents []*tree.Node, problems tree.Problems, format tree.Format) {
-	s.Problems = append(s.Problems, problems...)
-	for _, document := range documents {
-		if format == tree.HCL {
+func (s *Set) add(file tree.File) {
+	s.Problems = append(s.Problems, file.Problems...)
+	for _, document := range file.Documents {
+		if file.IsHCL {
 			s.readHCL(document)
 		} else {
 			s.readObject(document, "")
 		}
 	}
+}
+
+// LoadToRun is Load for a caller that has no use for the Nomad Autoscaler's policies, and says so of each.
+func LoadToRun(paths []string) Set {
+	set := Load(paths)
+	for _, block := range set.Autoscalers {
+		const message = "this is a policy for the Nomad Autoscaler, which hpad does not run: `hpad convert` turns it into one that it does"
+		if block.Job == "" {
+			set.Problems.Errorf(block.Body.Pos, block.Body.Path, message)
+		} else {
+			set.Problems.Warnf(block.Body.Pos, block.Body.Path, message)
+		}
+	}
+	return set
 }
 
 // checkTogether finds what is wrong only between policies.

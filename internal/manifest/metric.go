@@ -7,7 +7,12 @@ import (
 )
 
 // blockTag is the field of a Metric that its type names: "containerResource" for ContainerResource.
-func (t MetricType) blockTag() string { return strings.ToLower(string(t[:1])) + string(t[1:]) }
+func (t MetricType) blockTag() string { return lowerFirst(string(t)) }
+
+func lowerFirst(word string) string {
+	first := min(len(word), 1)
+	return strings.ToLower(word[:first]) + word[first:]
+}
 
 // filled lists the types whose block is present. A valid metric has one.
 func (m Metric) filled() []MetricType {
@@ -68,6 +73,16 @@ func (t MetricType) targetFields() []targetField {
 		return []targetField{averageValueField}
 	}
 	return []targetField{valueField, averageValueField}
+}
+
+// impliedTargetType is the type that a target's levels stand for. Where it has two, the average value counts.
+func (t MetricType) impliedTargetType(has func(tag string) bool) (implied scaler.TargetType) {
+	for _, field := range t.targetFields() {
+		if has(field.tag) {
+			implied = field.kind
+		}
+	}
+	return implied
 }
 
 // givenLevels lists the levels that the target has, of those that apply to its metric.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -10,10 +11,11 @@ import (
 	"hpad/scaler"
 )
 
+// The longest window, period of a rate limit, and sync period.
 const (
-	maxWindowSeconds = 3600
-	maxPeriodSeconds = 1800
-	maxSyncSeconds   = 3600
+	MaxWindowSeconds = 3600
+	MaxPeriodSeconds = 1800
+	MaxSyncSeconds   = 3600
 )
 
 // Names become file names and log fields, so they hold nothing that a path or a terminal acts on.
@@ -24,7 +26,10 @@ var (
 
 // validator checks a decoded policy. Paths are those of autoscaling/v2, whatever the file's format:
 // the decoder knows where each of them was written.
-type validator struct{ *tree.Decoder }
+type validator struct {
+	*tree.Decoder
+	levelNames map[string]string
+}
 
 func (v validator) hpa(h *HPA) {
 	if v.required("metadata.name", h.Metadata.Name) && !validName.MatchString(h.Metadata.Name) {
@@ -37,7 +42,7 @@ func (v validator) hpa(h *HPA) {
 	v.target("spec.scaleTargetRef", spec.ScaleTargetRef)
 	v.bounds(spec)
 	if spec.SyncPeriodSeconds != nil {
-		v.between("spec.syncPeriodSeconds", *spec.SyncPeriodSeconds, 1, maxSyncSeconds)
+		v.between("spec.syncPeriodSeconds", *spec.SyncPeriodSeconds, 1, MaxSyncSeconds)
 	}
 	for i, metric := range spec.Metrics {
 		v.metric(tree.Index("spec.metrics", i), metric)
@@ -57,7 +62,7 @@ func (v validator) target(path string, ref Reference) {
 		return
 	}
 	parent, child := SplitName(ref.Name)
-	switch meant := tree.Nearest(ref.Kind, OwnKinds); {
+	switch meant := tree.Nearest(ref.Kind, slices.Concat(OwnKinds, ClusterKinds)); {
 	case meant != "" && meant != ref.Kind:
 		v.Errorf(path+".kind", "unknown kind %q; did you mean %q?", ref.Kind, meant)
 	case ref.Kind == ComposeService && (parent == "" || child == "" || strings.Contains(parent, "/")):
@@ -127,6 +132,7 @@ func (v validator) identifier(path string, id Identifier, m Metric) {
 	if id.ReplicaLabel != "" && m.Pods == nil {
 		v.Errorf(path+".replicaLabel", "applies only to a Pods metric")
 	}
+	v.scrape(path, id, m)
 	if id.Selector == nil {
 		return
 	}
@@ -140,13 +146,35 @@ func (v validator) identifier(path string, id Identifier, m Metric) {
 	}
 }
 
+func (v validator) scrape(path string, id Identifier, m Metric) {
+	if id.Source != ScrapeSource {
+		for tag, value := range map[string]string{"port": id.Port, "path": id.Path} {
+			if value != "" {
+				v.Errorf(tree.Join(path, tag), "applies only with the source %s", ScrapeSource)
+			}
+		}
+		return
+	}
+	if m.Pods == nil {
+		v.Errorf(path+".source", "%s reads each replica, so it needs a metric of type Pods", ScrapeSource)
+	}
+	for tag, value := range map[string]string{"query": id.Query, "replicaLabel": id.ReplicaLabel} {
+		if value != "" {
+			v.Errorf(tree.Join(path, tag), "does not apply to the source %s, which takes a series' name and a selector", ScrapeSource)
+		}
+	}
+	if id.Path != "" && !strings.HasPrefix(id.Path, "/") {
+		v.Errorf(path+".path", "must start with /")
+	}
+}
+
 func (v validator) level(path string, m Metric) {
 	var keys []string
 	for _, field := range m.Type.targetFields() {
 		if v.Faulted(tree.Join(path, field.tag)) {
 			return
 		}
-		keys = append(keys, v.Key(field.tag))
+		keys = append(keys, cmp.Or(v.levelNames[field.tag], v.Key(field.tag)))
 	}
 	given := m.givenLevels()
 	switch {
@@ -169,7 +197,7 @@ func (v validator) rules(path string, rules *Rules) {
 		return
 	}
 	if rules.StabilizationWindowSeconds != nil {
-		v.between(path+".stabilizationWindowSeconds", *rules.StabilizationWindowSeconds, 0, maxWindowSeconds)
+		v.between(path+".stabilizationWindowSeconds", *rules.StabilizationWindowSeconds, 0, MaxWindowSeconds)
 	}
 	if rules.Tolerance != nil && rules.Tolerance.Float() < 0 {
 		v.Errorf(path+".tolerance", "must not be negative")
@@ -181,7 +209,7 @@ func (v validator) rules(path string, rules *Rules) {
 		path := tree.Index(path+".policies", i)
 		v.required(path+".type", string(limit.Type))
 		v.between(path+".value", limit.Value, 1, math.MaxInt32)
-		v.between(path+".periodSeconds", limit.PeriodSeconds, 1, maxPeriodSeconds)
+		v.between(path+".periodSeconds", limit.PeriodSeconds, 1, MaxPeriodSeconds)
 	}
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 
@@ -15,22 +16,27 @@ func WriteJSON[T any](w io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-// WriteYAML writes the same fields in the same order as WriteJSON.
-func WriteYAML[T any](w io.Writer, value T) error {
-	data, err := json.Marshal(value)
+// WriteYAML writes each value as a document, with the same fields in the same order as WriteJSON.
+func WriteYAML[T any](w io.Writer, values ...T) error {
+	dumper, err := yaml.NewDumper(w, yaml.WithLineWidth(-1))
 	if err != nil {
 		return err
 	}
-	var document yaml.Node
-	if err := yaml.Load(data, &document); err != nil {
-		return err
+	for _, value := range values {
+		var data bytes.Buffer
+		var document yaml.Node
+		if err := WriteJSON(&data, value); err != nil {
+			return err
+		}
+		if err := yaml.Load(data.Bytes(), &document); err != nil {
+			return err
+		}
+		toBlockStyle(&document)
+		if err := dumper.Dump(&document); err != nil {
+			return err
+		}
 	}
-	toBlockStyle(&document)
-	if data, err = yaml.Dump(&document, yaml.WithLineWidth(-1)); err != nil {
-		return err
-	}
-	_, err = w.Write(data)
-	return err
+	return dumper.Close()
 }
 
 func toBlockStyle(node *yaml.Node) {

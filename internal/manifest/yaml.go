@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"strings"
 
 	"hpad/internal/tree"
@@ -45,46 +46,62 @@ type serverStatus struct {
 	Hpad *tree.Node `json:"hpad"`
 }
 
+// The versions that hpad reads. The fields of v2beta2 are those of v2.
+const (
+	v1      = "autoscaling/v1"
+	v2beta1 = "autoscaling/v2beta1"
+	v2beta2 = "autoscaling/v2beta2"
+)
+
+var versions = []string{APIVersion, v2beta2, v2beta1, v1}
+
 // readObject reads one YAML or JSON document, or one item of a list.
 func (s *Set) readObject(node *tree.Node, path string) {
-	kind := node.Get("kind").String()
+	kind, version := node.Get("kind").String(), node.Get("apiVersion").String()
 	switch {
 	case node.Kind != tree.Object:
 		s.Problems.Errorf(node.Pos, path, "must be an object with apiVersion and kind, not %s", node.Kind)
+	case kind == "" && node.Get("services") != nil:
+		s.readComposeFile(node)
 	case kind == "List" || kind == Kind+"List":
-		if items := node.Get("items"); items != nil {
-			for i, item := range items.Items {
-				s.readObject(item, tree.Index(tree.Join(path, "items"), i))
+		for i, item := range node.Get("items").Elements() {
+			// The items of a typed list, as the API server sends it, do not repeat their type.
+			if kind != "List" && item.Get("kind") == nil {
+				item.Add("kind", tree.NewScalar(item.Pos, Kind))
+				item.Add("apiVersion", tree.NewScalar(item.Pos, version))
 			}
+			s.readObject(item, tree.Index(tree.Join(path, "items"), i))
 		}
 	// A misspelt kind must not pass for some other object, which would be skipped in silence.
-	case kind == "" || kind == "HPA" || tree.Nearest(kind, []string{Kind}) != "" && isAutoscaling(node):
-		s.readHPA(node, path, &tree.Decoder{})
-	case kind == Kind:
-		s.readHPA(node, path, &tree.Decoder{})
+	case kind == Kind, kind == "", strings.HasPrefix(version, "autoscaling/") && kind != "Scale":
+		var r rewriter
+		switch version {
+		case v1, v2beta1:
+			r.fromOlderVersion(node, path, version)
+		default:
+			r.dropVersionAnnotations(node, path, true)
+		}
+		s.readHPA(node, path, r)
 	}
 }
 
-func isAutoscaling(node *tree.Node) bool {
-	return strings.HasPrefix(node.Get("apiVersion").String(), "autoscaling/")
-}
-
-// readHPA decodes, checks and adds one policy.
-func (s *Set) readHPA(node *tree.Node, path string, decoder *tree.Decoder) {
+// readHPA decodes, checks and adds one policy, which r has brought into the shape of autoscaling/v2.
+func (s *Set) readHPA(node *tree.Node, path string, r rewriter) {
 	var doc document
-	decoder.Decode(node, path, &doc)
-	check := validator{decoder}
+	check := validator{&tree.Decoder{Spell: r.spell, Problems: r.problems}, r.levelNames}
+	check.Decode(node, path, &doc)
 	if check.required("kind", doc.Kind) && doc.Kind != Kind {
 		check.Errorf("kind", "unknown kind %q; did you mean %q?", doc.Kind, Kind)
 	}
-	if check.required("apiVersion", doc.APIVersion) && doc.APIVersion != APIVersion {
-		check.Errorf("apiVersion", "unknown version %q; %s", doc.APIVersion, tree.Suggest(doc.APIVersion, []string{APIVersion}))
+	if check.required("apiVersion", doc.APIVersion) && !slices.Contains(versions, doc.APIVersion) {
+		check.Errorf("apiVersion", "unknown version %q; %s", doc.APIVersion, tree.Suggest(doc.APIVersion, versions))
 	}
 	hpa := HPA{APIVersion: APIVersion, Kind: Kind, Metadata: doc.Metadata.Metadata, Spec: doc.Spec, Origin: node.Pos}
 	check.hpa(&hpa)
-	s.Problems = append(s.Problems, decoder.Problems...)
-	if decoder.Problems.Err() == nil {
+	if check.Problems.Err() == nil {
 		hpa.Spec.fillDefaults()
+		check.advise(hpa.Spec)
 		s.HPAs = append(s.HPAs, hpa)
 	}
+	s.Problems = append(s.Problems, check.Problems...)
 }

@@ -48,6 +48,8 @@ type Condition struct {
 
 // Details is hpad's own part of a status.
 type Details struct {
+	// Origin is where the policy was written.
+	Origin       string         `json:"origin"`
 	Target       workload.ID    `json:"target,omitzero"`
 	LastSyncTime time.Time      `json:"lastSyncTime,omitzero"`
 	Decision     []string       `json:"decision,omitempty"`
@@ -101,7 +103,7 @@ func (s *Snapshot) Object() Object {
 		CurrentReplicas: s.Count,
 		LastScaleTime:   stamp(s.LastScale),
 		Conditions:      []Condition{},
-		Hpad:            Details{Target: s.Target, LastSyncTime: stamp(s.LastSync)},
+		Hpad:            Details{Origin: s.HPA.Origin.String(), Target: s.Target, Notes: s.Notes, LastSyncTime: stamp(s.LastSync)},
 	}
 	for i, c := range Named(s.Conditions) {
 		if c.Reason != "" {
@@ -112,8 +114,7 @@ func (s *Snapshot) Object() Object {
 	var proposals []scaler.Proposal
 	if s.Decision != nil {
 		status.DesiredReplicas, status.Hpad.Decision, proposals = &s.Decision.Desired, s.Decision.Steps, s.Decision.Proposals
-		status.Hpad.Notes = s.State.Notes
-		for _, r := range s.State.Replicas {
+		for _, r := range s.Seen.Replicas {
 			status.Hpad.Replicas = append(status.Hpad.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Addresses})
 		}
 	}

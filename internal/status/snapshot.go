@@ -25,9 +25,18 @@ type Snapshot struct {
 
 	// The rest is nil if the last sync could not observe the target.
 	Decision *scaler.Decision
-	State    *targets.State
+	Seen     *scaler.Observation
+	Notes    []targets.Note
 	// Count is the target's count once the sync's write, if any, was done.
 	Count *int
+}
+
+// Problem is something that keeps a policy from being found or read.
+type Problem struct {
+	// Subject is a backend, or the workload that carries the policy.
+	Subject string `json:"subject"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 }
 
 // NamedCondition is a condition with its type.

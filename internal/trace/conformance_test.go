@@ -10,7 +10,6 @@ import (
 	"hpad/internal/manifest"
 	"hpad/internal/status"
 	"hpad/internal/trace"
-	"hpad/internal/tree"
 	"hpad/scaler"
 )
 
@@ -51,7 +50,7 @@ func TestDecisionsMatchKubernetes(t *testing.T) {
 
 func (s scenario) check(t *testing.T) (decisions int) {
 	t.Helper()
-	set := manifest.Read(s.Name, bytes.NewReader(s.Policy), tree.YAML)
+	set := manifest.Read(s.Name, bytes.NewReader(s.Policy))
 	if err := set.Problems.Err(); err != nil {
 		t.Fatal(err)
 	}

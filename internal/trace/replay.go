@@ -13,7 +13,6 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/text"
-	"hpad/internal/tree"
 	"hpad/scaler"
 )
 
@@ -68,7 +67,7 @@ func (r *replayer) next(data []byte) (Step, error) {
 		return Step{}, fmt.Errorf("a trace has one JSON object on each line: %w", err)
 	}
 	if r.follows && l.Policy != nil {
-		recorded := manifest.Read("policy", bytes.NewReader(l.Policy), tree.YAML)
+		recorded := manifest.Read("policy", bytes.NewReader(l.Policy))
 		if len(recorded.HPAs) != 1 {
 			return Step{}, errors.Join(errors.New("the recorded policy is not valid"), recorded.Problems.Err())
 		}

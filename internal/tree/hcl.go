@@ -97,6 +97,12 @@ func hclValue(expr hclsyntax.Expression) *Node {
 		if operand := hclValue(expr.Val); expr.Op == hclsyntax.OpNegate && operand.Kind == Scalar {
 			return NewScalar(node.Pos, "-"+operand.Text)
 		}
+	case *hclsyntax.ScopeTraversalExpr:
+		if attribute, ok := expr.Traversal[len(expr.Traversal)-1].(hcl.TraverseAttr); ok && len(expr.Traversal) == 2 {
+			node.Text = expr.Traversal.RootName() + "." + attribute.Name
+		}
+	case *hclsyntax.TemplateWrapExpr:
+		return hclValue(expr.Wrapped)
 	case *hclsyntax.TemplateExpr:
 		return hclTemplate(expr, node)
 	case *hclsyntax.LiteralValueExpr:

@@ -4,6 +4,7 @@ package tree
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -41,11 +42,15 @@ type Node struct {
 	Kind Kind
 	Pos  Pos
 	// Text is a scalar as it was written. Only the field that it is decoded into gives it a type.
+	// For an expression that is just a reference, it is that: "var.count".
 	Text   string
 	Items  []*Node
 	Fields []Field
 	// Path, if set, is what messages call a node that was moved from where its author put it.
 	Path string
+
+	// blockIndent is how far the text of a YAML block scalar is indented in its file.
+	blockIndent int
 }
 
 // Field is one entry of an object. An HCL block is a field whose labels are nested objects.
@@ -88,10 +93,27 @@ func (n *Node) Entries() []Field {
 
 // String returns the text of a scalar, and "" for anything else.
 func (n *Node) String() string {
-	if n == nil {
+	if n == nil || n.Kind != Scalar {
 		return ""
 	}
 	return n.Text
+}
+
+// Elements returns the items of a list, and none for a nil node.
+func (n *Node) Elements() []*Node {
+	if n == nil {
+		return nil
+	}
+	return n.Items
+}
+
+// Walk yields the node and all below it. It is an iter.Seq.
+func (n *Node) Walk(yield func(*Node) bool) { n.walk(yield) }
+
+func (n *Node) walk(yield func(*Node) bool) bool {
+	return n == nil || yield(n) &&
+		!slices.ContainsFunc(n.Items, func(item *Node) bool { return !item.walk(yield) }) &&
+		!slices.ContainsFunc(n.Fields, func(f Field) bool { return !f.Value.walk(yield) })
 }
 
 // Add appends a field to an object, at the position of its value.

@@ -7,6 +7,8 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
@@ -25,7 +27,7 @@ func parseYAML(name string, data []byte) ([]*Node, Problems) {
 	if err != nil {
 		return nil, Unreadable(name, err)
 	}
-	reader := yamlReader{name: name}
+	reader := yamlReader{name: name, lines: sync.OnceValue(func() [][]byte { return bytes.Split(data, []byte("\n")) })}
 	var documents []*Node
 	for {
 		var document yaml.Node
@@ -69,6 +71,7 @@ func syntaxProblem(name string, data []byte, err error) Problem {
 // yamlReader expands aliases and merge keys, within the limits.
 type yamlReader struct {
 	name     string
+	lines    func() [][]byte
 	aliased  int
 	problems Problems
 }
@@ -98,9 +101,18 @@ func (r *yamlReader) convert(n *yaml.Node, depth int, alias *yaml.Node) *Node {
 	case n.Kind == yaml.MappingNode:
 		node.Kind, node.Fields = Object, r.fields(n, depth, alias)
 	case n.ShortTag() != "!!null":
-		node.Kind, node.Text = Scalar, n.Value
+		node.Kind, node.Text, node.blockIndent = Scalar, n.Value, r.blockIndent(n)
 	}
 	return node
+}
+
+// blockIndent is what the file's first line of a literal block has before its text.
+func (r *yamlReader) blockIndent(n *yaml.Node) int {
+	if n.Style&yaml.LiteralStyle == 0 || n.Line >= len(r.lines()) {
+		return 0
+	}
+	first, _, _ := strings.Cut(n.Value, "\n")
+	return max(len(bytes.TrimSuffix(r.lines()[n.Line], []byte("\r")))-len(first), 0)
 }
 
 func (r *yamlReader) fields(mapping *yaml.Node, depth int, alias *yaml.Node) []Field {

@@ -83,13 +83,16 @@ func (s *Sampler) Read(ctx context.Context, request sources.Request) (scaler.Rea
 	})
 }
 
+// ErrNoneRunning is the error of a per-replica metric that has no replica to measure.
+var ErrNoneRunning = fmt.Errorf("no replica is running: %w", sources.ErrWarmingUp)
+
 // Collect builds a reading from each running replica's sample, and fails if none has one.
 func Collect(replicas []scaler.Replica, sampleOf func(scaler.Replica) (scaler.Sample, error)) (scaler.Reading, error) {
 	reading := scaler.Reading{Samples: map[string]scaler.Sample{}, Gaps: map[string]string{}}
 	var cause error
 	running := Running(replicas)
 	if len(running) == 0 {
-		return scaler.Reading{}, fmt.Errorf("no replica is running: %w", sources.ErrWarmingUp)
+		return scaler.Reading{}, ErrNoneRunning
 	}
 	for _, replica := range running {
 		switch sample, err := sampleOf(replica); {

@@ -11,6 +11,7 @@ import (
 // Setup is all that the agent is given besides its policies.
 type Setup struct {
 	Drivers Drivers
+	Feeds   []Feed
 	Log     hclog.Logger
 	// WallClock tells the time of day, which can be set. Elapsed time comes from the runtime.
 	WallClock func() time.Time

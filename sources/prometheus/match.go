@@ -4,39 +4,33 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/quantity"
 	"hpad/internal/usage"
 	"hpad/scaler"
 )
 
-// replicaLabels may name a series' replica. The surest come first, since names and addresses are reused.
-var replicaLabels = []model.LabelName{"alloc_id", "container_id", "pod", "name", "instance"}
-
 // match is the series that name one replica by the same label.
 type match struct {
 	rank   int
-	series []*model.Sample
+	series model.Vector
 }
 
 // byReplica gives each replica its series. Those of other replicas, such as ended ones, are left out.
-func byReplica(vector model.Vector, replicas []scaler.Replica, ownLabel string) (scaler.Reading, error) {
-	labels := replicaLabels
-	if ownLabel != "" {
-		labels = []model.LabelName{model.LabelName(ownLabel)}
-	}
-	known := identities(usage.Running(replicas))
+func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scaler.Reading, error) {
+	labels, known := plan.labels, identities(usage.Running(replicas))
 	matches := map[string]match{}
 	for _, series := range vector {
 		id, rank, ok := identify(series.Metric, labels, known)
 		switch best, seen := matches[id]; {
 		case !ok:
 		case !seen || rank < best.rank:
-			matches[id] = match{rank, []*model.Sample{series}}
-		case rank == best.rank:
+			matches[id] = match{rank, model.Vector{series}}
+		// A rule's query that ignores its matchers gives the same series in each of several parts.
+		case rank == best.rank && !slices.ContainsFunc(best.series, func(s *model.Sample) bool { return s.Metric.Equal(series.Metric) }):
 			matches[id] = match{rank, append(best.series, series)}
 		}
 	}
@@ -44,12 +38,12 @@ func byReplica(vector model.Vector, replicas []scaler.Replica, ownLabel string) 
 		return scaler.Reading{}, fmt.Errorf("no series has a running replica's ID, name or address in the labels %v; the first is %s", labels, vector[0].Metric)
 	}
 	return usage.Collect(replicas, func(replica scaler.Replica) (scaler.Sample, error) {
-		switch found := matches[replica.ID]; len(found.series) {
-		case 0:
+		switch found := matches[replica.ID]; {
+		case len(found.series) == 0:
 			return scaler.Sample{}, errors.New("no series belongs to it")
-		case 1:
-			value, err := number(found.series[0])
-			return scaler.Sample{Value: quantity.Round(value)}, err
+		case len(found.series) == 1 || plan.adds:
+			value, err := sum(found.series)
+			return scaler.Sample{Value: value}, err
 		default:
 			return scaler.Sample{}, fmt.Errorf("%d series belong to one replica: combine them, as with sum by (%s) (…)", len(found.series), labels[found.rank])
 		}

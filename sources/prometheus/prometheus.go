@@ -1,4 +1,5 @@
-// Package prometheus reads Pods, Object and External metrics with PromQL.
+// Package prometheus reads Pods, Object and External metrics with PromQL. A metric's query is its
+// own, or else the one that an adapter rule gives it, or else the series of its name.
 package prometheus
 
 import (
@@ -9,6 +10,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
 	"hpad/internal/manifest"
 	"hpad/internal/quantity"
@@ -16,52 +18,65 @@ import (
 	"hpad/sources"
 )
 
+var errEmpty = errors.New("the result is empty")
+
 type source struct {
-	server *backend.Server
-	metric manifest.Identifier
+	server     *backend.Server
+	catalog    *adapter.Catalog
+	metric     manifest.Metric
+	namespaces []string
 }
 
-// New returns the source for one metric.
-func New(server *backend.Server, metric manifest.Identifier) sources.Source {
-	return source{server, metric}
+// New returns the source for one metric. Namespaces are what a rule's series may call the policy's namespace.
+func New(server *backend.Server, catalog *adapter.Catalog, metric manifest.Metric, namespaces []string) sources.Source {
+	return source{server, catalog, metric, namespaces}
 }
 
 func (s source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
-	reading, err := s.read(ctx, request)
+	plan, err := s.plan(ctx, request.Replicas)
 	if err != nil {
-		return scaler.Reading{}, fmt.Errorf("%w; the query is: %s", err, s.metric.Query)
+		return scaler.Reading{}, err
 	}
+	reading, err := s.read(ctx, plan, request.Replicas)
+	if err != nil {
+		if s.metric.Custom().Metric.Query == "" {
+			s.catalog.Doubt()
+		}
+		return scaler.Reading{}, fmt.Errorf("%w%s; the query is: %s", err, plan.hint, plan.queries[0])
+	}
+	reading.Query = plan.queries[0]
 	return reading, nil
 }
 
-func (s source) read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
-	vector, err := s.server.Query(ctx, s.metric.Query)
-	switch {
-	case err != nil:
-		return scaler.Reading{}, err
-	case len(vector) == 0:
-		return scaler.Reading{}, errors.New("the result is empty")
-	case request.Metric.Type.PerReplica():
-		return byReplica(vector, request.Replicas, s.metric.ReplicaLabel)
-	}
-	var sum float64
-	for _, series := range vector {
-		value, err := number(series)
+func (s source) read(ctx context.Context, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {
+	var vector model.Vector
+	for _, query := range plan.queries {
+		part, err := s.server.Query(ctx, query)
 		if err != nil {
 			return scaler.Reading{}, err
 		}
-		sum += value
+		vector = append(vector, part...)
 	}
-	return scaler.Reading{Value: new(quantity.Round(sum))}, nil
+	switch {
+	case len(vector) == 0:
+		return scaler.Reading{}, errEmpty
+	case s.metric.Pods != nil:
+		return byReplica(vector, replicas, plan)
+	}
+	value, err := sum(vector)
+	return scaler.Reading{Value: &value}, err
 }
 
-func number(series *model.Sample) (float64, error) {
-	value := float64(series.Value)
-	if series.Histogram != nil {
-		return 0, errors.New("the result is a histogram, not a number")
+func sum(vector model.Vector) (scaler.Milli, error) {
+	var total float64
+	for _, series := range vector {
+		if series.Histogram != nil {
+			return 0, errors.New("the result is a histogram, not a number")
+		}
+		total += float64(series.Value)
 	}
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return 0, fmt.Errorf("the result is %s", series.Value)
+	if math.IsNaN(total) || math.IsInf(total, 0) {
+		return 0, fmt.Errorf("the result is %s", model.SampleValue(total))
 	}
-	return value, nil
+	return quantity.Round(total), nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
 	"hpad/internal/manifest"
 	"hpad/scaler"
@@ -40,7 +41,11 @@ func read(t *testing.T, kind scaler.MetricType, metric manifest.Identifier, repl
 	if err != nil {
 		t.Fatal(err)
 	}
-	reading, err := prometheus.New(server, metric).Read(t.Context(), sources.Request{Metric: scaler.Metric{Type: kind}, Replicas: replicas})
+	spec := manifest.Metric{External: &manifest.CustomMetric{Metric: metric}}
+	if kind == scaler.PodsMetric {
+		spec = manifest.Metric{Pods: spec.External}
+	}
+	reading, err := prometheus.New(server, adapter.NewCatalog(t.Context(), nil, server), spec, nil).Read(t.Context(), sources.Request{Metric: scaler.Metric{Type: kind}, Replicas: replicas})
 	if err != nil {
 		return err.Error()
 	}

@@ -125,7 +125,13 @@ func (s *service) replicas(requests scaler.Resources) []scaler.Replica {
 			Name:     c.PlainName(),
 			State:    stateOf(c),
 			Started:  c.StartedAt(),
+			Ports:    map[string]int{},
 			Requests: map[string]scaler.Resources{s.name: requests},
+		}
+		for port := range c.Config.ExposedPorts {
+			if port.Proto() == "tcp" {
+				replica.Ports[port.Port()] = port.Int()
+			}
 		}
 		if i >= len(s.members) {
 			replica.State = scaler.Stopping

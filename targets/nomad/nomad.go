@@ -44,6 +44,10 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if group.Scaling != nil {
 		state.Bounds = &scaler.Bounds{Min: group.Scaling.Min, Max: group.Scaling.Max, Origin: "the job's scaling block"}
 	}
+	if group.Scaling != nil && group.Scaling.HasChecks {
+		state.Notes = []targets.Note{{Reason: "NomadAutoscaler", Warning: true,
+			Message: "the group also has a policy for the Nomad Autoscaler: if that runs, each undoes what the other does, so remove its check blocks"}}
+	}
 	// Nomad itself would accept a scale in both cases.
 	switch {
 	case job.Stopped:

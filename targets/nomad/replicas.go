@@ -49,6 +49,7 @@ func (t *target) replica(allocation backend.Allocation) scaler.Replica {
 		ID:        allocation.ID,
 		Name:      allocation.Name,
 		Addresses: allocation.Addresses,
+		Ports:     allocation.Ports,
 		Requests:  t.job.Requests(allocation.Node, allocation.Tasks),
 	}
 	allRunning := true

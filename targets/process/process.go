@@ -65,6 +65,7 @@ func (t *target) replica(c backend.Copy) scaler.Replica {
 	default:
 		replica.State, replica.Ready = scaler.Running, true
 		replica.Addresses = []string{fmt.Sprintf("127.0.0.1:%d", c.Port)}
+		replica.Ports = map[string]int{"http": c.Port}
 	}
 	return replica
 }

@@ -18,6 +18,15 @@ import (
 type Config struct {
 	// Host overrides DOCKER_HOST and the current context.
 	Host string `json:"host"`
+
+	// Discover is nil to look for policies in services whenever Docker is named. Projects limits where.
+	Discover *bool    `json:"discover"`
+	Projects []string `json:"projects"`
+}
+
+// IsNamed reports whether the config or the environment says that there is a Docker engine.
+func (c Config) IsNamed() bool {
+	return c.Host != "" || len(c.Projects) > 0 || os.Getenv(client.EnvOverrideHost) != "" || os.Getenv("DOCKER_CONTEXT") != ""
 }
 
 // options finds the engine as the docker command does. The client alone knows nothing of contexts,

@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +35,16 @@ type Config struct {
 	ClientCert    string `json:"client_cert"`
 	ClientKey     string `json:"client_key"`
 	TLSServerName string `json:"tls_server_name"`
+
+	// Discover is nil to look for policies in jobs whenever Nomad is named. Namespaces limits where.
+	Discover   *bool    `json:"discover"`
+	Namespaces []string `json:"namespaces"`
+}
+
+// IsNamed reports whether the config or the environment says that there is a Nomad.
+func (c Config) IsNamed() bool {
+	c.Discover = nil
+	return !reflect.ValueOf(c).IsZero() || os.Getenv("NOMAD_ADDR") != ""
 }
 
 // JobID names a job in a cluster.
@@ -43,6 +55,7 @@ type Backend struct {
 	client    *api.Client
 	namespace string
 
+	watchOnce                      func()
 	jobs, allocations, deployments watch
 	nodes                          nodes
 
@@ -50,7 +63,7 @@ type Backend struct {
 	tracked map[JobID]*Tracker
 }
 
-// New starts watching a cluster, until life ends.
+// New makes no call. The lists run from when a job is first tracked until life ends.
 func New(life context.Context, config Config) (*Backend, error) {
 	settings, err := config.settings()
 	if err != nil {
@@ -69,7 +82,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 	if b.namespace == "" || b.namespace == api.AllNamespacesNamespace {
 		b.namespace = api.DefaultNamespace
 	}
-	b.startWatches(life)
+	b.watchOnce = sync.OnceFunc(func() { b.startWatches(life) })
 	return b, nil
 }
 

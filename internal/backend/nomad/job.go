@@ -50,6 +50,8 @@ type Group struct {
 type Scaling struct {
 	Min, Max int
 	Enabled  bool
+	// HasChecks is set if its policy has check blocks, which the Nomad Autoscaler acts on.
+	HasChecks bool
 }
 
 // Task is a task and its reservation, which is either MHz or whole cores.
@@ -78,6 +80,7 @@ type Placement struct {
 	Node      string
 	Tasks     []Task
 	Addresses []string
+	Ports     map[string]int
 	// HasChecks is set if Nomad itself, and not Consul, runs checks on the allocation.
 	HasChecks bool
 }
@@ -90,7 +93,7 @@ func newSpec(job *api.Job) Spec {
 	for _, g := range job.TaskGroups {
 		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: lastingTasks(g)}
 		if s := g.Scaling; s != nil {
-			group.Scaling = &Scaling{Min: int(value(s.Min)), Max: int(value(s.Max)), Enabled: value(s.Enabled)}
+			group.Scaling = &Scaling{Min: int(value(s.Min)), Max: int(value(s.Max)), Enabled: value(s.Enabled), HasChecks: s.Policy["check"] != nil}
 		}
 		spec.Groups = append(spec.Groups, group)
 	}
@@ -111,7 +114,7 @@ func lastingTasks(group *api.TaskGroup) []Task {
 
 // newPlacement reads the allocation's own version of the job, which during a rollout is not the latest.
 func newPlacement(allocation *api.Allocation) *Placement {
-	placement := &Placement{Node: allocation.NodeID}
+	placement := &Placement{Node: allocation.NodeID, Ports: map[string]int{}}
 	if allocation.Job != nil {
 		if group := allocation.Job.LookupTaskGroup(allocation.TaskGroup); group != nil {
 			placement.Tasks, placement.HasChecks = lastingTasks(group), hasNomadChecks(group)
@@ -119,6 +122,7 @@ func newPlacement(allocation *api.Allocation) *Placement {
 	}
 	for _, port := range value(allocation.AllocatedResources).Shared.Ports {
 		placement.Addresses = append(placement.Addresses, net.JoinHostPort(port.HostIP, strconv.Itoa(port.Value)))
+		placement.Ports[port.Label] = port.Value
 	}
 	return placement
 }

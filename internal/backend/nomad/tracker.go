@@ -38,6 +38,7 @@ type cached struct {
 
 // Track follows a job until life ends, and calls wake whenever one of its deployments ends.
 func (b *Backend) Track(life context.Context, id JobID, wake func()) *Tracker {
+	b.watchOnce()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	t := cmp.Or(b.tracked[id], &Tracker{backend: b, id: id, wakers: map[*func()]bool{}})

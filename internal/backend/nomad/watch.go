@@ -10,7 +10,8 @@ import (
 
 const (
 	// A blocking list is held this long, which also bounds how long a frozen server goes unnoticed.
-	listWait = 30 * time.Second
+	listWait  = 30 * time.Second
+	listSlack = 10 * time.Second
 	// The lists wake on every change in the cluster. The pause keeps a busy one from keeping us busy.
 	listPause = time.Second
 	// The list of open deployments is short, and a deferred scale waits on it.
@@ -47,7 +48,7 @@ func (w *watch) run(life context.Context, list listFunc, pause time.Duration, ch
 	var index uint64
 	var before stamps
 	for {
-		ctx, cancel := context.WithTimeout(life, listWait+10*time.Second)
+		ctx, cancel := context.WithTimeout(life, listWait+listSlack)
 		options := query(ctx, api.AllNamespacesNamespace)
 		options.WaitIndex, options.WaitTime = index, listWait
 		after, meta, err := list(options)

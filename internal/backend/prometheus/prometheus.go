@@ -60,9 +60,8 @@ func (s *Server) Query(ctx context.Context, query string) (model.Vector, error) 
 	if err != nil {
 		return nil, withoutRequest(err)
 	}
-	// A server that could not reach some of its data answers 200, with a part of the sum.
-	if len(warnings) > 0 {
-		return nil, fmt.Errorf("the result may be partial: %s", strings.Join(warnings, "; "))
+	if err := partial(warnings); err != nil {
+		return nil, err
 	}
 	switch value := value.(type) {
 	case model.Vector:
@@ -71,6 +70,23 @@ func (s *Server) Query(ctx context.Context, query string) (model.Vector, error) 
 		return model.Vector{{Value: value.Value}}, nil
 	}
 	return nil, errors.New("the result is not an instant vector or a scalar")
+}
+
+// Series lists the series that match a selector and have had a sample lately.
+func (s *Server) Series(ctx context.Context, selector string, within time.Duration) ([]model.LabelSet, error) {
+	series, warnings, _, err := s.api.Series(ctx, []string{selector}, time.Now().Add(-within), time.Time{})
+	if err != nil {
+		return nil, withoutRequest(err)
+	}
+	return series, partial(warnings)
+}
+
+// partial is the error for a reply with warnings. A server that could not reach some of its data answers 200, with the rest.
+func partial(warnings v1.Warnings) error {
+	if len(warnings) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the result may be partial: %s", strings.Join(warnings, "; "))
 }
 
 // withoutRequest drops the URL from a transport's error: it may hold a secret, or the whole query again.

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"hpad/internal/manifest"
+	"hpad/internal/status"
+	"hpad/internal/text"
+)
+
+func metricsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "metrics [NAME]",
+		Short: "List the running agent's custom metrics, or show one's query and values",
+		Example: `  hpad metrics
+  hpad metrics http_requests_per_second`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	client, format := addressFlag(command), outputFlag(command, asText, asJSON)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		name := cmp.Or(args...)
+		metrics, err := client.Metrics(command.Context(), name)
+		if err != nil {
+			return err
+		}
+		if metrics.Error != "" {
+			fmt.Fprintln(command.ErrOrStderr(), text.Line("the adapter rules could not all be listed: "+metrics.Error))
+		}
+		switch out := command.OutOrStdout(); {
+		case name != "" && len(metrics.Offers)+len(metrics.Uses) == 0:
+			return fmt.Errorf("no policy uses a metric named %q, and no adapter rule offers one: `hpad metrics` lists them", name)
+		case *format == asJSON:
+			return manifest.WriteJSON(out, metrics)
+		case name == "":
+			return listMetrics(out, metrics)
+		default:
+			return showMetric(out, metrics)
+		}
+	}
+	return command
+}
+
+func listMetrics(out io.Writer, metrics status.Metrics) error {
+	rows := [][]string{{"NAME", "TYPE", "FROM"}}
+	for _, offer := range metrics.Offers {
+		rows = append(rows, []string{offer.Name, string(offer.Type), fmt.Sprintf("series %s, by the rule at %s", offer.Series, offer.Rule)})
+	}
+	for _, use := range metrics.Uses {
+		rows = append(rows, []string{use.Name, string(use.Type), "policy " + use.Policy})
+	}
+	return printColumns(out, rows)
+}
+
+// showMetric shows what each policy last read. A metric that none uses is shown for all its series.
+func showMetric(out io.Writer, metrics status.Metrics) error {
+	var rows [][]string
+	add := func(heading string, result status.Result) {
+		if rows != nil {
+			rows = append(rows, []string{""})
+		}
+		rows = append(rows, []string{heading})
+		if result.Query != "" {
+			rows = append(rows, []string{"Query: " + result.Query})
+		}
+		if result.Error != "" {
+			rows = append(rows, []string{"No data: " + result.Error})
+		}
+		for _, value := range result.Values {
+			rows = append(rows, []string{"  " + value.Of, cmp.Or(value.Value, unknown+" "+value.Gap)})
+		}
+	}
+	for _, use := range metrics.Uses {
+		add(fmt.Sprintf("%s, a %s metric of policy %s", use.Name, use.Type, use.Policy), use.Result)
+	}
+	for _, offer := range metrics.Offers {
+		if len(metrics.Uses) == 0 {
+			add(fmt.Sprintf("%s, a %s metric of no policy, by the rule at %s", offer.Name, offer.Type, offer.Rule), offer.Result)
+		}
+	}
+	return printColumns(out, rows)
+}

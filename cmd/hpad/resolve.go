@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"hpad/internal/backend/nomad"
+	"hpad/internal/manifest"
+	"hpad/internal/tree"
+	"hpad/internal/workload"
+	"hpad/targets"
+)
+
+func (d *drivers) Resolve(ctx context.Context, hpa manifest.HPA) (workload.ID, error) {
+	switch ref := hpa.Spec.ScaleTargetRef; {
+	case ref.Kind == manifest.NomadGroup:
+		return d.resolveGroup(ctx, hpa.Metadata.Namespace, ref.Name)
+	case slices.Contains(manifest.OwnKinds, ref.Kind):
+		return workload.ID{Kind: ref.Kind, Name: ref.Name}, nil
+	case slices.Contains(manifest.ClusterKinds, ref.Kind):
+		id, err := d.resolveClusterKind(ctx, hpa.Metadata.Namespace, ref.Name)
+		if err != nil {
+			return workload.ID{}, fmt.Errorf("%s: %w", ref, err)
+		}
+		return id, nil
+	default:
+		return workload.ID{}, fmt.Errorf("no driver scales the kind %q; %s", ref.Kind, tree.Suggest(ref.Kind, manifest.OwnKinds))
+	}
+}
+
+// resolveClusterKind never guesses: with one backend out of reach, the other's workload may be a namesake.
+func (d *drivers) resolveClusterKind(ctx context.Context, namespace, name string) (workload.ID, error) {
+	inNomad, inCompose := d.settings.HasNomad(), d.settings.HasDocker()
+	if kind := d.settings.DefaultTarget.Kind(); kind != "" {
+		inNomad, inCompose = kind == manifest.NomadGroup, kind == manifest.ComposeService
+	}
+	switch {
+	case !inNomad && !inCompose:
+		return workload.ID{}, errors.New("say where to look for it, with --default-target nomad or compose, or by setting NOMAD_ADDR or DOCKER_HOST")
+	case !inCompose:
+		return d.resolveGroup(ctx, namespace, name)
+	case !inNomad:
+		return d.resolveService(ctx, namespace, name)
+	}
+
+	group, groupErr := d.resolveGroup(ctx, namespace, name)
+	service, serviceErr := d.resolveService(ctx, namespace, name)
+	switch {
+	case groupErr == nil && errors.Is(serviceErr, targets.ErrNotFound):
+		return group, nil
+	case serviceErr == nil && errors.Is(groupErr, targets.ErrNotFound):
+		return service, nil
+	}
+	say := func(id workload.ID, err error) string {
+		if err != nil {
+			return err.Error()
+		}
+		return "there is " + id.String()
+	}
+	return workload.ID{}, fmt.Errorf("in Nomad, %s; in Docker, %s; --default-target chooses one of them", say(group, groupErr), say(service, serviceErr))
+}
+
+func (d *drivers) resolveGroup(ctx context.Context, namespace, name string) (workload.ID, error) {
+	cluster, err := d.nomad()
+	if err != nil {
+		return workload.ID{}, err
+	}
+	id := workload.ID{Kind: manifest.NomadGroup, Namespace: cmp.Or(namespace, cluster.DefaultNamespace()), Name: name}
+	if _, group := manifest.SplitName(name); group != "" {
+		return id, nil
+	}
+	job, err := cluster.Spec(ctx, nomad.JobID{Namespace: id.Namespace, Name: name})
+	if err != nil {
+		return workload.ID{}, err
+	}
+	if len(job.Groups) != 1 {
+		return workload.ID{}, fmt.Errorf("job %q has the groups %q: name one, as NomadGroup %s/GROUP", name, job.GroupNames(), name)
+	}
+	id.Name += "/" + job.Groups[0].Name
+	return id, nil
+}
+
+func (d *drivers) resolveService(ctx context.Context, namespace, name string) (workload.ID, error) {
+	engine, err := d.docker()
+	if err != nil {
+		return workload.ID{}, err
+	}
+	services, _, err := engine.Services(ctx, manifest.SpecLabel)
+	if err != nil {
+		return workload.ID{}, err
+	}
+	anyProject := namespace == "" || namespace == manifest.DefaultNamespace
+	var found []string
+	for _, service := range services {
+		if service.ID.Service == name && (anyProject || service.ID.Project == namespace) {
+			found = append(found, service.ID.String())
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return workload.ID{Kind: manifest.ComposeService, Name: found[0]}, nil
+	case len(found) > 1:
+		return workload.ID{}, fmt.Errorf("the services %q all have that name: set metadata.namespace to the project", found)
+	case anyProject:
+		return workload.ID{}, fmt.Errorf("service %q in any project: %w", name, targets.ErrNotFound)
+	}
+	return workload.ID{}, fmt.Errorf("service %q in project %q, which metadata.namespace names: %w", name, namespace, targets.ErrNotFound)
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"hpad/internal/adapter"
+	"hpad/internal/backend/prometheus"
+	"hpad/internal/config"
+	"hpad/internal/manifest"
+	"hpad/internal/status"
+	"hpad/internal/workload"
+	"hpad/scaler"
+	"hpad/sources"
+	prometheussource "hpad/sources/prometheus"
+	"hpad/sources/scrape"
+)
+
+// servers are the Prometheus servers, by name.
+type servers map[string]server
+
+// server is one of them, and what the adapter rules make of its series.
+type server struct {
+	client  *prometheus.Server
+	catalog *adapter.Catalog
+}
+
+func newServers(life context.Context, configs map[string]prometheus.Config, rules []*adapter.Rule) (servers, error) {
+	all := servers{}
+	for name, block := range configs {
+		client, err := prometheus.New(block)
+		if err != nil {
+			return nil, fmt.Errorf("prometheus %q: %w", name, err)
+		}
+		all[name] = server{client, adapter.NewCatalog(life, rules, client)}
+	}
+	return all, nil
+}
+
+// named returns a server. With no name, that is the default one or the only one.
+func (s servers) named(source string) (server, error) {
+	names := slices.Sorted(maps.Keys(s))
+	name := cmp.Or(source, config.DefaultSource)
+	switch {
+	case len(names) == 0:
+		return server{}, errors.New("no Prometheus server is configured: start the agent with --prometheus URL")
+	case source == "" && len(names) == 1:
+		name = names[0]
+	case !slices.Contains(names, name):
+		return server{}, fmt.Errorf("the agent's config has no Prometheus server %q: set the metric's source to one of %q", name, names)
+	}
+	return s[name], nil
+}
+
+// source returns that of a Pods, Object or External metric.
+func (s servers) source(metric manifest.Metric, target workload.ID, policy manifest.Key) sources.Source {
+	id := metric.Custom().Metric
+	if id.Source == manifest.ScrapeSource {
+		return scrape.New(id)
+	}
+	server, err := s.named(id.Source)
+	if err != nil {
+		return failingSource{err}
+	}
+	namespace := cmp.Or(target.Namespace, policy.Namespace)
+	if target.Kind == manifest.ComposeService {
+		namespace, _ = manifest.SplitName(target.Name)
+	}
+	return prometheussource.New(server.client, server.catalog, metric, []string{namespace, policy.Namespace})
+}
+
+// offers lists what the rules make of the default server's series.
+func (s servers) offers(ctx context.Context, name string) ([]status.Offer, error) {
+	server, err := s.named("")
+	if err != nil {
+		return nil, err
+	}
+	return prometheussource.Offers(ctx, server.client, server.catalog, name)
+}
+
+// failingSource stands in for one that is not configured, so that the policy's other metrics still scale up.
+type failingSource struct{ err error }
+
+func (f failingSource) Read(context.Context, sources.Request) (scaler.Reading, error) {
+	return scaler.Reading{}, f.err
+}

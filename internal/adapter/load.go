@@ -1,0 +1,174 @@
+// Package adapter reads the rules of the Prometheus Adapter, and turns a metric's name into the query that they give it.
+package adapter
+
+import (
+	"cmp"
+	"io"
+	"regexp"
+	"text/template"
+
+	"hpad/internal/tree"
+)
+
+// ruleSpec is a rule as the adapter's config has it.
+type ruleSpec struct {
+	SeriesQuery   string `json:"seriesQuery"`
+	SeriesFilters []struct {
+		Is    string `json:"is"`
+		IsNot string `json:"isNot"`
+	} `json:"seriesFilters"`
+	Resources struct {
+		Template   string                   `json:"template"`
+		Overrides  map[string]groupResource `json:"overrides"`
+		Namespaced *bool                    `json:"namespaced"`
+	} `json:"resources"`
+	Name struct {
+		Matches string `json:"matches"`
+		As      string `json:"as"`
+	} `json:"name"`
+	MetricsQuery string `json:"metricsQuery"`
+}
+
+// Load reads a Helm values file, the adapter's own config, or a ConfigMap that holds that.
+func Load(path string) ([]*Rule, tree.Problems) {
+	file := tree.ReadFile(path)
+	l := loader{problems: file.Problems}
+	for _, document := range file.Documents {
+		l.document(document)
+	}
+	if l.rules == nil && l.problems == nil {
+		l.problems.Errorf(tree.Pos{File: path, Line: 1, Column: 1}, "",
+			"holds no adapter rule: expected rules.custom or rules.external as in Helm values, rules or externalRules as in the adapter's config, or a ConfigMap of that")
+	}
+	return l.rules, l.problems
+}
+
+type loader struct {
+	rules    []*Rule
+	problems tree.Problems
+}
+
+func (l *loader) document(node *tree.Node) {
+	switch kind := node.Get("kind").String(); {
+	case kind == "List":
+		for _, item := range node.Get("items").Elements() {
+			l.document(item)
+		}
+	case kind == "ConfigMap":
+		for _, f := range node.Get("data").Entries() {
+			if mentionsRules.MatchString(f.Value.Text) {
+				config, problems := tree.ReadEmbedded(f.Value, tree.Join("data", f.Key))
+				if l.problems = append(l.problems, problems...); config != nil {
+					l.config(config)
+				}
+			}
+		}
+	case kind != "": // a ClusterRole has rules too
+	case node.Get("prometheus-adapter") != nil: // the values of a chart that includes the adapter's
+		l.document(node.Get("prometheus-adapter"))
+	case node.Get("rules") != nil && node.Get("rules").Kind == tree.Object:
+		var values struct {
+			Custom   *tree.Node `json:"custom"`
+			External *tree.Node `json:"external"`
+			Default  *tree.Node `json:"default"`
+			Existing *tree.Node `json:"existing"`
+			Resource *tree.Node `json:"resource"`
+		}
+		decode(l, node.Get("rules"), "rules", &values)
+		l.list(values.Custom, "rules.custom", false)
+		l.list(values.External, "rules.external", true)
+	case node.Get("rules") != nil || node.Get("externalRules") != nil:
+		l.config(node)
+	}
+}
+
+var mentionsRules = regexp.MustCompile(`\bseriesQuery\b`)
+
+func (l *loader) config(node *tree.Node) {
+	var config struct {
+		Rules         *tree.Node `json:"rules"`
+		ExternalRules *tree.Node `json:"externalRules"`
+		// CPU and memory come from the backends.
+		ResourceRules *tree.Node `json:"resourceRules"`
+	}
+	decode(l, node, "", &config)
+	l.list(config.Rules, "rules", false)
+	l.list(config.ExternalRules, "externalRules", true)
+}
+
+func decode[T any](l *loader, node *tree.Node, path string, into *T) {
+	var d tree.Decoder
+	d.Decode(node, path, into)
+	l.problems = append(l.problems, d.Problems...)
+}
+
+func (l *loader) list(list *tree.Node, path string, external bool) {
+	if list != nil && list.Kind != tree.List {
+		l.problems.Errorf(list.Pos, path, "must be a list, not %s", list.Kind)
+	}
+	for i, item := range list.Elements() {
+		var spec ruleSpec
+		var d tree.Decoder
+		d.Decode(item, tree.Index(path, i), &spec)
+		rule := compiler{&d}.rule(spec)
+		rule.origin, rule.external = item.Pos, external
+		l.rules, l.problems = append(l.rules, rule), append(l.problems, d.Problems...)
+	}
+}
+
+// compiler checks a rule's patterns and templates, so that none can fail first in the night.
+type compiler struct{ *tree.Decoder }
+
+func (c compiler) rule(spec ruleSpec) *Rule {
+	for path, value := range map[string]string{"seriesQuery": spec.SeriesQuery, "metricsQuery": spec.MetricsQuery} {
+		if value == "" {
+			c.Errorf(path, "is required")
+		}
+	}
+	rule := &Rule{
+		seriesQuery: spec.SeriesQuery,
+		name:        c.pattern("name.matches", cmp.Or(spec.Name.Matches, ".*")),
+		as:          spec.Name.As,
+		overrides:   spec.Resources.Overrides,
+		namespaced:  spec.Resources.Namespaced == nil || *spec.Resources.Namespaced,
+		label:       parseTemplate(c, "resources.template", spec.Resources.Template, groupResource{}),
+		query:       parseTemplate(c, "metricsQuery", spec.MetricsQuery, queryArguments{GroupBySlice: []string{""}}),
+	}
+	for i, f := range spec.SeriesFilters {
+		path := tree.Index("seriesFilters", i)
+		if (f.Is == "") == (f.IsNot == "") {
+			c.Errorf(path, "takes either is or isNot")
+		}
+		rule.filters = append(rule.filters, filter{c.pattern(path, f.Is+f.IsNot), f.Is != ""})
+	}
+	switch groups := rule.name.NumSubexp(); {
+	case rule.as != "":
+	case groups == 0:
+		rule.as = "$0"
+	case groups == 1:
+		rule.as = "$1"
+	default:
+		c.Errorf("name.as", "is required, since name.matches has more than one group")
+	}
+	return rule
+}
+
+func (c compiler) pattern(path, text string) *regexp.Regexp {
+	pattern, err := regexp.Compile(text)
+	if err != nil {
+		c.Errorf(path, "%v", err)
+		return regexp.MustCompile("")
+	}
+	return pattern
+}
+
+func parseTemplate[T any](c compiler, path, text string, sample T) *template.Template {
+	parsed, err := template.New(path).Delims("<<", ">>").Option("missingkey=zero").Parse(text)
+	if err == nil {
+		err = parsed.Execute(io.Discard, sample)
+	}
+	if err != nil {
+		c.Errorf(path, "%v", err)
+	}
+	return parsed
+}

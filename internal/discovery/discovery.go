@@ -1,0 +1,31 @@
+// Package discovery finds the policies that live in Nomad jobs and Compose services.
+package discovery
+
+import (
+	"context"
+	"time"
+
+	"hpad/internal/manifest"
+	"hpad/internal/workload"
+)
+
+// repeat publishes what look finds, with a pause after each time, until ctx ends.
+func repeat(ctx context.Context, pause time.Duration, look func(context.Context) workload.Listing, publish func(workload.Listing)) {
+	for {
+		publish(look(ctx))
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// add lists what was read from one carrier, if that was anything.
+func add(listing *workload.Listing, carrier workload.ID, read manifest.Set) {
+	if err := read.Problems.Err(); err != nil {
+		listing.Entries = append(listing.Entries, workload.Entry{Carrier: carrier, Err: err})
+	} else if len(read.HPAs) > 0 {
+		listing.Entries = append(listing.Entries, workload.Entry{Carrier: carrier, HPA: &read.HPAs[0]})
+	}
+}

@@ -1,0 +1,40 @@
+package discovery
+
+import (
+	"context"
+	"time"
+
+	"hpad/internal/backend/nomad"
+	"hpad/internal/manifest"
+	"hpad/internal/workload"
+)
+
+type nomadFeed struct{ blocks *nomad.ScalingBlocks }
+
+// Nomad finds the hpa blocks in the scaling policies of the namespaces, or of all if none is named.
+func Nomad(cluster *nomad.Backend, namespaces []string) workload.Feed {
+	return nomadFeed{cluster.ScalingBlocks(namespaces)}
+}
+
+func (nomadFeed) Name() string { return "Nomad" }
+
+func (f nomadFeed) Run(ctx context.Context, publish func(workload.Listing)) {
+	repeat(ctx, time.Second, f.look, publish)
+}
+
+func (f nomadFeed) look(ctx context.Context) workload.Listing {
+	blocks, err := f.blocks.Next(ctx)
+	if err != nil {
+		return workload.Listing{Err: err}
+	}
+	var listing workload.Listing
+	// A token without the rights gets an empty list, not a refusal.
+	if len(blocks) == 0 {
+		listing.Notes = []string{"no Nomad job has a scaling block, or the token lacks list-jobs and read-job where one does"}
+	}
+	for _, block := range blocks {
+		id := workload.ID{Kind: manifest.NomadGroup, Namespace: block.Namespace, Name: block.Carrier().Reference().Name}
+		add(&listing, id, manifest.ReadScalingBlock(block))
+	}
+	return listing
+}

@@ -1,0 +1,75 @@
+package manifest
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"hpad/internal/tree"
+)
+
+// Carrier is the workload that a policy is embedded in, and so the only one that it may scale.
+type Carrier struct {
+	// Kind is NomadGroup or ComposeService.
+	Kind string
+	// Namespace is the Nomad namespace, or the Compose project.
+	Namespace string
+	// Parent and Child are the job and the group, or the project and the service.
+	Parent, Child string
+}
+
+// Reference is how a policy in a file would name the carrier.
+func (c Carrier) Reference() Reference {
+	return Reference{Kind: c.Kind, Name: c.Parent + "/" + c.Child}
+}
+
+var unfitForName = regexp.MustCompile(`^[^A-Za-z0-9]+|[^A-Za-z0-9_.-]+`)
+
+// PolicyName is the name of the carrier's policy: job.group, or the service's.
+func (c Carrier) PolicyName() string {
+	name := c.Child
+	if c.Kind == NomadGroup {
+		name = c.Parent + "." + c.Child
+	}
+	return FitName(name)
+}
+
+// FitName makes a policy's name of any text.
+func FitName(text string) string {
+	const longest = 200
+	name := strings.TrimLeft(unfitForName.ReplaceAllString(text, "-"), "-")
+	return cmp.Or(name[:min(len(name), longest)], "policy")
+}
+
+// readEmbedded binds a document to its carrier and reads it. A reference of the author's own may
+// stay, as when a spec is pasted from elsewhere, but only if it means the carrier.
+func (s *Set) readEmbedded(document *tree.Node, carrier Carrier, r rewriter) {
+	metadata, spec, own := document.Get("metadata"), document.Get("spec"), carrier.Reference()
+	refKey := r.key("scaleTargetRef")
+	for _, f := range spec.All(refKey) {
+		kind, name := f.Value.Get("kind").String(), f.Value.Get("name").String()
+		short := map[string]string{NomadGroup: carrier.Parent, ComposeService: carrier.Child}[carrier.Kind]
+		if (kind != own.Kind && !slices.Contains(ClusterKinds, kind)) || (name != own.Name && name != short) {
+			r.problems.Errorf(f.Pos, tree.Join(spec.Path, f.Key), "a policy inside %s can scale nothing else: leave this out", own)
+		}
+	}
+	for _, f := range metadata.All("namespace") {
+		if f.Value.String() != cmp.Or(carrier.Namespace, DefaultNamespace) {
+			r.problems.Errorf(f.Pos, tree.Join(spec.Path, f.Key), "a policy inside %s is in that one's namespace: leave this out", own)
+		}
+	}
+	spec.Fields = slices.DeleteFunc(spec.Fields, func(f tree.Field) bool { return f.Key == refKey })
+	metadata.Fields = slices.DeleteFunc(metadata.Fields, func(f tree.Field) bool { return f.Key == "namespace" })
+
+	metadata.Add("namespace", tree.NewScalar(spec.Pos, carrier.Namespace))
+	put(spec, refKey+".kind", tree.NewScalar(spec.Pos, own.Kind))
+	put(spec, refKey+".name", tree.NewScalar(spec.Pos, own.Name))
+	s.readHPA(document, "", r)
+}
+
+// isMisspeltHPA finds a key that was meant to hold a policy. Nomad and Compose take any key there,
+// so it would be passed over in silence. A word this short is too near to others for an edit distance.
+func isMisspeltHPA(key string) bool {
+	return slices.Contains([]string{"hpa", "hap", "pha", "hpad", "hpas"}, strings.ToLower(key))
+}

@@ -1,0 +1,170 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+
+	"hpad/internal/tree"
+	"hpad/scaler"
+)
+
+// ScalingBlock is the scaling block of a Nomad group, or one in a Nomad Autoscaler policy file.
+type ScalingBlock struct {
+	// Namespace, Job and Group are empty for one from a policy file, which has a Name instead.
+	Namespace, Job, Group string
+	Name                  string
+	// Body has min, max, enabled and policy, in the shape that HCL gives them.
+	Body *tree.Node
+	// unreadable is why Body is nil, if it is.
+	unreadable tree.Problems
+}
+
+// Carrier is the group that the block is in.
+func (b ScalingBlock) Carrier() Carrier { return Carrier{NomadGroup, b.Namespace, b.Job, b.Group} }
+
+// ReadScalingBlock reads the hpa in a group's block. The set is empty if the block has none.
+func ReadScalingBlock(block ScalingBlock) Set {
+	set := Set{Problems: block.unreadable}
+	if block.Body != nil {
+		set.readScalingBlock(block)
+	}
+	return set
+}
+
+func (s *Set) readScalingBlock(block ScalingBlock) {
+	policy, path := block.Body.Get("policy"), tree.Join(block.Body.Path, "policy")
+	if policy.Get("check") != nil {
+		s.Autoscalers = append(s.Autoscalers, block)
+	}
+	var r rewriter
+	var found []tree.Field
+	for _, f := range policy.Entries() {
+		if f.Key == "hpa" {
+			found = append(found, f)
+		} else if isMisspeltHPA(f.Key) {
+			r.problems.Errorf(f.Pos, tree.Join(path, f.Key), `unknown block; did you mean "hpa"?`)
+		}
+	}
+	if len(found) > 1 {
+		r.problems.Errorf(found[1].Pos, tree.Join(path, "hpa"), "is given twice: one hpa block may have several metrics")
+	}
+	var body *tree.Node
+	if len(found) > 0 {
+		_, body = r.block(found[0], path, "hpa")
+	}
+	if body == nil {
+		s.Problems = append(s.Problems, r.problems...)
+		return
+	}
+	if policy.Get("check") != nil {
+		r.problems.Warnf(body.Pos, body.Path, "the Nomad Autoscaler's check blocks are in this policy too: if both run, each undoes what the other does")
+	}
+
+	name := tree.NewScalar(body.Pos, block.Carrier().PolicyName())
+	// A block that was pasted from a file still has its label.
+	if only := body.Fields; len(only) == 1 && only[0].Value.Kind == tree.Object && tree.Nearest(only[0].Key, hpaKeys()) == "" {
+		name.Text, body.Fields = only[0].Key, only[0].Value.Fields
+	}
+	inheritBounds(body, block.Body)
+	document := r.fromHCL(name, body)
+	s.readEmbedded(document, block.Carrier(), r)
+}
+
+// inheritBounds fills the policy's bounds from the scaling block's, where it has none of its own.
+func inheritBounds(body, scaling *tree.Node) {
+	survivesZero := slices.ContainsFunc(body.All("metric"), func(f tree.Field) bool {
+		return f.Value.Get(string(scaler.ObjectMetric)) != nil || f.Value.Get(string(scaler.ExternalMetric)) != nil
+	})
+	for _, bound := range []string{"min", "max"} {
+		value := scaling.Get(bound)
+		if value == nil || body.Get(bound+"_replicas") != nil || (bound == "min" && value.Text == "0" && !survivesZero) {
+			continue
+		}
+		inherited := *value
+		inherited.Path = tree.Join(scaling.Path, bound)
+		body.Add(bound+"_replicas", &inherited)
+	}
+}
+
+// readJobs reads the scaling blocks of a job file, and nothing else of it.
+func (s *Set) readJobs(file *tree.Node) {
+	fillVariables(file)
+	var r rewriter
+	for _, f := range file.All("job") {
+		labels, job := r.block(f, "", `job "NAME"`)
+		if job == nil {
+			continue
+		}
+		for _, f := range job.All("group") {
+			if groupLabels, group := r.block(f, job.Path, `group "NAME"`); group != nil {
+				s.readGroup(group, ScalingBlock{
+					Namespace: job.Get("namespace").String(),
+					Job:       cmp.Or(job.Get("id").String(), labels[0].Text),
+					Group:     groupLabels[0].Text,
+				})
+			}
+		}
+	}
+	s.Problems = append(s.Problems, r.problems...)
+}
+
+func (s *Set) readGroup(group *tree.Node, block ScalingBlock) {
+	if block.Body = group.Get("scaling"); block.Body.Get("policy") == nil {
+		return
+	}
+	block.Body.Path = tree.Join(group.Path, "scaling")
+	// As in Nomad.
+	if count := group.Get("count"); count != nil && block.Body.Get("min") == nil {
+		block.Body.Add("min", count)
+	}
+	for node := range block.Body.Walk {
+		if node.Kind == tree.Expression {
+			s.Problems.Warnf(node.Pos, block.Body.Path, "was not read, because only Nomad can evaluate this expression; the agent and `hpad convert --nomad-namespace` read the job as Nomad holds it")
+			return
+		}
+	}
+	s.readScalingBlock(block)
+}
+
+// fillVariables replaces each plain reference to a variable with its default, and to a local with its value.
+func fillVariables(file *tree.Node) {
+	values := map[string]*tree.Node{}
+	for _, block := range file.Fields {
+		for _, f := range block.Value.Fields {
+			switch block.Key {
+			case "variable":
+				values["var."+f.Key] = f.Value.Get("default")
+			case "variables":
+				values["var."+f.Key] = f.Value
+			case "locals":
+				values["local."+f.Key] = f.Value
+			}
+		}
+	}
+	for node := range file.Walk {
+		if value := values[node.Text]; node.Kind == tree.Expression && value != nil && value.Kind == tree.Scalar {
+			node.Kind, node.Text = tree.Scalar, value.Text
+		}
+	}
+}
+
+// SetJSON sets the body from Nomad's API, which has each block as a list of objects.
+func (b *ScalingBlock) SetJSON(text *tree.Node) {
+	if b.Body, b.unreadable = tree.ReadEmbedded(text, "scaling"); b.Body == nil {
+		return
+	}
+	b.Body.Path = "scaling"
+	for node := range b.Body.Walk {
+		var fields []tree.Field
+		for _, f := range node.Fields {
+			if len(f.Value.Items) == 0 || slices.ContainsFunc(f.Value.Items, func(item *tree.Node) bool { return item.Kind != tree.Object }) {
+				fields = append(fields, f)
+				continue
+			}
+			for _, item := range f.Value.Items {
+				fields = append(fields, tree.Field{Key: f.Key, Pos: f.Pos, Value: item})
+			}
+		}
+		node.Fields = fields
+	}
+}

@@ -1,0 +1,62 @@
+package manifest
+
+import (
+	"slices"
+
+	"hpad/internal/tree"
+)
+
+// rewriter moves the parts of a policy in another form to where autoscaling/v2 has them, so that one
+// decoder and one validator serve all forms. Each part keeps its position and the path that its author gave it.
+type rewriter struct {
+	problems tree.Problems
+	// spell gives the key of a field in the rewritten tree, and is nil where that is the field's tag.
+	spell func(tag string) string
+	// levelNames are what the author's version calls a target's levels, where that differs.
+	levelNames map[string]string
+}
+
+func (r *rewriter) key(tag string) string {
+	if r.spell == nil {
+		return tag
+	}
+	return r.spell(tag)
+}
+
+func (r *rewriter) document(metadata, spec *tree.Node) *tree.Node {
+	document := part(spec)
+	document.Add(r.key("apiVersion"), tree.NewScalar(spec.Pos, APIVersion))
+	document.Add("kind", tree.NewScalar(spec.Pos, Kind))
+	document.Add("metadata", metadata)
+	document.Add("spec", spec)
+	return document
+}
+
+// implyTargetType gives a target that states no type the one that its level stands for.
+func (r *rewriter) implyTargetType(target *tree.Node, kind MetricType) {
+	implied := kind.impliedTargetType(func(tag string) bool { return target.Get(r.key(tag)) != nil })
+	if implied != "" && target.Get("type") == nil {
+		target.Add("type", tree.NewScalar(target.Pos, string(implied)))
+	}
+}
+
+// part returns an empty object that messages call by the name of the block that it is a part of.
+func part(block *tree.Node) *tree.Node {
+	return &tree.Node{Kind: tree.Object, Pos: block.Pos, Path: block.Path}
+}
+
+// fields returns the known fields of a block. One that is misspelt is reported, and then read as what was meant.
+func (r *rewriter) fields(body *tree.Node, known ...[]string) []tree.Field {
+	keys := slices.Concat(known...)
+	var fields []tree.Field
+	for _, f := range body.Fields {
+		if !slices.Contains(keys, f.Key) {
+			r.problems.Errorf(f.Pos, tree.Join(body.Path, f.Key), "unknown field; %s", tree.Suggest(f.Key, keys))
+			f.Key = tree.Nearest(f.Key, keys)
+		}
+		if f.Key != "" {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}

@@ -1,0 +1,83 @@
+package status
+
+import (
+	"cmp"
+
+	"hpad/scaler"
+)
+
+// Metrics is the custom metrics that an agent knows of.
+type Metrics struct {
+	Offers []Offer `json:"offers"`
+	Uses   []Use   `json:"uses"`
+	// Error says why some offers may be absent.
+	Error string `json:"error,omitempty"`
+}
+
+// Offer is a metric that an adapter rule makes of a series.
+type Offer struct {
+	Name   string            `json:"name"`
+	Type   scaler.MetricType `json:"type"`
+	Series string            `json:"series"`
+	Rule   string            `json:"rule"`
+	Result
+}
+
+// Use is a metric of a policy, as its last sync read it.
+type Use struct {
+	Name   string            `json:"name"`
+	Type   scaler.MetricType `json:"type"`
+	Policy string            `json:"policy"`
+	Result
+}
+
+// Result is a query, and what came of it.
+type Result struct {
+	Query  string  `json:"query,omitempty"`
+	Values []Value `json:"values,omitempty"`
+	Error  string  `json:"error,omitempty"`
+}
+
+// Value is that of one replica or series, or of the whole workload. Where there is none, Gap says why.
+type Value struct {
+	Of    string `json:"of"`
+	Value string `json:"value,omitempty"`
+	Gap   string `json:"gap,omitempty"`
+}
+
+// Uses lists the policy's Pods, Object and External metrics.
+func (s *Snapshot) Uses() []Use {
+	var uses []Use
+	for i, spec := range s.HPA.Spec.Metrics {
+		if metric := spec.Compile(); !metric.Type.IsResource() {
+			uses = append(uses, Use{metric.Name, metric.Type, s.HPA.Key().String(), s.result(i, metric)})
+		}
+	}
+	return uses
+}
+
+func (s *Snapshot) result(i int, metric scaler.Metric) Result {
+	if s.Seen == nil {
+		return Result{Error: "the target has not been observed: `hpad get` says why"}
+	}
+	reading := s.Seen.Readings[i]
+	result := Result{Query: reading.Query, Error: reading.Error}
+	if reading.Value != nil {
+		result.Values = []Value{{Of: "in all", Value: metric.Format(*reading.Value)}}
+	}
+	for _, replica := range s.Seen.Replicas {
+		value := Value{Of: cmp.Or(replica.Name, replica.ID)}
+		switch sample, sampled := reading.Samples[replica.ID]; {
+		case reading.Samples == nil:
+			continue
+		case sampled:
+			value.Value = metric.Format(sample.Value)
+		case replica.State != scaler.Running:
+			value.Gap = "it is " + string(replica.State)
+		default:
+			value.Gap = cmp.Or(reading.Gaps[replica.ID], "waiting for its first samples")
+		}
+		result.Values = append(result.Values, value)
+	}
+	return result
+}

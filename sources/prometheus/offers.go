@@ -1,0 +1,48 @@
+package prometheus
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"hpad/internal/adapter"
+	backend "hpad/internal/backend/prometheus"
+	"hpad/internal/status"
+)
+
+// Offers lists what the rules offer. Given a name, it lists only that metric, with its values over all series.
+func Offers(ctx context.Context, server *backend.Server, catalog *adapter.Catalog, name string) ([]status.Offer, error) {
+	offers, err := catalog.Offers(ctx)
+	var listed []status.Offer
+	for _, offer := range offers {
+		item := status.Offer{Name: offer.Metric, Type: offer.Type(), Series: offer.Series, Rule: offer.Rule().String()}
+		if name == offer.Metric {
+			item.Result = preview(ctx, server, offer)
+		}
+		if name == offer.Metric || name == "" {
+			listed = append(listed, item)
+		}
+	}
+	slices.SortStableFunc(listed, func(a, b status.Offer) int { return cmp.Compare(a.Name, b.Name) })
+	return listed, err
+}
+
+func preview(ctx context.Context, server *backend.Server, offer *adapter.Offer) status.Result {
+	query, err := offer.Preview()
+	if err != nil {
+		return status.Result{Error: err.Error()}
+	}
+	vector, err := server.Query(ctx, query)
+	if err == nil && len(vector) == 0 {
+		err = errEmpty
+	}
+	if err != nil {
+		return status.Result{Query: query, Error: err.Error()}
+	}
+	result := status.Result{Query: query}
+	for _, series := range vector {
+		result.Values = append(result.Values, status.Value{Of: series.Metric.String(), Value: series.Value.String()})
+	}
+	slices.SortFunc(result.Values, func(a, b status.Value) int { return cmp.Compare(a.Of, b.Of) })
+	return result
+}
