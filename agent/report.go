@@ -82,7 +82,7 @@ func (w *worker) findings(a attempt) []finding {
 	case a.decision.Desired != a.decision.Current:
 		return append(all, writeFindings(a)...)
 	case len(a.decision.Proposals) == 0:
-		return append(all, finding{topic: "disabled", level: hclog.Info, summary: "not scaling", reason: scaler.ScalingDisabled, detail: why(a.decision)})
+		return append(all, finding{topic: "disabled", level: hclog.Warn, summary: "not scaling", reason: scaler.ScalingDisabled, detail: why(a.decision)})
 	case conditions.ScalingActive.Status && conditions.ScalingLimited.Reason == scaler.TooManyReplicas:
 		return append(all, finding{topic: "limit", level: hclog.Info, summary: "at the maximum", reason: scaler.TooManyReplicas,
 			detail: conditions.ScalingLimited.Message, fields: []any{"why", text.Line(why(a.decision))}})

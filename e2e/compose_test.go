@@ -32,8 +32,9 @@ func (p *project) service(name string) service {
 	p.t.Helper()
 	engine, err := backend.New(p.t.Context(), backend.Config{Host: p.docker.Host})
 	lab.Must(p.t, err)
-	heard := make(warnings, 100)
-	return service{compose.New(engine, backend.ServiceID{Project: p.name, Service: name}, heard), p, heard}
+	heard, utilization := make(warnings, 100), scaler.MetricTarget{Type: scaler.UtilizationTarget}
+	metrics := []scaler.Metric{{Name: "cpu", Target: utilization}, {Name: "memory", Target: utilization}}
+	return service{compose.New(engine, backend.ServiceID{Project: p.name, Service: name}, metrics, heard), p, heard}
 }
 
 func (s service) tryScale(count int) (targets.Result, error) {
@@ -161,6 +162,7 @@ func TestComposeRemovesTheLeastUsefulFirst(t *testing.T) {
 	p.shellIn(1, "touch /sick")
 	p.docker.Run(t, "stop", p.container(2))
 	equal(t, "the count, which includes the exited one", awaitState(t, s, "running, failed, running ready, running ready").Count, 4)
+	awaitEqual(t, "a warning of it", func() bool { return hasAll(s.note("ReplicasDown").Message, "1 of the 4", p.container(2)) }, true)
 	for i, want := range []string{"1 3 4", "3 4", "3"} {
 		s.scale(3 - i)
 		p.awaitOnly(want)
@@ -280,7 +282,7 @@ func TestComposeFailedStartLeavesNothingBehind(t *testing.T) {
 	for name, c := range map[string]struct{ more, want string }{
 		"the engine refuses": {"    entrypoint: [/control/sh]\n    command: [-c, sleep 9999]\n", "no such file"},
 		"the hook fails":     {"    command: [sleep, '9999']\n    post_start: [{command: 'sh -c \"test -e /control/sh || { echo no schema; exit 3; }\"'}]\n", "code 3: no schema"},
-		"the command exits":  {"    command: [sh, -c, 'test -e /control/sh && sleep 9999']\n", "exited as soon as it started, with code 1"},
+		"the command exits":  {"    command: [sh, -c, 'test -e /control/sh && exec sleep 9999; echo no schema; exit 1']\n", `exited as soon as it started, with code 1 and the output "no schema"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -296,6 +298,18 @@ func TestComposeFailedStartLeavesNothingBehind(t *testing.T) {
 			equal(t, "containers", p.numbers("--all"), "1")
 		})
 	}
+}
+
+func TestOneFailedCloneCostsNoOther(t *testing.T) {
+	t.Parallel()
+	// The hook fails for whichever container takes the file away.
+	p := upProject(t, idleService+"    volumes: ['CONTROL:/control']\n    post_start: [{command: [sh, -c, '! rm /control/fail']}]\n")
+	lab.Write(t, p.dir, "fail", "")
+	s := p.service("web")
+	result, err := s.tryScale(4)
+	mentions(t, fmt.Sprint(err), "post_start")
+	equal(t, "the result", result, targets.Result{Changed: true, Count: 3})
+	equal(t, "busy", observe(t, s).Busy, "")
 }
 
 func TestComposeServiceStaysStoppedOrDown(t *testing.T) {
@@ -332,6 +346,7 @@ func TestComposeIsLeftAloneWhileItWorks(t *testing.T) {
 	}{
 		"recreating":         {slowSignal, "Compose is recreating", []string{"up", "--detach", "--force-recreate"}, "1"},
 		"stopping":           {slowSignal, "someone is stopping", []string{"stop"}, ""},
+		"stopping by USR1":   {strings.Replace(slowSignal, "TERM", "USR1", 1) + "    stop_signal: SIGUSR1\n", "someone is stopping", []string{"stop"}, ""},
 		"running a pre_stop": {slowHook, "the pre_stop hook", []string{"down"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -402,7 +417,7 @@ func TestComposeRequestsSayWhereTheyCameFrom(t *testing.T) {
 		"label": {"labels: {hpad.requests.cpu: 50m, hpad.requests.memory: 32Mi}\n    deploy: {resources: {reservations: {cpus: '0.25'}}}",
 			"is 50m, from the label hpad.requests.cpu", "is 32Mi, from the label"},
 		"reservation": {"deploy: {resources: {reservations: {cpus: '${CPUS:-0.25}', memory: 64M}, " + limits + "}}",
-			"is 250m, from deploy.resources.reservations.cpus", "is 64Mi, from the memory reservation"},
+			"is 250m, from deploy.resources.reservations.cpus, by the default for ${CPUS}", "is 64Mi, from the memory reservation"},
 		"limit": {"deploy: {resources: {" + limits + "}}", "is 1500m, from the CPU limit", "is 256Mi, from the memory limit"},
 		"none":  {"", "no cpu request", "no memory request"},
 		"typos": {"labels: {hpad.requests.cpu: half, hpad.requests.memory: 256m}", `"half" is not a quantity`, "write 256Mi"},

@@ -64,6 +64,8 @@ func startAgentWith(t *testing.T, env []string, flags ...string) *agent {
 	lab.Require(t, "hpad")
 	address := fmt.Sprintf("127.0.0.1:%d", lab.Port())
 	args := append([]string{"hpad", "agent", "--listen", address, "--sync-period", "1s"}, flags...)
+	// The servers are shared, so an agent looks for policies only where its test says.
+	env = append([]string{"HPAD_NOMAD__DISCOVER=false", "HPAD_DOCKER__DISCOVER=false"}, env...)
 	a := &agent{lab.Start(t, env, args...), t, api.Client{Address: address}}
 	t.Cleanup(func() {
 		if err := a.Stop(syscall.SIGTERM); err != nil {

@@ -278,6 +278,24 @@ func TestNomadJobsThatCannotBeScaledSayWhy(t *testing.T) {
 	}
 }
 
+func TestPoliciesOfTwoGroupsDoNotUndoEachOther(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, lab.SharedNomad(t))
+	var groups, policies string
+	for _, group := range []string{"web", "api", "mail"} {
+		groups += fmt.Sprintf("group %q {\n%s}\n", group, quickUpdate+workloadTask)
+		policies += strings.Replace(policy("NomadGroup", j.name+"/"+group, "min_replicas = 2\n"+steadyMemory), `"web" {`, fmt.Sprintf("%q {", group), 1) + "\n"
+	}
+	j.submit(groups)
+	a := startAgent(t, j.nomad.Env(), policies)
+	awaitEqual(t, "the counts", func() string {
+		status, _, err := j.nomad.API.Jobs().ScaleStatus(j.name, nil)
+		lab.Must(t, err)
+		return fmt.Sprint(status.TaskGroups["web"].Running, status.TaskGroups["api"].Running, status.TaskGroups["mail"].Running)
+	}, "2 2 2")
+	equal(t, "writes", a.linesWith("scaled:"), 3)
+}
+
 func TestTwoNamesForOneNomadGroupAreOneTarget(t *testing.T) {
 	t.Parallel()
 	j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask)

@@ -41,7 +41,7 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled, d.explain("%s", seen.Disabled)}
 	case d.Current == 0 && !d.memory.ScaledToZero:
 		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled,
-			d.explain("the count was set to 0 by someone else, and stays there until they raise it")}
+			d.explain("the count is 0, and hpad has no record of setting that, so it stays until someone raises it")}
 	case d.Current > ceiling.count:
 		d.Desired = ceiling.count
 		d.explain("the count of %d is too high: %s", d.Current, ceiling)

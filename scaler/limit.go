@@ -26,10 +26,17 @@ func edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
 	if backend == nil {
 		return floor, ceiling
 	}
-	for _, e := range []*edge{&floor, &ceiling} {
-		if inside := min(max(e.count, backend.Min), backend.Max); inside != e.count {
-			e.count, e.origin = inside, backend.Origin
-		}
+	switch {
+	case floor.count < backend.Min:
+		floor.count, floor.origin = backend.Min, backend.Origin
+	case floor.count > backend.Max:
+		floor.count, floor.origin = backend.Max, "minReplicas, as lowered by "+backend.Origin+","
+	}
+	switch {
+	case ceiling.count > backend.Max:
+		ceiling.count, ceiling.origin = backend.Max, backend.Origin
+	case ceiling.count < backend.Min:
+		ceiling.count, ceiling.origin = backend.Min, "maxReplicas, as raised by "+backend.Origin+","
 	}
 	return floor, ceiling
 }

@@ -142,6 +142,8 @@ func (m Metric) Format(value Milli) string {
 		return value.String()
 	case m.measures(Memory) && value >= mebibyte:
 		return fmt.Sprintf("%.0fMi", float64(value)/mebibyte)
+	case m.measures(Memory) && value >= mebibyte>>10:
+		return fmt.Sprintf("%.0fKi", float64(value)/(mebibyte>>10))
 	}
 	return strconv.FormatFloat(float64(value)/1000, 'f', -1, 64)
 }

@@ -55,7 +55,9 @@ func (d *Decision) notHeld() {
 }
 
 func (d *Decision) held(reason Reason, count int, by run, window time.Duration) {
-	left := by.Last.Add(window).Sub(d.now)
-	d.memory.Conditions.AbleToScale = Condition{true, reason,
-		d.explain("the %.0f s window holds %d for another %.0f s", window.Seconds(), count, left.Seconds())}
+	left, format := max(by.Last.Add(window).Sub(d.now), time.Second), "the %.0f s window holds %d for another %.0f s"
+	if reason == ScaleDownStabilized && count > d.Current {
+		format = "the %.0f s window has an earlier recommendation of %d, which applies for another %.0f s"
+	}
+	d.memory.Conditions.AbleToScale = Condition{true, reason, d.explain(format, window.Seconds(), count, left.Seconds())}
 }

@@ -39,7 +39,7 @@ type State struct {
 
 // Note is a fact about a workload that holds until it is no longer reported.
 type Note struct {
-	// Reason is one stable word in CamelCase. A state has at most one note for each.
+	// Reason is one stable word in CamelCase. A driver gives at most one note for each.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 	Warning bool   `json:"warning,omitempty"`

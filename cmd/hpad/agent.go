@@ -30,7 +30,12 @@ they mean to nomad and docker. Where one of them or the config names a backend, 
 policies inside that one's jobs or services. Flags override HPAD_* variables, which override the config file.`,
 		Example: `  hpad agent -f web.yaml
   hpad agent -f policies/ --prometheus http://127.0.0.1:9090 --dry-run`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("the agent takes no arguments: name policies with -f, as in -f %s", args[0])
+			}
+			return nil
+		},
 	}
 	var defaults config.Config
 	defaults.SetDefaults()

@@ -111,7 +111,7 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 			return nil, nil, err
 		}
 		service := docker.ServiceID{Project: parent, Service: child}
-		return composetarget.New(engine, service, listener), dockersource.New(life, engine, service), nil
+		return composetarget.New(engine, service, hpa.Spec.Policy().Metrics, listener), dockersource.New(life, engine, service), nil
 	default:
 		pool, err := d.processes.Pool(id.Name)
 		if err != nil {

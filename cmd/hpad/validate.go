@@ -38,6 +38,9 @@ func validateCommand() *cobra.Command {
 			return errors.New("name a policy file or folder with -f")
 		}
 		set, rules := loadFiles(settings)
+		if *configFile != "" {
+			warnOfMissingBlocks(&set, settings)
+		}
 		out := command.OutOrStdout()
 		for _, hpa := range set.HPAs {
 			fmt.Fprintln(out, text.Line(fmt.Sprintf("%s is valid: %s, %d to %d replicas", hpa.Key(), hpa.Spec.ScaleTargetRef, *hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas)))
@@ -54,6 +57,23 @@ func validateCommand() *cobra.Command {
 		return nil
 	}
 	return command
+}
+
+// warnOfMissingBlocks finds the names in policies that the config does not define.
+func warnOfMissingBlocks(set *manifest.Set, settings config.Config) {
+	for _, hpa := range set.HPAs {
+		ref := hpa.Spec.ScaleTargetRef
+		if _, defined := settings.Process[ref.Name]; ref.Kind == manifest.Process && !defined {
+			set.Problems.Warnf(hpa.Origin, "spec.scaleTargetRef.name", "the config has no process block %q", ref.Name)
+		}
+		for i, metric := range hpa.Spec.Metrics {
+			if custom := metric.Custom(); custom != nil && custom.Metric.Source != "" && custom.Metric.Source != manifest.ScrapeSource {
+				if _, defined := settings.Prometheus[custom.Metric.Source]; !defined {
+					set.Problems.Warnf(hpa.Origin, tree.Index("spec.metrics", i), "the config has no prometheus block %q", custom.Metric.Source)
+				}
+			}
+		}
+	}
 }
 
 // loadFiles reads the policies and the adapter rules. The set has the problems of both.

@@ -80,6 +80,8 @@ func (p project) interpolate(value any) (any, error) {
 type Part[T any] struct {
 	Value T
 	Err   error
+	// Defaulted are the variables in it that are not set here, and may have been where the project was started.
+	Defaulted []string
 }
 
 // part decodes one key of a service.
@@ -95,6 +97,7 @@ func part[T any](p project, service string, keys ...string) (result Part[T]) {
 	if err != nil {
 		return Part[T]{Err: fmt.Errorf("%s: %w", strings.Join(keys, "."), err)}
 	}
+	result.Defaulted = p.variables.unsetIn(raw)
 	return result
 }
 
@@ -109,7 +112,7 @@ func Extension(ctx context.Context, at Location, key string) (map[string]Part[st
 	for service := range services {
 		if value := part[any](p, service, key); value.Value != nil || value.Err != nil {
 			text, err := json.Marshal(value.Value)
-			found[service] = Part[string]{string(text), cmp.Or(value.Err, err)}
+			found[service] = Part[string]{Value: string(text), Err: cmp.Or(value.Err, err)}
 		}
 	}
 	return found, nil

@@ -53,7 +53,7 @@ func Load(ctx context.Context, at Location, service string, containerEnv []strin
 		PreStop:          part[[]Hook](p, service, "pre_stop"),
 	}
 	configs, secrets := p.injected(service, "configs", "/"), p.injected(service, "secrets", SecretsDir)
-	s.InjectedFiles = Part[[]string]{slices.Concat(configs.Value, secrets.Value), cmp.Or(configs.Err, secrets.Err)}
+	s.InjectedFiles = Part[[]string]{Value: slices.Concat(configs.Value, secrets.Value), Err: cmp.Or(configs.Err, secrets.Err)}
 
 	volumes, _ := p.find("volumes").(model)
 	for key := range volumes {

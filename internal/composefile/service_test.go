@@ -65,7 +65,7 @@ CPUS=0.25
 `)
 	hook := service.PreStop.Value[0]
 	got := fmt.Sprintf("%v %v %q %s %v", service.CPUReservation, service.InjectedFiles.Value, hook.Command, hook.User, service.Err())
-	if want := `{0.25 <nil>} [/etc/motd /run/secrets/token /run/secrets/other] ["drain" "--wait" "5 s"] root <nil>`; got != want {
+	if want := `{0.25 <nil> []} [/etc/motd /run/secrets/token /run/secrets/other] ["drain" "--wait" "5 s"] root <nil>`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -45,13 +45,20 @@ func (v Variables) ProjectName(written string) string {
 
 // Expand fails on an unset variable that Compose would take as blank: it was probably set at the time.
 func (v Variables) Expand(text string) (string, error) {
-	for _, name := range slices.Sorted(maps.Keys(template.ExtractVariables(model{"": text}, nil))) {
+	for _, name := range v.unsetIn(text) {
 		bare := regexp.MustCompile(`\$` + regexp.QuoteMeta(name) + `\b|\$\{` + regexp.QuoteMeta(name) + `\}`)
-		if _, set := v.values[name]; !set && bare.MatchString(strings.ReplaceAll(text, "$$", "")) {
+		if bare.MatchString(strings.ReplaceAll(text, "$$", "")) {
 			return "", fmt.Errorf("uses ${%s}, whose value hpad cannot know: set it in the project's .env file, or write $$ for a plain $", name)
 		}
 	}
 	return template.Substitute(text, v.values.Resolve)
+}
+
+func (v Variables) unsetIn(value any) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(template.ExtractVariables(model{"": value}, nil))), func(name string) bool {
+		_, set := v.values[name]
+		return set
+	})
 }
 
 var passedThrough = regexp.MustCompile(`^\$(?:(\w+)|\{(\w+)(?::?[-?][^}]*)?\})$`)

@@ -98,6 +98,8 @@ func (c *Config) check(d *tree.Decoder) {
 			d.Errorf(path, "must be from 1s to 1h")
 		}
 	}
+	c.Nomad.Check(d, "nomad")
+	c.Docker.Check(d, "docker")
 	for name, server := range c.Prometheus {
 		server.Check(d, tree.Join("prometheus", name))
 		c.Prometheus[name] = server // checking also rewrites older spellings of a setting

@@ -25,9 +25,16 @@ var movedFields = map[string]map[string]string{
 	"external":          {"metricName": "metric.name", "metricSelector": "metric.selector", "targetValue": "target.value", "targetAverageValue": "target.averageValue"},
 }
 
+// versionOf has the fields that give a mix of versions away.
+var versionOf = map[string]string{
+	"targetCPUUtilizationPercentage": v1,
+	"targetAverageUtilization":       v2beta1, "targetAverageValue": v2beta1, "targetValue": v2beta1, "metricName": v2beta1, "metricSelector": v2beta1,
+	"describedObject": APIVersion, "behavior": APIVersion,
+}
+
 // fromOlderVersion rewrites a document of autoscaling/v1 or v2beta1, in place.
 func (r *rewriter) fromOlderVersion(document *tree.Node, path, version string) {
-	r.levelNames = map[string]string{"averageUtilization": "targetAverageUtilization", "averageValue": "targetAverageValue", "value": "targetValue"}
+	r.levelNames = map[string]string{"averageUtilization": "targetAverageUtilization", "averageValue": "targetAverageValue", "value": "targetValue", "Object.averageValue": "averageValue"}
 	spec := document.Get("spec")
 	if spec == nil || spec.Kind != tree.Object {
 		return

@@ -51,7 +51,7 @@ func (r *rewriter) fields(body *tree.Node, known ...[]string) []tree.Field {
 	var fields []tree.Field
 	for _, f := range body.Fields {
 		if !slices.Contains(keys, f.Key) {
-			r.problems.Errorf(f.Pos, tree.Join(body.Path, f.Key), "unknown field; %s", tree.Suggest(f.Key, keys))
+			r.problems.Unknown(f, body.Path, keys)
 			f.Key = tree.Nearest(f.Key, keys)
 		}
 		if f.Key != "" {

@@ -174,7 +174,7 @@ func (v validator) level(path string, m Metric) {
 		if v.Faulted(tree.Join(path, field.tag)) {
 			return
 		}
-		keys = append(keys, cmp.Or(v.levelNames[field.tag], v.Key(field.tag)))
+		keys = append(keys, cmp.Or(v.levelNames[tree.Join(string(m.Type), field.tag)], v.levelNames[field.tag], v.Key(field.tag)))
 	}
 	given := m.givenLevels()
 	switch {

@@ -103,5 +103,10 @@ func (s *Set) readHPA(node *tree.Node, path string, r rewriter) {
 		check.advise(hpa.Spec)
 		s.HPAs = append(s.HPAs, hpa)
 	}
-	s.Problems = append(s.Problems, check.Problems...)
+	for _, problem := range check.Problems {
+		if version := versionOf[problem.UnknownKey]; version != "" && version != doc.APIVersion && r.spell == nil {
+			problem.Message = "unknown field in " + doc.APIVersion + "; it is from " + version + strings.TrimPrefix(problem.Message, "unknown field")
+		}
+		s.Problems = append(s.Problems, problem)
+	}
 }

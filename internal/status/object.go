@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"hpad/internal/manifest"
@@ -122,6 +123,10 @@ func (s *Snapshot) Object() Object {
 		var current Current
 		if i < len(proposals) {
 			current = currentOf(proposals[i])
+			// The condition has room for one failure, and for none while another metric scales up.
+			if p := proposals[i]; p.Error != "" && p.String() != s.Conditions.ScalingActive.Message {
+				status.Hpad.Notes = append(slices.Clip(status.Hpad.Notes), targets.Note{Reason: string(p.Metric.Type.FailureReason()), Message: p.String(), Warning: true})
+			}
 		}
 		status.CurrentMetrics = append(status.CurrentMetrics, metricStatus(spec, current))
 	}

@@ -188,7 +188,7 @@ func (d *Decoder) fields(n *Node, v reflect.Value, at place) {
 		i := slices.Index(keys, f.Key)
 		switch {
 		case i < 0:
-			d.Problems.Errorf(f.Pos, Join(at.shown, f.Key), "unknown field; %s", Suggest(f.Key, keys))
+			d.Problems.Unknown(f, at.shown, keys)
 			if meant := slices.Index(keys, Nearest(f.Key, keys)); meant >= 0 {
 				d.remember(place{path: Join(at.path, tags[meant].name), faulted: true})
 			}

@@ -18,6 +18,8 @@ type Problem struct {
 	Path    string
 	Message string
 	Warning bool
+	// UnknownKey is set if the mistake is a field that does not exist.
+	UnknownKey string
 }
 
 // String gives "file:line:column: path: message" on one line that is safe for a terminal.
@@ -38,6 +40,11 @@ type Problems []Problem
 // Errorf adds a mistake.
 func (ps *Problems) Errorf(pos Pos, path, format string, args ...any) {
 	*ps = append(*ps, Problem{Pos: pos, Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+// Unknown adds the mistake of a field that is none of the known ones. Parent is the path of its object.
+func (ps *Problems) Unknown(f Field, parent string, known []string) {
+	*ps = append(*ps, Problem{Pos: f.Pos, Path: Join(parent, f.Key), Message: "unknown field; " + Suggest(f.Key, known), UnknownKey: f.Key})
 }
 
 // Warnf adds a warning.

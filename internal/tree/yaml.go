@@ -57,7 +57,11 @@ func syntaxProblem(name string, data []byte, err error) Problem {
 		return Problem{Pos: Pos{name, 1, 1}, Message: err.Error()}
 	}
 	problem := Problem{Pos: Pos{name, max(failure.Mark.Line, 1), max(failure.Mark.Column, 1)}, Message: "YAML syntax: " + failure.Message}
-	if failure.ContextMsg != "" && failure.ContextMark.Line > 0 {
+	switch {
+	// The scanner notices this on the next line, which is innocent.
+	case failure.Message == "could not find expected ':'":
+		problem.Pos, problem.Message = Pos{name, failure.ContextMark.Line, failure.ContextMark.Column}, "YAML syntax: this is neither `key: value` nor a list item"
+	case failure.ContextMsg != "" && failure.ContextMark.Line > 0:
 		problem.Message += fmt.Sprintf(" (%s at line %d)", failure.ContextMsg, failure.ContextMark.Line)
 	}
 	if lines := bytes.SplitN(data, []byte("\n"), problem.Pos.Line+1); len(lines) >= problem.Pos.Line {

@@ -21,10 +21,14 @@ type match struct {
 
 // byReplica gives each replica its series. Those of other replicas, such as ended ones, are left out.
 func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scaler.Reading, error) {
-	labels, known := plan.labels, identities(usage.Running(replicas))
+	running := usage.Running(replicas)
+	if len(running) == 0 {
+		return scaler.Reading{}, usage.ErrNoneRunning
+	}
+	labels, known := plan.labels, identities(running)
 	matches := map[string]match{}
 	for _, series := range vector {
-		id, rank, ok := identify(series.Metric, labels, known)
+		id, rank, ok := identify(series.Metric, labels, known, len(running[0].ID))
 		switch best, seen := matches[id]; {
 		case !ok:
 		case !seen || rank < best.rank:
@@ -34,7 +38,7 @@ func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scale
 			matches[id] = match{rank, append(best.series, series)}
 		}
 	}
-	if len(matches) == 0 && len(known) > 0 {
+	if len(matches) == 0 {
 		return scaler.Reading{}, fmt.Errorf("no series has a running replica's ID, name or address in the labels %v; the first is %s", labels, vector[0].Metric)
 	}
 	return usage.Collect(replicas, func(replica scaler.Replica) (scaler.Sample, error) {
@@ -67,7 +71,7 @@ func identities(replicas []scaler.Replica) map[string]string {
 	return known
 }
 
-func identify(series model.Metric, labels []model.LabelName, known map[string]string) (id string, rank int, ok bool) {
+func identify(series model.Metric, labels []model.LabelName, known map[string]string, idLength int) (id string, rank int, ok bool) {
 	for rank, label := range labels {
 		// Docker's names start with a slash, and a container's address has no port.
 		value := strings.TrimPrefix(string(series[label]), "/")
@@ -76,6 +80,10 @@ func identify(series model.Metric, labels []model.LabelName, known map[string]st
 			if id, ok := known[identity]; ok {
 				return id, rank, true
 			}
+		}
+		// Another ID of the same form is an ended replica's, whose name and address a new one may have now.
+		if (label == "alloc_id" || label == "container_id") && len(value) == idLength {
+			break
 		}
 	}
 	return "", 0, false

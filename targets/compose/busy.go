@@ -40,11 +40,11 @@ func (t *target) busy(s *service) string {
 		}
 	}
 	for _, stop := range t.engine.Stops(t.id.Project) {
-		patience := siblingPatience
+		patience, stopSignal := siblingPatience, ""
 		if i := slices.IndexFunc(s.members, func(c backend.Container) bool { return c.ID == stop.Container }); i >= 0 {
-			patience += s.members[i].Grace()
+			patience, stopSignal = patience+s.members[i].Grace(), s.members[i].Config.StopSignal
 		}
-		if time.Since(stop.Signalled) < patience {
+		if stop.Ends(stopSignal) && time.Since(stop.Signalled) < patience {
 			return "someone is stopping " + stop.Name
 		}
 	}

@@ -103,8 +103,12 @@ const cleanupTimeout = 30 * time.Second
 func (t *target) discard(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	err := t.engine.Client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
-	if err != nil && !errdefs.IsNotFound(err) {
+	// Retiring it keeps the kill from passing for someone else's stop.
+	done := make(chan error)
+	t.engine.Retire(id, func() {
+		done <- t.engine.Client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	})
+	if err := <-done; err != nil && !errdefs.IsNotFound(err) {
 		return fmt.Errorf("removing it again: %w", err)
 	}
 	return nil

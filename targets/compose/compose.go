@@ -13,6 +13,7 @@ import (
 	"hpad/internal/composefile"
 	"hpad/internal/readiness"
 	"hpad/internal/workload"
+	"hpad/scaler"
 	"hpad/targets"
 )
 
@@ -20,21 +21,24 @@ type target struct {
 	engine   *backend.Backend
 	id       backend.ServiceID
 	listener workload.Listener
+	// needed are the requests that the policy has a use for.
+	needed []scaler.Resource
 
 	readiness readiness.Tracker
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
 	definition     *composefile.Service
 	definitionHash string
-	// parked is the container that we stopped and kept when we scaled to zero, as it was then.
-	parked struct {
-		id      string
-		started time.Time
-	}
 }
 
-// New returns the target for a service.
-func New(engine *backend.Backend, id backend.ServiceID, listener workload.Listener) targets.Target {
-	return &target{engine: engine, id: id, listener: listener}
+// New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
+func New(engine *backend.Backend, id backend.ServiceID, metrics []scaler.Metric, listener workload.Listener) targets.Target {
+	t := &target{engine: engine, id: id, listener: listener}
+	for _, metric := range metrics {
+		if metric.Target.Type == scaler.UtilizationTarget {
+			t.needed = append(t.needed, scaler.Resource(metric.Name))
+		}
+	}
+	return t
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
@@ -42,7 +46,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if err != nil {
 		return targets.State{}, err
 	}
-	requests, notes := s.requests()
+	requests, notes := s.requests(t.needed)
 	state := targets.State{
 		Count:    s.count(),
 		Version:  s.version(),
@@ -51,6 +55,13 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Disabled: s.disabled(),
 		Busy:     t.busy(s),
 		Notes:    append(notes, s.warnings()...),
+	}
+	// For a moment during a recreate, no container runs.
+	if state.Disabled != "" && state.Busy != "" {
+		state.Disabled = state.Busy
+	}
+	if state.Disabled == "" && state.Busy == "" {
+		state.Notes = append(state.Notes, s.exited()...)
 	}
 	t.readiness.Stamp(state.Replicas, time.Now())
 	return state, nil

@@ -73,7 +73,8 @@ func (t *target) review(ctx context.Context, before *service, ids []string) (kep
 			kept++
 			continue
 		}
-		err = errors.Join(fmt.Errorf("%s exited as soon as it started, with code %d", c.PlainName(), c.State.ExitCode), t.discard(ctx, c.ID))
+		died := fmt.Errorf("%s exited as soon as it started, with code %d and the output %q", c.PlainName(), c.State.ExitCode, t.engine.LastOutput(ctx, c))
+		err = errors.Join(died, t.discard(ctx, c.ID))
 	}
 	return kept, err
 }

@@ -29,7 +29,7 @@ func (s *service) tightestObstacle() (obstacle, bool) {
 		for _, binding := range c.HostConfig.PortBindings[port] {
 			if first, last, err := nat.ParsePortRangeToInt(binding.HostPort); err == nil && first > 0 {
 				found = append(found, obstacle{last - first + 1, "the fixed host port " + binding.HostPort,
-					fmt.Sprintf("publish %q without a host port or with a range, or put a proxy in front", port.Port())})
+					fmt.Sprintf("publish %q without a host port or with a wider range, or put a proxy in front", port.Port())})
 			}
 		}
 	}

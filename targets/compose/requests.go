@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"hpad/internal/quantity"
@@ -21,7 +22,7 @@ type candidate struct {
 
 // requests returns what each replica requests, with a note on where each amount came from.
 // A place that cannot be read ends the search. The next one is larger, and would understate the load.
-func (s *service) requests() (scaler.Resources, []targets.Note) {
+func (s *service) requests(needed []scaler.Resource) (scaler.Resources, []targets.Note) {
 	host, reservation := s.template.HostConfig, s.definition.CPUReservation
 	if s.unreadable != nil {
 		reservation.Err = s.unreadable
@@ -32,15 +33,24 @@ func (s *service) requests() (scaler.Resources, []targets.Note) {
 		limit = float64(host.CPUQuota) / float64(cmp.Or(host.CPUPeriod, defaultPeriod))
 	}
 
-	requests := scaler.Resources{}
-	return requests, []targets.Note{
-		s.choose(requests, scaler.CPU, "CPURequest",
-			candidate{"deploy.resources.reservations.cpus", quantity.Round(float64(reservation.Value)), reservation.Err},
-			candidate{"the CPU limit", quantity.Round(limit), nil}),
-		s.choose(requests, scaler.Memory, "MemoryRequest",
-			candidate{"the memory reservation", quantity.Round(float64(host.MemoryReservation)), nil},
-			candidate{"the memory limit", quantity.Round(float64(host.Memory)), nil}),
+	reserved := candidate{"deploy.resources.reservations.cpus", quantity.Round(float64(reservation.Value)), reservation.Err}
+	if len(reservation.Defaulted) > 0 {
+		reserved.origin += fmt.Sprintf(", by the default for ${%s}: if the service was started with another value, set that in the project's .env file", reservation.Defaulted[0])
 	}
+
+	requests := scaler.Resources{}
+	cpu := s.choose(requests, scaler.CPU, "CPURequest", reserved, candidate{"the CPU limit", quantity.Round(limit), nil})
+	memory := s.choose(requests, scaler.Memory, "MemoryRequest",
+		candidate{"the memory reservation", quantity.Round(float64(host.MemoryReservation)), nil},
+		candidate{"the memory limit", quantity.Round(float64(host.Memory)), nil})
+	var notes []targets.Note
+	if slices.Contains(needed, scaler.CPU) {
+		notes = append(notes, cpu)
+	}
+	if slices.Contains(needed, scaler.Memory) {
+		notes = append(notes, memory)
+	}
+	return requests, notes
 }
 
 func (s *service) choose(requests scaler.Resources, resource scaler.Resource, reason string, reservation, limit candidate) targets.Note {
@@ -56,7 +66,7 @@ func (s *service) choose(requests scaler.Resources, resource scaler.Resource, re
 			return targets.Note{Reason: reason, Message: fmt.Sprintf("the %s request is %s, from %s", resource, metric.Format(c.amount), c.origin)}
 		}
 	}
-	return targets.Note{Reason: reason,
+	return targets.Note{Reason: reason, Warning: true,
 		Message: fmt.Sprintf("there is no %s request; a utilization target needs one, from deploy.resources.reservations or the label %s", resource, label)}
 }
 

@@ -43,7 +43,7 @@ func (t *target) look(ctx context.Context) (*service, error) {
 	}
 
 	s := &service{name: t.id.Service}
-	isParked := func(c backend.Container) bool { return c.ID == t.parked.id && c.StartedAt().Equal(t.parked.started) }
+	isParked := func(c backend.Container) bool { return t.engine.IsParked(t.id, c) }
 	for _, c := range containers {
 		switch {
 		case retiring[c.ID]:
@@ -107,6 +107,17 @@ func (s *service) disabled() string {
 		return "none of the service's containers runs, and hpad does not start a stopped service"
 	}
 	return ""
+}
+
+// exited warns of dead containers: they fill the count, and can keep the others overloaded.
+func (s *service) exited() []targets.Note {
+	dead := slices.DeleteFunc(slices.Clone(s.members), func(c backend.Container) bool { return stateOf(c) != scaler.Failed })
+	if len(dead) == 0 {
+		return nil
+	}
+	return []targets.Note{{Reason: "ReplicasDown", Warning: true, Message: fmt.Sprintf(
+		"%d of the %d replicas do not run, and hpad does not restart them (%s is %s, with code %d): start or remove them, and give the service `restart: unless-stopped`",
+		len(dead), len(s.members), dead[0].PlainName(), dead[0].State.Status, dead[0].State.ExitCode)}}
 }
 
 func (s *service) nextNumber() int {

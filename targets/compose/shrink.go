@@ -64,7 +64,7 @@ func usefulness(c backend.Container) int {
 // left half stopped would count as a replica again.
 func (t *target) retire(s *service, c backend.Container, then afterStop) {
 	if then == keepAfterStop {
-		t.parked.id, t.parked.started = c.ID, c.StartedAt()
+		t.engine.Park(t.id, c)
 	}
 	t.engine.Retire(c.ID, func() {
 		err := t.stop(s, c)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -147,5 +148,17 @@ func TestACopyThatIgnoresTheSignalIsKilledAndReported(t *testing.T) {
 	r.stop()
 	if len(r.warnings) != 1 || !strings.HasPrefix(<-r.warnings, "ForcedKill: web-0 was killed") {
 		t.Error("want one warning of the forced kill")
+	}
+}
+
+func TestACommandThatMakesItselfAGroupLeaderIsStillStoppedWhole(t *testing.T) {
+	if _, err := exec.LookPath("timeout"); err != nil {
+		t.Skip(err)
+	}
+	r := start(t, `exec timeout 999 sh -c 'trap "trap \"\" TERM; sleep 0.2; echo drained >> log; exit" TERM; echo up >> log; while :; do sleep 0.05; done' 2>/dev/null`, time.Minute)
+	r.awaitLines(1)
+	r.stop()
+	if got := r.log(); !slices.Contains(got, "drained") {
+		t.Errorf("got %q, want the inner shell to have drained", got)
 	}
 }

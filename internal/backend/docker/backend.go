@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/docker/docker/client"
 )
@@ -31,7 +32,10 @@ type Backend struct {
 	retirements sync.WaitGroup
 	mu          sync.Mutex
 	retiring    map[string]bool
-	stops       map[string]Stop
+	// retired has when we finished with each container lately, since its events may arrive after that.
+	retired map[string]time.Time
+	parked  map[ServiceID]run
+	stops   map[string]Stop
 	// execs has the command of each running exec, by its ID. Only events tell it.
 	execs map[string]string
 }
@@ -46,7 +50,11 @@ func New(life context.Context, config Config) (*Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("docker settings: %w", err)
 	}
-	b := &Backend{Client: engine, retiring: map[string]bool{}, stops: map[string]Stop{}, execs: map[string]string{}}
+	b := &Backend{
+		Client:   engine,
+		retiring: map[string]bool{}, retired: map[string]time.Time{}, parked: map[ServiceID]run{},
+		stops: map[string]Stop{}, execs: map[string]string{},
+	}
 	go b.followEvents(life)
 	return b, nil
 }
@@ -61,7 +69,7 @@ func (b *Backend) Retire(id string, remove func()) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		delete(b.retiring, id)
-		delete(b.stops, id)
+		b.retired[id] = time.Now()
 	})
 }
 
@@ -70,6 +78,26 @@ func (b *Backend) Retiring() map[string]bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.retiring)
+}
+
+// run is one container, from one start.
+type run struct {
+	id      string
+	started time.Time
+}
+
+// Park remembers the container that we keep, stopped, while its service is at zero.
+func (b *Backend) Park(service ServiceID, c Container) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.parked[service] = run{c.ID, c.StartedAt()}
+}
+
+// IsParked is false once anyone has started the container again: a stop after that is theirs.
+func (b *Backend) IsParked(service ServiceID, c Container) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.parked[service].id == c.ID && b.parked[service].started.Equal(c.StartedAt())
 }
 
 // Wait returns once no container is Retiring.

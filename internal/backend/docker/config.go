@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/docker/docker/client"
+
+	"hpad/internal/tree"
 )
 
 // Config is the docker block of the agent's config.
@@ -22,6 +24,13 @@ type Config struct {
 	// Discover is nil to look for policies in services whenever Docker is named. Projects limits where.
 	Discover *bool    `json:"discover"`
 	Projects []string `json:"projects"`
+}
+
+// Check reports the mistakes in the block at path.
+func (c Config) Check(d *tree.Decoder, path string) {
+	if _, err := client.ParseHostURL(c.Host); c.Host != "" && err != nil {
+		d.Errorf(path+".host", "must be an address such as unix:///var/run/docker.sock")
+	}
 }
 
 // IsNamed reports whether the config or the environment says that there is a Docker engine.

@@ -3,6 +3,7 @@ package docker
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,7 +84,16 @@ func (c Container) Grace() time.Duration {
 
 // FilesOf returns where Compose found the project that a container with these labels belongs to.
 func FilesOf(labels map[string]string) composefile.Location {
-	split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) }
+	split := func(list string) []string {
+		paths := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+		for i, path := range paths {
+			// Compose 1 kept them as they were typed.
+			if !filepath.IsAbs(path) && path != "-" {
+				paths[i] = filepath.Join(labels[WorkingDirLabel], path)
+			}
+		}
+		return paths
+	}
 	return composefile.Location{
 		Project:    labels[ProjectLabel],
 		WorkingDir: labels[WorkingDirLabel],

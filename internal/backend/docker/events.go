@@ -16,16 +16,26 @@ const (
 	stopEcho = 2 * time.Second
 	// A container that still runs this long after a signal did not take it as a request to stop.
 	stopMemory = 24 * time.Hour
+	// The engine replays recent events, so a stop that began just before we connect is seen too.
+	eventReplay = time.Minute
 )
 
-// reloadSignals are HUP, USR1, USR2 and WINCH as Linux numbers them, which operators send to running servers.
-var reloadSignals = []string{"1", "10", "12", "28"}
+// reloadSignals are what operators send to running servers, by their numbers on Linux.
+// Some images, such as HAProxy's and Apache's, have one of them as their stop signal.
+var reloadSignals = map[string]string{"1": "HUP", "10": "USR1", "12": "USR2", "28": "WINCH"}
 
 // Stop is a signal that someone else sent to a container of a project.
 type Stop struct {
 	Container, Name, Project string
 	Signalled                time.Time
+	signal                   string
 	ended                    time.Time
+}
+
+// Ends reports whether the signal asks a container with the given stop signal to stop, and not to reload.
+func (s Stop) Ends(stopSignal string) bool {
+	name, isReload := reloadSignals[s.signal]
+	return !isReload || stopSignal == s.signal || strings.TrimPrefix(strings.ToUpper(stopSignal), "SIG") == name
 }
 
 // Stops returns the containers of a project that someone else is stopping, or just did.
@@ -50,31 +60,41 @@ func (b *Backend) forgetOldStops() {
 	maps.DeleteFunc(b.stops, func(_ string, s Stop) bool {
 		return time.Since(s.Signalled) > stopMemory || (!s.ended.IsZero() && time.Since(s.ended) > stopEcho)
 	})
+	maps.DeleteFunc(b.retired, func(_ string, at time.Time) bool { return time.Since(at) > 2*eventReplay })
 }
 
 func (b *Backend) followEvents(life context.Context) {
+	for {
+		_ = b.readEvents(life) // each call to the engine reports an outage
+		select {
+		case <-life.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (b *Backend) readEvents(life context.Context) error {
+	// The client's first call agrees on a version while it holds a lock, so that call needs a deadline.
+	ctx, cancel := context.WithTimeout(life, 5*time.Second)
+	defer cancel()
+	if _, err := b.Client.ServerVersion(ctx); err != nil {
+		return err
+	}
 	options := events.ListOptions{
-		// The engine replays recent events, so a stop that began just before we connect is seen too.
-		Since: "1m",
+		Since: eventReplay.String(),
 		Filters: filters.NewArgs(
 			filters.Arg("type", string(events.ContainerEventType)), filters.Arg("label", OneOffLabel+"=False"),
 			filters.Arg("event", string(events.ActionKill)), filters.Arg("event", string(events.ActionDie)),
 			filters.Arg("event", string(events.ActionExecStart)), filters.Arg("event", string(events.ActionExecDie))),
 	}
+	messages, failed := b.Client.Events(life, options)
 	for {
-		messages, failed := b.Client.Events(life, options)
-		// The error goes unreported: each call to the engine reports an outage.
-		for err := error(nil); err == nil; {
-			select {
-			case message := <-messages:
-				b.note(message)
-			case err = <-failed:
-			}
-		}
 		select {
-		case <-life.Done():
-			return
-		case <-time.After(time.Second):
+		case message := <-messages:
+			b.note(message)
+		case err := <-failed:
+			return err
 		}
 	}
 }
@@ -90,9 +110,9 @@ func (b *Backend) note(event events.Message) {
 		b.execs[attributes["execID"]] = strings.TrimSpace(command)
 	case event.Action == events.ActionExecDie:
 		delete(b.execs, attributes["execID"])
-	case b.retiring[id]:
-	case event.Action == events.ActionKill && !slices.Contains(reloadSignals, attributes["signal"]):
-		b.stops[id] = Stop{Container: id, Name: attributes["name"], Project: attributes[ProjectLabel], Signalled: at}
+	case b.retiring[id], at.Before(b.retired[id]):
+	case event.Action == events.ActionKill:
+		b.stops[id] = Stop{Container: id, Name: attributes["name"], Project: attributes[ProjectLabel], Signalled: at, signal: attributes["signal"]}
 	case event.Action == events.ActionDie && known:
 		stop.ended = at
 		b.stops[id] = stop

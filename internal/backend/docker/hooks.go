@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
@@ -47,6 +48,22 @@ func (b *Backend) runHook(ctx context.Context, id string, hook composefile.Hook)
 		return fmt.Errorf("the hook exited with code %d: %s", result.ExitCode, bytes.TrimSpace(output))
 	}
 	return err
+}
+
+// LastOutput returns the end of what a container printed, or "" if its log cannot be read.
+func (b *Backend) LastOutput(ctx context.Context, c Container) string {
+	log, err := b.Client.ContainerLogs(ctx, c.ID, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: "3"})
+	if err != nil {
+		return ""
+	}
+	defer log.Close()
+	var output tail
+	if c.Config.Tty {
+		_, _ = io.Copy(&output, log)
+	} else {
+		_, _ = stdcopy.StdCopy(&output, &output, log)
+	}
+	return string(bytes.TrimSpace(output))
 }
 
 // tail keeps the end of what is written to it.

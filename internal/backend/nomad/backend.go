@@ -6,46 +6,15 @@
 package nomad
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"os"
-	"reflect"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
-
-// Nomad refuses a client address's 101st connection, and others may share ours.
-const maxConnections = 32
-
-// Config is the nomad block of the agent's config. What it leaves out comes from the NOMAD_* variables.
-type Config struct {
-	Address       string `json:"address"`
-	Region        string `json:"region"`
-	Namespace     string `json:"namespace"`
-	Token         string `json:"token"`
-	CACert        string `json:"ca_cert"`
-	ClientCert    string `json:"client_cert"`
-	ClientKey     string `json:"client_key"`
-	TLSServerName string `json:"tls_server_name"`
-
-	// Discover is nil to look for policies in jobs whenever Nomad is named. Namespaces limits where.
-	Discover   *bool    `json:"discover"`
-	Namespaces []string `json:"namespaces"`
-}
-
-// IsNamed reports whether the config or the environment says that there is a Nomad.
-func (c Config) IsNamed() bool {
-	c.Discover = nil
-	return !reflect.ValueOf(c).IsZero() || os.Getenv("NOMAD_ADDR") != ""
-}
 
 // JobID names a job in a cluster.
 type JobID struct{ Namespace, Name string }
@@ -76,7 +45,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 	b := &Backend{
 		client:    client,
 		namespace: settings.Namespace,
-		nodes:     nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}},
+		nodes:     nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
 		tracked:   map[JobID]*Tracker{},
 	}
 	if b.namespace == "" || b.namespace == api.AllNamespacesNamespace {
@@ -88,40 +57,6 @@ func New(life context.Context, config Config) (*Backend, error) {
 
 // DefaultNamespace is the namespace of a policy that names none.
 func (b *Backend) DefaultNamespace() string { return b.namespace }
-
-func (c Config) settings() (*api.Config, error) {
-	settings := api.DefaultConfig()
-	for field, value := range map[*string]string{
-		&settings.Address:                 c.Address,
-		&settings.Region:                  c.Region,
-		&settings.Namespace:               c.Namespace,
-		&settings.SecretID:                c.Token,
-		&settings.TLSConfig.CACert:        c.CACert,
-		&settings.TLSConfig.ClientCert:    c.ClientCert,
-		&settings.TLSConfig.ClientKey:     c.ClientKey,
-		&settings.TLSConfig.TLSServerName: c.TLSServerName,
-	} {
-		*field = cmp.Or(value, *field)
-	}
-
-	transport := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		MaxConnsPerHost:     maxConnections,
-		MaxIdleConnsPerHost: maxConnections,
-		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
-	}
-	if socket, ok := strings.CutPrefix(settings.Address, "unix://"); ok {
-		settings.Address, transport.Proxy = "http://127.0.0.1", nil
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		}
-	}
-	if !strings.HasPrefix(settings.Address, "http://") && !strings.HasPrefix(settings.Address, "https://") {
-		return nil, errors.New("the address must start with http://, https:// or unix://")
-	}
-	settings.HttpClient = &http.Client{Transport: transport}
-	return settings, api.ConfigureTLS(settings.HttpClient, settings.TLSConfig)
-}
 
 func query(ctx context.Context, namespace string) *api.QueryOptions {
 	return (&api.QueryOptions{Namespace: namespace}).WithContext(ctx)

@@ -17,8 +17,9 @@ import (
 const (
 	// A call that a server relays to a frozen client never returns.
 	clientTimeout = 3 * time.Second
-	// Such a client is left alone for a while, so that its allocations do not use up the connections.
-	clientRest = 5 * time.Second
+	// So that such a client cannot use up the connections, it gets few at once, and is then left alone for a while.
+	callsPerClient = 4
+	clientRest     = 5 * time.Second
 	// nominalMHz converts requests until some task has used any CPU. All use is zero until then, whatever the unit.
 	nominalMHz = 1000
 )
@@ -29,6 +30,7 @@ type nodes struct {
 	mhz     map[string]int
 	lastMHz int
 	hungAt  map[string]time.Time
+	calls   map[string]chan struct{}
 }
 
 // Stats returns an allocation's last sample.
@@ -64,6 +66,13 @@ func (t *Tracker) ChecksPass(ctx context.Context, allocation Allocation) (bool, 
 
 func (t *Tracker) callClient(ctx context.Context, node string, call func(*api.QueryOptions) error) error {
 	hung := fmt.Errorf("the Nomad client %.8s did not answer within %s", node, clientTimeout)
+	turns := t.backend.nodes.turns(node)
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if t.backend.nodes.resting(node) {
 		return hung
 	}
@@ -110,6 +119,15 @@ func (n *nodes) speed(node string) int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return cmp.Or(n.mhz[node], n.lastMHz, nominalMHz)
+}
+
+func (n *nodes) turns(node string) chan struct{} {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.calls[node] == nil {
+		n.calls[node] = make(chan struct{}, callsPerClient)
+	}
+	return n.calls[node]
 }
 
 func (n *nodes) rest(node string) {

@@ -23,6 +23,9 @@ type Tracker struct {
 	backend *Backend
 	id      JobID
 	wakers  map[*func()]bool // guarded by the backend's lock
+	// writing admits one write at a time. Before 2.0.1 Nomad lets two at once past its
+	// check-and-set, and the second then puts back the count of the first one's group.
+	writing chan struct{}
 
 	mu    sync.Mutex
 	cache cached
@@ -41,7 +44,7 @@ func (b *Backend) Track(life context.Context, id JobID, wake func()) *Tracker {
 	b.watchOnce()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	t := cmp.Or(b.tracked[id], &Tracker{backend: b, id: id, wakers: map[*func()]bool{}})
+	t := cmp.Or(b.tracked[id], &Tracker{backend: b, id: id, wakers: map[*func()]bool{}, writing: make(chan struct{}, 1)})
 	b.tracked[id], t.wakers[&wake] = t, true
 	context.AfterFunc(life, func() {
 		b.mu.Lock()
@@ -164,8 +167,14 @@ func (t *Tracker) Placement(allocationID string) (*Placement, bool) {
 
 // Scale sets a group's count if the job is still at index. It returns the errors of [targets].
 func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint64, message string) error {
+	select {
+	case t.writing <- struct{}{}:
+		defer func() { <-t.writing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	defer t.invalidate()
-	// Nomad ignores the index before 1.8, and can let a concurrent write past it before 2.0.1.
+	// Nomad ignores the index before 1.8.
 	spec, err := t.backend.Spec(ctx, t.id)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -13,10 +14,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// guardScript leads each process group, and reads a pipe that only the agent holds open. However
+// guardScript runs beside each process group, and reads a pipe that only the agent holds open. However
 // the agent ends, the kernel closes the pipe, and the guard stops the group as the agent would have.
 // Pdeathsig would reach only the direct child, and only on Linux.
-const guardScript = `trap '' HUP INT QUIT TERM USR1 USR2; read -r _; kill -s "$1" 0; sleep "$2"; kill -s KILL 0`
+const guardScript = `trap '' HUP INT QUIT TERM
+read -r group || exit
+read -r _
+kill -s "$1" -- "-$group"
+left=$2
+while [ $((left -= 1)) -ge 0 ]; do sleep 1; kill -s 0 -- "-$group" || exit; done
+kill -s KILL -- "-$group"`
 
 // group is one run of a command, with whatever that starts.
 type group struct {
@@ -24,21 +31,17 @@ type group struct {
 	guard   *exec.Cmd
 	command *exec.Cmd
 	// lifeline is the guard's pipe. It must stay referenced, or the collector would close it.
-	lifeline io.Closer
+	lifeline io.WriteCloser
 	exited   chan struct{}
 }
 
 func startGroup(config *Config, index, port int, output *os.File) (*group, error) {
-	g := &group{config: config, exited: make(chan struct{})}
-	grace := strconv.Itoa(int(math.Ceil(config.StopTimeout.Seconds())))
-	// Its name avoids ours, so that a pkill of the agent spares it.
-	g.guard = exec.Command("/bin/sh", "-c", guardScript, "replica-guard", strings.TrimPrefix(string(config.StopSignal), "SIG"), grace)
-	g.guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	var err error
-	if g.lifeline, err = g.guard.StdinPipe(); err != nil {
-		return nil, err
+	// Starting in a folder that is missing fails with an error that blames the program.
+	if _, err := os.Stat(config.Dir); config.Dir != "" && err != nil {
+		return nil, fmt.Errorf("its dir: %w", err)
 	}
-	if err := g.guard.Start(); err != nil {
+	g := &group{config: config, exited: make(chan struct{})}
+	if err := g.startGuard(); err != nil {
 		return nil, err
 	}
 
@@ -46,30 +49,54 @@ func startGroup(config *Config, index, port int, output *os.File) (*group, error
 	g.command = exec.Command(args[0], args[1:]...)
 	g.command.Dir, g.command.Env = config.Dir, env
 	g.command.Stdout, g.command.Stderr = output, output
-	g.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id()}
+	// It leads its group, so a program that makes itself a leader, as timeout does, stays in it.
+	g.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := g.command.Start(); err != nil {
-		g.kill()
+		g.dismissGuard()
 		return nil, err
 	}
 	go func() {
 		_ = g.command.Wait() // ProcessState has the result
 		close(g.exited)
 	}()
+	if _, err := fmt.Fprintln(g.lifeline, g.id()); err != nil {
+		g.end()
+		return nil, fmt.Errorf("its guard has ended: %w", err)
+	}
 	return g, nil
 }
 
-// id cannot come to mean another group until the guard has been waited for.
-func (g *group) id() int { return g.guard.Process.Pid }
+func (g *group) startGuard() (err error) {
+	grace := strconv.Itoa(int(math.Ceil(g.config.StopTimeout.Seconds())))
+	// Its name and its group are not ours, so that a signal meant for the agent spares it.
+	g.guard = exec.Command("/bin/sh", "-c", guardScript, "replica-guard", strings.TrimPrefix(string(g.config.StopSignal), "SIG"), grace)
+	g.guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if g.lifeline, err = g.guard.StdinPipe(); err != nil {
+		return err
+	}
+	return g.guard.Start()
+}
+
+// dismissGuard's errors say only that the guard is gone, or was killed.
+func (g *group) dismissGuard() {
+	_ = g.guard.Process.Kill()
+	_ = g.guard.Wait()
+}
+
+func (g *group) id() int { return g.command.Process.Pid }
 
 // end stops the whole group, and reports whether it had to kill any of it.
+// A signal fails only if the group is already gone.
 func (g *group) end() (forced bool) {
-	_ = unix.Kill(-g.id(), unix.SignalNum(string(g.config.StopSignal))) // the kill below is the safeguard
+	defer g.dismissGuard()
+	_ = unix.Kill(-g.id(), unix.SignalNum(string(g.config.StopSignal)))
 	// A wrapper script may exit at once, while the server that it started is still draining.
-	for deadline := time.Now().Add(g.config.StopTimeout); !forced && g.occupied(); forced = time.Now().After(deadline) {
-		time.Sleep(50 * time.Millisecond)
+	for deadline := time.Now().Add(g.config.StopTimeout); g.occupied() && !forced; time.Sleep(50 * time.Millisecond) {
+		if forced = time.Now().After(deadline); forced {
+			_ = unix.Kill(-g.id(), unix.SIGKILL)
+		}
 	}
-	forced = forced && g.occupied()
-	g.kill()
+	_ = g.command.Process.Kill() // it may have joined another group
 	<-g.exited
 	return forced
 }
@@ -77,13 +104,4 @@ func (g *group) end() (forced bool) {
 func (g *group) occupied() bool {
 	used, err := Usage(g.id())
 	return err != nil || used.Processes > 0
-}
-
-// kill's errors say only that the processes are gone, or were killed.
-func (g *group) kill() {
-	_ = unix.Kill(-g.id(), unix.SIGKILL)
-	if g.command.Process != nil {
-		_ = g.command.Process.Kill() // it may have left the group
-	}
-	_ = g.guard.Wait()
 }

@@ -14,7 +14,7 @@ type Used struct {
 	Memory uint64
 }
 
-// Usage measures a process group, less its guard.
+// Usage measures a process group.
 func Usage(group int) (Used, error) {
 	pids, err := allPIDs()
 	if err != nil {
@@ -22,7 +22,7 @@ func Usage(group int) (Used, error) {
 	}
 	var sum Used
 	for _, pid := range pids {
-		if in, err := unix.Getpgid(pid); err != nil || in != group || pid == group {
+		if in, err := unix.Getpgid(pid); err != nil || in != group {
 			continue
 		}
 		// An error means that the process has ended since it was listed.

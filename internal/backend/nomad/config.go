@@ -1,0 +1,88 @@
+package nomad
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/nomad/api"
+
+	"hpad/internal/tree"
+)
+
+// Nomad refuses a client address's 101st connection, and others may share ours.
+const maxConnections = 32
+
+// Config is the nomad block of the agent's config. What it leaves out comes from the NOMAD_* variables.
+type Config struct {
+	Address       string `json:"address"`
+	Region        string `json:"region"`
+	Namespace     string `json:"namespace"`
+	Token         string `json:"token"`
+	CACert        string `json:"ca_cert"`
+	ClientCert    string `json:"client_cert"`
+	ClientKey     string `json:"client_key"`
+	TLSServerName string `json:"tls_server_name"`
+
+	// Discover is nil to look for policies in jobs whenever Nomad is named. Namespaces limits where.
+	Discover   *bool    `json:"discover"`
+	Namespaces []string `json:"namespaces"`
+}
+
+var validAddress = regexp.MustCompile(`^(https?|unix)://.`)
+
+const addressRule = "must start with http://, https:// or unix://"
+
+// Check reports the mistakes in the block at path.
+func (c Config) Check(d *tree.Decoder, path string) {
+	if c.Address != "" && !validAddress.MatchString(c.Address) {
+		d.Errorf(path+".address", addressRule)
+	}
+}
+
+// IsNamed reports whether the config or the environment says that there is a Nomad.
+func (c Config) IsNamed() bool {
+	c.Discover = nil
+	return !reflect.ValueOf(c).IsZero() || os.Getenv("NOMAD_ADDR") != ""
+}
+
+func (c Config) settings() (*api.Config, error) {
+	settings := api.DefaultConfig()
+	for field, value := range map[*string]string{
+		&settings.Address:                 c.Address,
+		&settings.Region:                  c.Region,
+		&settings.Namespace:               c.Namespace,
+		&settings.SecretID:                c.Token,
+		&settings.TLSConfig.CACert:        c.CACert,
+		&settings.TLSConfig.ClientCert:    c.ClientCert,
+		&settings.TLSConfig.ClientKey:     c.ClientKey,
+		&settings.TLSConfig.TLSServerName: c.TLSServerName,
+	} {
+		*field = cmp.Or(value, *field)
+	}
+
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		MaxConnsPerHost:     maxConnections,
+		MaxIdleConnsPerHost: maxConnections,
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
+	}
+	if !validAddress.MatchString(settings.Address) {
+		return nil, fmt.Errorf("the address %s", addressRule)
+	}
+	if socket, ok := strings.CutPrefix(settings.Address, "unix://"); ok {
+		settings.Address, transport.Proxy = "http://127.0.0.1", nil
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}
+	}
+	settings.HttpClient = &http.Client{Transport: transport}
+	return settings, api.ConfigureTLS(settings.HttpClient, settings.TLSConfig)
+}
