@@ -77,7 +77,8 @@ func inheritBounds(body, scaling *tree.Node) {
 	})
 	for _, bound := range []string{"min", "max"} {
 		value := scaling.Get(bound)
-		if value == nil || body.Get(bound+"_replicas") != nil || (bound == "min" && value.Text == "0" && !survivesZero) {
+		hasOwn := slices.ContainsFunc(body.Fields, func(f tree.Field) bool { return tree.Nearest(f.Key, hpaKeys()) == bound+"_replicas" })
+		if value == nil || hasOwn || (bound == "min" && value.Text == "0" && !survivesZero) {
 			continue
 		}
 		inherited := *value

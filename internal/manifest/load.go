@@ -64,9 +64,9 @@ func policyFiles(path string) ([]string, error) {
 func (s *Set) addFile(path string) {
 	found := func() int { return len(s.HPAs) + len(s.Problems) + len(s.Autoscalers) }
 	before := found()
-	s.add(tree.ReadFile(path))
-	if found() == before {
-		s.Problems.Warnf(tree.Pos{File: path, Line: 1, Column: 1}, "", "holds no policy")
+	file := tree.ReadFile(path)
+	if s.add(file); found() == before {
+		s.Problems.Warnf(tree.Pos{File: file.Name, Line: 1, Column: 1}, "", "holds no policy")
 	}
 }
 

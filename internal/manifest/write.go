@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"go.yaml.in/yaml/v4"
+
+	"hpad/internal/tree"
 )
 
 // WriteJSON writes a policy, a status or a list of them, indented.
@@ -28,7 +30,7 @@ func WriteYAML[T any](w io.Writer, values ...T) error {
 		if err := WriteJSON(&data, value); err != nil {
 			return err
 		}
-		if err := yaml.Load(data.Bytes(), &document); err != nil {
+		if err := yaml.Load(tree.JSONAsYAML(data.Bytes()), &document); err != nil {
 			return err
 		}
 		toBlockStyle(&document)

@@ -115,7 +115,7 @@ func (c *converter) bounds(body *tree.Node) {
 		least = 1
 		c.differ("the minimum is 1, not 0: CPU and memory cannot be measured with no replica")
 	} else if least == 0 {
-		c.differ("hpad leaves a count of 0 only if it set that 0 itself, since it last started")
+		c.differ("hpad scales up from 0 only if it set that 0 itself, since it last started")
 	}
 	c.spec.MinReplicas, c.spec.MaxReplicas = &least, most
 }

@@ -16,7 +16,7 @@ import (
 const (
 	maxYAMLSize = 8 << 20
 	// The HCL parser needs over a hundred bytes of memory for each byte of punctuation.
-	maxHCLSize = 256 << 10
+	maxHCLSize = 2 << 20
 	maxDepth   = 100
 	// maxAliased bounds the values that aliases add to a file, beyond those written in it.
 	maxAliased = 100_000
@@ -27,6 +27,7 @@ const Stdin = "-"
 
 // File is a parsed file. One with a syntax error has the documents that came before it.
 type File struct {
+	Name      string
 	IsHCL     bool
 	Documents []*Node
 	Problems  Problems
@@ -63,13 +64,13 @@ func Read(name string, r io.Reader) File {
 	if err != nil {
 		return File{Problems: Unreadable(name, err)}
 	}
-	file := File{IsHCL: isHCL[strings.ToLower(filepath.Ext(name))] || !HasKnownExtension(name) && startsAsHCL.Match(data[:min(len(data), maxHCLSize)])}
+	file := File{Name: name, IsHCL: isHCL[strings.ToLower(filepath.Ext(name))] || !HasKnownExtension(name) && startsAsHCL.Match(data[:min(len(data), 64<<10)])}
 	limit, parse := maxYAMLSize, parseYAML
 	if file.IsHCL {
 		limit, parse = maxHCLSize, parseHCL
 	}
 	if len(data) > limit {
-		file.Problems.Errorf(Pos{name, 1, 1}, "", "larger than the limit of %d KiB: split it into several files", limit>>10)
+		file.Problems.Errorf(Pos{name, 1, 1}, "", "larger than the limit of %d MiB: split it into several files", limit>>20)
 		return file
 	}
 	file.Documents, file.Problems = parse(name, data)

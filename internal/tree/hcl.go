@@ -12,9 +12,13 @@ import (
 
 func parseHCL(name string, data []byte) ([]*Node, Problems) {
 	var problems Problems
-	if pos, deep := tooDeep(name, data); deep {
-		problems.Errorf(pos, "", "%v", errTooDeep)
-		return nil, problems
+	// The lexer takes its input whole, so ever longer beginnings let a refusal come early.
+	for checked := 0; checked < len(data); {
+		checked = min(max(4*checked, 16<<10), len(data))
+		if pos, deep := tooDeep(name, data[:checked]); deep {
+			problems.Errorf(pos, "", "%v", errTooDeep)
+			return nil, problems
+		}
 	}
 	file, diagnostics := hclsyntax.ParseConfig(data, name, hcl.InitialPos)
 	for _, d := range diagnostics {

@@ -17,6 +17,7 @@ import (
 var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
 
 func parseYAML(name string, data []byte) ([]*Node, Problems) {
+	data = JSONAsYAML(data)
 	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(
 		loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
 			if depth > maxDepth {
