@@ -102,15 +102,13 @@ func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, err
 	return scaler.Reading{Value: new(f.queue * 1000)}, f.readErr
 }
 
-// fakes are the drivers: a workload for each name. "slow/NAME" is another name for NAME, which takes a second to resolve.
+// fakes are the drivers: a workload for each name. "slow/NAME" is another name for NAME, which takes a second longer to resolve.
 type fakes map[string]*fake
 
 func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (workload.ID, error) {
-	name, slow := strings.CutPrefix(hpa.Spec.ScaleTargetRef.Name, "slow/")
-	if slow {
-		time.Sleep(time.Second)
-	}
-	return workload.ID{Kind: "Fake", Name: name}, nil
+	name := hpa.Spec.ScaleTargetRef.Name
+	time.Sleep(time.Duration(strings.Count(name, "slow/")) * time.Second)
+	return workload.ID{Kind: "Fake", Name: strings.ReplaceAll(name, "slow/", "")}, nil
 }
 
 func (f fakes) Open(_ context.Context, id workload.ID, _ manifest.HPA, listener workload.Listener) (workload.Workload, error) {

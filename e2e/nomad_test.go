@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -50,21 +48,6 @@ func awaitState(t *testing.T, target targets.Target, want string) (state targets
 	return state
 }
 
-// behindProxy returns an address at which each request passes before, on its way to Nomad.
-func behindProxy(t *testing.T, nomad *lab.Nomad, before func(*http.Request)) string {
-	t.Helper()
-	upstream, err := url.Parse(nomad.Address)
-	lab.Must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(upstream)
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		before(r)
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 func TestNomadKeepsTheTargetContract(t *testing.T) {
 	t.Parallel()
 	j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask)
@@ -78,7 +61,7 @@ func TestNomadRejectsAWriteThatLostARace(t *testing.T) {
 	t.Parallel()
 	j := runJob(t, lab.SharedNomad(t), "update { max_parallel = 0 }\n"+workloadTask)
 	// Someone else scales at the last moment, which only Nomad's own check can catch.
-	target := nomadTarget(t, behindProxy(t, j.nomad, func(r *http.Request) {
+	target := nomadTarget(t, behindProxy(t, j.nomad.Address, func(r *http.Request) {
 		if r.Method == http.MethodPut {
 			if _, _, err := j.nomad.API.Jobs().Scale(j.name, "web", new(2), "by hand", false, nil, nil); err != nil {
 				t.Error(err)
@@ -99,7 +82,7 @@ func TestASteadyNomadJobCostsNoRequests(t *testing.T) {
 	t.Parallel()
 	j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask)
 	var requests atomic.Int32
-	target := nomadTarget(t, behindProxy(t, j.nomad, func(r *http.Request) {
+	target := nomadTarget(t, behindProxy(t, j.nomad.Address, func(r *http.Request) {
 		if strings.Contains(r.URL.Path, j.name) {
 			requests.Add(1)
 		}
@@ -125,10 +108,8 @@ func observe(t *testing.T, target targets.Target) targets.State {
 
 func TestNomadScaleWaitsForADeploymentAndFollowsItsEnd(t *testing.T) {
 	t.Parallel()
-	nomad := lab.SharedNomad(t)
-	j := newJob(t, nomad)
-	j.namespace = uniqueName()
-	nomad.Run(t, "namespace", "apply", j.namespace)
+	j := newJobInOwnNamespace(t)
+	nomad := j.nomad
 	j.submit(`group "web" {` + "\n" + `update { min_healthy_time = "4m" }` + "\n" + workloadTask + "}")
 	awaitEqual(t, "the deployment", j.deploymentStatus, api.DeploymentStatusRunning)
 

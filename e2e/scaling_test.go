@@ -36,7 +36,7 @@ func onEachBackend(t *testing.T, test func(*testing.T, subject)) {
 	})
 }
 
-const composeSubject = workloadService + "    deploy: {resources: {reservations: {cpus: '0.1', memory: 100M}}}\n"
+const composeSubject = workloadService + "    ports: ['8080']\n    deploy: {resources: {reservations: {cpus: '0.1', memory: 100M}}}\n"
 
 func runNomadSubject(t *testing.T) *job {
 	t.Helper()

@@ -56,6 +56,14 @@ func newJob(t *testing.T, nomad *lab.Nomad) *job {
 	return &job{newControl(t), nomad, api.DefaultNamespace, uniqueName()}
 }
 
+func newJobInOwnNamespace(t *testing.T) *job {
+	t.Helper()
+	j := newJob(t, lab.SharedNomad(t))
+	j.namespace = uniqueName()
+	j.nomad.Run(t, "namespace", "apply", j.namespace)
+	return j
+}
+
 // runJob starts a job whose group has the given body.
 func runJob(t *testing.T, nomad *lab.Nomad, group string) *job {
 	t.Helper()

@@ -1,0 +1,134 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"hpad/e2e/lab"
+	"hpad/internal/status"
+	"hpad/targets"
+)
+
+func (a *agent) policies() (names string) {
+	objects, err := a.client.Policies(a.t.Context())
+	if err != nil {
+		return err.Error()
+	}
+	for _, object := range objects {
+		names += " " + object.Metadata.Name
+	}
+	return strings.TrimSpace(names)
+}
+
+// followsEdits takes a workload's policy through its life. Embed puts a minimum into it: a number, a mistake, or "" for no policy.
+func followsEdits(t *testing.T, a *agent, name string, embed func(minimum string), running func() int) {
+	t.Helper()
+	embed("2")
+	awaitEqual(t, "the policies", a.policies, name)
+	a.awaitReady(2)
+	embed("3")
+	a.awaitReady(3)
+
+	embed("three")
+	a.await("the mistake, beside the last good policy", func(s status.Status) bool {
+		return slices.ContainsFunc(s.Hpad.Notes, func(n targets.Note) bool {
+			return hasAll(n.Message, `"three" is not a whole number`, "last good policy")
+		})
+	})
+	a.awaitReady(3)
+	equal(t, "lines about the mistake", a.linesWith("[WARN]", "policy has mistakes"), 1)
+
+	embed("")
+	awaitEqual(t, "the policies", a.policies, "")
+	awaitEqual(t, "the replicas that it leaves", running, 3)
+}
+
+func TestAPolicyInANomadJob(t *testing.T) {
+	t.Parallel()
+	j, elsewhere := newJobInOwnNamespace(t), newJobInOwnNamespace(t)
+	group := func(count int, policy string) string {
+		return fmt.Sprintf("group \"web\" {\ncount = %d\nscaling {\nmin = 1\nmax = 4\npolicy {\n%s\n}\n}\n%s}", count, policy, quickUpdate+workloadTask)
+	}
+	elsewhere.submit(group(1, "hpa { min_replicas = 2 }"))
+	// One job's policy reaches for another, and one is the Nomad Autoscaler's.
+	thief, foreign := newJob(t, j.nomad), newJob(t, j.nomad)
+	thief.namespace, foreign.namespace = j.namespace, j.namespace
+	foreign.submit(group(1, `check "cpu" { query = "avg_cpu" }`))
+
+	a := startAgentWith(t, append(j.nomad.Env(), "HPAD_NOMAD__DISCOVER=", "HPAD_NOMAD__NAMESPACES=["+j.namespace+"]"))
+	count := 1
+	followsEdits(t, a, j.name+".web", func(minimum string) {
+		policy := fmt.Sprintf(`hpa {
+  min_replicas = %q
+  labels       = { team = "shop" }
+  metric "Resource" "memory" { average_value = "1Ti" }
+  metric "Resource" "cpu" { average_value = 100 }
+  behavior {
+    scale_up {
+      policy "Pods" {
+        value          = 1
+        period_seconds = 1
+      }
+      policy "Percent" {
+        value          = 10
+        period_seconds = 1
+      }
+    }
+  }
+}`, minimum)
+		if minimum == "" {
+			policy = ""
+		}
+		j.submit(group(count, policy))
+		count = min(count+1, 3)
+	}, j.running)
+
+	thief.submit(group(1, fmt.Sprintf("hpa {\nmin_replicas = 4\ntarget \"NomadGroup\" { name = \"%s/web\" }\n}", j.name)))
+	a.awaitLog("policy has mistakes", "can scale nothing else")
+	shown, err := lab.Output(nil, "hpad", "get", "--address", a.client.Address)
+	lab.Must(t, err)
+	mentions(t, shown, thief.name, "InvalidPolicy")
+	equal(t, "the counts", fmt.Sprint(j.scaleStatus().Desired, thief.scaleStatus().Desired, foreign.scaleStatus().Desired, elsewhere.scaleStatus().Desired), "3 1 1 1")
+}
+
+func startDiscoveringIn(t *testing.T, p *project) *agent {
+	t.Helper()
+	return startAgentWith(t, append(p.docker.Env(), "HPAD_DOCKER__DISCOVER=", "HPAD_DOCKER__PROJECTS=["+p.name+"]"))
+}
+
+func TestAPolicyInAComposeFile(t *testing.T) {
+	t.Parallel()
+	p := upProject(t, idleService)
+	elsewhere := upProject(t, idleService+"    x-hpa: {minReplicas: 2, maxReplicas: 4}\n")
+	a := startDiscoveringIn(t, p)
+	followsEdits(t, a, "web", func(minimum string) {
+		if minimum == "" {
+			// A file that cannot be read is no reason to drop its policy.
+			p.write("services: [")
+			a.awaitLog("policy has mistakes", "compose.yaml", "last good policy")
+			p.write(idleService)
+			return
+		}
+		p.write(idleService + fmt.Sprintf("    x-hpa: {minReplicas: %s, maxReplicas: '${MOST:-4}'}\n", minimum))
+	}, p.running)
+	equal(t, "the other project", elsewhere.running(), 1)
+}
+
+func TestAPolicyInAContainerLabel(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, idleService)
+	count := 1
+	followsEdits(t, startDiscoveringIn(t, p), "web", func(minimum string) {
+		label := fmt.Sprintf("    labels:\n      hpad.spec: |\n        minReplicas: %s\n        maxReplicas: 4\n", minimum)
+		if minimum == "" {
+			label = ""
+		}
+		p.write(idleService + label)
+		p.compose("up", "--detach", "--scale", fmt.Sprint("web=", count))
+		count = min(count+1, 3)
+	}, p.running)
+}
