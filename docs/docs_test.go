@@ -12,9 +12,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"hpad/internal/adapter"
 	"hpad/internal/composefile"
 	"hpad/internal/config"
 	"hpad/internal/manifest"
+	"hpad/internal/migrate"
 	"hpad/internal/trace"
 	"hpad/internal/tree"
 )
@@ -82,6 +84,9 @@ func (e example) load(t *testing.T) {
 	case e.kind == "config":
 		_, err := config.Load(e.file, nil, &pflag.FlagSet{})
 		must(t, err)
+	case e.kind == "adapter":
+		_, problems := adapter.Load(e.file)
+		must(t, problems.Err())
 	case e.kind == "compose":
 		service, err := composefile.Load(t.Context(), composefile.Location{Project: "shop", Files: []string{e.file}}, "web", nil)
 		must(t, err)
@@ -108,6 +113,15 @@ func TestBothFormsOfTheReferencePolicyAreTheSame(t *testing.T) {
 	forms := examples(t, "policies.md")
 	if fromYAML, fromHCL := loadPolicy(t, forms[0].file), loadPolicy(t, forms[1].file); !reflect.DeepEqual(fromYAML, fromHCL) {
 		t.Errorf("YAML %+v\nHCL %+v", fromYAML, fromHCL)
+	}
+}
+
+func TestTheAutoscalerExampleConvertsAsItsPageSays(t *testing.T) {
+	forms := examples(t, "from-nomad-autoscaler.md")
+	converted := migrate.Convert(manifest.Load([]string{forms[0].file}).Autoscalers[0]).HPA
+	converted.Origin = tree.Pos{}
+	if want := loadPolicy(t, forms[1].file); !reflect.DeepEqual(*converted, want) {
+		t.Errorf("got %+v\nwant %+v", *converted, want)
 	}
 }
 
