@@ -10,6 +10,8 @@ scrape_configs:
   - job_name: nomad
     nomad_sd_configs:
       - server: http://127.0.0.1:4646
+        # Each entry covers one namespace, by default this one:
+        # namespace: default
         # Until a new replica is found, it counts as unmeasured.
         refresh_interval: 5s
     relabel_configs:

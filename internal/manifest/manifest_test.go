@@ -117,6 +117,18 @@ func TestFilesAsTheyAreReallySavedGiveTheSamePolicy(t *testing.T) {
 	}
 }
 
+func TestAFaultyPasteIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\n" + clean + "```\n":                            "pasted:1:1: this is the fence of a Markdown code block",
+		strings.Replace(clean, "name: web", "name:\u00a0web", 1): "pasted:4:8: this is a no-break space",
+		"hpa \"web\" {\r  max_replicas = 2\r}\r":                 "pasted:1:12: the lines end in a carriage return alone",
+	} {
+		if err := manifest.Read("pasted", strings.NewReader(text)).Problems.Err(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 // pastLimits has a text past each limit, by the name that it is read under.
 func pastLimits() map[string]struct{ text, want string } {
 	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"

@@ -64,7 +64,7 @@ type replayer struct {
 func (r *replayer) next(data []byte) (Step, error) {
 	var l line
 	if err := json.Unmarshal(data, &l); err != nil {
-		return Step{}, fmt.Errorf("a trace has one JSON object on each line: %w", err)
+		return Step{}, explain(err)
 	}
 	if r.follows && l.Policy != nil {
 		recorded := manifest.Read("policy", bytes.NewReader(l.Policy))
@@ -82,6 +82,16 @@ func (r *replayer) next(data []byte) (Step, error) {
 	decision := scaler.Decide(*r.policy, r.history, l.observation())
 	r.history = scaler.Settle(decision, l.outcomeOf(decision))
 	return Step{l.Time, decision, r.history.Conditions()}, nil
+}
+
+func explain(err error) error {
+	if field, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && field.Field != "" {
+		return fmt.Errorf("%q must be of type %s, not %s", field.Field, field.Type, field.Value)
+	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("a trace has one JSON object on each line: %w", err)
+	}
+	return err
 }
 
 func (r *replayer) check(l line) error {

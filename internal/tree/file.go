@@ -22,6 +22,9 @@ const (
 	maxAliased = 100_000
 )
 
+// headSize is how much of a file is searched for signs of its language, or of a faulty paste.
+const headSize = 64 << 10
+
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
@@ -64,7 +67,7 @@ func Read(name string, r io.Reader) File {
 	if err != nil {
 		return File{Problems: Unreadable(name, err)}
 	}
-	file := File{Name: name, IsHCL: isHCL[strings.ToLower(filepath.Ext(name))] || !HasKnownExtension(name) && startsAsHCL.Match(data[:min(len(data), 64<<10)])}
+	file := File{Name: name, IsHCL: isHCL[strings.ToLower(filepath.Ext(name))] || !HasKnownExtension(name) && startsAsHCL.Match(data[:min(len(data), headSize)])}
 	limit, parse := maxYAMLSize, parseYAML
 	if file.IsHCL {
 		limit, parse = maxHCLSize, parseHCL
@@ -73,7 +76,11 @@ func Read(name string, r io.Reader) File {
 		file.Problems.Errorf(Pos{name, 1, 1}, "", "larger than the limit of %d MiB: split it into several files", limit>>20)
 		return file
 	}
-	file.Documents, file.Problems = parse(name, data)
+	if file.Documents, file.Problems = parse(name, data); file.Problems != nil {
+		if fault, found := pasteFault(name, data[:min(len(data), headSize)]); found {
+			file.Problems = append(Problems{fault}, file.Problems...)
+		}
+	}
 	return file
 }
 

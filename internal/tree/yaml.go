@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -50,8 +49,6 @@ func parseYAML(name string, data []byte) ([]*Node, Problems) {
 	}
 }
 
-var tabIndent = regexp.MustCompile(`^ *\t`)
-
 func syntaxProblem(name string, data []byte, err error) Problem {
 	failure, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -65,10 +62,8 @@ func syntaxProblem(name string, data []byte, err error) Problem {
 	case failure.ContextMsg != "" && failure.ContextMark.Line > 0:
 		problem.Message += fmt.Sprintf(" (%s at line %d)", failure.ContextMsg, failure.ContextMark.Line)
 	}
-	if lines := bytes.SplitN(data, []byte("\n"), problem.Pos.Line+1); len(lines) >= problem.Pos.Line {
-		if tabIndent.Match(lines[problem.Pos.Line-1]) && !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
-			problem.Message = "this line is indented with a tab, and YAML allows only spaces"
-		}
+	if line := lineOf(data, problem.Pos.Line); bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) && !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		problem.Message = "this line is indented with a tab, and YAML allows only spaces"
 	}
 	return problem
 }

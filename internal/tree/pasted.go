@@ -1,0 +1,40 @@
+package tree
+
+import (
+	"bytes"
+	"regexp"
+	"unicode/utf8"
+)
+
+// pasteFaults are what copying from a page or a chat leaves in a file. A parser trips over them
+// somewhere else, or names a character that looks right.
+var pasteFaults = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile("(?m)^```"), "this is the fence of a Markdown code block: remove it"},
+	{regexp.MustCompile(`(?m)^[\w "'-]*[:=]?(\x{a0})`), "this is a no-break space, as in text copied from a web page: make it a plain one"},
+	{regexp.MustCompile(`\A[^\n]*?(\r)[^\n]+\z`), "the lines end in a carriage return alone: save the file with LF or CRLF"},
+}
+
+// pasteFault names the likely cause of a syntax error, if it is one of those.
+func pasteFault(name string, data []byte) (Problem, bool) {
+	for _, fault := range pasteFaults {
+		if match := fault.pattern.FindSubmatchIndex(data); match != nil {
+			before := data[:match[len(match)-2]]
+			column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
+			return Problem{Pos: Pos{name, bytes.Count(before, []byte("\n")) + 1, column + 1}, Message: fault.message}, true
+		}
+	}
+	return Problem{}, false
+}
+
+// lineOf returns a line by its number from 1, and nil past the end.
+func lineOf(data []byte, number int) []byte {
+	for line := range bytes.Lines(data) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return nil
+}
