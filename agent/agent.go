@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 	"hpad/targets"
 )
 
-// Agent runs the policies that it is given, and those that its feeds find.
+// Agent runs the policies that its feeds find.
 type Agent struct {
 	roster *roster
 	view   atomic.Pointer[view]
@@ -30,51 +29,53 @@ type Agent struct {
 // view is the roster at one moment.
 type view struct {
 	workers []*worker
+	byKey   map[manifest.Key]*worker
 	// stale has the mistakes in the edit of each policy that runs on as it last was.
-	stale    map[*worker]string
+	stale    map[*worker]targets.Note
 	problems []status.Problem
 	// awaited are the feeds that have yet to publish.
 	awaited []string
 }
 
-// New returns an agent for the policies. Of two for one target, the earlier runs.
-func New(hpas []manifest.HPA, setup workload.Setup) *Agent {
-	a := &Agent{roster: newRoster(hpas, setup)}
+// New returns an agent that has yet to run. Of two policies in files for one target, the earlier wins.
+func New(setup workload.Setup) *Agent {
+	a := &Agent{roster: newRoster(setup)}
 	a.view.Store(a.roster.view())
 	return a
 }
 
 // Run syncs until ctx ends. A write that is under way then is finished, and no other is begun.
 func (a *Agent) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	for _, w := range a.roster.fromFiles {
-		running.Go(func() { w.run(ctx) })
-	}
-
+	defer a.roster.running.Wait()
 	type update struct {
 		feed    *feed
 		listing workload.Listing
 	}
 	updates := make(chan update)
-	for _, f := range a.roster.feeds {
-		running.Go(func() {
-			f.Run(ctx, func(listing workload.Listing) {
-				select {
-				case updates <- update{f, listing}:
-				case <-ctx.Done():
-				}
+	follow := func(feeds []*feed) {
+		for _, f := range feeds {
+			a.roster.running.Go(func() {
+				f.Run(ctx, func(listing workload.Listing) {
+					select {
+					case updates <- update{f, listing}:
+					case <-ctx.Done():
+					}
+				})
 			})
-		})
+		}
 	}
-	for {
+
+	// The files go first, since their policies win.
+	follow(a.roster.feeds[:1])
+	for waiting := a.roster.feeds[1:]; ; waiting = nil {
 		select {
 		case <-ctx.Done():
 			return
 		case u := <-updates:
 			if ctx.Err() == nil { // or the listing may be of our own stopping
-				a.roster.apply(ctx, u.feed, u.listing, &running)
+				a.roster.apply(ctx, u.feed, u.listing)
 				a.view.Store(a.roster.view())
+				follow(waiting)
 			}
 		}
 	}
@@ -85,13 +86,30 @@ func (a *Agent) Snapshots() []*status.Snapshot {
 	v := a.view.Load()
 	snapshots := make([]*status.Snapshot, len(v.workers))
 	for i, w := range v.workers {
-		snapshot := *w.snapshot.Load()
-		if mistakes, ok := v.stale[w]; ok {
-			snapshot.Notes = append(slices.Clip(snapshot.Notes), targets.Note{Reason: invalidPolicy, Message: mistakes, Warning: true})
-		}
-		snapshots[i] = &snapshot
+		snapshots[i] = v.snapshot(w)
 	}
 	return snapshots
+}
+
+// Snapshot returns one of them.
+func (a *Agent) Snapshot(key manifest.Key) (*status.Snapshot, bool) {
+	v := a.view.Load()
+	if w := v.byKey[key]; w != nil {
+		return v.snapshot(w), true
+	}
+	return nil, false
+}
+
+// snapshot adds what must show before the worker's next sync.
+func (v *view) snapshot(w *worker) *status.Snapshot {
+	snapshot := *w.snapshot.Load()
+	if note, ok := v.stale[w]; ok {
+		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
+	}
+	if p := w.pause.Load(); p != nil {
+		snapshot.Pause = &p.Pause
+	}
+	return &snapshot
 }
 
 // Problems returns what keeps policies from being found or read.

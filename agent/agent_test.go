@@ -73,7 +73,7 @@ func TestAProblemIsLoggedOnceAndItsEndToo(t *testing.T) {
 		web.set(func() { web.observeErr = errors.New("no route") })
 		pass(time.Minute)
 		r.logged("[WARN]  cannot observe the target: policy=web reason=FailedGetScale")
-		equal(t, "the condition", r.first().Conditions.AbleToScale, scaler.Condition{Reason: scaler.FailedGetScale, Message: "no route"})
+		equal(t, "the condition", r.first().Conditions[0].Condition, scaler.Condition{Reason: scaler.FailedGetScale, Message: "no route"})
 		equal(t, "healthy and ready", errors.Join(r.Healthy(), r.Ready()), nil)
 
 		web.set(func() { web.faults, web.queue = faults{}, 30 })
@@ -116,7 +116,7 @@ func TestADeferredScaleFollowsTheWakeAndCostsNoLimit(t *testing.T) {
 				r := start(t, fakes{"web": web}, webPolicy)
 				pass(37 * time.Second)
 				r.logged("[INFO]  scale deferred: policy=web reason=ScaleDeferred")
-				equal(t, "the reason", r.first().Conditions.AbleToScale.Reason, scaler.ScaleDeferred)
+				equal(t, "the reason", r.first().Conditions[0].Reason, scaler.ScaleDeferred)
 
 				web.set(func() { web.faults = faults{}; web.listener.Wake() })
 				equal(t, "writes, with no time passed", web.written(), "6")
@@ -151,7 +151,7 @@ func TestOnlyWhatAWriteReachedCountsAgainstTheLimit(t *testing.T) {
 		r.logged(`[ERROR] cannot scale: policy=web reason=FailedUpdateScale detail="no space left" from=2 to=6`)
 		web.set(func() { web.most = 3 })
 		pass(15 * time.Second)
-		equal(t, "the message", r.first().Conditions.AbleToScale.Message, "scaled from 2 to 3, short of 6: no space left")
+		equal(t, "the message", r.first().Conditions[0].Message, "scaled from 2 to 3, short of 6: no space left")
 		web.set(func() { web.faults = faults{} })
 		pass(30 * time.Second)
 		equal(t, "writes", web.written(), "3 6")
@@ -176,7 +176,7 @@ func TestOfTwoPoliciesForOneTargetTheFirstRuns(t *testing.T) {
 		r := start(t, fakes{"web": web}, policy("first", "slow/web", "min_replicas = 3")+policy("second", "web", "min_replicas = 9"))
 		pass(time.Hour)
 		equal(t, "writes", web.written(), "3")
-		loser := r.Snapshots()[1].Conditions.ScalingActive
+		loser := r.Snapshots()[1].Conditions[0]
 		equal(t, "the loser's reason", loser.Reason, "DuplicateTarget")
 		equal(t, "it names the winner", strings.Contains(loser.Message, `policy "first" already scales Fake/web`), true)
 	})

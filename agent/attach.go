@@ -38,6 +38,7 @@ func (w *worker) observe(ctx context.Context) (targets.State, error) {
 }
 
 func (w *worker) detach() {
+	w.meter.Store(nil)
 	w.close()
 	w.open = nil
 }
@@ -77,7 +78,7 @@ func (w *worker) claim(ctx context.Context) error {
 	if id != w.target {
 		// What was learned of one workload says nothing of another.
 		w.owners.release(w.target, w)
-		w.target, w.history, w.recorded = id, scaler.History{}, false
+		w.target, w.history, w.recorded, w.count = id, scaler.History{}, false, nil
 	}
 	return w.checkOwnership()
 }

@@ -142,11 +142,13 @@ func policy(name, target, more string) string {
 // rig is an agent on the fake clock.
 type rig struct {
 	*agent.Agent
-	t    *testing.T
-	stop func()
+	t     *testing.T
+	stop  func()
+	files feed
 
-	mu  sync.Mutex
-	log strings.Builder
+	mu     sync.Mutex
+	errors map[string]int
+	log    strings.Builder
 }
 
 func (r *rig) Write(line []byte) (int, error) {
@@ -158,26 +160,45 @@ func (r *rig) Write(line []byte) (int, error) {
 // start runs the policies every 15 s, and returns after what is due at once.
 func start(t *testing.T, drivers fakes, policies string, edits ...func(*workload.Setup)) *rig {
 	t.Helper()
-	set := manifest.Read("policies", strings.NewReader(policies))
-	if err := set.Problems.Err(); err != nil {
-		t.Fatal(err)
-	}
-	r := &rig{t: t}
+	r := &rig{t: t, files: make(feed), errors: map[string]int{}}
 	setup := workload.Setup{
-		Drivers: drivers, WallClock: time.Now, SyncPeriod: 15 * time.Second,
+		Drivers: drivers, Files: r.files, Meter: r, WallClock: time.Now, SyncPeriod: 15 * time.Second,
 		Log: hclog.New(&hclog.LoggerOptions{Output: r, DisableTime: true}),
 	}
 	for _, edit := range edits {
 		edit(&setup)
 	}
-	r.Agent = agent.New(set.HPAs, setup)
+	r.Agent = agent.New(setup)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { r.Run(ctx) })
 	r.stop = func() { cancel(); running.Wait() }
 	t.Cleanup(r.stop)
-	synctest.Wait()
+	r.load(policies)
 	return r
+}
+
+// load makes the policies those of the files.
+func (r *rig) load(policies string) {
+	r.t.Helper()
+	set := manifest.Read("policies.hcl", strings.NewReader(policies))
+	if err := set.Problems.Err(); err != nil {
+		r.t.Fatal(err)
+	}
+	var listing workload.Listing
+	for _, hpa := range set.HPAs {
+		listing.Entries = append(listing.Entries, workload.Entry{ID: hpa.Key().String(), Where: "policies.hcl", HPA: &hpa})
+	}
+	r.files <- listing
+	synctest.Wait()
+}
+
+func (*rig) Synced(_, _ time.Duration) {}
+
+func (r *rig) Failed(backend, operation string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.errors[backend+" "+operation]++
 }
 
 func pass(d time.Duration) {

@@ -37,7 +37,7 @@ func (f feed) list(pairs ...string) {
 	var listing workload.Listing
 	for pair := range slices.Chunk(pairs, 2) {
 		set := manifest.Read("job.hcl", strings.NewReader(pair[1]))
-		entry := workload.Entry{Carrier: workload.ID{Kind: "Fake", Name: pair[0]}, Err: set.Problems.Err()}
+		entry := workload.Entry{ID: pair[0], Where: "Fake/" + pair[0], Err: set.Problems.Err()}
 		if entry.Err == nil {
 			entry.HPA = &set.HPAs[0]
 		}
@@ -89,8 +89,8 @@ func TestABrokenEditKeepsTheLastGoodPolicyAndAffectsNoOther(t *testing.T) {
 		jobs.list(broken...)
 		jobs.list(broken...)
 		r.logged("[INFO]  policy found: policy=web-", "[WARN]  policy has mistakes: reason=InvalidPolicy", "[WARN]  policy has mistakes: reason=InvalidPolicy")
-		equal(t, "the note", strings.HasSuffix(r.Snapshots()[1].Notes[0].Message, `did you mean "min_replicas"?; the last good policy goes on`), true)
-		equal(t, "the one that never ran", r.Problems()[0].Subject, "Fake/new")
+		equal(t, "the note", strings.HasSuffix(r.first().Notes[0].Message, `did you mean "min_replicas"?; the last good policy goes on`), true)
+		equal(t, "the one that never ran", r.Problems()[1].Subject, "Fake/new")
 
 		web.set(func() { web.queue = 30 })
 		other.set(func() { other.queue = 40 })
@@ -108,7 +108,7 @@ func TestAFilesPolicyBeatsAnEmbeddedOne(t *testing.T) {
 			jobs.list("web", policy("embedded", "web", "min_replicas = 9"))
 			pass(time.Hour)
 			equal(t, "writes", web.written(), want)
-			equal(t, "the embedded one", r.Snapshots()[1].Conditions.ScalingActive.Reason, "DuplicateTarget")
+			equal(t, "the embedded one", r.Snapshots()[1].Conditions[0].Reason, "DuplicateTarget")
 		})
 	}
 }

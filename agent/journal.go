@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -21,6 +22,8 @@ type finding struct {
 	reason  scaler.Reason
 	detail  string
 	fields  []any
+	// event is the message of its event, and "" for a finding that is only a fact.
+	event string
 	// exact makes a detail that differs only in its numbers a new finding.
 	exact bool
 	// patience is how long the topic may have findings before they are worth a line.
@@ -31,9 +34,13 @@ type finding struct {
 type journal struct {
 	log  hclog.Logger
 	open map[string]*entry
+	// count, if set, hears of a finding at each sync that has it, with the series that it repeats.
+	count func(f finding, series string)
 }
 
-func newJournal(log hclog.Logger) journal { return journal{log, map[string]*entry{}} }
+func newJournal(log hclog.Logger, count func(finding, string)) journal {
+	return journal{log, map[string]*entry{}, count}
+}
 
 type entry struct {
 	since time.Time
@@ -75,7 +82,13 @@ func (j *journal) raise(f finding) {
 	if f.exact {
 		gist = f.detail
 	}
-	if slices.Contains(e.said, gist) || time.Since(e.since) < f.patience {
+	if time.Since(e.since) < f.patience {
+		return
+	}
+	if j.count != nil {
+		j.count(f, fmt.Sprint(f.topic, e.since.UnixNano(), gist))
+	}
+	if slices.Contains(e.said, gist) {
 		return
 	}
 	e.said, e.last = append(e.said[max(len(e.said)-maxSaid, 0):], gist), f

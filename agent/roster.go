@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 
@@ -17,92 +16,85 @@ import (
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/internal/workload"
-)
-
-// Reasons of the problems with finding policies.
-const (
-	invalidPolicy   = "InvalidPolicy"
-	failedDiscovery = "FailedDiscovery"
+	"hpad/scaler"
+	"hpad/targets"
 )
 
 // roster is which policies run. Only the goroutine of Run changes it.
 type roster struct {
-	setup     workload.Setup
-	owners    *owners
-	fromFiles []*worker
-	feeds     []*feed
-	taken     map[manifest.Key]bool
+	setup   workload.Setup
+	owners  *owners
+	running sync.WaitGroup
+	// The first feed is the files, and the others are embedded.
+	feeds []*feed
+	named map[manifest.Key]*listed
+	// lastFromFile is the worker whose first bid the next one's waits for.
+	lastFromFile *worker
 }
 
 // feed is a feed, and the policies that run from it.
 type feed struct {
 	workload.Feed
+	embedded bool
 	journal  journal
 	heard    bool
 	err      error
-	carriers map[workload.ID]*carrier
+	entries  []*listed
 }
 
-// carrier is one workload that has a policy in it.
-type carrier struct {
-	// hpa is its last good policy. The worker is nil until it has had one.
-	hpa    manifest.HPA
+// listed is one entry of a feed. Its HPA is the last good one, and the worker is nil until it has had one.
+type listed struct {
+	workload.Entry
 	worker *worker
 	stop   context.CancelFunc
-	err    error
 }
 
-func newRoster(hpas []manifest.HPA, setup workload.Setup) *roster {
-	r := &roster{setup: setup, owners: &owners{byTarget: map[workload.ID]*worker{}}, taken: map[manifest.Key]bool{}}
-	for _, hpa := range hpas {
-		r.fromFiles = append(r.fromFiles, r.newWorker(hpa, false))
-	}
-	for _, f := range setup.Feeds {
-		r.feeds = append(r.feeds, &feed{Feed: f, journal: newJournal(setup.Log), carriers: map[workload.ID]*carrier{}})
+func newRoster(setup workload.Setup) *roster {
+	r := &roster{setup: setup, owners: &owners{byTarget: map[workload.ID]*worker{}}, named: map[manifest.Key]*listed{}}
+	for i, f := range append([]workload.Feed{setup.Files}, setup.Feeds...) {
+		r.feeds = append(r.feeds, &feed{Feed: f, embedded: i > 0, journal: newJournal(setup.Log, nil)})
 	}
 	return r
 }
 
-// newWorker makes one that bids for its target after the files' policies have.
-func (r *roster) newWorker(hpa manifest.HPA, embedded bool) *worker {
-	w := newWorker(hpa, r.setup, r.owners, embedded)
-	if len(r.fromFiles) > 0 {
-		w.earlier = r.fromFiles[len(r.fromFiles)-1].claimed
-	}
-	r.taken[w.key] = true
-	return w
-}
-
 // apply starts, edits and stops policies to match a listing.
-func (r *roster) apply(ctx context.Context, f *feed, listing workload.Listing, running *sync.WaitGroup) {
-	if f.heard, f.err = true, listing.Err; f.err != nil {
-		f.journal.raise(finding{topic: "feed", level: hclog.Warn, summary: "cannot look for policies", reason: failedDiscovery,
+func (r *roster) apply(ctx context.Context, f *feed, listing workload.Listing) {
+	defer func() { f.heard = true }()
+	if f.err = listing.Err; f.err != nil {
+		f.journal.raise(finding{topic: "feed", level: hclog.Warn, summary: "cannot look for policies", reason: status.FailedDiscovery,
 			detail: f.err.Error(), fields: []any{"backend", f.Name()}})
 		return
 	}
 
-	gone := maps.Clone(f.carriers)
-	for _, entry := range listing.Entries {
-		delete(gone, entry.Carrier)
+	gone := map[string]*listed{}
+	for _, l := range f.entries {
+		gone[l.ID] = l
 	}
-	for id, c := range gone {
-		if delete(f.carriers, id); c.worker != nil {
-			c.stop()
-			delete(r.taken, c.worker.key)
-			c.worker.log.Info("policy removed; the count stays as it is")
+	f.entries = nil
+	for _, entry := range listing.Entries {
+		l := cmp.Or(gone[entry.ID], &listed{})
+		l.ID, l.Where, l.Err = entry.ID, entry.Where, entry.Err
+		f.entries = append(f.entries, l)
+		delete(gone, entry.ID)
+	}
+	for l := range maps.Values(gone) {
+		if l.worker != nil {
+			l.worker.log.Info("policy removed; the count stays as it is")
+			r.dismiss(l)
 		}
 	}
 
 	var findings []finding
-	for _, entry := range listing.Entries {
-		c := cmp.Or(f.carriers[entry.Carrier], &carrier{})
-		f.carriers[entry.Carrier] = c
-		if c.err = entry.Err; c.err == nil {
-			r.adopt(ctx, c, entry, running)
-			continue
+	for i, l := range f.entries {
+		if hpa := listing.Entries[i].HPA; hpa != nil && l.worker != nil {
+			l.edit(*hpa)
+		} else if hpa != nil {
+			r.start(ctx, l, *hpa, f.embedded, f.embedded || f.heard)
 		}
-		findings = append(findings, finding{topic: entry.Carrier.String(), level: hclog.Warn, summary: "policy has mistakes", reason: invalidPolicy,
-			detail: c.problem(), exact: true, fields: []any{"in", text.Line(entry.Carrier.String())}})
+		if l.Err != nil {
+			findings = append(findings, finding{topic: l.Where, level: hclog.Warn, summary: "policy has mistakes", reason: f.mistakeReason(),
+				detail: l.mistakes(), exact: true, fields: []any{"in", text.Line(l.Where)}})
+		}
 	}
 	for _, note := range listing.Notes {
 		findings = append(findings, finding{topic: note, level: hclog.Info, summary: "about finding policies", reason: "Discovery", detail: note})
@@ -110,60 +102,90 @@ func (r *roster) apply(ctx context.Context, f *feed, listing workload.Listing, r
 	f.journal.update(findings)
 }
 
-// adopt runs a carrier's good policy. It keeps the name that it was found under, which its history belongs to.
-func (r *roster) adopt(ctx context.Context, c *carrier, entry workload.Entry, running *sync.WaitGroup) {
-	hpa := *entry.HPA
-	if c.worker != nil {
-		if hpa.Metadata.Name = c.worker.key.Name; !reflect.DeepEqual(hpa, c.hpa) {
-			c.hpa = hpa
-			c.worker.log.Info("policy changed")
-			c.worker.edit(hpa)
-		}
-		return
+func (r *roster) start(ctx context.Context, l *listed, hpa manifest.HPA, embedded, isNews bool) {
+	// An embedded policy's name comes from someone's job, and must not displace another policy.
+	for embedded && r.named[hpa.Key()] != nil {
+		hpa.Metadata.Name = manifest.FitName(hpa.Metadata.Name) + fmt.Sprintf("-%.3x", sha256.Sum256([]byte(l.ID)))
+	}
+	displaced := r.named[hpa.Key()]
+	if displaced != nil {
+		r.dismiss(displaced)
 	}
 
-	// Names come from other people's jobs, and one must not displace another's policy.
-	for r.taken[hpa.Key()] {
-		hpa.Metadata.Name = manifest.FitName(hpa.Metadata.Name) + fmt.Sprintf("-%.3x", sha256.Sum256([]byte(entry.Carrier.String())))
+	w := newWorker(hpa, r.setup, r.owners, embedded)
+	if r.lastFromFile != nil {
+		w.earlier = r.lastFromFile.claimed
 	}
-	w := r.newWorker(hpa, true)
-	ctx, stop := context.WithCancel(ctx)
-	c.hpa, c.worker, c.stop = hpa, w, stop
-	w.log.Info("policy found", "in", text.Line(entry.Carrier.String()))
-	running.Go(func() { w.run(ctx) })
+	if !embedded {
+		r.lastFromFile = w
+	}
+	if isNews {
+		w.log.Info("policy found", "in", text.Line(l.Where))
+	}
+	life, stop := context.WithCancel(ctx)
+	l.HPA, l.worker, l.stop, r.named[w.key] = &hpa, w, stop, l
+	r.running.Go(func() { w.run(life) })
+
+	if displaced != nil {
+		paused := displaced.worker.pause.Load()
+		r.start(ctx, displaced, *displaced.HPA, true, true)
+		displaced.worker.pause.Store(paused)
+	}
 }
 
-func (c *carrier) problem() string {
-	mistakes := strings.ReplaceAll(c.err.Error(), "\n", "; ")
-	if c.worker != nil {
+func (r *roster) dismiss(l *listed) {
+	l.stop()
+	delete(r.named, l.worker.key)
+}
+
+// edit keeps the name that the policy started under, which its history belongs to.
+func (l *listed) edit(hpa manifest.HPA) {
+	hpa.Metadata.Name = l.worker.key.Name
+	// Moving within its file is no change.
+	moved := *l.HPA
+	moved.Origin.Line, moved.Origin.Column = hpa.Origin.Line, hpa.Origin.Column
+	if !reflect.DeepEqual(hpa, moved) {
+		l.HPA = &hpa
+		l.worker.announce("PolicyChanged", "policy changed")
+		l.worker.edit(hpa)
+	}
+}
+
+func (l *listed) mistakes() string {
+	mistakes := strings.ReplaceAll(l.Err.Error(), "\n", "; ")
+	if l.worker != nil {
 		return mistakes + "; the last good policy goes on"
 	}
 	return mistakes
 }
 
+func (f *feed) mistakeReason() scaler.Reason {
+	if f.embedded {
+		return status.InvalidPolicy
+	}
+	return status.FailedReload
+}
+
 func (r *roster) view() *view {
-	v := &view{workers: slices.Clone(r.fromFiles), stale: map[*worker]string{}}
+	v := &view{byKey: map[manifest.Key]*worker{}, stale: map[*worker]targets.Note{}}
 	for _, f := range r.feeds {
 		if !f.heard {
 			v.awaited = append(v.awaited, f.Name())
 		}
 		if f.err != nil {
-			v.problems = append(v.problems, status.Problem{Subject: f.Name(), Reason: failedDiscovery, Message: f.err.Error()})
+			v.problems = append(v.problems, status.Problem{Subject: f.Name(), Reason: status.FailedDiscovery, Message: f.err.Error()})
 		}
-		byName := func(a, b workload.ID) int {
-			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-		}
-		for _, id := range slices.SortedFunc(maps.Keys(f.carriers), byName) {
-			c := f.carriers[id]
-			if c.worker != nil {
-				v.workers = append(v.workers, c.worker)
+		reported := map[string]bool{}
+		for _, l := range f.entries {
+			if l.worker != nil {
+				v.workers, v.byKey[l.worker.key] = append(v.workers, l.worker), l.worker
 			}
-			switch {
-			case c.err == nil:
-			case c.worker != nil:
-				v.stale[c.worker] = c.problem()
-			default:
-				v.problems = append(v.problems, status.Problem{Subject: id.String(), Reason: invalidPolicy, Message: c.problem()})
+			if l.Err == nil {
+				continue
+			}
+			v.stale[l.worker] = targets.Note{Reason: string(f.mistakeReason()), Message: l.mistakes(), Warning: true}
+			if !reported[l.Where] {
+				v.problems, reported[l.Where] = append(v.problems, status.Problem{Subject: l.Where, Reason: string(f.mistakeReason()), Message: l.mistakes()}), true
 			}
 		}
 	}

@@ -18,8 +18,8 @@ const (
 	writeTimeout = 5 * time.Minute
 	// After a conflict the sync starts over, up to this many times in all.
 	maxAttempts = 3
-	// longestSync is every deadline of every attempt, and some to spare.
-	longestSync = maxAttempts*3*readTimeout + writeTimeout + time.Minute
+	// longestSync is the deadlines of resolving, observing and reading, and some to spare. A write adds its own.
+	longestSync = 3*readTimeout + 30*time.Second
 )
 
 // attempt is one pass from observation to outcome.
@@ -55,15 +55,23 @@ func (w *worker) sync(ctx context.Context, due time.Time) (deferred bool) {
 }
 
 func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err error) {
+	// Even a sync that gets nowhere must end a pause whose time is up, or that would wake us again at once.
+	w.currentPause()
 	if a.state, err = w.observe(ctx); err != nil {
 		return a, err
 	}
+	if w.count != nil && *w.count != a.state.Count {
+		w.outside = outsideChange{*w.count, a.state.Count}
+	}
+	w.count = new(a.state.Count)
 	a.seen = scaler.Observation{Count: a.state.Count, Replicas: a.state.Replicas, Bounds: a.state.Bounds, Disabled: a.state.Disabled}
 	a.seen.Readings, a.readErrors = w.read(ctx, a.state.Replicas)
 	if err := ctx.Err(); err != nil {
 		return a, err
 	}
 	a.seen.Time, a.seen.ClockStep = w.clock.at(due)
+	// Taken last, so that a pause which came during a slow read stops the write.
+	a.seen.Pause = w.currentPause().observed()
 
 	before := w.history
 	a.decision = scaler.Decide(w.policy, before, a.seen)
@@ -87,10 +95,13 @@ func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	readings, errs := make([]scaler.Reading, len(w.policy.Metrics)), make([]error, len(w.policy.Metrics))
+	request := sources.Request{Replicas: replicas, Period: w.period, Window: w.window}
+	w.meter.Store(&meter{w.open.Usage, request})
 	var reads sync.WaitGroup
 	for i, metric := range w.policy.Metrics {
 		reads.Go(func() {
-			request := sources.Request{Metric: metric, Replicas: replicas, Period: w.period, Window: w.window}
+			request := request
+			request.Metric = metric
 			if readings[i], errs[i] = w.open.Sources[i].Read(ctx, request); errs[i] != nil {
 				readings[i] = scaler.Reading{Error: errs[i].Error()}
 			}
@@ -111,6 +122,7 @@ func (w *worker) write(ctx context.Context, state targets.State, decision scaler
 		return scaler.Outcome{Result: scaler.Deferred, Message: state.Busy}, nil
 	}
 
+	w.finishBy.Store(new(time.Now().Add(writeTimeout + longestSync)))
 	// Stopping half way through could leave half a replica.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()

@@ -18,10 +18,14 @@ import (
 
 // worker runs one policy. Only its own goroutine uses the fields after the first group.
 type worker struct {
-	key      manifest.Key
-	embedded bool
-	log      hclog.Logger
-	wake     chan struct{}
+	key       manifest.Key
+	embedded  bool
+	log       hclog.Logger
+	chronicle *status.Log
+	// wake counts only while a write is deferred.
+	wake, syncNow chan struct{}
+	pause         atomic.Pointer[pause]
+	meter         atomic.Pointer[meter]
 	// edits has the latest edit that the worker has yet to take.
 	edits    chan manifest.HPA
 	snapshot atomic.Pointer[status.Snapshot]
@@ -49,24 +53,31 @@ type worker struct {
 	journal journal
 	// recorded is set if the trace has the last sync, so that the next can follow on from it.
 	recorded bool
+	// count is what the last sync left the target at. Outside is the last change to it that was not ours.
+	count   *int
+	outside outsideChange
 }
+
+type outsideChange struct{ from, to int }
 
 func newWorker(hpa manifest.HPA, setup workload.Setup, owners *owners, embedded bool) *worker {
 	w := &worker{
-		key:      hpa.Key(),
-		embedded: embedded,
-		log:      setup.Log.With("policy", hpa.Key().String()),
-		wake:     make(chan struct{}, 1),
-		edits:    make(chan manifest.HPA, 1),
-		claimed:  make(chan struct{}),
-		setup:    setup,
-		owners:   owners,
-		close:    func() {},
-		clock:    clock{wall: setup.WallClock},
+		key:       hpa.Key(),
+		embedded:  embedded,
+		log:       setup.Log.With("policy", hpa.Key().String()),
+		chronicle: status.NewLog(hpa.Key()),
+		wake:      make(chan struct{}, 1),
+		syncNow:   make(chan struct{}, 1),
+		edits:     make(chan manifest.HPA, 1),
+		claimed:   make(chan struct{}),
+		setup:     setup,
+		owners:    owners,
+		close:     func() {},
+		clock:     clock{wall: setup.WallClock},
 	}
-	w.markClaimed, w.journal = sync.OnceFunc(func() { close(w.claimed) }), newJournal(w.log)
+	w.markClaimed, w.journal = sync.OnceFunc(func() { close(w.claimed) }), newJournal(w.log, w.countEvent)
 	w.take(hpa)
-	w.snapshot.Store(&status.Snapshot{HPA: hpa, Since: setup.WallClock()})
+	w.snapshot.Store(&status.Snapshot{HPA: hpa, Since: setup.WallClock(), Period: w.period, Log: w.chronicle})
 	w.finishBy.Store(new(time.Now().Add(longestSync)))
 	return w
 }
@@ -98,7 +109,9 @@ func (w *worker) run(ctx context.Context) {
 	}()
 	tick := time.Now()
 	for due := tick; ctx.Err() == nil; {
+		began := time.Now()
 		deferred := w.sync(ctx, due)
+		w.setup.Meter.Synced(max(began.Sub(due), 0), time.Since(began))
 		// A sync that overran skips the ticks that it missed.
 		if now := time.Now(); !tick.After(now) {
 			tick = tick.Add(now.Sub(tick).Truncate(w.period) + w.period)
@@ -108,7 +121,7 @@ func (w *worker) run(ctx context.Context) {
 	}
 }
 
-// sleep waits for the tick, for an edit or, after a deferred write, for the target to become free.
+// sleep waits for the tick, for an edit, for a pause to begin or end or, after a deferred write, for the target to become free.
 // It returns when the sync was due, and the tick that the next ones follow on from.
 func (w *worker) sleep(ctx context.Context, tick time.Time, deferred bool) (due, next time.Time) {
 	timer := time.NewTimer(time.Until(tick))
@@ -127,6 +140,10 @@ func (w *worker) sleep(ctx context.Context, tick time.Time, deferred bool) (due,
 				return time.Now(), tick
 			}
 			return tick, tick
+		case <-w.syncNow:
+			return time.Now(), tick
+		case <-w.pause.Load().expiry():
+			return time.Now(), tick
 		case <-w.wake:
 			if deferred {
 				return time.Now(), tick
@@ -136,9 +153,11 @@ func (w *worker) sleep(ctx context.Context, tick time.Time, deferred bool) (due,
 }
 
 // Wake implements [workload.Listener].
-func (w *worker) Wake() {
+func (w *worker) Wake() { nudge(w.wake) }
+
+func nudge(signal chan<- struct{}) {
 	select {
-	case w.wake <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }
@@ -146,19 +165,31 @@ func (w *worker) Wake() {
 // Warn implements [workload.Listener].
 func (w *worker) Warn(reason, message string) {
 	w.log.Warn("replica trouble", "reason", reason, "detail", text.Line(message))
+	w.chronicle.AddEvent(w.setup.WallClock(), status.Warning, reason, message, reason+numbers.ReplaceAllString(message, "#"))
 }
 
-// publish replaces the snapshot with an edited copy.
-func (w *worker) publish(edit func(*status.Snapshot)) {
-	before := w.snapshot.Load()
-	after := *before
-	after.HPA, after.Target, after.LastSync = w.hpa, w.target, w.setup.WallClock()
-	edit(&after)
-	was := status.Named(before.Conditions)
-	for i, condition := range status.Named(after.Conditions) {
-		if was[i].Reason == "" || was[i].Status != condition.Status {
-			after.Transitions[i] = after.LastSync
+// announce logs something that an operator did, and makes it an event. Any goroutine may call it.
+func (w *worker) announce(reason, message string) {
+	w.log.Info(message, "reason", reason)
+	w.chronicle.AddEvent(w.setup.WallClock(), status.Normal, reason, message, "")
+}
+
+// publish replaces the snapshot with one of the last sync.
+func (w *worker) publish(after status.Snapshot, outcome scaler.Outcome) {
+	before, now := w.snapshot.Load(), w.setup.WallClock()
+	after.HPA, after.Target, after.Period, after.Log = w.hpa, w.target, w.period, w.chronicle
+	after.Since, after.LastSync, after.LastScale = before.Since, now, before.LastScale
+	if outcome.Result == scaler.Written {
+		after.LastScale = now
+	}
+	for i, condition := range after.Conditions {
+		after.Conditions[i].Since = now
+		for _, was := range before.Conditions {
+			if was.Type == condition.Type && was.Status == condition.Status {
+				after.Conditions[i].Since = was.Since
+			}
 		}
 	}
+	w.chronicle.AddPoint(now.Round(time.Millisecond), w.policy.Metrics, after.Decision, outcome)
 	w.snapshot.Store(&after)
 }

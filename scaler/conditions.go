@@ -31,8 +31,9 @@ const (
 	ScaleWithheld       Reason = "ScaleWithheld"
 )
 
-// Reasons of ScalingActive, beside those of [MetricType.FailureReason].
+// Reasons of ScalingActive, beside those of [MetricType.FailureReason]. ScalingPaused is not Kubernetes'.
 const (
+	ScalingPaused    Reason = "ScalingPaused"
 	ValidMetricFound Reason = "ValidMetricFound"
 	ScalingDisabled  Reason = "ScalingDisabled"
 )

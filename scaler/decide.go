@@ -10,6 +10,8 @@ import (
 type Decision struct {
 	// Desired differs from Current when the caller should write it.
 	Current, Desired int
+	// Recommended is the largest proposal, before windows and limits. It is nil if there was none to act on.
+	Recommended *int
 	// Proposals has one entry for each metric, unless the sync ended before it came to them.
 	Proposals []Proposal
 	// Steps explains the decision in order, one sentence each.
@@ -18,6 +20,7 @@ type Decision struct {
 	now      time.Time
 	behavior *Behavior
 	memory   memory
+	paused   bool
 }
 
 // Decide works out the count that a policy wants. It changes none of its arguments.
@@ -30,6 +33,10 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		memory:   history.memory.shifted(seen.ClockStep),
 	}
 	d.memory.Conditions.AbleToScale = Condition{true, SucceededGetScale, "the target's count was read"}
+	// Other reasons last until they are set again, but this one would claim a pause that has ended.
+	if d.memory.Conditions.ScalingActive.Reason == ScalingPaused {
+		d.memory.Conditions.ScalingActive = Condition{}
+	}
 	if len(d.memory.Recommendations) == 0 {
 		// So a new policy waits out a full window before it scales down.
 		d.memory.recommend(d.Current, d.now, 0)
@@ -45,13 +52,18 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	case d.Current > ceiling.count:
 		d.Desired = ceiling.count
 		d.explain("the count of %d is too high: %s", d.Current, ceiling)
-	case d.Current > 0 && d.Current < floor.count:
+	// A pause or an edit can leave our own zero below the floor.
+	case d.Current < floor.count:
 		d.Desired = floor.count
 		d.explain("the count of %d is too low: %s", d.Current, floor)
 	default:
 		if recommended, ok := d.recommend(policy, seen); ok {
+			d.Recommended = &recommended
 			d.limit(d.stabilize(recommended), floor, ceiling)
 		}
+	}
+	if seen.Pause != nil && seen.Disabled == "" {
+		d.pause(*seen.Pause, seen.Bounds)
 	}
 	return d
 }

@@ -3,6 +3,7 @@ package scaler
 import (
 	"fmt"
 	"math"
+	"time"
 )
 
 // edge is a count that the decision may not pass, and what sets it.
@@ -10,19 +11,25 @@ type edge struct {
 	count  int
 	reason Reason
 	origin string
+	// until is when a rate limit next allows more, and zero for an edge that does not move.
+	until time.Time
 }
 
 func (e edge) String() string {
+	text := fmt.Sprintf("%s allows no more than %d", e.origin, e.count)
 	if e.reason == TooFewReplicas || e.reason == ScaleDownLimit {
-		return fmt.Sprintf("%s allows no fewer than %d", e.origin, e.count)
+		text = fmt.Sprintf("%s allows no fewer than %d", e.origin, e.count)
 	}
-	return fmt.Sprintf("%s allows no more than %d", e.origin, e.count)
+	if !e.until.IsZero() {
+		text += " until " + e.until.Format(time.TimeOnly)
+	}
+	return text
 }
 
 // edges returns the policy's bounds, moved inside the backend's.
 func edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
-	floor = edge{policy.MinReplicas, TooFewReplicas, "minReplicas"}
-	ceiling = edge{policy.MaxReplicas, TooManyReplicas, "maxReplicas"}
+	floor = edge{count: policy.MinReplicas, reason: TooFewReplicas, origin: "minReplicas"}
+	ceiling = edge{count: policy.MaxReplicas, reason: TooManyReplicas, origin: "maxReplicas"}
 	if backend == nil {
 		return floor, ceiling
 	}
@@ -49,10 +56,8 @@ func (d *Decision) limit(wanted int, floor, ceiling edge) {
 	if down := d.downLimit(); down.count > floor.count {
 		floor = down
 	}
-	// With a behavior, Kubernetes checks only the direction that the count moves in.
-	// That shows at zero, which may lie below the floor.
 	switch {
-	case wanted < floor.count && (d.behavior == nil || wanted < d.Current):
+	case wanted < floor.count:
 		d.stopAt(floor)
 	case wanted > ceiling.count:
 		d.stopAt(ceiling)
@@ -69,24 +74,25 @@ func (d *Decision) stopAt(e edge) {
 
 func (d *Decision) upLimit() edge {
 	if d.behavior == nil {
-		return edge{max(2*d.Current, 4), ScaleUpLimit, "the limit for a policy without behavior (double, or 4)"}
+		return edge{count: max(2*d.Current, 4), reason: ScaleUpLimit, origin: "the limit for a policy without behavior (double, or 4)"}
 	}
-	step, origin := d.allowedStep(d.behavior.Up, func(l RateLimit, start int) int { return l.highest(start) - d.Current })
-	return edge{d.Current + step, ScaleUpLimit, "scaleUp " + origin}
+	step, origin, until := d.allowedStep(d.behavior.Up, d.memory.Added, func(l RateLimit, start int) int { return l.highest(start) - d.Current })
+	return edge{d.Current + step, ScaleUpLimit, "scaleUp " + origin, until}
 }
 
 func (d *Decision) downLimit() edge {
 	if d.behavior == nil {
 		return edge{}
 	}
-	step, origin := d.allowedStep(d.behavior.Down, func(l RateLimit, start int) int { return d.Current - l.lowest(start) })
-	return edge{d.Current - step, ScaleDownLimit, "scaleDown " + origin}
+	step, origin, until := d.allowedStep(d.behavior.Down, d.memory.Removed, func(l RateLimit, start int) int { return d.Current - l.lowest(start) })
+	return edge{d.Current - step, ScaleDownLimit, "scaleDown " + origin, until}
 }
 
-// allowedStep returns how many replicas the selected limit still allows, and that limit's name.
-func (d *Decision) allowedStep(rules Rules, stepOf func(limit RateLimit, start int) int) (int, string) {
+// allowedStep returns how many replicas the selected limit still allows, that limit's name, and when
+// the oldest of this direction's changes leaves its period.
+func (d *Decision) allowedStep(rules Rules, changes []change, stepOf func(limit RateLimit, start int) int) (int, string, time.Time) {
 	if rules.Select == SelectDisabled {
-		return 0, "selectPolicy Disabled"
+		return 0, "selectPolicy Disabled", time.Time{}
 	}
 	var step int
 	var chosen RateLimit
@@ -98,7 +104,14 @@ func (d *Decision) allowedStep(rules Rules, stepOf func(limit RateLimit, start i
 			step, chosen = allowed, limit
 		}
 	}
-	return max(step, 0), fmt.Sprintf("policy %s %d per %.0f s", chosen.Unit, chosen.Value, chosen.Period.Seconds())
+	oldest := d.now
+	for _, c := range changes {
+		if c.Time.Before(oldest) && d.now.Sub(c.Time) < chosen.Period {
+			oldest = c.Time
+		}
+	}
+	name := fmt.Sprintf("policy %s %d per %.0f s", chosen.Unit, chosen.Value, chosen.Period.Seconds())
+	return max(step, 0), name, oldest.Add(chosen.Period).In(d.now.Location())
 }
 
 func (l RateLimit) highest(start int) int {

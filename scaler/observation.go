@@ -17,6 +17,8 @@ type Observation struct {
 	Bounds *Bounds
 	// Disabled says why the workload must be left alone, such as a stopped job.
 	Disabled string
+	// Pause overrules all but the backend.
+	Pause *Pause
 	// ClockStep is how far the wall clock was set since the last observation.
 	// Windows and rate limits leave it out, so that they measure elapsed time.
 	ClockStep time.Duration

@@ -9,7 +9,7 @@ import (
 // Proposal is the count that one metric asks for.
 type Proposal struct {
 	Metric Metric
-	// Error says why the metric failed. The fields below it mean nothing then.
+	// Error says why the metric failed. The numbers below it mean nothing then.
 	Error string
 
 	// Value is the measured value: the whole for a Value target, and otherwise the average per replica.
@@ -19,9 +19,15 @@ type Proposal struct {
 	// Replicas is the count that would bring the metric to its target.
 	Replicas int
 
+	// LeftOut has the replicas whose own samples were not used.
+	LeftOut []LeftOut
+
 	// arithmetic leads from the measured value to Replicas.
 	arithmetic []string
 }
+
+// LeftOut is a replica that a metric did not count, by its name or else its ID.
+type LeftOut struct{ Replica, Reason string }
 
 // String gives the arithmetic: "cpu: 140% against 70%, ratio 2.000, × 3, wants 6".
 func (p Proposal) String() string {
@@ -46,7 +52,7 @@ func propose(metric Metric, reading Reading, seen Observation, tolerated band) P
 	case reading.Error != "":
 		err = errors.New(reading.Error)
 	case metric.Type.PerReplica():
-		err = p.fromSamples(reading.Samples, seen, tolerated)
+		err = p.fromSamples(reading, seen, tolerated)
 	case reading.Value == nil:
 		err = errors.New("the reading has no value")
 	case metric.Target.Type == AverageValueTarget:
@@ -55,7 +61,7 @@ func propose(metric Metric, reading Reading, seen Observation, tolerated band) P
 		err = p.fromValue(*reading.Value, seen, tolerated)
 	}
 	if err != nil {
-		return Proposal{Metric: metric, Error: err.Error()}
+		return Proposal{Metric: metric, Error: err.Error(), LeftOut: p.LeftOut}
 	}
 	return p
 }

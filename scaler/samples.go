@@ -1,6 +1,7 @@
 package scaler
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,8 +28,8 @@ type census struct {
 }
 
 // fromSamples handles the metrics that have a value per replica.
-func (p *Proposal) fromSamples(samples map[string]Sample, seen Observation, tolerated band) error {
-	replicas, err := takeCensus(p.Metric, samples, seen)
+func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerated band) error {
+	replicas, err := p.takeCensus(reading, seen)
 	if err != nil {
 		return err
 	}
@@ -95,21 +96,26 @@ func (t MetricTarget) busy(request Milli) Milli {
 	return t.Value
 }
 
-func takeCensus(metric Metric, samples map[string]Sample, seen Observation) (census, error) {
+func (p *Proposal) takeCensus(reading Reading, seen Observation) (census, error) {
 	var c census
 	for _, replica := range seen.Replicas {
-		request, err := requestOf(replica, metric)
+		request, err := requestOf(replica, p.Metric)
 		if err != nil {
 			return census{}, err
 		}
-		sample, sampled := samples[replica.ID]
+		leaveOut := func(reason string) { p.LeftOut = append(p.LeftOut, LeftOut{replica.label(), reason}) }
+		sample, sampled := reading.Samples[replica.ID]
 		switch {
 		case !replica.State.Live():
+			leaveOut(string(replica.State))
 		case replica.State == Pending:
+			leaveOut(string(replica.State))
 			c.unready = append(c.unready, member{request: request})
 		case !sampled:
+			leaveOut("unmeasured: " + cmp.Or(reading.Gaps[replica.ID], "it has no sample yet"))
 			c.missing = append(c.missing, member{request: request})
-		case metric.measures(CPU) && stillStarting(replica, sample, seen.Time):
+		case p.Metric.measures(CPU) && stillStarting(replica, sample, seen.Time):
+			leaveOut("still starting: it is not ready, or its sample reaches back to before it was")
 			c.unready = append(c.unready, member{request: request})
 		default:
 			c.counted = append(c.counted, member{sample.Value, request})

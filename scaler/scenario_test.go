@@ -30,7 +30,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //	replicas=ready,pending  also starting, unready, lapsed, stopping and failed; the default is all ready
 //	read=90m,-              once for each metric: a value for all replicas or for each, - for none, or "error"
 //	write=deferred          the write's result, or the count that it reached
-//	bounds=1-3 disabled step=1h
+//	bounds=1-3 disabled step=1h pause pause=3
 //
 // A line "new" starts again with no history.
 func TestScenarios(t *testing.T) {
@@ -98,6 +98,11 @@ func runScenario(t *testing.T, policy scaler.Policy, script string) []byte {
 		for _, step := range decision.Steps {
 			fmt.Fprintf(&out, "    %s\n", step)
 		}
+		for _, proposal := range decision.Proposals {
+			for _, replica := range proposal.LeftOut {
+				fmt.Fprintf(&out, "    left out %s: %s\n", replica.Replica, replica.Reason)
+			}
+		}
 	}
 	return out.Bytes()
 }
@@ -128,6 +133,11 @@ func parseSync(t *testing.T, words []string, count int) (seen scaler.Observation
 			must(fmt.Sscanf(value, "%d-%d", &seen.Bounds.Min, &seen.Bounds.Max))
 		case "disabled":
 			seen.Disabled = "it was stopped"
+		case "pause":
+			if seen.Pause = new(scaler.Pause); value != "" {
+				seen.Pause.Replicas = new(0)
+				must(fmt.Sscan(value, seen.Pause.Replicas))
+			}
 		case "step":
 			seen.ClockStep, err = time.ParseDuration(value)
 			must(nil, err)

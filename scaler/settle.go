@@ -56,7 +56,7 @@ func Settle(d Decision, outcome Outcome) History {
 
 func (m *memory) countChange(delta int, d Decision) {
 	switch {
-	case d.behavior == nil:
+	case d.behavior == nil, d.paused:
 	case delta > 0:
 		m.Added = withChange(m.Added, change{delta, d.now}, d.behavior.Up)
 	case delta < 0:

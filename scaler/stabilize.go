@@ -55,9 +55,9 @@ func (d *Decision) notHeld() {
 }
 
 func (d *Decision) held(reason Reason, count int, by run, window time.Duration) {
-	left, format := max(by.Last.Add(window).Sub(d.now), time.Second), "the %.0f s window holds %d for another %.0f s"
+	until, format := by.Last.Add(window).In(d.now.Location()), "the %.0f s window holds %d until %s"
 	if reason == ScaleDownStabilized && count > d.Current {
-		format = "the %.0f s window has an earlier recommendation of %d, which applies for another %.0f s"
+		format = "the %.0f s window has an earlier recommendation of %d, which applies until %s"
 	}
-	d.memory.Conditions.AbleToScale = Condition{true, reason, d.explain(format, window.Seconds(), count, left.Seconds())}
+	d.memory.Conditions.AbleToScale = Condition{true, reason, d.explain(format, window.Seconds(), count, until.Format(time.TimeOnly))}
 }

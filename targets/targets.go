@@ -33,8 +33,21 @@ type State struct {
 	Disabled string
 	// Busy says why the workload cannot be scaled just now.
 	Busy string
+	// Pool names the machines that the replicas are placed on, where the backend has a scheduler.
+	Pool string
+	// Shortage is set while the pool has no room for some replicas.
+	Shortage *Shortage
 	// Notes are further facts for the operator.
 	Notes []Note
+}
+
+// Shortage is the replicas that wait for room, and what they reserve together.
+type Shortage struct {
+	Replicas int
+	// Memory is in bytes.
+	MHz, Memory int64
+	// Cause says what ran out.
+	Cause string
 }
 
 // Note is a fact about a workload that holds until it is no longer reported.

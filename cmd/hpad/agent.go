@@ -15,8 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"hpad/agent"
+	"hpad/internal/adapter"
 	"hpad/internal/api"
 	"hpad/internal/config"
+	"hpad/internal/dashboard"
+	"hpad/internal/manifest"
+	"hpad/internal/reload"
+	"hpad/internal/telemetry"
 	"hpad/internal/trace"
 	"hpad/internal/workload"
 )
@@ -37,43 +42,48 @@ policies inside that one's jobs or services. Flags override HPAD_* variables, wh
 			return nil
 		},
 	}
-	var defaults config.Config
-	defaults.SetDefaults()
-	configFile, flags := configFlag(command), command.Flags()
+	configFile, flags := agentFlags(command), command.Flags()
 	fileFlag(command)
 	adapterRulesFlag(command)
-	flags.String("default-target", "", "where a Deployment and the like are looked for: nomad or compose")
-	flags.String("listen", defaults.Listen, "the address for /healthz, /readyz and the API")
-	flags.Duration("sync-period", defaults.SyncPeriod, "how often to sync a policy that sets no period of its own")
 	flags.String("prometheus", "", "the `URL` of the Prometheus server for metrics that name no source")
 	flags.Bool("dry-run", false, "decide and log, but change no count")
-	flags.String("record", "", "append each policy's syncs to a trace in this `DIR`")
-	flags.String("log-level", string(defaults.LogLevel), "debug, info, warn or error")
-	flags.String("log-format", string(defaults.LogFormat), "text or json")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		settings, err := config.Load(*configFile, os.Environ(), flags)
 		if err != nil {
 			return err
 		}
-		ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
-		defer stop()
-		// A second signal then ends the program at once.
-		context.AfterFunc(ctx, stop)
-		return runAgent(ctx, settings)
+		set, rules := loadFiles(settings)
+		if err := set.Problems.Err(); err != nil {
+			return err
+		}
+		return runAgent(command.Context(), settings, set, rules)
 	}
 	return command
 }
 
-func runAgent(ctx context.Context, settings config.Config) error {
-	set, rules := loadFiles(settings)
-	if err := set.Problems.Err(); err != nil {
-		return err
-	}
-	log := hclog.New(&hclog.LoggerOptions{
-		Level:      hclog.LevelFromString(string(settings.LogLevel)),
-		JSONFormat: settings.LogFormat == config.JSONLogs,
-	})
+// agentFlags adds the flags of each command that runs an agent, and returns the config file's.
+func agentFlags(command *cobra.Command) (configFile *string) {
+	var defaults config.Config
+	defaults.SetDefaults()
+	flags := command.Flags()
+	flags.String("listen", defaults.Listen, "the address of the dashboard, the API, /metrics and the health checks")
+	flags.Duration("sync-period", defaults.SyncPeriod, "how often to sync a policy that sets no period of its own")
+	flags.String("default-target", "", "where a Deployment and the like are looked for: nomad or compose")
+	flags.String("record", "", "append each policy's syncs to a trace in this `DIR`")
+	flags.String("log-level", string(defaults.LogLevel), "debug, info, warn or error")
+	flags.String("log-format", string(defaults.LogFormat), "text or json")
+	return configFlag(command)
+}
+
+func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rules []*adapter.Rule) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// A second signal then ends the program at once.
+	context.AfterFunc(ctx, stop)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
 	// The backends outlast the syncs, which may be finishing a write.
 	life, endLife := context.WithCancel(context.WithoutCancel(ctx))
 	defer endLife()
@@ -81,36 +91,32 @@ func runAgent(ctx context.Context, settings config.Config) error {
 	if err != nil {
 		return err
 	}
-	feeds, err := drivers.feeds()
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", settings.Listen)
-	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
-	}
-
+	log := hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(string(settings.LogLevel)), JSONFormat: settings.LogFormat == config.JSONLogs})
+	meter := telemetry.NewMeter()
 	setup := workload.Setup{
-		Drivers: drivers, Feeds: feeds, Log: log, WallClock: time.Now,
+		Drivers: drivers, Meter: meter, Log: log, WallClock: time.Now,
+		Files:      &reload.Files{Paths: settings.Policies, Loaded: set.HPAs, Now: hangups, RulesPath: settings.AdapterRules, SetRules: drivers.servers.setRules},
 		SyncPeriod: settings.SyncPeriod, CPUWindow: settings.CPUWindow, DryRun: settings.DryRun,
+	}
+	if setup.Feeds, err = drivers.feeds(); err != nil {
+		return err
 	}
 	if settings.Record != "" {
 		setup.Record = trace.Folder(settings.Record).Record
 	}
-	var offers api.Rules
-	if rules != nil {
-		offers = drivers.servers.offers
-	}
-	running := agent.New(set.HPAs, setup)
-	server := &http.Server{Handler: api.Handler(running, offers), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.StandardLogger(nil)}
-	defer server.Close()
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("cannot serve the API", "detail", err)
-		}
-	}()
+	running := agent.New(setup)
 
-	log.Info("started", "policies", len(set.HPAs), "listen", listener.Addr().String(), "dry_run", settings.DryRun)
+	routes := api.Server{Agent: running, Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
+	if rules != nil {
+		routes.Offers = drivers.servers.offers
+	}
+	server, err := serve(settings.Listen, routes.Handler(), log)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+
+	log.Info("started", "policies", len(set.HPAs), "listen", server.Addr, "dry_run", settings.DryRun)
 	for _, warning := range set.Problems {
 		log.Warn("check this policy", "detail", warning.String())
 	}
@@ -122,4 +128,22 @@ func runAgent(ctx context.Context, settings config.Config) error {
 	notice.Stop()
 	log.Info("stopped")
 	return nil
+}
+
+// serve answers in the background until the server is closed. Its Addr is the one that it got.
+func serve(address string, handler http.Handler, log hclog.Logger) (*http.Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	server := &http.Server{
+		Addr: listener.Addr().String(), Handler: handler, ErrorLog: log.StandardLogger(nil),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("cannot serve the API", "detail", err)
+		}
+	}()
+	return server, nil
 }

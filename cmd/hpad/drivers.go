@@ -84,7 +84,7 @@ func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, l
 	if err != nil {
 		return workload.Workload{}, err
 	}
-	open := workload.Workload{Target: target}
+	open := workload.Workload{Target: target, Usage: usage}
 	for _, metric := range hpa.Spec.Metrics {
 		source := usage
 		if metric.Custom() != nil {

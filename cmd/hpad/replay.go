@@ -86,9 +86,7 @@ func printStep(out io.Writer, step trace.Step, format string) error {
 	if format == asJSON {
 		line := replayed{step.Time, d.Current, d.Desired, map[string]scaler.Reason{}, d.Steps}
 		for _, condition := range status.Named(step.Conditions) {
-			if condition.Reason != "" {
-				line.Conditions[condition.Type] = condition.Reason
-			}
+			line.Conditions[condition.Type] = condition.Reason
 		}
 		return json.NewEncoder(out).Encode(line)
 	}

@@ -41,6 +41,12 @@ func newServers(life context.Context, configs map[string]prometheus.Config, rule
 	return all, nil
 }
 
+func (s servers) setRules(rules []*adapter.Rule) {
+	for _, server := range s {
+		server.catalog.SetRules(rules)
+	}
+}
+
 // named returns a server. With no name, that is the default one or the only one.
 func (s servers) named(source string) (server, error) {
 	names := slices.Sorted(maps.Keys(s))

@@ -30,10 +30,10 @@ type Lister interface {
 // Catalog is what some rules offer of one server's series. It is safe for concurrent use.
 type Catalog struct {
 	life   context.Context
-	rules  []*Rule
 	server Lister
 
 	mu     sync.Mutex
+	rules  []*Rule
 	latest *listing
 	// listing is closed when the list under way ends, and nil while there is none.
 	listing chan struct{}
@@ -41,7 +41,8 @@ type Catalog struct {
 
 // listing never changes once made.
 type listing struct {
-	at time.Time
+	at    time.Time
+	rules []*Rule
 	// byRule keeps a rule's last offers while its seriesQuery fails.
 	byRule [][]*Offer
 	err    error
@@ -53,7 +54,18 @@ func NewCatalog(life context.Context, rules []*Rule, server Lister) *Catalog {
 }
 
 // HasRules reports whether the catalog could offer anything.
-func (c *Catalog) HasRules() bool { return len(c.rules) > 0 }
+func (c *Catalog) HasRules() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.rules) > 0
+}
+
+// SetRules replaces the rules. The old ones answer until the series have been listed for the new.
+func (c *Catalog) SetRules(rules []*Rule) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.rules = rules
+}
 
 // Find returns the offer for a metric. As in the adapter, the last rule that has one wins.
 // It fails, and does not say "none", if a rule that could not be listed may have had it.
@@ -93,22 +105,22 @@ func (c *Catalog) refresh(maxAge time.Duration) (latest *listing, done <-chan st
 	if c.latest != nil && c.latest.err != nil {
 		maxAge = time.Second
 	}
-	if c.listing == nil && (c.latest == nil || time.Since(c.latest.at) > maxAge) {
+	if c.listing == nil && (c.latest == nil || time.Since(c.latest.at) > maxAge || !slices.Equal(c.latest.rules, c.rules)) {
 		c.listing = make(chan struct{})
-		go c.relist(c.latest)
+		go c.relist(c.rules, c.latest)
 	}
 	return c.latest, c.listing
 }
 
-func (c *Catalog) relist(last *listing) {
+func (c *Catalog) relist(rules []*Rule, last *listing) {
 	ctx, cancel := context.WithTimeout(c.life, listTimeout)
 	defer cancel()
-	next := &listing{byRule: make([][]*Offer, len(c.rules))}
-	if last != nil {
+	next := &listing{rules: rules, byRule: make([][]*Offer, len(rules))}
+	if last != nil && slices.Equal(last.rules, rules) {
 		copy(next.byRule, last.byRule)
 	}
 	found := map[string][]model.LabelSet{}
-	for i, rule := range c.rules {
+	for i, rule := range rules {
 		series, listed := found[rule.seriesQuery]
 		if !listed {
 			var err error

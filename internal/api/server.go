@@ -3,73 +3,77 @@ package api
 
 import (
 	"context"
-	"encoding/json"
+	_ "embed" // for the OpenAPI file
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
 
 	"hpad/internal/manifest"
 	"hpad/internal/status"
 )
 
-const (
-	policiesRoute = "/v1/policies"
-	problemsRoute = "/v1/problems"
-	metricsRoute  = "/v1/metrics"
-)
+//go:embed openapi.yaml
+var openAPI []byte
 
-// Agent is what the routes report on.
+// Agent is what the routes report on and control.
 type Agent interface {
 	Snapshots() []*status.Snapshot
+	Snapshot(manifest.Key) (*status.Snapshot, bool)
 	Problems() []status.Problem
+	Usage(context.Context, manifest.Key) ([]status.Usage, error)
+	Pause(manifest.Key, status.PauseRequest) bool
+	Resume(manifest.Key) bool
 	Healthy() error
 	Ready() error
 }
 
-// Rules lists what the adapter rules offer: all of it, or one metric with its values.
-type Rules func(ctx context.Context, name string) ([]status.Offer, error)
-
-// Handler serves every route. Rules is nil if there are none.
-func Handler(agent Agent, rules Rules) http.Handler {
-	routes := http.NewServeMux()
-	routes.Handle("GET /healthz", probe(agent.Healthy))
-	routes.Handle("GET /readyz", probe(agent.Ready))
-	routes.Handle("GET "+policiesRoute, localOnly(func(w http.ResponseWriter, _ *http.Request) {
-		var objects []status.Object
-		for _, snapshot := range agent.Snapshots() {
-			objects = append(objects, snapshot.Object())
-		}
-		reply(w, manifest.NewList(objects))
-	}))
-	routes.Handle("GET "+problemsRoute, localOnly(func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, manifest.NewList(agent.Problems()))
-	}))
-	routes.Handle("GET "+metricsRoute, localOnly(func(w http.ResponseWriter, r *http.Request) {
-		reply(w, metrics(r.Context(), agent, rules, r.URL.Query().Get("name")))
-	}))
-	return routes
+// Server is all that the agent serves.
+type Server struct {
+	Agent Agent
+	// Offers lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
+	Offers    func(ctx context.Context, name string) ([]status.Offer, error)
+	Telemetry http.Handler
+	Dashboard http.Handler
 }
 
-// metrics takes a metric's name, or a policy's for all of its metrics, or "" for everything.
-func metrics(ctx context.Context, agent Agent, rules Rules, name string) status.Metrics {
-	found := status.Metrics{Offers: []status.Offer{}, Uses: []status.Use{}}
-	for _, snapshot := range agent.Snapshots() {
-		for _, use := range snapshot.Uses() {
-			if name == "" || name == use.Name || name == use.Policy {
-				found.Uses = append(found.Uses, use)
-			}
-		}
+// The routes that the client uses too.
+const (
+	policiesRoute = "/v1/policies"
+	policyRoute   = policiesRoute + "/{namespace}/{name}"
+	problemsRoute = "/v1/problems"
+	eventsRoute   = "/v1/events"
+	metricsRoute  = "/v1/metrics"
+)
+
+// routes has each route that the OpenAPI file describes.
+func (s Server) routes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /healthz": probe(s.Agent.Healthy),
+		"GET /readyz":  probe(s.Agent.Ready),
+		"GET /metrics": notRebound(s.Telemetry),
+
+		"GET /v1/openapi.yaml":            localOnly(serveOpenAPI),
+		"GET /v1/summaries":               localOnly(s.summaries),
+		"GET " + policiesRoute:            localOnly(s.policies),
+		"GET " + problemsRoute:            localOnly(s.problems),
+		"GET " + eventsRoute:              localOnly(s.events),
+		"GET " + metricsRoute:             localOnly(s.metrics),
+		"GET " + policyRoute:              localOnly(s.onPolicy(detail)),
+		"GET " + policyRoute + "/history": localOnly(s.onPolicy(history)),
+		"GET " + policyRoute + "/usage":   localOnly(s.onPolicy(s.usage)),
+		"POST " + policyRoute + "/pause":  localOnly(s.onPolicy(s.pause)),
+		"POST " + policyRoute + "/resume": localOnly(s.onPolicy(s.resume)),
 	}
-	if rules != nil {
-		ctx, cancel := context.WithTimeout(ctx, timeout/2)
-		defer cancel()
-		offers, err := rules(ctx, name)
-		if found.Offers = append(found.Offers, offers...); err != nil {
-			found.Error = err.Error()
-		}
+}
+
+// Handler serves every route.
+func (s Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handler := range s.routes() {
+		mux.Handle(pattern, handler)
 	}
-	return found
+	mux.Handle("GET /{$}", localOnly(s.Dashboard.ServeHTTP))
+	mux.Handle("GET /assets/", localOnly(s.Dashboard.ServeHTTP))
+	return guarded(mux)
 }
 
 func probe(check func() error) http.HandlerFunc {
@@ -82,23 +86,7 @@ func probe(check func() error) http.HandlerFunc {
 	}
 }
 
-func reply[T any](w http.ResponseWriter, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(body) // the client has gone
-}
-
-// localOnly refuses other hosts, and a web page that has pointed its own name at this one.
-func localOnly(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-		host, _, err := net.SplitHostPort(r.Host)
-		if err != nil {
-			host = r.Host
-		}
-		if _, err := netip.ParseAddr(host); !peer.Addr().IsLoopback() || (err != nil && host != "localhost") {
-			http.Error(w, "the API answers only on this host, by the name localhost or a loopback address", http.StatusForbidden)
-			return
-		}
-		next(w, r)
-	}
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/yaml")
+	_, _ = w.Write(openAPI) // the client has gone
 }

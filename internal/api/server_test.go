@@ -30,7 +30,7 @@ func TestProbesAreOpenAndTheAPIIsLocal(t *testing.T) {
 	} {
 		request, reply := httptest.NewRequest(http.MethodGet, c.url, nil), httptest.NewRecorder()
 		request.RemoteAddr = c.peer
-		api.Handler(starting{}, nil).ServeHTTP(reply, request)
+		api.Server{Agent: starting{}, Dashboard: http.NotFoundHandler(), Telemetry: http.NotFoundHandler()}.Handler().ServeHTTP(reply, request)
 		if reply.Code != c.want {
 			t.Errorf("%+v: got %d", c, reply.Code)
 		}

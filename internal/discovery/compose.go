@@ -94,7 +94,7 @@ func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, last m
 	switch spec, ok := f.read[key].specs[name]; {
 	case !ok:
 	case f.read[key].err != nil || spec.Err != nil:
-		listing.Entries = append(listing.Entries, workload.Entry{Carrier: id, Err: cmp.Or(f.read[key].err, spec.Err)})
+		listing.Entries = append(listing.Entries, entry(id, nil, cmp.Or(f.read[key].err, spec.Err)))
 	default:
 		text := tree.NewScalar(tree.Pos{File: strings.Join(at.Files, ", ")}, spec.Value)
 		add(listing, id, manifest.ReadSpecText(text, "services."+name+"."+manifest.ComposeKey, carrier))

@@ -24,8 +24,12 @@ func repeat(ctx context.Context, pause time.Duration, look func(context.Context)
 // add lists what was read from one carrier, if that was anything.
 func add(listing *workload.Listing, carrier workload.ID, read manifest.Set) {
 	if err := read.Problems.Err(); err != nil {
-		listing.Entries = append(listing.Entries, workload.Entry{Carrier: carrier, Err: err})
+		listing.Entries = append(listing.Entries, entry(carrier, nil, err))
 	} else if len(read.HPAs) > 0 {
-		listing.Entries = append(listing.Entries, workload.Entry{Carrier: carrier, HPA: &read.HPAs[0]})
+		listing.Entries = append(listing.Entries, entry(carrier, &read.HPAs[0], nil))
 	}
+}
+
+func entry(carrier workload.ID, hpa *manifest.HPA, err error) workload.Entry {
+	return workload.Entry{ID: carrier.Namespace + "/" + carrier.Name, Where: carrier.String(), HPA: hpa, Err: err}
 }

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"bytes"
+	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,6 +15,8 @@ import (
 type Set struct {
 	HPAs     []HPA
 	Problems tree.Problems
+	// Documents counts those that hold anything, a policy or not.
+	Documents int
 	// Autoscalers are the blocks that are meant for the Nomad Autoscaler.
 	Autoscalers []ScalingBlock
 }
@@ -22,7 +26,7 @@ func Load(paths []string) Set {
 	var set Set
 	seen := map[string]bool{}
 	for _, path := range paths {
-		files, err := policyFiles(path)
+		files, err := Files(path)
 		if err != nil {
 			set.Problems = append(set.Problems, tree.Unreadable(path, err)...)
 		}
@@ -45,9 +49,21 @@ func Read(name string, r io.Reader) Set {
 	return set
 }
 
-func policyFiles(path string) ([]string, error) {
-	// Reading it says what is wrong with anything that is no folder.
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+// Check passes a policy that a program made through the one validator, which also fills in its defaults.
+func Check(hpa HPA) (HPA, tree.Problems) {
+	hpa.APIVersion, hpa.Kind = APIVersion, Kind
+	text, _ := json.Marshal(hpa) // each of its fields can be
+	set := Read("made.json", bytes.NewReader(text))
+	if len(set.HPAs) == 1 {
+		set.HPAs[0].Origin = hpa.Origin
+		hpa = set.HPAs[0]
+	}
+	return hpa, set.Problems
+}
+
+// Files returns the policy files in a folder, or else the path itself: reading that says what is wrong with it.
+func Files(path string) ([]string, error) {
+	if info, _ := os.Stat(path); info == nil || !info.IsDir() {
 		return []string{path}, nil
 	}
 	entries, err := os.ReadDir(path)
@@ -73,6 +89,7 @@ func (s *Set) addFile(path string) {
 func (s *Set) add(file tree.File) {
 	s.Problems = append(s.Problems, file.Problems...)
 	for _, document := range file.Documents {
+		s.Documents += min(len(document.Fields), 1)
 		if file.IsHCL {
 			s.readHCL(document)
 		} else {

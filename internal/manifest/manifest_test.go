@@ -100,7 +100,7 @@ func TestFilesAsTheyAreReallySavedGiveTheSamePolicy(t *testing.T) {
 		"anchors and merges": strings.NewReplacer("Ref: {", "Ref: &ref {", "{kind: Service, name: web}", "{<<: *ref, kind: Service}").Replace(clean),
 		"among other kinds":  "---\napiVersion: v1\nkind: Service\nspec: {x: 1}\n---\n---\n" + clean + "---",
 		"in a list":          "apiVersion: v1\nitems:\n" + item + "- {kind: Secret}\nkind: List\n",
-		"in a typed list":    "apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscalerList\nitems:\n- " + item[strings.Index(item, "metadata"):],
+		"in a typed list":    "apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscalerList\nitems:\n- " + strings.SplitN(item, "\n  ", 3)[2],
 		"from kubectl": strings.Replace(clean, "  name: web\n", "  name: web\n  uid: x\n  managedFields: [{fieldsV1: {f:spec: {}}}]\n", 1) +
 			"status: {currentMetrics: null, desiredReplicas: 3}\n",
 	}

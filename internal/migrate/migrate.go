@@ -2,7 +2,6 @@
 package migrate
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -146,25 +145,15 @@ func (c *converter) pace(policy *tree.Node) {
 	}
 }
 
-// finish passes the HPA through the one validator, which also fills in its defaults.
 func (c *converter) finish(name string) {
 	c.spec.ScaleTargetRef = c.carrier.Reference()
-	var text bytes.Buffer
-	err := manifest.WriteJSON(&text, manifest.HPA{
-		APIVersion: manifest.APIVersion, Kind: manifest.Kind, Spec: c.spec,
-		Metadata: manifest.Metadata{Name: manifest.FitName(name), Namespace: c.carrier.Namespace},
-	})
-	if err != nil {
-		c.lose("the whole policy: %v", err)
-		return
-	}
-	set := manifest.Read("converted.json", &text)
-	if len(set.HPAs) == 1 {
-		c.HPA = &set.HPAs[0]
+	hpa, problems := manifest.Check(manifest.HPA{Metadata: manifest.Metadata{Name: manifest.FitName(name), Namespace: c.carrier.Namespace}, Spec: c.spec})
+	if problems.Err() == nil {
+		c.HPA = &hpa
 		return
 	}
 	var mistakes []string
-	for _, problem := range set.Problems {
+	for _, problem := range problems {
 		mistakes = append(mistakes, problem.Path+" "+problem.Message)
 	}
 	c.lose("the whole policy, which would not be a valid HPA: %s", strings.Join(mistakes, "; "))

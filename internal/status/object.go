@@ -50,12 +50,23 @@ type Condition struct {
 // Details is hpad's own part of a status.
 type Details struct {
 	// Origin is where the policy was written.
-	Origin       string         `json:"origin"`
-	Target       workload.ID    `json:"target,omitzero"`
-	LastSyncTime time.Time      `json:"lastSyncTime,omitzero"`
-	Decision     []string       `json:"decision,omitempty"`
-	Notes        []targets.Note `json:"notes,omitempty"`
-	Replicas     []Replica      `json:"replicas,omitempty"`
+	Origin       string      `json:"origin"`
+	Target       workload.ID `json:"target,omitzero"`
+	Pause        *Pause      `json:"pause,omitempty"`
+	LastSyncTime time.Time   `json:"lastSyncTime,omitzero"`
+	// WantedReplicas is what the metrics ask for, before windows, limits and bounds.
+	WantedReplicas *int           `json:"wantedReplicas,omitempty"`
+	Decision       []string       `json:"decision,omitempty"`
+	LeftOut        []LeftOut      `json:"leftOut,omitempty"`
+	Notes          []targets.Note `json:"notes,omitempty"`
+	Replicas       []Replica      `json:"replicas,omitempty"`
+}
+
+// LeftOut is a replica whose own sample a metric did not use.
+type LeftOut struct {
+	Metric  string `json:"metric"`
+	Replica string `json:"replica"`
+	Reason  string `json:"reason"`
 }
 
 // Replica is one replica of the target.
@@ -104,33 +115,37 @@ func (s *Snapshot) Object() Object {
 		CurrentReplicas: s.Count,
 		LastScaleTime:   stamp(s.LastScale),
 		Conditions:      []Condition{},
-		Hpad:            Details{Origin: s.HPA.Origin.String(), Target: s.Target, Notes: s.Notes, LastSyncTime: stamp(s.LastSync)},
+		Hpad:            Details{Origin: s.HPA.Origin.String(), Target: s.Target, Pause: s.Pause, Notes: s.Notes, LastSyncTime: stamp(s.LastSync)},
 	}
-	for i, c := range Named(s.Conditions) {
-		if c.Reason != "" {
-			verdict := map[bool]string{true: "True", false: "False"}[c.Status]
-			status.Conditions = append(status.Conditions, Condition{c.Type, verdict, c.Reason, c.Message, stamp(s.Transitions[i])})
-		}
+	for _, c := range s.Conditions {
+		verdict := map[bool]string{true: "True", false: "False"}[c.Status]
+		status.Conditions = append(status.Conditions, Condition{c.Type, verdict, c.Reason, c.Message, stamp(c.Since)})
 	}
-	var proposals []scaler.Proposal
+	for _, spec := range s.HPA.Spec.Metrics {
+		status.CurrentMetrics = append(status.CurrentMetrics, metricStatus(spec, Current{}))
+	}
 	if s.Decision != nil {
-		status.DesiredReplicas, status.Hpad.Decision, proposals = &s.Decision.Desired, s.Decision.Steps, s.Decision.Proposals
-		for _, r := range s.Seen.Replicas {
-			status.Hpad.Replicas = append(status.Hpad.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Addresses})
-		}
-	}
-	for i, spec := range s.HPA.Spec.Metrics {
-		var current Current
-		if i < len(proposals) {
-			current = currentOf(proposals[i])
-			// The condition has room for one failure, and for none while another metric scales up.
-			if p := proposals[i]; p.Error != "" && p.String() != s.Conditions.ScalingActive.Message {
-				status.Hpad.Notes = append(slices.Clip(status.Hpad.Notes), targets.Note{Reason: string(p.Metric.Type.FailureReason()), Message: p.String(), Warning: true})
-			}
-		}
-		status.CurrentMetrics = append(status.CurrentMetrics, metricStatus(spec, current))
+		s.addDecision(&status)
 	}
 	return Object{s.HPA.APIVersion, s.HPA.Kind, Metadata{s.HPA.Metadata, stamp(s.Since)}, s.HPA.Spec, status}
+}
+
+func (s *Snapshot) addDecision(status *Status) {
+	details := &status.Hpad
+	status.DesiredReplicas, details.WantedReplicas, details.Decision = &s.Decision.Desired, s.Decision.Recommended, s.Decision.Steps
+	for _, r := range s.Seen.Replicas {
+		details.Replicas = append(details.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Addresses})
+	}
+	for i, p := range s.Decision.Proposals {
+		status.CurrentMetrics[i] = metricStatus(s.HPA.Spec.Metrics[i], currentOf(p))
+		for _, out := range p.LeftOut {
+			details.LeftOut = append(details.LeftOut, LeftOut{p.Metric.String(), out.Replica, out.Reason})
+		}
+		// The condition has room for one failure, and for none while another metric scales up.
+		if p.Error != "" && !slices.ContainsFunc(s.Conditions, func(c NamedCondition) bool { return c.Message == p.String() }) {
+			details.Notes = append(slices.Clip(details.Notes), targets.Note{Reason: string(p.Metric.Type.FailureReason()), Message: p.String(), Warning: true})
+		}
+	}
 }
 
 // stamp has the precision and zone that Kubernetes' times have.

@@ -2,6 +2,7 @@
 package status
 
 import (
+	"slices"
 	"time"
 
 	"hpad/internal/manifest"
@@ -16,24 +17,36 @@ type Snapshot struct {
 	// Since is when the agent took the policy on.
 	Since time.Time
 	// Target is zero until the policy's reference has been resolved.
-	Target     workload.ID
-	Conditions scaler.Conditions
-	// Transitions has the time at which each condition last changed its status.
-	Transitions [3]time.Time
-	LastSync    time.Time
-	LastScale   time.Time
+	Target workload.ID
+	// Conditions are those that have been set.
+	Conditions []NamedCondition
+	Period     time.Duration
+	LastSync   time.Time
+	LastScale  time.Time
+	Pause      *Pause
+	// Log is the one part that moves on.
+	Log *Log
 
-	// The rest is nil if the last sync could not observe the target.
+	// The rest is empty if the last sync could not observe the target.
 	Decision *scaler.Decision
 	Seen     *scaler.Observation
 	Notes    []targets.Note
+	Pool     string
+	Shortage *targets.Shortage
 	// Count is the target's count once the sync's write, if any, was done.
 	Count *int
 }
 
-// Problem is something that keeps a policy from being found or read.
+// The reasons of a Problem.
+const (
+	FailedReload    = "FailedReload"
+	InvalidPolicy   = "InvalidPolicy"
+	FailedDiscovery = "FailedDiscovery"
+)
+
+// Problem is something that keeps a policy from being found, read or followed.
 type Problem struct {
-	// Subject is a backend, or the workload that carries the policy.
+	// Subject is a file, a backend, a workload that carries a policy, or a policy.
 	Subject string `json:"subject"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
@@ -43,9 +56,12 @@ type Problem struct {
 type NamedCondition struct {
 	Type string
 	scaler.Condition
+	// Since is when it last changed its status.
+	Since time.Time
 }
 
-// Named lists the conditions in the order of Transitions.
-func Named(c scaler.Conditions) [3]NamedCondition {
-	return [3]NamedCondition{{"AbleToScale", c.AbleToScale}, {"ScalingActive", c.ScalingActive}, {"ScalingLimited", c.ScalingLimited}}
+// Named lists the conditions that have been set.
+func Named(c scaler.Conditions) []NamedCondition {
+	all := []NamedCondition{{Type: "AbleToScale", Condition: c.AbleToScale}, {Type: "ScalingActive", Condition: c.ScalingActive}, {Type: "ScalingLimited", Condition: c.ScalingLimited}}
+	return slices.DeleteFunc(all, func(c NamedCondition) bool { return c.Reason == "" })
 }

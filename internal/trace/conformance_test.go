@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"maps"
 	"os"
 	"testing"
 
@@ -63,11 +64,11 @@ func (s scenario) check(t *testing.T) (decisions int) {
 			t.Fatal(err)
 		}
 		want := s.Expect[decisions]
-		matches := step.Decision.Desired == want.Desired
+		reasons := map[string]scaler.Reason{}
 		for _, condition := range status.Named(step.Conditions) {
-			matches = matches && condition.Reason == want.Conditions[condition.Type]
+			reasons[condition.Type] = condition.Reason
 		}
-		if !matches {
+		if step.Decision.Desired != want.Desired || !maps.Equal(reasons, want.Conditions) {
 			t.Fatalf("%s, sync %d: got %d with %+v, want %+v", s.Name, decisions, step.Decision.Desired, step.Conditions, want)
 		}
 		decisions++

@@ -18,6 +18,7 @@ type line struct {
 
 	Bounds           *bounds `json:"bounds,omitempty"`
 	Disabled         string  `json:"disabled,omitempty"`
+	Pause            *pause  `json:"pause,omitempty"`
 	ClockStepSeconds float64 `json:"clockStepSeconds,omitempty"`
 
 	// ScaleFailed is set for any write that did not go through. Outcome, if present, says more.
@@ -61,6 +62,10 @@ type bounds struct {
 	Origin string `json:"origin,omitempty"`
 }
 
+type pause struct {
+	Replicas *int `json:"replicas,omitempty"`
+}
+
 type outcome struct {
 	Result scaler.Result `json:"result"`
 	// Reached is set when a write fell short of the desired count.
@@ -71,7 +76,7 @@ type outcome struct {
 func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Outcome) line {
 	l := line{
 		Time: seen.Time, Count: &seen.Count, Replicas: []replica{}, Metrics: []reading{},
-		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, ClockStepSeconds: seen.ClockStep.Seconds(),
+		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, Pause: (*pause)(seen.Pause), ClockStepSeconds: seen.ClockStep.Seconds(),
 		Desired: &decision.Desired,
 	}
 	for _, r := range seen.Replicas {
@@ -100,7 +105,7 @@ func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Ou
 func (l line) observation() scaler.Observation {
 	seen := scaler.Observation{
 		Time: l.Time, Count: *l.Count,
-		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, ClockStep: duration(l.ClockStepSeconds),
+		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, Pause: (*scaler.Pause)(l.Pause), ClockStep: duration(l.ClockStepSeconds),
 	}
 	for _, r := range l.Replicas {
 		seen.Replicas = append(seen.Replicas, scaler.Replica{

@@ -25,8 +25,11 @@ const (
 // headSize is how much of a file is searched for signs of its language, or of a faulty paste.
 const headSize = 64 << 10
 
-// Stdin is the path that stands for standard input.
-const Stdin = "-"
+// Stdin is the path that stands for standard input, and StdinName is what positions call it.
+const (
+	Stdin     = "-"
+	StdinName = "<stdin>"
+)
 
 // File is a parsed file. One with a syntax error has the documents that came before it.
 type File struct {
@@ -51,7 +54,7 @@ func HasKnownExtension(path string) bool {
 // ReadFile parses a file, or standard input.
 func ReadFile(path string) File {
 	if path == Stdin {
-		return Read("<stdin>", os.Stdin)
+		return Read(StdinName, os.Stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -6,9 +6,9 @@ import (
 	"hpad/internal/manifest"
 )
 
-// Feed finds the policies that live with one backend's workloads.
+// Feed finds policies: those in files, or those that live with one backend's workloads.
 type Feed interface {
-	// Name is the backend's, for people.
+	// Name is for people.
 	Name() string
 	// Run publishes a listing at once, and again whenever it may have changed, until ctx ends.
 	Run(ctx context.Context, publish func(Listing))
@@ -23,10 +23,12 @@ type Listing struct {
 	Notes []string
 }
 
-// Entry is one workload that carries a policy.
+// Entry is one policy, or a place that should hold one.
 type Entry struct {
-	Carrier ID
-	// HPA is nil if the policy has mistakes, which Err then lists.
+	// ID is the same for each version of the policy, and Where is its file or workload, for people.
+	ID, Where string
+	// HPA may be nil if Err is set. The last good version then goes on, if there was one.
 	HPA *manifest.HPA
+	// Err lists the mistakes in the latest version.
 	Err error
 }

@@ -8,11 +8,14 @@ import (
 	"hpad/internal/trace"
 )
 
-// Setup is all that the agent is given besides its policies.
+// Setup is all that the agent is given.
 type Setup struct {
 	Drivers Drivers
-	Feeds   []Feed
-	Log     hclog.Logger
+	// Files has the policies that beat those of the other Feeds.
+	Files Feed
+	Feeds []Feed
+	Meter Meter
+	Log   hclog.Logger
 	// WallClock tells the time of day, which can be set. Elapsed time comes from the runtime.
 	WallClock func() time.Time
 	// Record is nil unless syncs are recorded.
@@ -22,4 +25,11 @@ type Setup struct {
 	// CPUWindow is nil to follow each policy's sync period.
 	CPUWindow *time.Duration
 	DryRun    bool
+}
+
+// Meter counts what happens in syncs. It is safe for concurrent use.
+type Meter interface {
+	Synced(lateness, duration time.Duration)
+	// Failed counts an error of observe, read or scale.
+	Failed(backend, operation string)
 }

@@ -2,6 +2,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 
 	"hpad/internal/manifest"
@@ -27,6 +28,8 @@ func (id ID) String() string {
 type Workload struct {
 	Target  targets.Target
 	Sources []sources.Source
+	// Usage is the source of CPU and memory, whether or not a metric needs it.
+	Usage sources.Source
 }
 
 // Drivers finds and opens workloads.
@@ -47,3 +50,19 @@ type Listener interface {
 
 // ForcedKill is the reason of the warning that a replica outlasted its grace period.
 const ForcedKill = "ForcedKill"
+
+// Backend names the kind of server that a target is on. It is "unresolved" for the zero ID.
+func (id ID) Backend() string {
+	return cmp.Or(map[string]string{manifest.NomadGroup: "nomad", manifest.ComposeService: "docker", manifest.Process: "process"}[id.Kind], "unresolved")
+}
+
+// BackendOf names the kind of server that one of the target's metrics is read from.
+func (id ID) BackendOf(metric manifest.Metric) string {
+	switch custom := metric.Custom(); {
+	case custom == nil:
+		return id.Backend()
+	case custom.Metric.Source == manifest.ScrapeSource:
+		return manifest.ScrapeSource
+	}
+	return "prometheus"
+}

@@ -18,7 +18,7 @@ import (
 	"hpad/sources"
 )
 
-var errEmpty = errors.New("the result is empty")
+var errEmpty = errors.New("the result is empty: check the query's names and labels, and that Prometheus scrapes their source")
 
 type source struct {
 	server     *backend.Server

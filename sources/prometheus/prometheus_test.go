@@ -65,7 +65,7 @@ func TestWholeWorkloadValues(t *testing.T) {
 		vector("=1.5", "=2"): "3500m",
 		vector("=0"):         "0",
 		vector("=1e300"):     "9000000000000000",
-		vector():             "the result is empty" + query,
+		vector():             "the result is empty: check the query's names and labels, and that Prometheus scrapes their source" + query,
 		vector("=5", "=NaN"): "the result is NaN" + query,
 		vector("=+Inf"):      "the result is +Inf" + query,
 		`{"status":"success","data":{"resultType":"scalar","result":[1,"7"]}}`:                                     "7",

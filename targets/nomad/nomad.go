@@ -40,7 +40,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	}
 	group := job.Groups[i]
 
-	state := targets.State{Count: group.Count, Version: strconv.FormatUint(job.Index, 10)}
+	state := targets.State{Count: group.Count, Version: strconv.FormatUint(job.Index, 10), Pool: job.Pool}
 	if group.Scaling != nil {
 		state.Bounds = &scaler.Bounds{Min: group.Scaling.Min, Max: group.Scaling.Max, Origin: "the job's scaling block"}
 	}
@@ -60,8 +60,10 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		state.Busy = fmt.Sprintf("the job's deployment %.8s is %s, and Nomad accepts no scale until it ends", d.ID, d.Status)
 	}
 	state.Replicas = t.replicas(ctx, job, group)
+	state.Notes = append(state.Notes, t.blockers(ctx, job)...)
 	t.readiness.Stamp(state.Replicas, time.Now())
-	return state, nil
+	state.Shortage, err = t.shortage(ctx, group, state.Replicas)
+	return state, err
 }
 
 func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {

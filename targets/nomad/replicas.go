@@ -11,6 +11,8 @@ import (
 	"hpad/scaler"
 )
 
+const unplacedPrefix = "unplaced-"
+
 // replicas lists a group's allocations, and a pending replica for each that the scheduler still owes.
 func (t *target) replicas(ctx context.Context, job backend.Job, group backend.Group) []scaler.Replica {
 	var allocations []backend.Allocation
@@ -36,7 +38,7 @@ func (t *target) replicas(ctx context.Context, job backend.Job, group backend.Gr
 
 	for i := range max(group.Count-live, 0) {
 		replicas = append(replicas, scaler.Replica{
-			ID:       fmt.Sprintf("unplaced-%d", i+1),
+			ID:       fmt.Sprint(unplacedPrefix, i+1),
 			State:    scaler.Pending,
 			Requests: t.job.Requests("", group.Tasks),
 		})

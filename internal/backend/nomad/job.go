@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strconv"
@@ -22,6 +23,7 @@ type Job struct {
 type Spec struct {
 	Type    string
 	Stopped bool
+	Pool    string
 	// Index is the JobModifyIndex, which check-and-set compares.
 	Index       uint64
 	createIndex uint64
@@ -64,6 +66,7 @@ type Task struct {
 // Allocation is one copy of a group.
 type Allocation struct {
 	ID, Name, Group string
+	CreateIndex     uint64
 	// Wanted is false once the scheduler has asked for the allocation to stop.
 	Wanted       bool
 	ClientStatus string
@@ -86,10 +89,13 @@ type Placement struct {
 }
 
 // Deployment is an open deployment.
-type Deployment struct{ ID, Status string }
+type Deployment struct {
+	ID, Status  string
+	CreateIndex uint64
+}
 
 func newSpec(job *api.Job) Spec {
-	spec := Spec{Type: value(job.Type), Stopped: value(job.Stop), Index: value(job.JobModifyIndex), createIndex: value(job.CreateIndex)}
+	spec := Spec{Type: value(job.Type), Pool: cmp.Or(value(job.NodePool), api.NodePoolDefault), Stopped: value(job.Stop), Index: value(job.JobModifyIndex), createIndex: value(job.CreateIndex)}
 	for _, g := range job.TaskGroups {
 		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: lastingTasks(g)}
 		if s := g.Scaling; s != nil {
@@ -146,7 +152,7 @@ func matters(stub *api.AllocationListStub) bool {
 func newAllocation(stub *api.AllocationListStub) Allocation {
 	deployment := value(stub.DeploymentStatus)
 	allocation := Allocation{
-		ID: stub.ID, Name: stub.Name, Group: stub.TaskGroup,
+		ID: stub.ID, Name: stub.Name, Group: stub.TaskGroup, CreateIndex: stub.CreateIndex,
 		Wanted:       stub.DesiredStatus == api.AllocDesiredStatusRun,
 		ClientStatus: stub.ClientStatus,
 		Canary:       deployment.Canary,
@@ -167,7 +173,7 @@ func openDeployment(latest *api.Deployment, spec Spec) *Deployment {
 	if latest == nil || latest.JobCreateIndex != spec.createIndex || slices.Contains(ended, latest.Status) {
 		return nil
 	}
-	return &Deployment{latest.ID, latest.Status}
+	return &Deployment{latest.ID, latest.Status, latest.CreateIndex}
 }
 
 // value reads the optional fields of Nomad's API types.

@@ -63,6 +63,9 @@ func (s *ScalingBlocks) Next(ctx context.Context) ([]manifest.ScalingBlock, erro
 		s.known[blockVersion{stubs[i].ID, stubs[i].ModifyIndex}] = policy
 		blocks = append(blocks, newScalingBlock(policy))
 	}
+	slices.SortFunc(blocks, func(a, b manifest.ScalingBlock) int {
+		return slices.Compare([]string{a.Namespace, a.Job, a.Group}, []string{b.Namespace, b.Job, b.Group})
+	})
 	return blocks, nil
 }
 

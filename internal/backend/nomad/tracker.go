@@ -70,7 +70,7 @@ func (b *Backend) wake(id JobID) {
 func (b *Backend) Spec(ctx context.Context, id JobID) (Spec, error) {
 	job, _, err := b.client.Jobs().Info(id.Name, query(ctx, id.Namespace))
 	if statusOf(err) == http.StatusNotFound {
-		return Spec{}, fmt.Errorf("job %q in namespace %q: %w", id.Name, id.Namespace, targets.ErrNotFound)
+		return Spec{}, fmt.Errorf("job %q in namespace %q: %w; check its name and namespace with `nomad job status`", id.Name, id.Namespace, targets.ErrNotFound)
 	}
 	if err != nil {
 		return Spec{}, explain(err, "read-job", id.Namespace)

@@ -92,7 +92,7 @@ func partial(warnings v1.Warnings) error {
 // withoutRequest drops the URL from a transport's error: it may hold a secret, or the whole query again.
 func withoutRequest(err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err
+		return fmt.Errorf("the Prometheus server does not answer (%w): check that it runs, and its URL", request.Err)
 	}
 	return err
 }

@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"hpad/internal/text"
+	"hpad/internal/usage"
+	"hpad/scaler"
+	"hpad/sources"
+)
+
+// gapPatience covers the time that Prometheus takes to find and scrape a new replica.
+const gapPatience = 2 * time.Minute
+
+// findings lists all that an operator should know after a sync, whether or not it is new.
+func (w *worker) findings(a attempt) []finding {
+	var all []finding
+	for _, note := range a.state.Notes {
+		f := finding{topic: "note " + note.Reason, level: hclog.Info, summary: "about the target", reason: scaler.Reason(note.Reason), detail: note.Message, exact: true}
+		if note.Warning {
+			f.level, f.summary, f.exact, f.event = hclog.Warn, "problem with the target", false, note.Message
+		}
+		all = append(all, f)
+	}
+	for i, proposal := range a.decision.Proposals {
+		all = append(all, w.metricFindings(i, proposal, a)...)
+	}
+	if a.state.Shortage != nil {
+		all = append(all, finding{topic: "room", level: hclog.Warn, summary: "no room", reason: noRoom, detail: describeShortage(a.state), event: describeShortage(a.state)})
+	}
+	if a.recordErr != nil {
+		all = append(all, finding{topic: "record", level: hclog.Warn, summary: "cannot record", reason: "FailedRecord", detail: a.recordErr.Error(), event: a.recordErr.Error()})
+	}
+
+	switch conditions := w.history.Conditions(); {
+	case a.decision.Desired != a.decision.Current:
+		return append(all, writeFindings(a)...)
+	case conditions.ScalingActive.Reason == scaler.ScalingPaused:
+	case len(a.decision.Proposals) == 0:
+		return append(all, finding{topic: "disabled", level: hclog.Warn, summary: "not scaling", reason: scaler.ScalingDisabled, detail: why(a.decision), event: why(a.decision)})
+	case conditions.ScalingActive.Status && conditions.ScalingLimited.Reason == scaler.TooManyReplicas:
+		return append(all, finding{topic: "limit", level: hclog.Info, summary: "at the maximum", reason: scaler.TooManyReplicas,
+			detail: conditions.ScalingLimited.Message, event: why(a.decision), fields: []any{"why", text.Line(why(a.decision))}})
+	}
+	return all
+}
+
+func (w *worker) metricFindings(i int, proposal scaler.Proposal, a attempt) []finding {
+	f := finding{topic: "metric " + strconv.Itoa(i), level: hclog.Warn, reason: proposal.Metric.Type.FailureReason(), fields: []any{"metric", text.Line(proposal.Metric.String())}}
+	if proposal.Error != "" {
+		f.summary, f.detail, f.event = "no data, so no scale-down", proposal.Error, proposal.String()
+		// Replicas that have just started have no average yet, which is news only if it lasts.
+		warmUp := 2*w.window + 2*w.period
+		isNew := func(r scaler.Replica) bool {
+			return r.State == scaler.Pending || a.seen.Time.Sub(r.ReadyChanged) < warmUp
+		}
+		onlyNew := !slices.ContainsFunc(a.seen.Replicas, func(r scaler.Replica) bool { return r.State.Live() && !isNew(r) })
+		if errors.Is(a.readErrors[i], sources.ErrWarmingUp) || (a.readErrors[i] == nil && onlyNew) {
+			f.patience = warmUp + usage.MinWindow
+		}
+		return []finding{f}
+	}
+	for _, replica := range a.seen.Replicas {
+		if gap, ok := a.seen.Readings[i].Gaps[replica.ID]; ok {
+			f.summary, f.detail, f.patience = "some replicas are unmeasured", gap, gapPatience
+			f.event = fmt.Sprintf("%s: %d replicas are unmeasured: %s", proposal.Metric, len(a.seen.Readings[i].Gaps), gap)
+			f.fields = append(f.fields, "unmeasured", len(a.seen.Readings[i].Gaps), "first", text.Line(cmp.Or(replica.Name, replica.ID)))
+			return []finding{f}
+		}
+	}
+	return nil
+}
+
+func writeFindings(a attempt) []finding {
+	f := finding{topic: "write", level: hclog.Info, detail: a.outcome.Message,
+		event:  fmt.Sprintf("%d to %d: %s", a.decision.Current, a.decision.Desired, a.outcome.Message),
+		fields: []any{"from", a.decision.Current, "to", a.decision.Desired, "why", text.Line(why(a.decision))}}
+	switch {
+	case a.outcome.Result == scaler.Written && a.writeErr == nil:
+		return nil
+	case a.outcome.Result == scaler.Deferred:
+		f.summary, f.reason = "scale deferred", scaler.ScaleDeferred
+	case a.outcome.Result == scaler.Withheld:
+		// Each count that would have been written is a change of its own.
+		f.topic, f.summary, f.reason = fmt.Sprint("write ", a.decision.Current, a.decision.Desired), "would scale", scaler.ScaleWithheld
+	default:
+		f.level, f.summary, f.reason = hclog.Error, "cannot scale", scaler.FailedUpdateScale
+	}
+	return []finding{f}
+}

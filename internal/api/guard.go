@@ -1,0 +1,50 @@
+package api
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+)
+
+// guarded keeps other sites from posting to the agent, framing its page or running what it serves.
+func guarded(next http.Handler) http.Handler {
+	next = http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// localOnly refuses other hosts.
+func localOnly(next http.HandlerFunc) http.Handler {
+	return notRebound(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !isLocal(r) {
+			http.Error(w, "this answers only on the agent's own host: reach it through a tunnel, such as ssh -L", http.StatusForbidden)
+			return
+		}
+		next(w, r)
+	}))
+}
+
+// notRebound refuses a web page that has pointed its own name at this host, and so passes for the same origin.
+func notRebound(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host, _, err := net.SplitHostPort(r.Host)
+		if err != nil {
+			host = strings.Trim(r.Host, "[]")
+		}
+		if _, err := netip.ParseAddr(host); isLocal(r) && err != nil && host != "localhost" {
+			http.Error(w, "on its own host, the agent answers only by an IP address or the name localhost", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func isLocal(r *http.Request) bool {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return peer.Addr().IsLoopback()
+}

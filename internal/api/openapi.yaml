@@ -1,0 +1,195 @@
+openapi: 3.0.3
+info:
+  title: hpad
+  version: "1"
+  description: >
+    The routes under /v1 answer only clients on the agent's host, and refuse a POST from another web origin.
+    An error is plain text. Later releases only add routes and fields.
+paths:
+  /healthz:
+    get:
+      summary: Whether syncs are happening. A backend's outage does not fail it.
+      responses: {"200": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/Text"}}
+  /readyz:
+    get:
+      summary: Whether policies have been looked for, and each has had a sync.
+      responses: {"200": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/Text"}}
+  /metrics:
+    get:
+      summary: The agent's own metrics, for Prometheus.
+      responses: {"200": {$ref: "#/components/responses/Text"}}
+  /v1/openapi.yaml:
+    get:
+      summary: This file.
+      responses: {"200": {description: OpenAPI, content: {application/yaml: {}}}}
+  /v1/policies:
+    get:
+      summary: Every policy, as autoscaling/v2 with its status.
+      responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Policies"}}}}}
+  /v1/summaries:
+    get:
+      summary: One short row for each policy.
+      responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Summaries"}}}}}
+  /v1/problems:
+    get:
+      summary: Files, workloads and backends whose policies cannot be read.
+      responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Problems"}}}}}
+  /v1/events:
+    get:
+      summary: Every policy's recent events, by when each last happened.
+      responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}}}
+  /v1/metrics:
+    get:
+      summary: The custom metrics that adapter rules offer and policies use.
+      parameters: [{name: name, in: query, description: A metric's or a policy's name., schema: {type: string}}]
+      responses: {"200": {description: The metrics, content: {application/json: {schema: {$ref: "#/components/schemas/Metrics"}}}}}
+  /v1/policies/{namespace}/{name}:
+    parameters: &policy
+      - {name: namespace, in: path, required: true, schema: {type: string}}
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      summary: One policy, with its events.
+      responses:
+        "200": {description: The policy, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        "404": {$ref: "#/components/responses/Text"}
+  /v1/policies/{namespace}/{name}/history:
+    parameters: *policy
+    get:
+      summary: Its last 360 syncs, oldest first. A steady stretch has only its two ends.
+      responses:
+        "200": {description: The history, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        "404": {$ref: "#/components/responses/Text"}
+  /v1/policies/{namespace}/{name}/usage:
+    parameters: *policy
+    get:
+      summary: CPU and memory of each container of its running replicas. A first CPU average can take 20 s.
+      responses:
+        "200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Usages"}}}}
+        "404": {$ref: "#/components/responses/Text"}
+        "409": {$ref: "#/components/responses/Text"}
+  /v1/policies/{namespace}/{name}/pause:
+    parameters: *policy
+    post:
+      summary: Pause it, in place of any pause that it has.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                replicas: {type: integer, minimum: 0, maximum: 10000, description: The count to hold the target at.}
+                forSeconds: {type: integer, minimum: 1, maximum: 31622400, description: "Without it, the pause has no end."}
+      responses: {"204": {description: Paused}, "400": {$ref: "#/components/responses/Text"}, "404": {$ref: "#/components/responses/Text"}}
+  /v1/policies/{namespace}/{name}/resume:
+    parameters: *policy
+    post:
+      summary: End any pause.
+      responses: {"204": {description: Not paused}, "404": {$ref: "#/components/responses/Text"}}
+components:
+  responses:
+    Text: {description: Plain text, content: {text/plain: {schema: {type: string}}}}
+  schemas:
+    Time: {type: string, format: date-time}
+    Quantity: {type: string, description: "A Kubernetes quantity, such as 250m."}
+    Policies: {type: object, required: [items], properties: {apiVersion: &text {type: string}, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Policy"}}}}
+    Summaries: {type: object, required: [items], properties: {apiVersion: *text, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Summary"}}}}
+    Problems: {type: object, required: [items], properties: {apiVersion: *text, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Problem"}}}}
+    Events: {type: object, required: [items], properties: {apiVersion: *text, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Event"}}}}
+    Usages: {type: object, required: [items], properties: {apiVersion: *text, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Usage"}}}}
+    Policy:
+      type: object
+      required: [apiVersion, kind, metadata, spec, status]
+      properties:
+        apiVersion: *text
+        kind: *text
+        metadata: {type: object}
+        spec: {type: object, description: "As autoscaling/v2 has it, with hpad's optional fields."}
+        status:
+          type: object
+          required: [currentMetrics, conditions, hpad]
+          properties:
+            currentReplicas: &count {type: integer}
+            desiredReplicas: *count
+            lastScaleTime: &time {$ref: "#/components/schemas/Time"}
+            currentMetrics: {type: array, items: {type: object, description: As autoscaling/v2 has it.}}
+            conditions:
+              type: array
+              items: {type: object, properties: {type: *text, status: {type: string, enum: ["True", "False"]}, reason: *text, message: *text, lastTransitionTime: *time}}
+            hpad:
+              type: object
+              properties:
+                origin: *text
+                target: {type: object, properties: {kind: *text, namespace: *text, name: *text}}
+                pause: {$ref: "#/components/schemas/Pause"}
+                lastSyncTime: *time
+                wantedReplicas: *count
+                decision: {type: array, items: *text}
+                leftOut: {type: array, items: {type: object, properties: {metric: *text, replica: *text, reason: *text}}}
+                notes: {type: array, items: {type: object, properties: {reason: *text, message: *text, warning: {type: boolean}}}}
+                replicas: {type: array, items: {type: object, properties: {id: *text, name: *text, state: *text, ready: {type: boolean}, addresses: {type: array, items: *text}}}}
+    Pause: {type: object, properties: {replicas: *count, until: *time}}
+    Problem: {type: object, required: [subject, reason, message], properties: {subject: *text, reason: *text, message: *text}}
+    Summary:
+      type: object
+      required: [namespace, name, reference, targets, minReplicas, maxReplicas, since]
+      properties:
+        namespace: *text
+        name: *text
+        reference: *text
+        targets: {type: array, items: *text}
+        minReplicas: *count
+        maxReplicas: *count
+        replicas: *count
+        pause: {$ref: "#/components/schemas/Pause"}
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+        since: *time
+    Event:
+      type: object
+      required: [namespace, name, type, reason, message, count, first, last]
+      properties: {namespace: *text, name: *text, type: {type: string, enum: [Normal, Warning]}, reason: *text, message: *text, count: *count, first: *time, last: *time}
+    Detail:
+      type: object
+      required: [summary, policy, events]
+      properties:
+        summary: {$ref: "#/components/schemas/Summary"}
+        policy: {$ref: "#/components/schemas/Policy"}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+    History:
+      type: object
+      required: [metrics, points]
+      properties:
+        metrics: {type: array, items: {type: object, properties: {name: *text, unit: {type: string, enum: [percent, cores, bytes, ""]}, target: {type: number}}}}
+        points:
+          type: array
+          items:
+            type: object
+            required: [time, values]
+            properties:
+              time: *time
+              current: *count
+              wanted: *count
+              allowed: *count
+              scaledTo: *count
+              values: {type: array, description: One for each metric. Null is no data., items: {type: number, nullable: true}}
+    Usage:
+      type: object
+      required: [replica, container, cpu, memory]
+      properties:
+        replica: *text
+        container: *text
+        cpu: &amount {type: object, properties: {used: {$ref: "#/components/schemas/Quantity"}, request: {$ref: "#/components/schemas/Quantity"}, gap: *text}}
+        memory: *amount
+    Metrics:
+      type: object
+      required: [offers, uses]
+      properties:
+        error: *text
+        offers:
+          type: array
+          items:
+            type: object
+            properties:
+              {name: *text, type: *text, series: *text, rule: *text, query: *text, error: *text,
+               values: &values {type: array, items: {type: object, properties: {of: *text, value: *text, gap: *text}}}}
+        uses: {type: array, items: {type: object, properties: {name: *text, type: *text, policy: *text, query: *text, error: *text, values: *values}}}

@@ -1,0 +1,50 @@
+package status
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Pause is an operator's order that a policy change nothing by itself.
+type Pause struct {
+	// Replicas, if set, is the count to hold the target at.
+	Replicas *int `json:"replicas,omitempty"`
+	// Until is zero for a pause that lasts until it is resumed.
+	Until time.Time `json:"until,omitzero"`
+}
+
+func (p Pause) String() string {
+	text := "paused"
+	if p.Replicas != nil {
+		text += fmt.Sprintf(" at %d", *p.Replicas)
+	}
+	if !p.Until.IsZero() {
+		text += " until " + p.Until.Local().Format("Jan 2 15:04:05")
+	}
+	return text
+}
+
+// PauseRequest asks for a pause, in place of any that there is.
+type PauseRequest struct {
+	Replicas *int `json:"replicas,omitempty"`
+	// ForSeconds is nil for a pause that lasts until it is resumed.
+	ForSeconds *int `json:"forSeconds,omitempty"`
+}
+
+// The limits of a request catch a slip of the finger.
+const (
+	maxPinnedReplicas = 10_000
+	maxPauseSeconds   = 366 * 24 * 3600
+)
+
+// Check returns what is wrong with the request, if anything is.
+func (r PauseRequest) Check() error {
+	switch {
+	case r.Replicas != nil && (*r.Replicas < 0 || *r.Replicas > maxPinnedReplicas):
+		return fmt.Errorf("the replicas of a pause must be from 0 to %d", maxPinnedReplicas)
+	case r.ForSeconds != nil && (*r.ForSeconds < 1 || *r.ForSeconds > maxPauseSeconds):
+		return errors.New("a pause must last from a second to a year, or have no end")
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"hpad/scaler"
+)
+
+// Unknown stands for a value that could not be had. A problem always says why.
+const Unknown = "<unknown>"
+
+// Summary is one row of the list of policies.
+type Summary struct {
+	Namespace   string   `json:"namespace"`
+	Name        string   `json:"name"`
+	Reference   string   `json:"reference"`
+	Targets     []string `json:"targets"`
+	MinReplicas int      `json:"minReplicas"`
+	MaxReplicas int      `json:"maxReplicas"`
+	Replicas    *int     `json:"replicas,omitempty"`
+	Pause       *Pause   `json:"pause,omitempty"`
+	// Problems are whatever keeps the policy from doing its job. A pause is not one.
+	Problems []Problem `json:"problems,omitempty"`
+	Since    time.Time `json:"since"`
+}
+
+// Detail is all that there is to say of one policy.
+type Detail struct {
+	Summary Summary `json:"summary"`
+	Policy  Object  `json:"policy"`
+	Events  []Event `json:"events"`
+}
+
+// Detail returns the snapshot with the policy's events.
+func (s *Snapshot) Detail() Detail {
+	object := s.Object()
+	return Detail{object.Summary(), object, s.Log.Events()}
+}
+
+// Summary returns the object's row.
+func (o Object) Summary() Summary {
+	key := o.Metadata.Key()
+	summary := Summary{
+		Namespace: key.Namespace, Name: key.Name, Reference: o.Spec.ScaleTargetRef.String(),
+		MinReplicas: *o.Spec.MinReplicas, MaxReplicas: o.Spec.MaxReplicas, Replicas: o.Status.CurrentReplicas,
+		Pause: o.Status.Hpad.Pause, Since: o.Metadata.CreationTimestamp,
+	}
+	for i, spec := range o.Spec.Metrics {
+		summary.Targets = append(summary.Targets, against(spec.Compile(), o.Status.CurrentMetrics[i].Current()))
+	}
+	for _, c := range o.Status.Conditions {
+		// A rate limit passes by itself. The maximum does not.
+		if c.Reason == scaler.TooManyReplicas && o.Status.Hpad.WantedReplicas != nil ||
+			c.Status == "False" && c.Reason != scaler.DesiredWithinRange && c.Reason != scaler.ScalingPaused {
+			summary.Problems = append(summary.Problems, Problem{key.String(), string(c.Reason), c.Message})
+		}
+	}
+	for _, note := range o.Status.Hpad.Notes {
+		if note.Warning {
+			summary.Problems = append(summary.Problems, Problem{key.String(), note.Reason, note.Message})
+		}
+	}
+	return summary
+}
+
+// against writes a value beside its target: "cpu: 45%/70%".
+func against(metric scaler.Metric, current Current) string {
+	value, target := Unknown, metric.Format(metric.Target.Value)
+	switch {
+	case current.AverageUtilization != nil:
+		value = fmt.Sprintf("%d%%", *current.AverageUtilization)
+	case current.AverageValue != nil:
+		value = metric.Format(current.AverageValue.Milli())
+	case current.Value != nil:
+		value = metric.Format(current.Value.Milli())
+	}
+	if metric.Target.Type == scaler.UtilizationTarget {
+		target = fmt.Sprintf("%d%%", metric.Target.Utilization)
+	}
+	return fmt.Sprintf("%s: %s/%s", metric, value, target)
+}

@@ -1,0 +1,126 @@
+package telemetry
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"hpad/internal/status"
+	"hpad/targets"
+)
+
+// Agent is what the gauges are read from, at each scrape. So a removed policy leaves no series behind.
+type Agent interface {
+	Snapshots() []*status.Snapshot
+	Problems() []status.Problem
+}
+
+func perPolicy(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("hpad_"+name, help, append([]string{"namespace", "policy"}, labels...), nil)
+}
+
+func perPool(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc("hpad_"+name, help, []string{"node_pool"}, nil)
+}
+
+var (
+	currentReplicas = perPolicy("current_replicas", "The count that the target is set to.")
+	wantedReplicas  = perPolicy("wanted_replicas", "The count that the metrics ask for, before windows, limits and bounds.")
+	desiredReplicas = perPolicy("desired_replicas", "The count that the last sync decided on.")
+	minReplicas     = perPolicy("min_replicas", "The policy's minReplicas.")
+	maxReplicas     = perPolicy("max_replicas", "The policy's maxReplicas.")
+	metricValue     = perPolicy("metric_value", "A metric's value. It is absent while the metric has no data.", "index", "metric", "unit")
+	metricTarget    = perPolicy("metric_target", "The level that a metric is kept at.", "index", "metric", "unit")
+	condition       = perPolicy("condition", "1 if a condition is true and 0 if it is false, under its present reason.", "condition", "reason")
+	paused          = perPolicy("paused", "1 while the policy is paused.")
+	lastSync        = perPolicy("last_sync_timestamp_seconds", "When the last sync ended, or else when the policy was taken on.")
+	syncPeriod      = perPolicy("sync_period_seconds", "How often the policy is synced.")
+
+	waitingReplicas = perPool("waiting_replicas", "Replicas that the scheduler has no room for.")
+	waitingCPU      = perPool("waiting_cpu_mhz", "The CPU that those replicas reserve.")
+	waitingMemory   = perPool("waiting_memory_bytes", "The memory that those replicas reserve.")
+
+	policyProblems = prometheus.NewDesc("hpad_policy_problems", "Files, workloads and backends whose policies cannot be read just now.", []string{"reason"}, nil)
+)
+
+type policyCollector struct{ agent Agent }
+
+// Describe sends nothing, which is how a collector says that its series come and go.
+func (policyCollector) Describe(chan<- *prometheus.Desc) {}
+
+// gauges sends one gauge at a time.
+type gauges chan<- prometheus.Metric
+
+func (g gauges) send(desc *prometheus.Desc, value float64, labels ...string) {
+	for i, label := range labels {
+		labels[i] = strings.ToValidUTF8(label, "?")
+	}
+	g <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+func (c policyCollector) Collect(metrics chan<- prometheus.Metric) {
+	g := gauges(metrics)
+	// Each pool in use has its zeros too, so that a node autoscaler can tell "none waiting" from "no data".
+	pools := map[string]targets.Shortage{}
+	for _, snapshot := range c.agent.Snapshots() {
+		g.policy(snapshot)
+		if pool := pools[snapshot.Pool]; snapshot.Pool != "" {
+			if s := snapshot.Shortage; s != nil {
+				pool.Replicas, pool.MHz, pool.Memory = pool.Replicas+s.Replicas, pool.MHz+s.MHz, pool.Memory+s.Memory
+			}
+			pools[snapshot.Pool] = pool
+		}
+	}
+	for name, pool := range pools {
+		g.send(waitingReplicas, float64(pool.Replicas), name)
+		g.send(waitingCPU, float64(pool.MHz), name)
+		g.send(waitingMemory, float64(pool.Memory), name)
+	}
+
+	problems := c.agent.Problems()
+	for _, reason := range []string{status.FailedReload, status.InvalidPolicy, status.FailedDiscovery} {
+		others := func(p status.Problem) bool { return p.Reason != reason }
+		g.send(policyProblems, float64(len(slices.DeleteFunc(slices.Clone(problems), others))), reason)
+	}
+}
+
+func (g gauges) policy(s *status.Snapshot) {
+	key := s.HPA.Key()
+	send := func(desc *prometheus.Desc, value float64, labels ...string) {
+		g.send(desc, value, append([]string{key.Namespace, key.Name}, labels...)...)
+	}
+	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, minReplicas: s.HPA.Spec.MinReplicas, maxReplicas: &s.HPA.Spec.MaxReplicas}
+	if s.Decision != nil {
+		counts[wantedReplicas], counts[desiredReplicas] = s.Decision.Recommended, &s.Decision.Desired
+	}
+	for desc, count := range counts {
+		if count != nil {
+			send(desc, float64(*count))
+		}
+	}
+	for i, spec := range s.HPA.Spec.Metrics {
+		axis := status.AxisOf(spec.Compile())
+		send(metricTarget, axis.Target, strconv.Itoa(i), axis.Name, axis.Unit)
+		if s.Decision != nil && i < len(s.Decision.Proposals) {
+			if value := status.Measured(s.Decision.Proposals[i]); value != nil {
+				send(metricValue, *value, strconv.Itoa(i), axis.Name, axis.Unit)
+			}
+		}
+	}
+	for _, c := range s.Conditions {
+		send(condition, oneIf(c.Status), c.Type, string(c.Reason))
+	}
+	send(paused, oneIf(s.Pause != nil))
+	send(lastSync, float64(cmp.Or(s.LastSync, s.Since).UnixMilli())/1000)
+	send(syncPeriod, s.Period.Seconds())
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,45 @@
+// Package telemetry is the agent's own metrics, for Prometheus.
+package telemetry
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Meter counts what happens in syncs. It implements [workload.Meter].
+type Meter struct {
+	duration, lateness prometheus.Histogram
+	errors             *prometheus.CounterVec
+}
+
+// NewMeter returns one with nothing counted.
+func NewMeter() *Meter {
+	buckets := []float64{0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120}
+	return &Meter{
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{Name: "hpad_sync_duration_seconds", Help: "How long syncs took.", Buckets: buckets}),
+		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{Name: "hpad_sync_lateness_seconds", Help: "How long after their time syncs began.", Buckets: buckets}),
+		errors: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "hpad_backend_errors_total", Help: "Failed attempts to observe a target, read a metric or scale."},
+			[]string{"backend", "operation"}),
+	}
+}
+
+// Synced counts a sync.
+func (m *Meter) Synced(lateness, duration time.Duration) {
+	m.lateness.Observe(lateness.Seconds())
+	m.duration.Observe(duration.Seconds())
+}
+
+// Failed counts an error.
+func (m *Meter) Failed(backend, operation string) { m.errors.WithLabelValues(backend, operation).Inc() }
+
+// Handler serves what the meter has counted, and the state of the agent's policies.
+func (m *Meter) Handler(agent Agent) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m.duration, m.lateness, m.errors, policyCollector{agent},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}

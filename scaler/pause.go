@@ -1,0 +1,22 @@
+package scaler
+
+// Pause is an operator's order to leave the count alone, or to hold it at one number.
+type Pause struct {
+	// Replicas is nil to leave the count as it is. It may lie outside the policy's bounds, but not the backend's.
+	Replicas *int
+}
+
+// pause overrules a decision that has been worked out in full, so that it still says what it would have done.
+func (d *Decision) pause(pause Pause, backend *Bounds) {
+	wouldBe := d.Desired
+	d.Desired, d.paused = d.Current, true
+	if pause.Replicas != nil {
+		d.Desired = *pause.Replicas
+		if backend != nil && (d.Desired < backend.Min || d.Desired > backend.Max) {
+			d.Desired = min(max(d.Desired, backend.Min), backend.Max)
+			d.explain("the pause asks for %d, which %s does not allow", *pause.Replicas, backend.Origin)
+		}
+	}
+	d.explain("the policy is paused at %d, and would otherwise set %d", d.Desired, wouldBe)
+	d.memory.Conditions.ScalingActive = Condition{false, ScalingPaused, "an operator paused the policy"}
+}
