@@ -36,6 +36,7 @@ type faults struct {
 	observeErr, readErr, scaleErr error
 	busy                          string
 	notes                         []targets.Note
+	shortage                      *targets.Shortage
 	// most, if set, is as far as a write gets.
 	most int
 	// onRead and onScale run first, without the lock.
@@ -63,7 +64,7 @@ func (f *fake) current() faults {
 func (f *fake) Observe(context.Context) (targets.State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	state := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes}
+	state := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes, Shortage: f.shortage}
 	for i := range f.count {
 		state.Replicas = append(state.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
 	}

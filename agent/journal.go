@@ -21,7 +21,8 @@ type finding struct {
 	summary string
 	reason  scaler.Reason
 	detail  string
-	fields  []any
+	// fields are more for its line. The first pair says what it is about, and is on the line that clears it too.
+	fields []any
 	// event is the message of its event, and "" for a finding that is only a fact.
 	event string
 	// exact makes a detail that differs only in its numbers a new finding.
@@ -62,7 +63,8 @@ func (j *journal) update(findings []finding) {
 			continue
 		}
 		if e := j.open[topic]; e.said != nil && e.last.level >= hclog.Warn {
-			j.log.Info("cleared", "reason", string(e.last.reason), "was", e.last.summary, "lasted", time.Since(e.since).Round(time.Second).String())
+			lasted := time.Since(e.since).Round(time.Second).String()
+			j.log.Info("cleared", append([]any{"reason", string(e.last.reason), "was", e.last.summary, "lasted", lasted}, e.last.fields[:min(len(e.last.fields), 2)]...)...)
 		}
 		delete(j.open, topic)
 	}

@@ -49,13 +49,17 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	case d.Current == 0 && !d.memory.ScaledToZero:
 		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled,
 			d.explain("the count is 0, and hpad has no record of setting that, so it stays until someone raises it")}
-	case d.Current > ceiling.count:
-		d.Desired = ceiling.count
-		d.explain("the count of %d is too high: %s", d.Current, ceiling)
 	// A pause or an edit can leave our own zero below the floor.
-	case d.Current < floor.count:
-		d.Desired = floor.count
-		d.explain("the count of %d is too low: %s", d.Current, floor)
+	case d.Current > ceiling.count || d.Current < floor.count:
+		// The metrics have no say, but a pause can keep the count here, and then they still show.
+		if seen.Pause != nil {
+			d.proposeAll(policy, seen)
+		}
+		if d.Desired = min(max(d.Current, floor.count), ceiling.count); d.Desired < d.Current {
+			d.explain("the count of %d is too high: %s", d.Current, ceiling)
+		} else {
+			d.explain("the count of %d is too low: %s", d.Current, floor)
+		}
 	default:
 		if recommended, ok := d.recommend(policy, seen); ok {
 			d.Recommended = &recommended
@@ -68,8 +72,7 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	return d
 }
 
-// recommend returns the largest proposal, unless missing data makes that unsafe to act on.
-func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok bool) {
+func (d *Decision) proposeAll(policy Policy, seen Observation) {
 	for i, metric := range policy.Metrics {
 		var reading Reading
 		if i < len(seen.Readings) {
@@ -79,7 +82,11 @@ func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok boo
 		d.Proposals = append(d.Proposals, proposal)
 		d.explain("%s", proposal)
 	}
+}
 
+// recommend returns the largest proposal, unless missing data makes that unsafe to act on.
+func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok bool) {
+	d.proposeAll(policy, seen)
 	var winner *Proposal
 	for i, p := range d.Proposals {
 		if p.Error == "" && (winner == nil || p.Replicas > winner.Replicas) {

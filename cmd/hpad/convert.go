@@ -72,9 +72,13 @@ func addLive(ctx context.Context, set *manifest.Set, settings config.Config, nam
 		fmt.Fprintln(stderr, "no job there has a scaling block, or the Nomad token lacks list-jobs and read-job")
 	}
 	for _, block := range blocks {
+		// A copy of an embedded policy in a file would beat it, and hide its later edits.
 		read := manifest.ReadScalingBlock(block)
+		if len(read.HPAs) > 0 {
+			fmt.Fprintln(stderr, text.Line(fmt.Sprintf("job %s, group %s: left out, since it already has an hpa block", block.Job, block.Group)))
+		}
 		_ = reportProblems(stderr, read.Problems)
-		set.HPAs, set.Autoscalers = append(set.HPAs, read.HPAs...), append(set.Autoscalers, read.Autoscalers...)
+		set.Autoscalers = append(set.Autoscalers, read.Autoscalers...)
 	}
 	return nil
 }

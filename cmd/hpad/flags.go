@@ -1,16 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/api"
-	"hpad/internal/config"
+	"hpad/internal/manifest"
 )
 
 func fileFlag(command *cobra.Command) *[]string {
@@ -25,12 +24,6 @@ func configFlag(command *cobra.Command) *string {
 	return command.Flags().StringP("config", "c", os.Getenv("HPAD_CONFIG"), "the agent's config file (YAML or HCL), also HPAD_CONFIG")
 }
 
-func addressFlag(command *cobra.Command) *api.Client {
-	client := &api.Client{}
-	command.Flags().StringVar(&client.Address, "address", cmp.Or(os.Getenv("HPAD_ADDR"), config.DefaultAddress), "where the agent listens, also HPAD_ADDR")
-	return client
-}
-
 // The values of --output.
 const (
 	asText = "text"
@@ -39,6 +32,14 @@ const (
 	asYAML = "yaml"
 	asHCL  = "hcl"
 )
+
+// writeAs writes JSON or YAML.
+func writeAs[T any](out io.Writer, format string, value T) error {
+	if format == asYAML {
+		return manifest.WriteYAML(out, value)
+	}
+	return manifest.WriteJSON(out, value)
+}
 
 // choice is a flag that takes one of a few words.
 type choice struct {

@@ -1,140 +1,127 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"hpad/internal/manifest"
 	"hpad/internal/status"
-	"hpad/internal/text"
-	"hpad/scaler"
 )
-
-const unknown = "<unknown>"
 
 func getCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "get [NAME]",
-		Short: "Show the running agent's policies and their status",
+		Use:   "get [NAME]...",
+		Short: "List the running agent's policies, and whatever is in their way",
 		Example: `  hpad get
+  hpad get -n shop -w
   hpad get web -o yaml`,
-		Args: cobra.MaximumNArgs(1),
 	}
-	client, format := addressFlag(command), outputFlag(command, asText, asWide, asJSON, asYAML)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		objects, err := client.Policies(command.Context())
-		if err != nil {
-			return err
-		}
-		if len(args) == 1 {
-			objects = slices.DeleteFunc(objects, func(o status.Object) bool { return o.Metadata.Name != args[0] && o.Metadata.Key().String() != args[0] })
-			if len(objects) == 0 {
-				return fmt.Errorf("the agent has no policy named %q", args[0])
-			}
-		}
-		out := command.OutOrStdout()
-		switch *format {
-		case asJSON:
-			return manifest.WriteJSON(out, manifest.NewList(objects))
-		case asYAML:
-			return manifest.WriteYAML(out, manifest.NewList(objects))
-		}
-		var problems []status.Problem
-		if len(args) == 0 {
-			if problems, err = client.Problems(command.Context()); err != nil {
+	agent, watch, format := remoteFlags(command), watchFlag(command), outputFlag(command, asText, asWide, asJSON, asYAML)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		list := policyList{table: table{out: command.OutOrStdout()}, format: *format}
+		return repeat(command, *watch, func(first bool) error {
+			objects, err := agent.policies(command.Context(), names)
+			if err != nil {
 				return err
 			}
-		}
-		return printTable(out, objects, problems, *format == asWide)
+			var problems []status.Problem
+			if len(names) == 0 && agent.namespace == "" {
+				if problems, err = agent.Problems(command.Context()); err != nil {
+					return err
+				}
+			}
+			return list.show(objects, problems, first)
+		})
 	}
 	return command
 }
 
-// printTable ends with whatever keeps a policy from scaling, so that no <unknown> goes unexplained.
-func printTable(out io.Writer, objects []status.Object, problems []status.Problem, wide bool) error {
-	rows := [][]string{{"NAME", "REFERENCE", "TARGETS", "MINPODS", "MAXPODS", "REPLICAS", "AGE", "RESOLVED", "DECISION"}}
-	for _, o := range objects {
-		replicas, resolved := unknown, unknown
-		if o.Status.CurrentReplicas != nil {
-			replicas = strconv.Itoa(*o.Status.CurrentReplicas)
+// policyList prints policies, and after the first time only those whose row has changed.
+type policyList struct {
+	table
+	format string
+	// shown has each policy's last row, less its age, and each problem that is still there.
+	shown, before map[string]string
+}
+
+func (l *policyList) changed(key, state string) bool {
+	l.shown[key] = state
+	was, known := l.before[key]
+	return !known || was != state
+}
+
+func (l *policyList) show(objects []status.Object, problems []status.Problem, first bool) error {
+	l.before, l.shown = l.shown, map[string]string{}
+	var rows [][]string
+	var changed []status.Object
+	for _, object := range objects {
+		summary := object.Summary()
+		row := rowOf(object, summary)
+		if l.changed(row[0], fmt.Sprint(row[:ageColumn], len(summary.Problems))) {
+			rows, changed = append(rows, row), append(changed, object)
 		}
-		if o.Status.Hpad.Target.Kind != "" {
-			resolved = o.Status.Hpad.Target.String()
-		}
-		rows = append(rows, []string{
-			o.Metadata.Key().String(), o.Spec.ScaleTargetRef.String(), targetsColumn(o),
-			strconv.Itoa(*o.Spec.MinReplicas), strconv.Itoa(o.Spec.MaxReplicas), replicas,
-			duration.HumanDuration(time.Since(o.Metadata.CreationTimestamp)), resolved, strings.Join(o.Status.Hpad.Decision, "; "),
-		})
-		problems = append(problems, problemsOf(o)...)
+		problems = slices.Concat(problems, summary.Problems)
 	}
-	if !wide {
-		for i, row := range rows {
-			rows[i] = row[:len(row)-2]
+
+	switch {
+	case l.format != asJSON && l.format != asYAML:
+		return l.print(l.lay(rows, problems, first))
+	case !first && changed == nil:
+		return nil
+	case !first && l.format == asYAML:
+		fmt.Fprintln(l.out, "---")
+	}
+	return writeAs(l.out, l.format, manifest.NewList(changed))
+}
+
+// lay puts the problems under the rows, so that no <unknown> goes unexplained.
+func (l *policyList) lay(rows [][]string, problems []status.Problem, first bool) [][]string {
+	if first {
+		rows = slices.Insert(rows, 0, slices.Clone(headings))
+	}
+	for i := range rows {
+		if l.format != asWide {
+			rows[i] = rows[i][:ageColumn+1]
 		}
 	}
-	for i, problem := range problems {
-		if i == 0 {
+	said := map[string]bool{}
+	for _, p := range problems {
+		// A file's mistake is also that of each of its policies.
+		repeated := p.Reason == status.FailedReload || p.Reason == status.InvalidPolicy
+		if (repeated && said[p.Message]) || !l.changed(p.Subject+" "+p.Reason, "") && !first {
+			continue
+		}
+		if len(said) == 0 && first {
 			rows = append(rows, []string{""})
 		}
-		rows = append(rows, []string{problem.Subject + ": " + problem.Reason + ": " + problem.Message})
+		rows, said[p.Message] = append(rows, []string{p.Subject + ": " + p.Reason + ": " + p.Message}), true
 	}
-	return printColumns(out, rows)
+	return rows
 }
 
-func printColumns(out io.Writer, rows [][]string) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = text.Line(cell)
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+var headings = []string{"NAME", "REFERENCE", "TARGETS", "MINPODS", "MAXPODS", "REPLICAS", "AGE", "RESOLVED", "DECISION"}
+
+const ageColumn = 6
+
+func rowOf(object status.Object, s status.Summary) []string {
+	replicas := countOrUnknown(s.Replicas)
+	if s.Pause != nil {
+		replicas += " (" + s.Pause.String() + ")"
 	}
-	return table.Flush()
+	return []string{
+		object.Metadata.Key().String(), s.Reference, strings.Join(s.Targets, ", "), strconv.Itoa(s.MinReplicas), strconv.Itoa(s.MaxReplicas),
+		replicas, age(s.Since), resolvedTarget(object), cmp.Or(strings.Join(object.Status.Hpad.Decision, "; "), "<none>"),
+	}
 }
 
-func targetsColumn(o status.Object) string {
-	var targets []string
-	for i, spec := range o.Spec.Metrics {
-		metric, current := spec.Compile(), o.Status.CurrentMetrics[i].Current()
-		value, target := unknown, metric.Format(metric.Target.Value)
-		switch {
-		case current.AverageUtilization != nil:
-			value = fmt.Sprintf("%d%%", *current.AverageUtilization)
-		case current.AverageValue != nil:
-			value = metric.Format(current.AverageValue.Milli())
-		case current.Value != nil:
-			value = metric.Format(current.Value.Milli())
-		}
-		if metric.Target.Type == scaler.UtilizationTarget {
-			target = fmt.Sprintf("%d%%", metric.Target.Utilization)
-		}
-		targets = append(targets, fmt.Sprintf("%s: %s/%s", metric, value, target))
+func resolvedTarget(object status.Object) string {
+	if object.Status.Hpad.Target.Kind == "" {
+		return status.Unknown
 	}
-	return strings.Join(targets, ", ")
-}
-
-func problemsOf(o status.Object) (problems []status.Problem) {
-	add := func(reason, message string) {
-		problems = append(problems, status.Problem{Subject: o.Metadata.Key().String(), Reason: reason, Message: message})
-	}
-	for _, c := range o.Status.Conditions {
-		if c.Status == "False" && c.Reason != scaler.DesiredWithinRange {
-			add(string(c.Reason), c.Message)
-		}
-	}
-	for _, note := range o.Status.Hpad.Notes {
-		if note.Warning {
-			add(note.Reason, note.Message)
-		}
-	}
-	return problems
+	return object.Status.Hpad.Target.String()
 }

@@ -4,6 +4,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -25,16 +26,30 @@ func main() {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(agentCommand(), convertCommand(), getCommand(), metricsCommand(), replayCommand(), validateCommand())
+	addGroup(root, "Run policies:", agentCommand(), autoscaleCommand())
+	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), metricsCommand(), pauseCommand(), resumeCommand())
+	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand())
 
 	err := root.Execute()
 	if err == nil {
 		return
 	}
 	if !errors.Is(err, errReported) {
-		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-			fmt.Fprintln(os.Stderr, text.Line(strings.TrimPrefix(line, "\t")))
-		}
+		printError(os.Stderr, err)
 	}
 	os.Exit(1)
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+func printError(stderr io.Writer, err error) {
+	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+		fmt.Fprintln(stderr, text.Line(strings.TrimPrefix(line, "\t")))
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in testdata")
@@ -24,7 +25,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", UpdateScripts: *update, RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"start": start, "signal": signalAgent, "await": await, "await-gone": awaitGone, "probe": probe,
+			"start": start, "signal": signalAgent, "await": await, "await-gone": awaitGone, "probe": probe, "watch": watch,
 		},
 	})
 }
@@ -42,11 +43,11 @@ func contentOf(ts *testscript.TestScript, file string) string {
 	return string(content)
 }
 
-// start ARG... runs an agent on a free port, with its log in agent.log and its address in $HPAD_ADDR.
+// start COMMAND ARG... runs an agent on a free port, with its log in agent.log and its address in $HPAD_ADDR.
 // Its exit code goes to agent.exit.
 func start(ts *testscript.TestScript, _ bool, args []string) {
 	const script = `rm -f agent.exit agent.log agent.pid
-(hpad agent --listen 127.0.0.1:0 "$@" 2>agent.log & echo $! >agent.pid; wait $!; echo $? >agent.exit) >agent.out 2>&1 &`
+(hpad "$@" --listen 127.0.0.1:0 2>agent.log & echo $! >agent.pid; wait $!; echo $? >agent.exit) >agent.out 2>&1 &`
 	ts.Check(ts.Exec("sh", append([]string{"-c", script, "sh"}, args...)...))
 	ts.Defer(func() {
 		if contentOf(ts, "agent.exit") == "" {
@@ -60,10 +61,17 @@ func start(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("HPAD_ADDR", listening.FindStringSubmatch(contentOf(ts, "agent.log"))[1])
 }
 
-// signal TERM|KILL ends the agent, and waits for that.
+// signal NAME signals the agent and, unless that is HUP, waits for its end.
 func signalAgent(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(syscall.Kill(pidsIn(ts, "agent.pid")[0], map[string]syscall.Signal{"TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[args[0]]))
-	poll(ts, "the agent to exit", func() bool { return contentOf(ts, "agent.exit") != "" })
+	ts.Check(syscall.Kill(pidsIn(ts, "agent.pid")[0], unix.SignalNum("SIG"+args[0])))
+	poll(ts, "the agent to exit", func() bool { return args[0] == "HUP" || contentOf(ts, "agent.exit") != "" })
+}
+
+// watch FILE ARG... runs hpad until the script ends, with its output in the file.
+func watch(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(ts.Exec("sh", append([]string{"-c", `hpad "$@" >"$0" 2>&1 & echo $! >"$0.pid"`}, args...)...))
+	pid := pidsIn(ts, args[0]+".pid")[0]
+	ts.Defer(func() { _ = syscall.Kill(pid, syscall.SIGTERM) })
 }
 
 // await PATTERN FILE waits for a file to match. Await PATTERN hpad ARG... waits for a command's output to.

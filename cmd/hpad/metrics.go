@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hpad/internal/api"
 	"hpad/internal/manifest"
 	"hpad/internal/status"
 	"hpad/internal/text"
@@ -20,7 +21,9 @@ func metricsCommand() *cobra.Command {
   hpad metrics http_requests_per_second`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	client, format := addressFlag(command), outputFlag(command, asText, asJSON)
+	var client api.Client
+	addressFlag(command, &client)
+	format := outputFlag(command, asText, asJSON)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		name := cmp.Or(args...)
 		metrics, err := client.Metrics(command.Context(), name)
@@ -70,15 +73,15 @@ func showMetric(out io.Writer, metrics status.Metrics) error {
 			rows = append(rows, []string{"No data: " + result.Error})
 		}
 		for _, value := range result.Values {
-			rows = append(rows, []string{"  " + value.Of, cmp.Or(value.Value, unknown+" "+value.Gap)})
+			rows = append(rows, []string{"  " + value.Of, cmp.Or(value.Value, status.Unknown+" "+value.Gap)})
 		}
 	}
 	for _, use := range metrics.Uses {
-		add(fmt.Sprintf("%s, a %s metric of policy %s", use.Name, use.Type, use.Policy), use.Result)
+		add(fmt.Sprintf("%s (%s), in policy %s", use.Name, use.Type, use.Policy), use.Result)
 	}
 	for _, offer := range metrics.Offers {
 		if len(metrics.Uses) == 0 {
-			add(fmt.Sprintf("%s, a %s metric of no policy, by the rule at %s", offer.Name, offer.Type, offer.Rule), offer.Result)
+			add(fmt.Sprintf("%s (%s), in no policy, by the rule at %s", offer.Name, offer.Type, offer.Rule), offer.Result)
 		}
 	}
 	return printColumns(out, rows)

@@ -138,6 +138,13 @@ selector {
 	}
 }
 
+func TestARuleThatFindsNoSeriesDoesNotLeaveItsMetricToTheBareSeries(t *testing.T) {
+	catalog := newCatalog(t, `rules: [{seriesQuery: 'hits_total{cluster="old"}', metricsQuery: "rate(<<.Series>>[1m])"}]`, &server{})
+	if got := query(t, catalog, `"Pods" "hits_total" {`); !strings.HasSuffix(got, `the seriesQuery is: hits_total{cluster="old"}`) {
+		t.Errorf("got %q, want an error with the seriesQuery", got)
+	}
+}
+
 func TestSeriesAreListedAgainWhenInDoubtAndKeptThroughAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lister := &server{err: errors.New("down")}

@@ -76,7 +76,22 @@ func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (offer *Offe
 			return offer, true, nil
 		}
 	}
-	return nil, false, err
+	return nil, false, cmp.Or(err, c.claimed(metric))
+}
+
+// claimed is an error if a rule is plainly meant for a metric, and has nothing for it. The bare
+// series would then be the wrong thing to ask for: a counter, say, where the rule takes its rate.
+func (c *Catalog) claimed(metric manifest.Metric) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rule := range slices.Backward(c.rules) {
+		name, offered := rule.metricName(rule.literalSeries())
+		if offered && name == metric.Custom().Metric.Name && rule.external == (metric.External != nil) {
+			return fmt.Errorf("the rule at %s is for this metric, but no series has both what its seriesQuery asks and the label that its resources map: "+
+				"change the rule's labels to those that your Prometheus has; the seriesQuery is: %s", rule.origin, rule.seriesQuery)
+		}
+	}
+	return nil
 }
 
 // Doubt has the series listed again soon. It is for a metric that has no data.

@@ -73,6 +73,16 @@ func (r *Rule) metricName(series string) (string, bool) {
 	return string(r.name.ExpandString(nil, r.as, series, match)), true
 }
 
+var oneSeriesName = regexp.MustCompile(`^\s*([\w:]+)|__name__\s*=\s*"([\w:]+)"`)
+
+// literalSeries returns the one name that the seriesQuery asks for, and "" if it may find several.
+func (r *Rule) literalSeries() string {
+	if match := oneSeriesName.FindStringSubmatch(r.seriesQuery); match != nil {
+		return match[1] + match[2]
+	}
+	return ""
+}
+
 // labelFor returns the label that names objects of a kind, or "". There is no cluster to ask for
 // plurals or for the groups that a kind has moved between, so an override matches by resource alone.
 func (r *Rule) labelFor(kind groupResource) model.LabelName {

@@ -101,15 +101,21 @@ func part[T any](p project, service string, keys ...string) (result Part[T]) {
 	return result
 }
 
-// Extension returns one x- key of each service that has it, as JSON.
-func Extension(ctx context.Context, at Location, key string) (map[string]Part[string], error) {
+// Extension returns one x- key of each service that has it, as JSON. A key that is only like it is an error.
+func Extension(ctx context.Context, at Location, key string, isLike func(string) bool) (map[string]Part[string], error) {
 	p, err := load(ctx, at)
 	if err != nil {
 		return nil, err
 	}
 	found := map[string]Part[string]{}
 	services, _ := p.find("services").(model)
-	for service := range services {
+	for service, body := range services {
+		keys, _ := body.(model)
+		for other := range keys {
+			if other != key && isLike(other) {
+				found[service] = Part[string]{Err: fmt.Errorf("services.%s.%s: unknown field; did you mean %q?", service, other, key)} //nolint:staticcheck // a question
+			}
+		}
 		if value := part[any](p, service, key); value.Value != nil || value.Err != nil {
 			text, err := json.Marshal(value.Value)
 			found[service] = Part[string]{Value: string(text), Err: cmp.Or(value.Err, err)}

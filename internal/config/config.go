@@ -37,6 +37,9 @@ type Config struct {
 	AdapterRules  string        `json:"adapter_rules"`
 	DefaultTarget DefaultTarget `json:"default_target"`
 
+	// NoDiscovery overrules each backend's setting. Only a command sets it.
+	NoDiscovery bool `json:"-"`
+
 	Nomad      nomad.Config                 `json:"nomad"`
 	Docker     docker.Config                `json:"docker"`
 	Prometheus map[string]prometheus.Config `json:"prometheus"`
@@ -55,7 +58,7 @@ func (c *Config) HasDocker() bool {
 
 // Discovers reports which backends are searched for policies.
 func (c *Config) Discovers() (inNomad, inDocker bool) {
-	return isTrue(c.Nomad.Discover, c.HasNomad()), isTrue(c.Docker.Discover, c.HasDocker())
+	return !c.NoDiscovery && isTrue(c.Nomad.Discover, c.HasNomad()), !c.NoDiscovery && isTrue(c.Docker.Discover, c.HasDocker())
 }
 
 func isTrue(setting *bool, otherwise bool) bool { return *cmp.Or(setting, &otherwise) }

@@ -113,7 +113,7 @@ func reread(ctx context.Context, at composefile.Location, last *projectFiles) *p
 		return last
 	}
 	files := &projectFiles{stamp: stamp.String(), at: time.Now()}
-	if files.specs, files.err = composefile.Extension(ctx, at, manifest.ComposeKey); files.err != nil && last != nil {
+	if files.specs, files.err = composefile.Extension(ctx, at, manifest.ComposeKey, manifest.IsLikeComposeKey); files.err != nil && last != nil {
 		files.specs = last.specs
 	}
 	return files

@@ -14,6 +14,12 @@ const (
 	SpecLabel  = "hpad.spec"
 )
 
+// IsLikeComposeKey reports whether a service's key is ComposeKey, or a misspelling of it.
+func IsLikeComposeKey(key string) bool {
+	rest, isExtension := strings.CutPrefix(key, "x-")
+	return isExtension && isMisspeltHPA(rest)
+}
+
 // ReadSpecText reads the spec that a scalar holds as YAML or JSON, for the service that carries it.
 func ReadSpecText(text *tree.Node, path string, carrier Carrier) Set {
 	var set Set
@@ -55,7 +61,9 @@ func (s *Set) readComposeFile(file *tree.Node) {
 		label, labelPath := specLabel(service.Value.Get("labels")), path+`.labels["`+SpecLabel+`"]`
 		for _, f := range service.Value.Fields {
 			switch path := tree.Join(path, f.Key); {
-			case f.Key != ComposeKey && strings.HasPrefix(f.Key, "x-") && isMisspeltHPA(f.Key[2:]):
+			case f.Key == "deploy" && (f.Value.Get(ComposeKey) != nil || specLabel(f.Value.Get("labels")) != nil):
+				s.Problems.Errorf(f.Pos, path, "holds a policy, which hpad does not see there: move it up a level, beside deploy")
+			case f.Key != ComposeKey && IsLikeComposeKey(f.Key):
 				s.Problems.Errorf(f.Pos, path, "unknown field; did you mean %q?", ComposeKey)
 			case f.Key == ComposeKey && label != nil:
 				s.Problems.Warnf(f.Pos, path, "is not used, because the service also has the label %s", SpecLabel)

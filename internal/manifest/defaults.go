@@ -6,12 +6,13 @@ import (
 	"hpad/scaler"
 )
 
-const defaultCPUUtilization = 80
+// DefaultCPUUtilization is the target of a policy that has no metrics.
+const DefaultCPUUtilization = 80
 
 func (s *Spec) fillDefaults() {
 	s.MinReplicas = cmp.Or(s.MinReplicas, new(1))
 	if len(s.Metrics) == 0 {
-		s.Metrics = []Metric{cpuUtilization(defaultCPUUtilization)}
+		s.Metrics = []Metric{CPUUtilization(DefaultCPUUtilization)}
 	}
 	if s.Behavior != nil {
 		defaults := scaler.DefaultBehavior()
@@ -20,7 +21,8 @@ func (s *Spec) fillDefaults() {
 	}
 }
 
-func cpuUtilization(percent int) Metric {
+// CPUUtilization returns the metric for a percentage of the CPU request.
+func CPUUtilization(percent int) Metric {
 	return Metric{Type: MetricType(scaler.ResourceMetric), Resource: &ResourceMetric{
 		Name:   ResourceName(scaler.CPU),
 		Target: MetricTarget{Type: TargetType(scaler.UtilizationTarget), AverageUtilization: &percent},

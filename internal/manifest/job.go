@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"hpad/internal/tree"
 	"hpad/scaler"
@@ -33,7 +34,7 @@ func ReadScalingBlock(block ScalingBlock) Set {
 
 func (s *Set) readScalingBlock(block ScalingBlock) {
 	policy, path := block.Body.Get("policy"), tree.Join(block.Body.Path, "policy")
-	if policy.Get("check") != nil {
+	if policy.Get("check") != nil && policy.Get("hpa") == nil {
 		s.Autoscalers = append(s.Autoscalers, block)
 	}
 	var r rewriter
@@ -67,7 +68,11 @@ func (s *Set) readScalingBlock(block ScalingBlock) {
 	}
 	inheritBounds(body, block.Body)
 	document := r.fromHCL(name, body)
+	before := len(s.HPAs)
 	s.readEmbedded(document, block.Carrier(), r)
+	if most, err := strconv.Atoi(block.Body.Get("max").String()); err == nil && len(s.HPAs) > before && s.HPAs[before].Spec.MaxReplicas > most {
+		s.Problems.Warnf(body.Pos, tree.Join(body.Path, "max_replicas"), "is above the scaling block's max of %d, which Nomad enforces", most)
+	}
 }
 
 // inheritBounds fills the policy's bounds from the scaling block's, where it has none of its own.
@@ -115,8 +120,8 @@ func (s *Set) readGroup(group *tree.Node, block ScalingBlock) {
 	}
 	block.Body.Path = tree.Join(group.Path, "scaling")
 	// As in Nomad.
-	if count := group.Get("count"); count != nil && block.Body.Get("min") == nil {
-		block.Body.Add("min", count)
+	if block.Body.Get("min") == nil {
+		block.Body.Add("min", cmp.Or(group.Get("count"), tree.NewScalar(block.Body.Pos, "1")))
 	}
 	for node := range block.Body.Walk {
 		if node.Kind == tree.Expression {

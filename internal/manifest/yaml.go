@@ -63,6 +63,8 @@ func (s *Set) readObject(node *tree.Node, path string) {
 		s.Problems.Errorf(node.Pos, path, "must be an object with apiVersion and kind, not %s", node.Kind)
 	case kind == "" && node.Get("services") != nil:
 		s.readComposeFile(node)
+	case kind == "" && node.Get("spec") == nil && (node.Get("rules") != nil || node.Get("externalRules") != nil):
+		s.Problems.Errorf(node.Pos, path, "this holds adapter rules, not a policy: pass it with --adapter-rules")
 	case kind == "List" || kind == Kind+"List":
 		for i, item := range node.Get("items").Elements() {
 			// The items of a typed list, as the API server sends it, do not repeat their type.

@@ -37,8 +37,13 @@ func (c *converter) check(name string, check *tree.Node) {
 		threshold = 0
 	}
 	up, down := c.number(settings, "max_scale_up", math.Inf(1)), c.number(settings, "max_scale_down", math.Inf(1))
-	if len(c.spec.Metrics) > 1 && (threshold != c.threshold || up != c.maxUp || down != c.maxDown) {
-		c.differ("an HPA has one tolerance and one pace for all its metrics: it takes the smallest threshold and the largest steps")
+	for _, setting := range []struct {
+		key        string
+		own, other float64
+	}{{"threshold", threshold, c.threshold}, {"max_scale_up", up, c.maxUp}, {"max_scale_down", down, c.maxDown}} {
+		if len(c.spec.Metrics) > 1 && setting.own != setting.other {
+			c.lose("%s, where check %q differs from those before it: an HPA has one for all its metrics, and takes the one that allows the most change", setting.key, name)
+		}
 	}
 	c.threshold, c.maxUp, c.maxDown = min(c.threshold, threshold), max(c.maxUp, up), max(c.maxDown, down)
 

@@ -62,7 +62,7 @@ func Convert(block manifest.ScalingBlock) Result {
 	if policy.Get("schedule") != nil {
 		c.lose("its schedule: the HPA acts at all times")
 	}
-	if cmp.Or(policy.Get("on_check_error").String(), "ignore") == "ignore" && len(c.spec.Metrics) > 1 {
+	if len(c.spec.Metrics) > 1 { // whatever on_check_error says
 		c.differ("while one metric has no data, the others can scale up but not down")
 	}
 	c.finish(cmp.Or(block.Name, c.carrier.PolicyName()))

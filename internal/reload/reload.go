@@ -68,7 +68,7 @@ func (f *file) due(path string, force bool) bool {
 	settled := now.is(f.seen)
 	f.seen = now
 	// A pipe can be read only once.
-	if path == tree.StdinName || (info != nil && !info.Mode().IsRegular()) || (!force && (!settled || now.is(f.read))) {
+	if path == tree.StdinName || path == tree.CommandLine || (info != nil && !info.Mode().IsRegular()) || (!force && (!settled || now.is(f.read))) {
 		return false
 	}
 	f.read = now

@@ -25,10 +25,12 @@ const (
 // headSize is how much of a file is searched for signs of its language, or of a faulty paste.
 const headSize = 64 << 10
 
-// Stdin is the path that stands for standard input, and StdinName is what positions call it.
 const (
+	// Stdin is the path that stands for standard input, and StdinName is what positions call it.
 	Stdin     = "-"
 	StdinName = "<stdin>"
+	// CommandLine is the origin of a policy that is in no file.
+	CommandLine = "<command line>"
 )
 
 // File is a parsed file. One with a syntax error has the documents that came before it.

@@ -43,6 +43,7 @@ func (s source) plan(ctx context.Context, replicas []scaler.Replica) (plan, erro
 	offer, found, err := s.catalog.Find(ctx, s.metric)
 	switch {
 	case err != nil:
+		s.catalog.Doubt()
 		return plan{}, err
 	case !found:
 		p.queries, p.adds = []string{promql.Series(id.Name, promql.FromSelector(id.Selector))}, true

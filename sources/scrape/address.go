@@ -54,5 +54,8 @@ func choosePort(wanted string, ports map[string]int) (int, error) {
 	if port, err := strconv.ParseUint(wanted, 10, 16); err == nil {
 		return int(port), nil
 	}
+	if len(names) == 0 {
+		return 0, errors.New("the replica declares no port: set the metric's port to the number that serves its metrics")
+	}
 	return 0, fmt.Errorf("set the metric's port to the one that serves its metrics; the replica declares %q", names)
 }

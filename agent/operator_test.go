@@ -1,0 +1,163 @@
+package agent_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"hpad/internal/manifest"
+	"hpad/internal/status"
+	"hpad/targets"
+)
+
+var webKey = manifest.Key{Namespace: "default", Name: "web"}
+
+// events lists the first policy's as "REASON×COUNT".
+func (r *rig) events() string {
+	var events []string
+	for _, event := range r.first().Log.Events() {
+		events = append(events, fmt.Sprint(event.Reason, "×", event.Count))
+	}
+	return strings.Join(events, " ")
+}
+
+func TestAPausedPolicyObservesAndWritesNothing(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		r := start(t, fakes{"web": web}, webPolicy)
+		equal(t, "an unknown policy", r.Pause(manifest.Key{Name: "other"}, status.PauseRequest{}), false)
+		r.Pause(webKey, status.PauseRequest{})
+		web.set(func() { web.queue = 50 })
+		// An edit does not end it.
+		r.load(policy("web", "web", "min_replicas = 2"))
+		pass(time.Hour)
+		equal(t, "writes", web.written(), "")
+		equal(t, "what it wants", *r.first().Decision.Recommended, 5)
+		r.logged("[INFO]  paused: policy=web", "[INFO]  policy changed")
+
+		pass(time.Second)
+		r.Resume(webKey)
+		equal(t, "writes, with no time passed", web.written(), "5")
+		equal(t, "events", r.events(), "Paused×1 PolicyChanged×1 Resumed×1 SuccessfulRescale×1")
+	})
+}
+
+func TestAPauseHoldsItsCountAndEndsOnTime(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		r := start(t, fakes{"web": web}, webPolicy)
+		r.Pause(webKey, status.PauseRequest{Replicas: new(30), ForSeconds: new(100)})
+		equal(t, "writes, with no time passed", web.written(), "30")
+		web.set(func() { web.count = 1 })
+		pass(99 * time.Second)
+		equal(t, "writes", web.written(), "30 30")
+		pass(time.Second)
+		equal(t, "writes once it has ended", web.written(), "30 30 20")
+		equal(t, "the pause", r.first().Pause, nil)
+	})
+}
+
+func TestAPauseEndsEvenWhileTheTargetIsOutOfReach(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.observeErr = errors.New("no route")
+		r := start(t, fakes{"web": web}, webPolicy)
+		r.Pause(webKey, status.PauseRequest{ForSeconds: new(1)})
+		pass(2 * time.Second)
+		equal(t, "the pause", r.first().Pause, nil)
+	})
+}
+
+func TestAPauseStopsTheWriteOfASyncUnderWay(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.queue, web.onRead = 50, func(context.Context) { time.Sleep(time.Second) }
+		start(t, fakes{"web": web}, webPolicy).Pause(webKey, status.PauseRequest{})
+		pass(time.Hour)
+		equal(t, "writes", web.written(), "")
+	})
+}
+
+func TestUndoingAChangeByHandNamesPause(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		r := start(t, fakes{"web": web}, webPolicy)
+		last := func() string { events := r.first().Log.Events(); return events[len(events)-1].Message }
+		web.set(func() { web.count = 9 })
+		pass(time.Hour)
+		equal(t, "the event", strings.HasSuffix(last(), "this undoes a change from 2 to 9 that hpad did not make; to keep a count, use `hpad pause web --replicas 9`"), true)
+
+		// Going on in the same direction undoes nothing.
+		web.set(func() { web.count, web.queue = 3, 50 })
+		pass(15 * time.Second)
+		equal(t, "the next event", strings.HasSuffix(last(), "wants 5"), true)
+	})
+}
+
+func TestRepeatsAreCountedAndMemoryIsBounded(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.readErr, web.scaleErr = errors.New("down"), errors.New("denied")
+		r := start(t, fakes{"web": web}, webPolicy)
+		pass(time.Hour)
+		web.set(func() { web.readErr, web.queue = nil, 30 })
+		pass(30 * time.Second)
+		web.set(func() { web.readErr = errors.New("down") })
+		pass(15 * time.Second)
+		equal(t, "events", r.events(), "FailedGetExternalMetric×241 FailedRescale×2 FailedGetExternalMetric×1")
+		equal(t, "errors", fmt.Sprint(r.errors), "map[prometheus read:242 unresolved scale:2]")
+		equal(t, "points, of which a steady stretch has two", len(r.first().Log.History().Points), 5)
+
+		web.set(func() { web.faults = faults{} })
+		for i := range 1000 {
+			web.set(func() { web.count, web.queue = 1+i%2, 30 })
+			pass(time.Minute)
+		}
+		equal(t, "events", len(r.first().Log.Events()), 50)
+		equal(t, "points", len(r.first().Log.History().Points), 360)
+	})
+}
+
+func TestNoRoomIsAConditionAndAnEvent(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.shortage = &targets.Shortage{Replicas: 1, Cause: "memory ran out on 3 nodes"}
+		r := start(t, fakes{"web": web}, webPolicy)
+		equal(t, "the problem", strings.HasPrefix(r.first().Object().Summary().Problems[0].Message, "1 of 2 replicas wait for room"), true)
+		web.set(func() { web.shortage = nil })
+		pass(15 * time.Second)
+		equal(t, "problems", len(r.first().Object().Summary().Problems), 0)
+		equal(t, "events", r.events(), "NoRoom×1")
+	})
+}
+
+func TestAReloadKeepsHistoryUnlessTheTargetChanges(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		other := &fake{count: 5, queue: 10}
+		r := start(t, fakes{"web": web, "other": other}, webPolicy)
+		web.set(func() { web.queue = 10 })
+		pass(45 * time.Second)
+		// One is only moved down its file, and then edited. Neither starts the window again.
+		r.load("\n" + webPolicy)
+		r.logged()
+		r.load(policy("web", "web", "min_replicas = 1\nlabels = { a = 1 }"))
+		pass(15 * time.Second)
+		equal(t, "writes when the first window ends", web.written(), "1")
+
+		r.load(policy("web", "other", ""))
+		pass(59 * time.Second)
+		equal(t, "writes within the new target's own window", other.written(), "")
+		r.load("")
+		pass(time.Hour)
+		equal(t, "writes after its removal", other.written(), "")
+	})
+}
+
+func TestAFileTakesItsNameBackFromAnEmbeddedPolicy(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		jobs := make(feed)
+		r := start(t, fakes{"web": web, "other": {count: 1, queue: 10}}, "", jobs.option)
+		jobs.list("other", policy("web", "other", ""))
+		r.load(webPolicy)
+		pass(time.Minute)
+		all := r.Snapshots()
+		equal(t, "the file's", fmt.Sprint(all[0].HPA.Key(), " ", all[0].Target), "web Fake/web")
+		equal(t, "the embedded one", strings.HasPrefix(all[1].HPA.Key().Name, "web-") && all[1].Decision != nil, true)
+	})
+}

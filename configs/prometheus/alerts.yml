@@ -1,0 +1,44 @@
+# Alerts on the agent's /metrics. They expect it to be scraped as the job hpad.
+groups:
+  - name: hpad
+    rules:
+      - alert: HpadDown
+        expr: absent(up{job="hpad"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No hpad agent answers, so nothing is being scaled.
+
+      - alert: HpadStalled
+        # The five minutes are as long as one write may take.
+        expr: time() - hpad_last_sync_timestamp_seconds > 2 * hpad_sync_period_seconds + 300
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Policy {{ $labels.namespace }}/{{ $labels.policy }} has stopped syncing.
+
+      - alert: HpadAtMaximum
+        expr: |
+          hpad_wanted_replicas > hpad_current_replicas
+          and ignoring (condition, reason) hpad_condition{reason="TooManyReplicas"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.namespace }}/{{ $labels.policy }} wants {{ $value }} replicas, which is more than it may have.
+
+      - alert: HpadNoMetrics
+        expr: |
+          hpad_metric_target unless hpad_metric_value
+          unless ignoring (index, metric, unit, condition, reason) hpad_condition{reason=~"ScalingDisabled|DuplicateTarget"}
+          unless ignoring (index, metric, unit) hpad_current_replicas == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.namespace }}/{{ $labels.policy }} has no data for {{ $labels.metric }}. `hpad describe` says why.
+
+      - alert: HpadFailedReload
+        expr: hpad_policy_problems > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: hpad cannot read some policies ({{ $labels.reason }}), and runs their last good versions. `hpad get` says which.

@@ -1,0 +1,55 @@
+# For `promtool test rules`. In each case, one policy is in trouble and the others only look it.
+rule_files: [../../configs/prometheus/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="hpad"}', values: 1x19 0x10}
+      - {series: 'hpad_sync_period_seconds{namespace="a",policy="stuck"}', values: 15x30}
+      - {series: 'hpad_last_sync_timestamp_seconds{namespace="a",policy="stuck"}', values: 0x30}
+      - {series: 'hpad_sync_period_seconds{namespace="a",policy="hourly"}', values: 3600x30}
+      - {series: 'hpad_last_sync_timestamp_seconds{namespace="a",policy="hourly"}', values: 0x30}
+
+      - {series: 'hpad_wanted_replicas{namespace="a",policy="full"}', values: 9x30}
+      - {series: 'hpad_current_replicas{namespace="a",policy="full"}', values: 5x30}
+      - {series: 'hpad_condition{namespace="a",policy="full",condition="ScalingLimited",reason="TooManyReplicas"}', values: 1x30}
+      - {series: 'hpad_wanted_replicas{namespace="a",policy="growing"}', values: 9x30}
+      - {series: 'hpad_current_replicas{namespace="a",policy="growing"}', values: 5x30}
+      - {series: 'hpad_condition{namespace="a",policy="growing",condition="ScalingLimited",reason="ScaleUpLimit"}', values: 1x30}
+
+      - {series: 'hpad_metric_target{namespace="a",policy="blind",index="0",metric="cpu"}', values: 70x30}
+      - {series: 'hpad_metric_target{namespace="a",policy="full",index="0",metric="cpu"}', values: 70x30}
+      - {series: 'hpad_metric_value{namespace="a",policy="full",index="0",metric="cpu"}', values: 99x30}
+      - {series: 'hpad_metric_target{namespace="a",policy="stopped",index="0",metric="cpu"}', values: 70x30}
+      - {series: 'hpad_condition{namespace="a",policy="stopped",condition="ScalingActive",reason="ScalingDisabled"}', values: 0x30}
+      - {series: 'hpad_metric_target{namespace="a",policy="asleep",index="0",metric="cpu"}', values: 70x30}
+      - {series: 'hpad_current_replicas{namespace="a",policy="asleep"}', values: 0x30}
+
+      - {series: 'hpad_policy_problems{reason="FailedReload"}', values: 1x30}
+      - {series: 'hpad_policy_problems{reason="InvalidPolicy"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 18m, alertname: HpadDown}
+      - eval_time: 25m
+        alertname: HpadDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No hpad agent answers, so nothing is being scaled."}
+      - eval_time: 18m
+        alertname: HpadStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: a, policy: stuck}
+            exp_annotations: {summary: Policy a/stuck has stopped syncing.}
+      - eval_time: 18m
+        alertname: HpadAtMaximum
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, policy: full}
+            exp_annotations: {summary: "Policy a/full wants 9 replicas, which is more than it may have."}
+      - eval_time: 18m
+        alertname: HpadNoMetrics
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, policy: blind, index: "0", metric: cpu}
+            exp_annotations: {summary: Policy a/blind has no data for cpu. `hpad describe` says why.}
+      - eval_time: 18m
+        alertname: HpadFailedReload
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: FailedReload}
+            exp_annotations: {summary: "hpad cannot read some policies (FailedReload), and runs their last good versions. `hpad get` says which."}
