@@ -149,6 +149,16 @@ func TestAReloadKeepsHistoryUnlessTheTargetChanges(t *testing.T) {
 	})
 }
 
+func TestARenamedPolicyTakesOverAtOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.onRead = func(context.Context) { time.Sleep(time.Second) }
+		r := start(t, fakes{"web": web}, webPolicy)
+		r.load(policy("renamed", "web", "min_replicas = 3"))
+		pass(time.Second)
+		r.logged("[INFO]  policy removed", "[INFO]  policy found: policy=renamed", "[INFO]  scaled: policy=renamed")
+	})
+}
+
 func TestAFileTakesItsNameBackFromAnEmbeddedPolicy(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		jobs := make(feed)

@@ -13,10 +13,11 @@ type owners struct {
 }
 
 // claim bids for a target, and returns its owner. A file's policy beats an embedded one, and otherwise the owner stays.
+// One that has been dismissed gives way at once, so that renaming a policy leaves no gap.
 func (o *owners) claim(target workload.ID, bidder *worker) *worker {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if owner := o.byTarget[target]; owner == nil || (owner.embedded && !bidder.embedded) {
+	if owner := o.byTarget[target]; owner == nil || owner.dismissed.Load() || (owner.embedded && !bidder.embedded && !bidder.dismissed.Load()) {
 		o.byTarget[target] = bidder
 	}
 	return o.byTarget[target]

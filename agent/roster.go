@@ -134,6 +134,7 @@ func (r *roster) start(ctx context.Context, l *listed, hpa manifest.HPA, embedde
 }
 
 func (r *roster) dismiss(l *listed) {
+	l.worker.dismissed.Store(true)
 	l.stop()
 	delete(r.named, l.worker.key)
 }

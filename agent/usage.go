@@ -36,9 +36,11 @@ func (a *Agent) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, er
 		if m == nil {
 			return nil, errors.New("the target has not been observed: `hpad describe` says why")
 		}
-		rows, warming := m.measure(ctx)
-		if !warming || ctx.Err() != nil || time.Now().After(giveUp) {
+		if rows, warming := m.measure(ctx); !warming || time.Now().After(giveUp) {
 			return rows, nil
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
 	}
 }

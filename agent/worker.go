@@ -25,6 +25,7 @@ type worker struct {
 	// wake counts only while a write is deferred.
 	wake, syncNow chan struct{}
 	pause         atomic.Pointer[pause]
+	dismissed     atomic.Bool
 	meter         atomic.Pointer[meter]
 	// edits has the latest edit that the worker has yet to take.
 	edits    chan manifest.HPA

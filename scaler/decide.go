@@ -12,7 +12,7 @@ type Decision struct {
 	Current, Desired int
 	// Recommended is the largest proposal, before windows and limits. It is nil if there was none to act on.
 	Recommended *int
-	// Proposals has one entry for each metric, unless the sync ended before it came to them.
+	// Proposals has one entry for each metric, unless scaling is disabled.
 	Proposals []Proposal
 	// Steps explains the decision in order, one sentence each.
 	Steps []string
@@ -51,10 +51,7 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 			d.explain("the count is 0, and hpad has no record of setting that, so it stays until someone raises it")}
 	// A pause or an edit can leave our own zero below the floor.
 	case d.Current > ceiling.count || d.Current < floor.count:
-		// The metrics have no say, but a pause can keep the count here, and then they still show.
-		if seen.Pause != nil {
-			d.proposeAll(policy, seen)
-		}
+		d.Proposals = proposeAll(policy, seen) // only to be shown
 		if d.Desired = min(max(d.Current, floor.count), ceiling.count); d.Desired < d.Current {
 			d.explain("the count of %d is too high: %s", d.Current, ceiling)
 		} else {
@@ -72,23 +69,24 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	return d
 }
 
-func (d *Decision) proposeAll(policy Policy, seen Observation) {
+func proposeAll(policy Policy, seen Observation) []Proposal {
+	proposals := make([]Proposal, len(policy.Metrics))
 	for i, metric := range policy.Metrics {
 		var reading Reading
 		if i < len(seen.Readings) {
 			reading = seen.Readings[i]
 		}
-		proposal := propose(metric, reading, seen, policy.band())
-		d.Proposals = append(d.Proposals, proposal)
-		d.explain("%s", proposal)
+		proposals[i] = propose(metric, reading, seen, policy.band())
 	}
+	return proposals
 }
 
 // recommend returns the largest proposal, unless missing data makes that unsafe to act on.
 func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok bool) {
-	d.proposeAll(policy, seen)
+	d.Proposals = proposeAll(policy, seen)
 	var winner *Proposal
 	for i, p := range d.Proposals {
+		d.explain("%s", p)
 		if p.Error == "" && (winner == nil || p.Replicas > winner.Replicas) {
 			winner = &d.Proposals[i]
 		}

@@ -113,7 +113,7 @@ func Extension(ctx context.Context, at Location, key string, isLike func(string)
 		keys, _ := body.(model)
 		for other := range keys {
 			if other != key && isLike(other) {
-				found[service] = Part[string]{Err: fmt.Errorf("services.%s.%s: unknown field; did you mean %q?", service, other, key)} //nolint:staticcheck // a question
+				found[service] = Part[string]{Err: fmt.Errorf("services.%s.%s: unknown field; did you mean %q?", service, other, key)}
 			}
 		}
 		if value := part[any](p, service, key); value.Value != nil || value.Err != nil {

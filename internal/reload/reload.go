@@ -39,42 +39,6 @@ type Files struct {
 	owners map[manifest.Key]string
 }
 
-// file is one file's last good policies, and what is wrong with it now.
-type file struct {
-	hpas []manifest.HPA
-	err  error
-	// read is the file as it was when it was read, and seen as it was at the last look.
-	read, seen version
-}
-
-// version tells one state of a file from another. Its info is nil if the file is missing.
-type version struct {
-	info  os.FileInfo
-	known bool
-}
-
-func (v version) is(other version) bool {
-	if !v.known || !other.known || v.info == nil || other.info == nil {
-		return v == other
-	}
-	return os.SameFile(v.info, other.info) && v.info.Size() == other.info.Size() && v.info.ModTime().Equal(other.info.ModTime()) && v.info.Mode() == other.info.Mode()
-}
-
-// due reports whether to read the file: once it has changed and then stayed the same for one look,
-// since a file that is still being written can be valid and incomplete.
-func (f *file) due(path string, force bool) bool {
-	info, _ := os.Stat(path)
-	now := version{info, true}
-	settled := now.is(f.seen)
-	f.seen = now
-	// A pipe can be read only once.
-	if path == tree.StdinName || path == tree.CommandLine || (info != nil && !info.Mode().IsRegular()) || (!force && (!settled || now.is(f.read))) {
-		return false
-	}
-	f.read = now
-	return true
-}
-
 // Name implements [workload.Feed].
 func (*Files) Name() string { return "the policy files" }
 
@@ -102,10 +66,10 @@ func (f *Files) Run(ctx context.Context, publish func(workload.Listing)) {
 			force = true
 		case <-ticks.C:
 		}
-		before, changed := fmt.Sprint(order, unlisted), false
+		before := fmt.Sprint(order, unlisted)
 		order, unlisted = f.list(order)
-		order, changed = f.refresh(order, force)
-		if f.refreshRules(force) || changed || fmt.Sprint(order, unlisted) != before {
+		kept, changed := f.refresh(order, force)
+		if order = kept; f.refreshRules(force) || changed || fmt.Sprint(order, unlisted) != before {
 			publish(f.listing(order, unlisted))
 		}
 	}
@@ -132,13 +96,15 @@ func (f *Files) refresh(order []string, force bool) (kept []string, changed bool
 	for _, name := range order {
 		file := cmp.Or(f.files[name], &file{})
 		f.files[name] = file
-		if file.due(name, force) {
-			changed = true
-			if f.wasRemoved(name) {
-				delete(f.files, name)
-				continue
-			}
+		due := file.due(name, force)
+		// A folder that was missing for a while was taken for a missing file.
+		if isFolder := file.seen.info != nil && file.seen.info.IsDir(); isFolder || (due && f.wasRemoved(name)) {
+			delete(f.files, name)
+			continue
+		}
+		if due {
 			file.load(name)
+			changed = true
 		}
 		kept = append(kept, name)
 	}
@@ -150,16 +116,6 @@ func (f *Files) wasRemoved(name string) bool {
 	_, err := os.Lstat(name)
 	_, folderErr := os.ReadDir(filepath.Dir(name))
 	return errors.Is(err, os.ErrNotExist) && folderErr == nil && !slices.Contains(f.Paths, name)
-}
-
-func (f *file) load(name string) {
-	set := manifest.LoadToRun([]string{name})
-	if f.err = set.Problems.Err(); f.err == nil && set.Documents == 0 && len(f.hpas) > 0 {
-		f.err = fmt.Errorf("%s is empty", name)
-	}
-	if f.err == nil {
-		f.hpas = set.HPAs
-	}
 }
 
 func (f *Files) refreshRules(force bool) (changed bool) {
@@ -193,19 +149,4 @@ func (f *Files) listing(order []string, unlisted []workload.Entry) workload.List
 		listing.Entries = append(listing.Entries, workload.Entry{ID: "rules", Where: f.RulesPath, Err: fmt.Errorf("%w; the last good rules go on", f.rules.err)})
 	}
 	return listing
-}
-
-func (f *file) entries(name string, owners map[manifest.Key]string) (entries []workload.Entry) {
-	var clashes []error
-	for _, hpa := range f.hpas {
-		if owner := owners[hpa.Key()]; owner != name {
-			clashes = append(clashes, fmt.Errorf("%s: metadata.name: %q is already the name of a policy in %s", hpa.Origin, hpa.Metadata.Name, owner))
-			continue
-		}
-		entries = append(entries, workload.Entry{ID: "policy " + hpa.Key().String(), Where: name, HPA: &hpa, Err: f.err})
-	}
-	if err := cmp.Or(f.err, errors.Join(clashes...)); err != nil && (entries == nil || f.err == nil) {
-		entries = append(entries, workload.Entry{ID: "file " + name, Where: name, Err: err})
-	}
-	return entries
 }

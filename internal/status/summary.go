@@ -49,6 +49,9 @@ func (o Object) Summary() Summary {
 	for i, spec := range o.Spec.Metrics {
 		summary.Targets = append(summary.Targets, against(spec.Compile(), o.Status.CurrentMetrics[i].Current()))
 	}
+	if o.Status.Hpad.LastSyncTime.IsZero() {
+		summary.Problems = []Problem{{key.String(), "NotSyncedYet", "its first sync is under way"}}
+	}
 	for _, c := range o.Status.Conditions {
 		// A rate limit passes by itself. The maximum does not.
 		if c.Reason == scaler.TooManyReplicas && o.Status.Hpad.WantedReplicas != nil ||

@@ -26,8 +26,9 @@ const (
 const headSize = 64 << 10
 
 const (
-	// Stdin is the path that stands for standard input, and StdinName is what positions call it.
-	Stdin     = "-"
+	// Stdin is the path that stands for standard input.
+	Stdin = "-"
+	// StdinName is what positions call it.
 	StdinName = "<stdin>"
 	// CommandLine is the origin of a policy that is in no file.
 	CommandLine = "<command line>"

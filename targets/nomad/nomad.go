@@ -60,9 +60,9 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		state.Busy = fmt.Sprintf("the job's deployment %.8s is %s, and Nomad accepts no scale until it ends", d.ID, d.Status)
 	}
 	state.Replicas = t.replicas(ctx, job, group)
-	state.Notes = append(state.Notes, t.blockers(ctx, job)...)
 	t.readiness.Stamp(state.Replicas, time.Now())
 	state.Shortage, err = t.shortage(ctx, group, state.Replicas)
+	state.Notes = append(state.Notes, t.blockers(ctx, job, state.Replicas)...)
 	return state, err
 }
 

@@ -28,13 +28,19 @@ func (t *target) shortage(ctx context.Context, group backend.Group, replicas []s
 
 // blockers names the allocations from before the open deployment that are not ready, in any group.
 // A scale's deployment has to find each of them healthy again, so one is enough to keep it open.
-func (t *target) blockers(ctx context.Context, job backend.Job) []targets.Note {
+func (t *target) blockers(ctx context.Context, job backend.Job, own []scaler.Replica) []targets.Note {
 	var names []string
 	for _, allocation := range job.Allocations {
 		if job.Deployment == nil || allocation.CreateIndex >= job.Deployment.CreateIndex {
 			continue
 		}
-		if state := t.replica(allocation).State; state == scaler.Pending || (state == scaler.Running && !t.ready(ctx, allocation)) {
+		replica := t.replica(allocation)
+		if i := slices.IndexFunc(own, func(r scaler.Replica) bool { return r.ID == allocation.ID }); i >= 0 {
+			replica = own[i]
+		} else if replica.State == scaler.Running {
+			replica.Ready = t.ready(ctx, allocation)
+		}
+		if replica.State.Live() && !replica.Ready {
 			names = append(names, fmt.Sprintf("%s (%.8s)", allocation.Name, allocation.ID))
 		}
 	}
