@@ -97,8 +97,9 @@ func (f *Files) refresh(order []string, force bool) (kept []string, changed bool
 		file := cmp.Or(f.files[name], &file{})
 		f.files[name] = file
 		due := file.due(name, force)
-		// A folder that was missing for a while was taken for a missing file.
-		if isFolder := file.seen.info != nil && file.seen.info.IsDir(); isFolder || (due && f.wasRemoved(name)) {
+		// A folder that was missing for a while was taken for a missing file, and may be back with fewer files.
+		isFolder, wasMissing := file.seen.info != nil && file.seen.info.IsDir(), file.read.known && file.read.info == nil
+		if isFolder || (wasMissing && f.wasRemoved(name)) {
 			delete(f.files, name)
 			continue
 		}
