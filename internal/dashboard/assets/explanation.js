@@ -1,0 +1,54 @@
+// Why a policy does what it does, as cards. One with nothing to say is left out.
+
+import { html } from "./dom.js";
+import { count, moment } from "./format.js";
+import { age, badge, card } from "./parts.js";
+
+export function explanationCards({ spec, status }) {
+  const { decision, leftOut, notes, replicas } = status.hpad;
+  const queries = (spec.metrics ?? []).map(identifierOf).filter((identifier) => identifier?.query);
+  return [
+    decision?.length > 0 && card("Last decision", html("ol", { class: "steps" }, decision.map((step) => html("li", {}, step)))),
+    listCard("Conditions", status.conditions, conditionEntry),
+    listCard("Notes", notes, (note) => entry(badge(note.warning ? "warn" : "plain", note.reason), null, note.message)),
+    listCard("Replicas left out", leftOut, (left) => entry(html("strong", {}, left.replica), left.metric, left.reason)),
+    listCard("Replicas", replicas, replicaEntry),
+    listCard("Queries", queries, ({ name, query }) => entry(html("strong", {}, name), null, html("code", {}, query))),
+  ];
+}
+
+export const eventsCard = (events) =>
+  listCard("Events", events.toReversed(), eventEntry) || card("Events", html("p", { class: "muted" }, "None yet."));
+
+const identifierOf = (metric) => (metric.pods ?? metric.object ?? metric.external)?.metric;
+
+// A long list scrolls, and so must be in the keyboard's reach.
+function listCard(title, items, toEntry) {
+  if (!items?.length) return false;
+  const isLong = items.length > 6;
+  return card(title, html("ul", { class: isLong ? "entries long" : "entries", tabindex: isLong && 0 }, items.map(toEntry)));
+}
+
+const entry = (heading, aside, message) =>
+  html("li", {},
+    html("div", { class: "entry-head" }, html("span", {}, heading), html("span", { class: "detail" }, aside)),
+    message && html("p", { class: "verbatim" }, message));
+
+function conditionTone({ type, status }) {
+  if (type === "ScalingLimited") return status === "True" ? "warn" : "good";
+  return status === "False" ? "bad" : "good";
+}
+
+const conditionEntry = (condition) =>
+  entry(badge(conditionTone(condition), condition.reason), `${condition.type}: ${condition.status}`, condition.message);
+
+function replicaEntry({ id, name, state, ready }) {
+  const label = state === "running" ? (ready ? "ready" : "not ready") : state;
+  const tone = { ready: "good", failed: "bad" }[label] ?? "warn";
+  return entry(html("code", { title: id }, name || id), badge(tone, label));
+}
+
+function eventEntry(event) {
+  const repeats = event.count > 1 && html("span", { class: "detail" }, ` ×${count(event.count)} since ${moment(event.first)}`);
+  return entry([badge(event.type === "Warning" ? "warn" : "plain", event.reason), repeats], age(event.last), event.message);
+}
