@@ -35,6 +35,18 @@ func TestDashboardListsTroubledPoliciesFirst(t *testing.T) {
 	b.awaitText("tbody tr:last-child", "default/web", "Healthy")
 }
 
+func TestDashboardShowsAFileThatFailsToLoad(t *testing.T) {
+	dir := lab.Dir(t)
+	lab.Write(t, dir, "good.hcl", troubledPolicy("good", "missing"))
+	b := openDashboard(t, startAgentWith(t, nil, "-f", dir), "")
+	b.awaitText("tbody", "default/good")
+
+	broken := lab.Write(t, dir, "broken.hcl", "hpa {")
+	b.awaitText("#agent-problems", "1 problem", "broken.hcl")
+	lab.Must(t, os.Remove(broken))
+	b.await(`document.querySelector("#agent-problems").textContent === ""`)
+}
+
 func TestDashboardFiltersAThousandPolicies(t *testing.T) {
 	var policies strings.Builder
 	for i := range 1000 {
@@ -68,7 +80,7 @@ func TestDashboardChartsMarkScalesAndGaps(t *testing.T) {
 	b.awaitText("#charts", "current 3", "wanted 3", "allowed 3")
 	b.awaitText(".scale-mark", "Scaled to 3")
 	b.await(`document.querySelector(".line.current").getBBox().height > 0`)
-	b.awaitText("#events", "SucceededRescale")
+	b.awaitText("#events", "SuccessfulRescale")
 	b.awaitText("#explanation", "Last decision", "ValidMetricFound", "sum(queue)")
 
 	const pieces = `document.querySelector(".line.measured").getAttribute("d").match(/M/g).length`
@@ -113,6 +125,14 @@ func TestDashboardPausesAndResumesByKeyboard(t *testing.T) {
 	b.press(" ")
 	b.await(`document.querySelector("#policy .paused") === null && document.activeElement.id === "resume"`)
 	a.awaitReady(1)
+}
+
+func TestDashboardShowsWhyAPauseIsRefused(t *testing.T) {
+	b := openDashboard(t, startSleeper(t, troubledPolicy("lost", "missing")), "#/default/lost")
+	b.awaitText("#figures", "Replicas")
+	b.tabTo("[name=replicas]")
+	b.press("999999999" + kb.Enter)
+	b.awaitText(".refusal", "the replicas of a pause must be")
 }
 
 func TestDashboardKeepsHostileTextAsText(t *testing.T) {

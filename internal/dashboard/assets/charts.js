@@ -36,9 +36,7 @@ function replicaChart(points, { maxReplicas }) {
     ceiling: Math.max(2 * maxReplicas, ...counts),
     marks: points.flatMap(({ time, current, scaledTo }, index) => {
       if (scaledTo === undefined) return [];
-      // A merged point may already show the new count.
-      const from = current === scaledTo ? points[index - 1]?.current : current;
-      return { index, value: scaledTo, up: !(scaledTo < from), label: `Scaled to ${scaledTo} at ${moment(time)}` };
+      return { index, value: scaledTo, up: scaledTo > current, label: `Scaled to ${scaledTo} at ${moment(time)}` };
     }),
   };
 }
