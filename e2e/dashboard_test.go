@@ -24,6 +24,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"hpad/e2e/lab"
+	"hpad/internal/status"
 )
 
 // These tests are not parallel: several browsers at once would starve the tests that measure CPU.
@@ -198,29 +199,28 @@ func TestDashboardSaysWhenTheAgentStopsAnswering(t *testing.T) {
 func TestDashboardRoutesRefuseAnotherOrigin(t *testing.T) {
 	a := startSleeper(t, policy("Process", "web", steadyMemory))
 	a.awaitReady(1)
+	origin := "http://" + a.client.Address
+	route := origin + "/v1/policies/default/web/pause"
 	stranger := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "<!doctype html><title>Another site</title>")
+		fmt.Fprintf(w, `<!doctype html><form method="post" action="%s"><button>Pause</button></form>`, route)
 	}))
 	t.Cleanup(stranger.Close)
 
-	origin := "http://" + a.client.Address
 	b := newBrowser(t)
-	pause := func(options string) string {
-		const script = `fetch("%s/v1/policies/default/web/pause", {method: "POST", body: "{}", %s}).then((answer) => answer.type, () => "blocked")`
-		return evaluate[string](b, fmt.Sprintf(script, origin, options))
-	}
-	const asJSON = `headers: {"Content-Type": "application/json"}`
+	// A browser sends both this and the form without asking the agent first, so it is the agent that must refuse.
+	pause := fmt.Sprintf(`fetch(%q, {method: "POST", mode: "no-cors"}).then(() => true, () => false)`, route)
 	const isPaused = `fetch("v1/summaries").then((answer) => answer.json()).then(({items}) => "pause" in items[0])`
 
 	b.do(chromedp.Navigate(stranger.URL))
-	equal(t, "a request that needs the agent's leave", pause(asJSON), "blocked")
-	// An opaque answer shows that the request arrived, so it is the agent that must refuse it.
-	equal(t, "a request that needs none", pause(`mode: "no-cors"`), "opaque")
+	evaluate[bool](b, pause)
+	answer, err := chromedp.RunResponse(b.ctx, chromedp.Click("button"))
+	lab.Must(t, err)
+	equal(t, "the answer to the form", int(answer.Status), http.StatusForbidden)
 	a.awaitSyncs(1)
 
 	b.do(chromedp.Navigate(origin))
 	equal(t, "paused by another origin", evaluate[bool](b, isPaused), false)
-	pause(asJSON)
+	evaluate[bool](b, pause) // the same request works from the agent's own page
 	b.await(isPaused)
 }
 
@@ -296,7 +296,8 @@ func openDashboard(t *testing.T, a *agent, hash string) browser {
 			t.Errorf("the page made %d requests, and has these faults: %q", requests, faults)
 		}
 	})
-	lab.Await(t, "the page", func() error { return chromedp.Do(b.ctx, chromedp.Navigate(home+hash)) })
+	a.await("the agent to listen", func(status.Status) bool { return true })
+	b.do(chromedp.Navigate(home + hash))
 	return b
 }
 
@@ -312,9 +313,11 @@ func evaluate[T any](b browser, script string) T {
 	return value
 }
 
+// visit returns once the dashboard has left its last page, so that no check can pass on that one.
 func (b browser) visit(hash string) {
 	b.t.Helper()
-	evaluate[string](b, fmt.Sprintf("location.hash = %q", hash))
+	const script = `new Promise((resolve) => { onhashchange = () => resolve(true); location.hash = %q })`
+	evaluate[bool](b, fmt.Sprintf(script, hash))
 }
 
 func (b browser) press(keys string) {
