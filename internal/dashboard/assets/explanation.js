@@ -34,7 +34,8 @@ const entry = (heading, aside, message) =>
     html("div", { class: "entry-head" }, html("span", {}, heading), html("span", { class: "detail" }, aside)),
     message && html("p", { class: "verbatim" }, message));
 
-function conditionTone({ type, status }) {
+function conditionTone({ type, status, reason }) {
+  if (reason === "ScalingPaused") return "paused"; // meant, and so no fault
   if (type === "ScalingLimited") return status === "True" ? "warn" : "good";
   return status === "False" ? "bad" : "good";
 }
