@@ -14,6 +14,7 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/status"
+	"hpad/internal/tree"
 	"hpad/internal/workload"
 	"hpad/targets"
 )
@@ -30,6 +31,8 @@ type Agent struct {
 type view struct {
 	workers []*worker
 	byKey   map[manifest.Key]*worker
+	// origins are here because a policy that only moves is not handed to its worker again.
+	origins map[*worker]tree.Pos
 	// stale has the mistakes in the edit of each policy that runs on as it last was.
 	stale    map[*worker]targets.Note
 	problems []status.Problem
@@ -103,6 +106,7 @@ func (a *Agent) Snapshot(key manifest.Key) (*status.Snapshot, bool) {
 // snapshot adds what must show before the worker's next sync.
 func (v *view) snapshot(w *worker) *status.Snapshot {
 	snapshot := *w.snapshot.Load()
+	snapshot.HPA.Origin = v.origins[w]
 	if note, ok := v.stale[w]; ok {
 		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
 	}

@@ -78,9 +78,18 @@ func (w *worker) claim(ctx context.Context) error {
 	if id != w.target {
 		// What was learned of one workload says nothing of another.
 		w.owners.release(w.target, w)
+		if w.target != (workload.ID{}) {
+			w.unpin()
+		}
 		w.target, w.history, w.recorded, w.count = id, scaler.History{}, false, nil
 	}
-	return w.checkOwnership()
+	if err := w.checkOwnership(); err != nil {
+		return err
+	}
+	if kept := w.owners.takePause(id); kept != nil && w.pause.CompareAndSwap(nil, kept) {
+		w.announce("Paused", kept.String()+", as the last policy of this target was")
+	}
+	return nil
 }
 
 // checkOwnership renews the bid, since a file's policy can take an embedded one's target at any time.

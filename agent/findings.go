@@ -54,6 +54,9 @@ func (w *worker) findings(a attempt) []finding {
 
 func (w *worker) metricFindings(i int, proposal scaler.Proposal, a attempt) []finding {
 	f := finding{topic: "metric " + strconv.Itoa(i), level: hclog.Warn, reason: proposal.Metric.Type.FailureReason(), fields: []any{"metric", text.Line(proposal.Metric.String())}}
+	if a.seen.Count == 0 && proposal.Metric.Type.PerReplica() {
+		return nil // there is nothing to measure
+	}
 	if proposal.Error != "" {
 		f.summary, f.detail, f.event = "no data, so no scale-down", proposal.Error, proposal.String()
 		// Replicas that have just started have no average yet, which is news only if it lasts.

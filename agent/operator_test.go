@@ -159,6 +159,28 @@ func TestARenamedPolicyTakesOverAtOnce(t *testing.T) {
 	})
 }
 
+func TestAPauseFollowsItsWorkloadAndItsCountGoesNowhereElse(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		other := &fake{count: 5, queue: 50}
+		r := start(t, fakes{"web": web, "other": other}, webPolicy)
+		r.Pause(webKey, status.PauseRequest{Replicas: new(0)})
+		equal(t, "writes", web.written(), "0")
+		r.load("")
+		pass(time.Minute)
+		r.load(policy("renamed", "web", ""))
+		equal(t, "the pause after a rename", fmt.Sprint(r.first().Pause), "paused at 0")
+		renamed := r.first().HPA.Key()
+		r.Resume(renamed)
+		equal(t, "writes after the resume", web.written(), "0 1")
+
+		r.Pause(renamed, status.PauseRequest{Replicas: new(1)})
+		r.load(policy("renamed", "other", ""))
+		pass(time.Hour)
+		equal(t, "the pause with another target", fmt.Sprint(r.first().Pause), "paused")
+		equal(t, "writes to that one", other.written(), "")
+	})
+}
+
 func TestAFileTakesItsNameBackFromAnEmbeddedPolicy(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		jobs := make(feed)

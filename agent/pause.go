@@ -50,6 +50,15 @@ func (w *worker) currentPause() *pause {
 	return w.pause.Load()
 }
 
+// unpin keeps a pause but drops its count, which was meant for the workload that the policy had before.
+func (w *worker) unpin() {
+	if p := w.pause.Load(); p != nil && p.Replicas != nil {
+		if plain := (&pause{status.Pause{Until: p.Until}, p.ends}); w.pause.CompareAndSwap(p, plain) {
+			w.announce("Paused", plain.String()+", now with no count, since the target has changed")
+		}
+	}
+}
+
 // observed returns the pause as the scaler takes it. The pause may be nil.
 func (p *pause) observed() *scaler.Pause {
 	if p == nil {

@@ -15,6 +15,7 @@ import (
 	"hpad/internal/manifest"
 	"hpad/internal/status"
 	"hpad/internal/text"
+	"hpad/internal/tree"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
@@ -50,7 +51,7 @@ type listed struct {
 }
 
 func newRoster(setup workload.Setup) *roster {
-	r := &roster{setup: setup, owners: &owners{byTarget: map[workload.ID]*worker{}}, named: map[manifest.Key]*listed{}}
+	r := &roster{setup: setup, owners: &owners{byTarget: map[workload.ID]*worker{}, orphaned: map[workload.ID]*pause{}}, named: map[manifest.Key]*listed{}}
 	for i, f := range append([]workload.Feed{setup.Files}, setup.Feeds...) {
 		r.feeds = append(r.feeds, &feed{Feed: f, embedded: i > 0, journal: newJournal(setup.Log, nil)})
 	}
@@ -91,6 +92,9 @@ func (r *roster) apply(ctx context.Context, f *feed, listing workload.Listing) {
 		} else if hpa != nil {
 			r.start(ctx, l, *hpa, f.embedded, f.embedded || f.heard)
 		}
+		if l.Err != nil && l.worker != nil {
+			l.worker.chronicle.AddEvent(r.setup.WallClock(), status.Warning, string(f.mistakeReason()), l.mistakes(), l.mistakes())
+		}
 		if l.Err != nil {
 			findings = append(findings, finding{topic: l.Where, level: hclog.Warn, summary: "policy has mistakes", reason: f.mistakeReason(),
 				detail: l.mistakes(), exact: true, fields: []any{"in", text.Line(l.Where)}})
@@ -127,13 +131,14 @@ func (r *roster) start(ctx context.Context, l *listed, hpa manifest.HPA, embedde
 	r.running.Go(func() { w.run(life) })
 
 	if displaced != nil {
-		paused := displaced.worker.pause.Load()
 		r.start(ctx, displaced, *displaced.HPA, true, true)
-		displaced.worker.pause.Store(paused)
 	}
 }
 
 func (r *roster) dismiss(l *listed) {
+	if p := l.worker.pause.Load(); p != nil {
+		r.owners.keepPause(l.worker.snapshot.Load().Target, p)
+	}
 	l.worker.dismissed.Store(true)
 	l.stop()
 	delete(r.named, l.worker.key)
@@ -142,11 +147,10 @@ func (r *roster) dismiss(l *listed) {
 // edit keeps the name that the policy started under, which its history belongs to.
 func (l *listed) edit(hpa manifest.HPA) {
 	hpa.Metadata.Name = l.worker.key.Name
-	// Moving within its file is no change.
+	// Moving is no change.
 	moved := *l.HPA
-	moved.Origin.Line, moved.Origin.Column = hpa.Origin.Line, hpa.Origin.Column
+	moved.Origin, l.HPA = hpa.Origin, &hpa
 	if !reflect.DeepEqual(hpa, moved) {
-		l.HPA = &hpa
 		l.worker.announce("PolicyChanged", "policy changed")
 		l.worker.edit(hpa)
 	}
@@ -168,7 +172,7 @@ func (f *feed) mistakeReason() scaler.Reason {
 }
 
 func (r *roster) view() *view {
-	v := &view{byKey: map[manifest.Key]*worker{}, stale: map[*worker]targets.Note{}}
+	v := &view{byKey: map[manifest.Key]*worker{}, origins: map[*worker]tree.Pos{}, stale: map[*worker]targets.Note{}}
 	for _, f := range r.feeds {
 		if !f.heard {
 			v.awaited = append(v.awaited, f.Name())
@@ -180,6 +184,7 @@ func (r *roster) view() *view {
 		for _, l := range f.entries {
 			if l.worker != nil {
 				v.workers, v.byKey[l.worker.key] = append(v.workers, l.worker), l.worker
+				v.origins[l.worker] = l.HPA.Origin
 			}
 			if l.Err == nil {
 				continue

@@ -28,13 +28,13 @@ type meter struct {
 // Usage measures each container of a policy's running replicas, whatever the policy's own metrics are.
 func (a *Agent) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, error) {
 	w := a.view.Load().byKey[key]
+	if w == nil {
+		return nil, errors.New("the policy has just been removed")
+	}
 	for giveUp := time.Now().Add(usagePatience); ; time.Sleep(time.Second) {
-		var m *meter
-		if w != nil {
-			m = w.meter.Load()
-		}
+		m := w.meter.Load()
 		if m == nil {
-			return nil, errors.New("the target has not been observed: `hpad describe` says why")
+			return nil, notObserved(w.snapshot.Load())
 		}
 		if rows, warming := m.measure(ctx); !warming || time.Now().After(giveUp) {
 			return rows, nil
@@ -43,6 +43,15 @@ func (a *Agent) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, er
 			return nil, err
 		}
 	}
+}
+
+func notObserved(snapshot *status.Snapshot) error {
+	for _, condition := range snapshot.Conditions {
+		if condition.Reason == scaler.FailedGetScale || condition.Reason == duplicateTarget {
+			return errors.New(condition.Message)
+		}
+	}
+	return errors.New("its first sync is under way")
 }
 
 // measure also reports whether no replica has a CPU average yet.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	backend "hpad/internal/backend/docker"
 	"hpad/scaler"
 	"hpad/targets"

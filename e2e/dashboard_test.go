@@ -23,7 +23,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
 )
 

@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 )
 
 // The demo's load lasts a fixed time, so it does not share the CPU with the other tests.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
 	"hpad/targets"
 )

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"testing"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	"hpad/internal/api"
 	"hpad/internal/status"
 	"hpad/scaler"

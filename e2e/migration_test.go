@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	"hpad/internal/adapter"
 	prometheusbackend "hpad/internal/backend/prometheus"
 	"hpad/internal/manifest"

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	"hpad/internal/backend/prometheus"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	backend "hpad/internal/backend/nomad"
 	"hpad/internal/status"
 	"hpad/scaler"

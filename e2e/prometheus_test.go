@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	"hpad/scaler"
 )
 

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
 	"hpad/scaler"
 )

@@ -17,7 +17,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 	hpadapi "hpad/internal/api"
 	"hpad/internal/status"
 )

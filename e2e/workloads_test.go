@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"hpad/e2e/lab"
+	"hpad/e2e/internal/lab"
 )
 
 var workloadsNamed atomic.Int32

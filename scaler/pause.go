@@ -1,5 +1,10 @@
 package scaler
 
+import (
+	"fmt"
+	"slices"
+)
+
 // Pause is an operator's order to leave the count alone, or to hold it at one number.
 type Pause struct {
 	// Replicas is nil to leave the count as it is. It may lie outside the policy's bounds, but not the backend's.
@@ -17,6 +22,10 @@ func (d *Decision) pause(pause Pause, backend *Bounds) {
 			d.explain("the pause asks for %d, which %s does not allow", *pause.Replicas, backend.Origin)
 		}
 	}
-	d.explain("the policy is paused at %d, and would otherwise set %d", d.Desired, wouldBe)
+	// A zero that a pause holds ends with the pause, whoever set it.
+	if pause.Replicas != nil && d.Desired == 0 && d.Current == 0 {
+		d.memory.ScaledToZero = true
+	}
+	d.Steps = slices.Insert(d.Steps, 0, fmt.Sprintf("the policy is paused at %d, and would otherwise set %d", d.Desired, wouldBe))
 	d.memory.Conditions.ScalingActive = Condition{false, ScalingPaused, "an operator paused the policy"}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,6 +38,13 @@ func remoteFlags(command *cobra.Command) *remote {
 		objects, _ := r.policies(command.Context(), nil) // with no agent there is nothing to offer
 		return namesOf(objects), cobra.ShellCompDirectiveNoFileComp
 	}
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("namespace", func(command *cobra.Command, _ []string, _ string) (namespaces []cobra.Completion, _ cobra.ShellCompDirective) {
+		objects, _ := r.Policies(command.Context())
+		for _, object := range objects {
+			namespaces = append(namespaces, object.Metadata.Key().Namespace)
+		}
+		return slices.Compact(slices.Sorted(slices.Values(namespaces))), cobra.ShellCompDirectiveNoFileComp
+	}))
 	return r
 }
 
@@ -83,7 +89,7 @@ func (r *remote) exactly(ctx context.Context, names []string) ([]status.Object, 
 	for _, name := range names {
 		same := slices.DeleteFunc(slices.Clone(objects), func(o status.Object) bool { return !r.covers(o.Metadata.Key(), []string{name}) })
 		if len(same) > 1 {
-			return nil, fmt.Errorf("%q could be %s: choose the namespace with -n", name, strings.Join(namesOf(same), " or "))
+			return nil, fmt.Errorf("%q is in the namespaces %s and %s: choose one with -n", name, same[0].Metadata.Key().Namespace, same[1].Metadata.Key().Namespace)
 		}
 	}
 	return objects, err

@@ -91,7 +91,7 @@ func describe(out io.Writer, detail status.Detail) error {
 func overview(detail status.Detail) [][]string {
 	summary, state := detail.Summary, detail.Policy.Status
 	reference := summary.Reference
-	if resolved := resolvedTarget(detail.Policy); resolved != reference && resolved != status.Unknown {
+	if resolved := resolvedTarget(detail.Policy); !strings.HasPrefix(resolved+" ", reference+" ") && resolved != status.Unknown {
 		reference += ", which is " + resolved
 	}
 	rows := [][]string{{"Name:", summary.Name}, {"Namespace:", summary.Namespace}}

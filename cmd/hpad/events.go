@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,7 @@ func eventsCommand() *cobra.Command {
 				return before[id] || !agent.covers(keyOf(e), names)
 			})
 			if *format == asText {
-				return columns.print(eventRows(events, first))
+				return columns.print(eventRows(events, first, *watch))
 			} else if first || len(events) > 0 {
 				return writeAs(columns.out, *format, manifest.NewList(events))
 			}
@@ -50,12 +51,16 @@ func eventsCommand() *cobra.Command {
 
 func keyOf(e status.Event) manifest.Key { return manifest.Key{Namespace: e.Namespace, Name: e.Name} }
 
-func eventRows(events []status.Event, withHeadings bool) (rows [][]string) {
+func eventRows(events []status.Event, withHeadings, watch bool) (rows [][]string) {
 	if withHeadings {
 		rows = append(rows, []string{"LAST SEEN", "TYPE", "REASON", "POLICY", "MESSAGE"})
 	}
 	for _, event := range events {
-		rows = append(rows, []string{lastSeen(event), event.Type, event.Reason, keyOf(event).String(), event.Message})
+		seen := lastSeen(event)
+		if watch { // an age would be stale as soon as it is printed
+			seen = event.Last.Local().Format(time.TimeOnly)
+		}
+		rows = append(rows, []string{seen, event.Type, event.Reason, keyOf(event).String(), event.Message})
 	}
 	return rows
 }

@@ -47,6 +47,7 @@ type policyList struct {
 	format string
 	// shown has each policy's last row, less its age, and each problem that is still there.
 	shown, before map[string]string
+	names         []string
 }
 
 func (l *policyList) changed(key, state string) bool {
@@ -68,6 +69,13 @@ func (l *policyList) show(objects []status.Object, problems []status.Problem, fi
 		problems = slices.Concat(problems, summary.Problems)
 	}
 
+	for _, name := range l.names {
+		if _, still := l.shown[name]; !still {
+			rows = append(rows, []string{name + " was removed"})
+		}
+	}
+	l.names = namesOf(objects)
+
 	switch {
 	case l.format != asJSON && l.format != asYAML:
 		return l.print(l.lay(rows, problems, first))
@@ -86,14 +94,14 @@ func (l *policyList) lay(rows [][]string, problems []status.Problem, first bool)
 	}
 	for i := range rows {
 		if l.format != asWide {
-			rows[i] = rows[i][:ageColumn+1]
+			rows[i] = rows[i][:min(len(rows[i]), ageColumn+1)]
 		}
 	}
 	said := map[string]bool{}
 	for _, p := range problems {
 		// A file's mistake is also that of each of its policies.
 		repeated := p.Reason == status.FailedReload || p.Reason == status.InvalidPolicy
-		if (repeated && said[p.Message]) || !l.changed(p.Subject+" "+p.Reason, "") && !first {
+		if isNew := l.changed(p.Subject+" "+p.Reason, ""); !isNew && !first || (repeated && said[p.Message]) {
 			continue
 		}
 		if len(said) == 0 && first {

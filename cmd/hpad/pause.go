@@ -25,6 +25,10 @@ if someone changes it. A pause ends with ` + "`hpad resume`" + `, after --for, o
 	flags := command.Flags()
 	replicas, length := flags.Int("replicas", 0, "the count to hold, which may lie outside the policy's bounds"), flags.Duration("for", 0, "how long to pause, such as 30m or 2h")
 	onEachPolicy(command, func(agent *remote, object status.Object) (string, error) {
+		was := object.Status.Hpad.Pause
+		if was != nil && flags.Changed("all") {
+			return "stays " + was.String(), nil
+		}
 		var request status.PauseRequest
 		if flags.Changed("replicas") {
 			request.Replicas = replicas
@@ -39,7 +43,11 @@ if someone changes it. A pause ends with ` + "`hpad resume`" + `, after --for, o
 			return "", err
 		}
 		detail, err := agent.Detail(command.Context(), object.Metadata.Key())
-		return cmp.Or(detail.Summary.Pause, &status.Pause{}).String(), err
+		result := cmp.Or(detail.Summary.Pause, &status.Pause{}).String()
+		if was != nil {
+			result += "; it was " + was.String()
+		}
+		return result, err
 	})
 	return command
 }

@@ -103,6 +103,10 @@ func (c Client) call(ctx context.Context, method, route string, body []byte) ([]
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
+	// These two are the agent's own answers, and say it all.
+	if response.StatusCode == http.StatusConflict || response.StatusCode == http.StatusBadRequest {
+		return nil, fmt.Errorf("%.1000s", bytes.TrimSpace(answer))
+	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return nil, fmt.Errorf("%s answered %s: %.300s", c.Address, response.Status, bytes.TrimSpace(answer))
 	}

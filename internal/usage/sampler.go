@@ -84,7 +84,13 @@ func (s *Sampler) Read(ctx context.Context, request sources.Request) (scaler.Rea
 }
 
 // ErrNoneRunning is the error of a per-replica metric that has no replica to measure.
-var ErrNoneRunning = fmt.Errorf("no replica is running: %w", sources.ErrWarmingUp)
+// Replicas may be about to start, so it counts as warming up.
+var ErrNoneRunning error = noneRunningError{}
+
+type noneRunningError struct{}
+
+func (noneRunningError) Error() string { return "no replica is running" }
+func (noneRunningError) Unwrap() error { return sources.ErrWarmingUp }
 
 // Collect builds a reading from each running replica's sample, and fails if none has one.
 func Collect(replicas []scaler.Replica, sampleOf func(scaler.Replica) (scaler.Sample, error)) (scaler.Reading, error) {
