@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -68,6 +65,7 @@ func agentFlags(command *cobra.Command) (configFile *string) {
 	defaults.SetDefaults()
 	flags := command.Flags()
 	flags.String("listen", defaults.Listen, "the address of the dashboard, the API, /metrics and the health checks")
+	flags.Bool("allow-anonymous", false, "listen beyond loopback with no HPAD_TOKEN: whoever can reach the agent can steer it")
 	flags.Duration("sync-period", defaults.SyncPeriod, "how often to sync a policy that sets no period of its own")
 	flags.String("default-target", "", "where a Deployment and the like are looked for: nomad or compose")
 	flags.String("record", "", "append each policy's syncs to a trace in this `DIR`")
@@ -106,17 +104,17 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	}
 	running := agent.New(setup)
 
-	routes := api.Server{Agent: running, Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
+	routes := api.Server{Agent: running, Token: settings.Secret(), Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
 	if rules != nil {
 		routes.Offers = drivers.servers.offers
 	}
-	server, err := serve(settings.Listen, routes.Handler(), log)
+	server, err := settings.Access.Listen(settings.Listen, routes.Handler(), log)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
 
-	log.Info("started", "policies", len(set.HPAs), "listen", server.Addr, "dry_run", settings.DryRun)
+	log.Info("started", "policies", len(set.HPAs), "listen", server.Addr, "tls", settings.TLS.IsOn(), "dry_run", settings.DryRun)
 	for _, warning := range set.Problems {
 		log.Warn("check this policy", "detail", warning.String())
 	}
@@ -128,22 +126,4 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	notice.Stop()
 	log.Info("stopped")
 	return nil
-}
-
-// serve answers in the background until the server is closed. Its Addr is the one that it got.
-func serve(address string, handler http.Handler, log hclog.Logger) (*http.Server, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	server := &http.Server{
-		Addr: listener.Addr().String(), Handler: handler, ErrorLog: log.StandardLogger(nil),
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
-	}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("cannot serve the API", "detail", err)
-		}
-	}()
-	return server, nil
 }

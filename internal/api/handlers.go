@@ -13,8 +13,6 @@ import (
 	"hpad/internal/status"
 )
 
-const maxBodySize = 4 << 10
-
 func reply[T any](w http.ResponseWriter, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
@@ -103,7 +101,7 @@ func (s Server) usage(w http.ResponseWriter, r *http.Request, snapshot *status.S
 
 func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
 	var request status.PauseRequest
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodySize))
+	decoder := json.NewDecoder(r.Body)
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&request)
 	if err == nil || errors.Is(err, io.EOF) {

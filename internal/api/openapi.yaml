@@ -3,16 +3,19 @@ info:
   title: hpad
   version: "1"
   description: >
-    The routes under /v1 answer only clients on the agent's host, and refuse a POST from another web origin.
+    An agent that has a token answers 401 without it, on all routes but the health checks. A POST from another web origin is refused.
     An error is plain text. Later releases only add routes and fields.
+security: [{bearer: []}, {basic: []}, {}]
 paths:
   /healthz:
     get:
       summary: Whether syncs are happening. A backend's outage does not fail it.
+      security: []
       responses: {"200": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/Text"}}
   /readyz:
     get:
       summary: Whether policies have been looked for, and each has had a sync.
+      security: []
       responses: {"200": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/Text"}}
   /metrics:
     get:
@@ -87,6 +90,9 @@ paths:
       summary: End any pause.
       responses: {"204": {description: Not paused}, "404": {$ref: "#/components/responses/Text"}}
 components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic, description: "The token is the password, with any user name."}
   responses:
     Text: {description: Plain text, content: {text/plain: {schema: {type: string}}}}
   schemas:

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"hpad/internal/manifest"
+	"hpad/internal/secret"
 	"hpad/internal/status"
 )
 
@@ -29,6 +30,8 @@ type Agent interface {
 // Server is all that the agent serves.
 type Server struct {
 	Agent Agent
+	// Token, if it is set, is needed for all but the health checks.
+	Token secret.Token
 	// Offers lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
 	Offers    func(ctx context.Context, name string) ([]status.Offer, error)
 	Telemetry http.Handler
@@ -49,19 +52,19 @@ func (s Server) routes() map[string]http.Handler {
 	return map[string]http.Handler{
 		"GET /healthz": probe(s.Agent.Healthy),
 		"GET /readyz":  probe(s.Agent.Ready),
-		"GET /metrics": notRebound(s.Telemetry),
+		"GET /metrics": s.Telemetry,
 
-		"GET /v1/openapi.yaml":            localOnly(serveOpenAPI),
-		"GET /v1/summaries":               localOnly(s.summaries),
-		"GET " + policiesRoute:            localOnly(s.policies),
-		"GET " + problemsRoute:            localOnly(s.problems),
-		"GET " + eventsRoute:              localOnly(s.events),
-		"GET " + metricsRoute:             localOnly(s.metrics),
-		"GET " + policyRoute:              localOnly(s.onPolicy(detail)),
-		"GET " + policyRoute + "/history": localOnly(s.onPolicy(history)),
-		"GET " + policyRoute + "/usage":   localOnly(s.onPolicy(s.usage)),
-		"POST " + policyRoute + "/pause":  localOnly(s.onPolicy(s.pause)),
-		"POST " + policyRoute + "/resume": localOnly(s.onPolicy(s.resume)),
+		"GET /v1/openapi.yaml":            http.HandlerFunc(serveOpenAPI),
+		"GET /v1/summaries":               http.HandlerFunc(s.summaries),
+		"GET " + policiesRoute:            http.HandlerFunc(s.policies),
+		"GET " + problemsRoute:            http.HandlerFunc(s.problems),
+		"GET " + eventsRoute:              http.HandlerFunc(s.events),
+		"GET " + metricsRoute:             http.HandlerFunc(s.metrics),
+		"GET " + policyRoute:              s.onPolicy(detail),
+		"GET " + policyRoute + "/history": s.onPolicy(history),
+		"GET " + policyRoute + "/usage":   s.onPolicy(s.usage),
+		"POST " + policyRoute + "/pause":  s.onPolicy(s.pause),
+		"POST " + policyRoute + "/resume": s.onPolicy(s.resume),
 	}
 }
 
@@ -71,9 +74,15 @@ func (s Server) Handler() http.Handler {
 	for pattern, handler := range s.routes() {
 		mux.Handle(pattern, handler)
 	}
-	mux.Handle("GET /{$}", localOnly(s.Dashboard.ServeHTTP))
-	mux.Handle("GET /assets/", localOnly(s.Dashboard.ServeHTTP))
-	return guarded(mux)
+	mux.Handle("GET /{$}", s.Dashboard)
+	mux.Handle("GET /assets/", s.Dashboard)
+
+	// Naming what is open, and not what is closed, leaves no new route open by mistake.
+	gate := http.NewServeMux()
+	gate.Handle("/healthz", mux)
+	gate.Handle("/readyz", mux)
+	gate.Handle("/", admitted(s.Token, mux))
+	return guarded(gate)
 }
 
 func probe(check func() error) http.HandlerFunc {

@@ -147,7 +147,7 @@ func TestTheOpenAPIFileDescribesEachRouteAndItsReply(t *testing.T) {
 	}
 }
 
-func TestOnlyThisHostAndThisPageReachTheAPI(t *testing.T) {
+func TestNoOtherSiteReachesAnAgentWithoutAToken(t *testing.T) {
 	const pause = "POST /v1/policies/default/web/pause"
 	for _, c := range []struct {
 		route, peer, host, header, body string
@@ -155,8 +155,7 @@ func TestOnlyThisHostAndThisPageReachTheAPI(t *testing.T) {
 	}{
 		{route: "GET /healthz", peer: "192.0.2.1:1", host: "agent", want: http.StatusOK},
 		{route: "GET /metrics", peer: "192.0.2.1:1", host: "agent", want: http.StatusOK},
-		{route: "GET /v1/policies", peer: "192.0.2.1:1", want: http.StatusForbidden},
-		{route: "GET /", peer: "192.0.2.1:1", want: http.StatusForbidden},
+		{route: "GET /v1/policies", peer: "192.0.2.1:1", host: "agent", want: http.StatusOK},
 		{route: "GET /v1/policies", host: "localhost:8642", want: http.StatusOK},
 		{route: "GET /v1/policies", peer: "[::1]:1", host: "[::1]", want: http.StatusOK},
 		{route: "GET /v1/policies", host: "rebound.example:8642", want: http.StatusForbidden},

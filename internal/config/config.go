@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"hpad/internal/api"
 	"hpad/internal/backend/docker"
 	"hpad/internal/backend/nomad"
 	"hpad/internal/backend/process"
@@ -33,6 +34,8 @@ type Config struct {
 	Record    string         `json:"record"`
 	LogLevel  LogLevel       `json:"log_level"`
 	LogFormat LogFormat      `json:"log_format"`
+
+	api.Access
 
 	AdapterRules  string        `json:"adapter_rules"`
 	DefaultTarget DefaultTarget `json:"default_target"`
@@ -101,6 +104,7 @@ func (c *Config) check(d *tree.Decoder) {
 			d.Errorf(path, "must be from 1s to 1h")
 		}
 	}
+	c.CheckAccess(d, c.Listen)
 	c.Nomad.Check(d, "nomad")
 	c.Docker.Check(d, "docker")
 	for name, server := range c.Prometheus {
@@ -128,6 +132,11 @@ func (c *Config) anchorPaths(file string, d *tree.Decoder) {
 	}
 	anchor("record", &c.Record)
 	anchor("adapter_rules", &c.AdapterRules)
+	anchor("token_file", &c.TokenFile)
+	anchor("tls.cert", &c.TLS.Cert)
+	anchor("tls.key", &c.TLS.Key)
+	anchor("tls.ca_cert", &c.TLS.CACert)
+	anchor("nomad.token_file", &c.Nomad.TokenFile)
 	anchor("nomad.ca_cert", &c.Nomad.CACert)
 	anchor("nomad.client_cert", &c.Nomad.ClientCert)
 	anchor("nomad.client_key", &c.Nomad.ClientKey)

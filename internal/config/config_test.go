@@ -135,6 +135,35 @@ etc/hpad.yaml:7:45: process.web.stop_signal: unknown value "TERM"; expected one 
 	}
 }
 
+func TestListeningBeyondLoopbackNeedsATokenOrAWaiver(t *testing.T) {
+	for text, want := range map[string]string{
+		"listen: localhost:1":                    "",
+		"listen: '[::1]:1'":                      "",
+		"{listen: ':1', token: t}":               "",
+		"{listen: ':1', token_file: t}":          "",
+		"{listen: ':1', allow_anonymous: true}":  "",
+		"listen: ':1'":                           "set HPAD_TOKEN or token_file, or accept that with --allow-anonymous",
+		"listen: 0.0.0.0:1":                      "whoever can reach 0.0.0.0:1",
+		"{listen: 'agent:1', token: ''}":         "whoever can reach agent:1",
+		"{listen: ':1', tls: {cert: c, key: k}}": "whoever can reach :1",
+		"{listen: ':1', token: ' '}":             "token: is empty",
+		"{token: t, token_file: t}":              "token: token_file is set too",
+		"nomad: {token: t, token_file: t}":       "nomad.token: token_file is set too",
+		"tls: {key: k}":                          "tls: needs both cert and key",
+	} {
+		if _, err := load(t, "hpad.yaml", text, nil); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestFilesOfCredentialsLieBesideTheConfig(t *testing.T) {
+	c := mustLoad(t, "hpad.yaml", "{token_file: a, tls: {cert: b, key: c, ca_cert: d}, nomad: {token_file: e}}", []string{"HPAD_TLS__KEY=mine"})
+	if got := fmt.Sprintln(c.TokenFile, c.TLS, c.Nomad.TokenFile); got != "etc/a {etc/b mine etc/d} etc/e\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestABearerTokenAndHeadersReachTheServer(t *testing.T) {
 	heard := make(chan string, 1)
 	stub := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"hpad/internal/secret"
 	"hpad/internal/tree"
 )
 
@@ -26,6 +27,7 @@ type Config struct {
 	Region        string `json:"region"`
 	Namespace     string `json:"namespace"`
 	Token         string `json:"token"`
+	TokenFile     string `json:"token_file"`
 	CACert        string `json:"ca_cert"`
 	ClientCert    string `json:"client_cert"`
 	ClientKey     string `json:"client_key"`
@@ -45,6 +47,7 @@ func (c Config) Check(d *tree.Decoder, path string) {
 	if c.Address != "" && !validAddress.MatchString(c.Address) {
 		d.Errorf(path+".address", addressRule)
 	}
+	secret.Token{Value: c.Token, File: c.TokenFile}.Check(d, path)
 }
 
 // IsNamed reports whether the config or the environment says that there is a Nomad.

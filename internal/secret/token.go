@@ -1,0 +1,59 @@
+// Package secret reads credentials, and keeps them out of what hpad says.
+package secret
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"unicode"
+
+	"hpad/internal/tree"
+)
+
+// Token is a credential that is given as it is, or as a file. The file wins.
+type Token struct{ Value, File string }
+
+// IsSet reports whether there is one.
+func (t Token) IsSet() bool { return t != Token{} }
+
+// Check reports the mistakes in the settings token and token_file of the block at path.
+func (t Token) Check(d *tree.Decoder, path string) {
+	if t.Value != "" && t.File != "" {
+		d.Errorf(tree.Join(path, "token"), "token_file is set too: keep one of them")
+	} else if _, err := trimmed(t.Value); t.Value != "" && err != nil {
+		d.Errorf(tree.Join(path, "token"), "%v", err)
+	}
+}
+
+// Read returns the token as it is now. It keeps nothing: reading a small file costs
+// far less than the call that needs it, and cannot miss a rotation.
+func (t Token) Read() (string, error) {
+	if t.File == "" {
+		token, err := trimmed(t.Value)
+		if err != nil {
+			return "", fmt.Errorf("the token %w", err)
+		}
+		return token, nil
+	}
+	content, err := os.ReadFile(t.File)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the token file: %w", err)
+	}
+	token, err := trimmed(string(content))
+	if err != nil {
+		return "", fmt.Errorf("the token file %s %w", t.File, err)
+	}
+	return token, nil
+}
+
+func trimmed(text string) (string, error) {
+	switch token := strings.TrimSpace(text); {
+	case token == "":
+		return "", errors.New("is empty")
+	case strings.ContainsFunc(token, unicode.IsControl):
+		return "", errors.New("must be one line of text")
+	default:
+		return token, nil
+	}
+}
