@@ -11,6 +11,8 @@ import (
 func Shareable() []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return strings.HasPrefix(name, "HPAD_") || name == "NOMAD_TOKEN" || name == "NOMAD_HTTP_AUTH"
+		return strings.HasPrefix(name, "HPAD_") || name == "NOMAD_TOKEN" || name == "NOMAD_HTTP_AUTH" ||
+			// A replica that knows of systemd would take the agent's socket and watchdog for its own.
+			name == "NOTIFY_SOCKET" || name == "WATCHDOG_USEC" || name == "WATCHDOG_PID"
 	})
 }
