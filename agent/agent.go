@@ -9,8 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"hpad/internal/manifest"
 	"hpad/internal/status"
@@ -21,16 +24,20 @@ import (
 
 // Agent runs the policies that its feeds find.
 type Agent struct {
-	roster *roster
-	view   atomic.Pointer[view]
+	setup    workload.Setup
+	roster   *roster
+	troubles troubles
+	view     atomic.Pointer[view]
 	// wasReady keeps a policy that is found later from making the agent unready again.
 	wasReady atomic.Bool
 }
 
 // view is the roster at one moment.
 type view struct {
-	workers []*worker
-	byKey   map[manifest.Key]*worker
+	// placed is set once it is known whether this agent leads.
+	leading, placed bool
+	workers         []*worker
+	byKey           map[manifest.Key]*worker
 	// origins are here because a policy that only moves is not handed to its worker again.
 	origins map[*worker]tree.Pos
 	// stale has the mistakes in the edit of each policy that runs on as it last was.
@@ -42,47 +49,53 @@ type view struct {
 
 // New returns an agent that has yet to run. Of two policies in files for one target, the earlier wins.
 func New(setup workload.Setup) *Agent {
-	a := &Agent{roster: newRoster(setup)}
+	a := &Agent{setup: setup, roster: newRoster(setup), troubles: troubles{journal: newJournal(setup.Log, nil), byReason: map[string]status.Problem{}}}
 	a.view.Store(a.roster.view())
 	return a
 }
 
 // Run syncs until ctx ends. A write that is under way then is finished, and no other is begun.
-func (a *Agent) Run(ctx context.Context) {
-	defer a.roster.running.Wait()
-	type update struct {
-		feed    *feed
-		listing workload.Listing
+// It fails only for a store that it must not touch, or a backend that has no leases.
+func (a *Agent) Run(ctx context.Context) error {
+	running, ctx := errgroup.WithContext(ctx)
+	// The roster is changed by one goroutine, which outlasts all that send to it.
+	changes := make(chan func())
+	change := func(apply func()) {
+		done := make(chan struct{})
+		changes <- func() { apply(); a.view.Store(a.roster.view()); close(done) }
+		<-done
 	}
-	updates := make(chan update)
-	follow := func(feeds []*feed) {
-		for _, f := range feeds {
-			a.roster.running.Go(func() {
-				f.Run(ctx, func(listing workload.Listing) {
-					select {
-					case updates <- update{f, listing}:
-					case <-ctx.Done():
-					}
-				})
-			})
+	defer close(changes)
+	go func() {
+		for apply := range changes {
+			apply()
 		}
-	}
+	}()
 
 	// The files go first, since their policies win.
-	follow(a.roster.feeds[:1])
-	for waiting := a.roster.feeds[1:]; ; waiting = nil {
-		select {
-		case <-ctx.Done():
-			return
-		case u := <-updates:
-			if ctx.Err() == nil { // or the listing may be of our own stopping
-				a.roster.apply(ctx, u.feed, u.listing)
-				a.view.Store(a.roster.view())
-				follow(waiting)
+	filesHeard := make(chan struct{})
+	markHeard := sync.OnceFunc(func() { close(filesHeard) })
+	for _, f := range a.roster.feeds {
+		running.Go(func() error {
+			if f.embedded {
+				<-filesHeard
 			}
-		}
+			defer markHeard()
+			f.Run(ctx, func(listing workload.Listing) {
+				if ctx.Err() == nil { // or the listing may be of our own stopping
+					change(func() { a.roster.apply(f, listing) })
+					markHeard()
+				}
+			})
+			return nil
+		})
 	}
+	running.Go(func() error { return a.lead(ctx, func(t *term) { change(func() { a.roster.enter(t) }) }) })
+	return running.Wait()
 }
+
+// Leading reports whether this agent runs the policies. A standby has none to show.
+func (a *Agent) Leading() bool { return a.view.Load().leading }
 
 // Snapshots returns each policy as its last sync left it.
 func (a *Agent) Snapshots() []*status.Snapshot {
@@ -116,8 +129,10 @@ func (v *view) snapshot(w *worker) *status.Snapshot {
 	return &snapshot
 }
 
-// Problems returns what keeps policies from being found or read.
-func (a *Agent) Problems() []status.Problem { return a.view.Load().problems }
+// Problems returns what keeps policies from being found, read or remembered.
+func (a *Agent) Problems() []status.Problem {
+	return append(a.troubles.list(), a.view.Load().problems...)
+}
 
 // Healthy fails when syncs have stopped happening. A backend's outage is not that: a restart would not help.
 func (a *Agent) Healthy() error {
@@ -136,6 +151,9 @@ func (a *Agent) Ready() error {
 		return nil
 	}
 	v := a.view.Load()
+	if !v.placed {
+		return errors.New("still loading the state, or finding out which agent leads")
+	}
 	if len(v.awaited) > 0 {
 		return fmt.Errorf("still looking for policies in %s", v.awaited[0])
 	}

@@ -236,7 +236,8 @@ func TestSettingTheClockEndsNoWindowAndTheTraceReplays(t *testing.T) {
 			}
 			web.set(func() { web.queue = 10 })
 			offset.Store(int64(step))
-			pass(45 * time.Second)
+			// The window starts again with the sync that sees the step.
+			pass(60 * time.Second)
 			equal(t, "writes within the window", web.written(), "")
 			pass(15 * time.Second)
 			equal(t, "writes after the window", web.written(), "1")
@@ -248,7 +249,7 @@ func TestSettingTheClockEndsNoWindowAndTheTraceReplays(t *testing.T) {
 			web.set(func() { web.faults = faults{} })
 			pass(15 * time.Second)
 			equal(t, "the replay", replay(t, file),
-				"2 ScaleDownStabilized, 2 ScaleDownStabilized, 2 ScaleDownStabilized, 1 SucceededRescale, 6 ScaleDeferred, 6 SucceededRescale, 6 SucceededRescale")
+				"2 ScaleDownStabilized, 2 ScaleDownStabilized, 2 ScaleDownStabilized, 2 ScaleDownStabilized, 1 SucceededRescale, 6 ScaleDeferred, 6 SucceededRescale, 6 SucceededRescale")
 			equal(t, "writes", web.written(), "1 2 6")
 		})
 	}

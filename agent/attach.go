@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"hpad/internal/state"
 	"hpad/internal/workload"
-	"hpad/scaler"
 	"hpad/targets"
 )
 
@@ -29,12 +29,12 @@ func (w *worker) observe(ctx context.Context) (targets.State, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	state, err := w.open.Target.Observe(ctx)
+	observed, err := w.open.Target.Observe(ctx)
 	if errors.Is(err, targets.ErrNotFound) {
 		// The name may come to mean another workload. Until it does, this one stays ours.
 		w.detach()
 	}
-	return state, err
+	return observed, err
 }
 
 func (w *worker) detach() {
@@ -48,7 +48,7 @@ func (w *worker) attach(life context.Context) error {
 		return err
 	}
 	life, cancel := context.WithCancel(life)
-	open, err := w.setup.Drivers.Open(life, w.target, w.hpa, w)
+	open, err := w.setup.Drivers.Open(life, w.target(), w.hpa, w.progress, w)
 	if err != nil {
 		cancel()
 		return err
@@ -75,27 +75,25 @@ func (w *worker) claim(ctx context.Context) error {
 		return err
 	}
 
-	if id != w.target {
+	if was := w.target(); id != was {
 		// What was learned of one workload says nothing of another.
-		w.owners.release(w.target, w)
-		if w.target != (workload.ID{}) {
+		w.term.owners.release(was, w)
+		if was != (workload.ID{}) {
 			w.unpin()
 		}
-		w.target, w.history, w.recorded, w.count = id, scaler.History{}, false, nil
+		w.resume(state.Progress{Target: state.Target(id)})
 	}
 	if err := w.checkOwnership(); err != nil {
 		return err
 	}
-	if kept := w.owners.takePause(id); kept != nil && w.pause.CompareAndSwap(nil, kept) {
-		w.announce("Paused", kept.String()+", as the last policy of this target was")
-	}
+	w.inherit()
 	return nil
 }
 
 // checkOwnership renews the bid, since a file's policy can take an embedded one's target at any time.
 func (w *worker) checkOwnership() error {
-	if owner := w.owners.claim(w.target, w); owner != w {
-		return fmt.Errorf("%w, because policy %q already scales %s: remove one, or merge their metrics", errDuplicate, owner.key, w.target)
+	if owner := w.term.owners.claim(w.target(), w); owner != w {
+		return fmt.Errorf("%w, because policy %q already scales %s: remove one, or merge their metrics", errDuplicate, owner.key, w.target())
 	}
 	return nil
 }

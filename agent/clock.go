@@ -9,22 +9,28 @@ const smallestClockStep = time.Second
 // as far apart as their syncs were due. With the time of the actual start, a change from 15 s ago
 // would fall inside or outside a 15 s period by chance.
 type clock struct {
-	wall     func() time.Time
-	lastDue  time.Time
+	wall    func() time.Time
+	lastDue time.Time
+	// lastTime starts as that of the last stored sync.
 	lastTime time.Time
 }
 
 // at returns the time of day for a sync that was due, and how far the wall clock was set since the last.
-func (c *clock) at(due time.Time) (now time.Time, step time.Duration) {
+// Unseen is set if it was, or if several syncs went by with no observation.
+func (c *clock) at(due time.Time, period time.Duration) (now time.Time, step time.Duration, unseen bool) {
 	actual := c.wall().Round(0).Add(-time.Since(due))
 	now = actual.Truncate(time.Millisecond)
-	if !c.lastDue.IsZero() {
+	if c.lastDue.IsZero() {
+		// A clock that is behind the stored time was set back. One that is ahead cannot be told from time spent down.
+		step, unseen = min(now.Sub(c.lastTime), 0), true
+	} else {
 		now = c.lastTime.Add(due.Sub(c.lastDue))
 		if difference := actual.Sub(now); difference.Abs() >= smallestClockStep {
 			step = difference.Round(time.Millisecond)
 			now = now.Add(step)
 		}
+		unseen = step != 0 || due.Sub(c.lastDue) > max(3*period, time.Minute)
 	}
 	c.lastDue, c.lastTime = due, now
-	return now, step
+	return now, step, unseen
 }

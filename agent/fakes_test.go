@@ -14,6 +14,7 @@ import (
 
 	"hpad/agent"
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/workload"
 	"hpad/scaler"
@@ -64,11 +65,11 @@ func (f *fake) current() faults {
 func (f *fake) Observe(context.Context) (targets.State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	state := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes, Shortage: f.shortage}
+	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes, Shortage: f.shortage}
 	for i := range f.count {
-		state.Replicas = append(state.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
+		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
 	}
-	return state, f.observeErr
+	return seen, f.observeErr
 }
 
 func (f *fake) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
@@ -112,7 +113,7 @@ func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (workload.ID, error)
 	return workload.ID{Kind: "Fake", Name: strings.ReplaceAll(name, "slow/", "")}, nil
 }
 
-func (f fakes) Open(_ context.Context, id workload.ID, _ manifest.HPA, listener workload.Listener) (workload.Workload, error) {
+func (f fakes) Open(_ context.Context, id workload.ID, _ manifest.HPA, _ state.Progress, listener workload.Listener) (workload.Workload, error) {
 	target := f[id.Name]
 	target.mu.Lock()
 	defer target.mu.Unlock()
@@ -146,6 +147,8 @@ type rig struct {
 	t     *testing.T
 	stop  func()
 	files feed
+	// err is what Run returned, once stop has.
+	err error
 
 	mu     sync.Mutex
 	errors map[string]int
@@ -163,7 +166,7 @@ func start(t *testing.T, drivers fakes, policies string, edits ...func(*workload
 	t.Helper()
 	r := &rig{t: t, files: make(feed), errors: map[string]int{}}
 	setup := workload.Setup{
-		Drivers: drivers, Files: r.files, Meter: r, WallClock: time.Now, SyncPeriod: 15 * time.Second,
+		Drivers: drivers, Files: r.files, Store: state.Nowhere{}, Meter: r, WallClock: time.Now, SyncPeriod: 15 * time.Second,
 		Log: hclog.New(&hclog.LoggerOptions{Output: r, DisableTime: true}),
 	}
 	for _, edit := range edits {
@@ -172,7 +175,7 @@ func start(t *testing.T, drivers fakes, policies string, edits ...func(*workload
 	r.Agent = agent.New(setup)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { r.Run(ctx) })
+	running.Go(func() { r.err = r.Run(ctx) })
 	r.stop = func() { cancel(); running.Wait() }
 	t.Cleanup(r.stop)
 	r.load(policies)

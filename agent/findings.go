@@ -39,7 +39,7 @@ func (w *worker) findings(a attempt) []finding {
 		all = append(all, finding{topic: "record", level: hclog.Warn, summary: "cannot record", reason: "FailedRecord", detail: a.recordErr.Error(), event: a.recordErr.Error()})
 	}
 
-	switch conditions := w.history.Conditions(); {
+	switch conditions := w.progress.History.Conditions(); {
 	case a.decision.Desired != a.decision.Current:
 		return append(all, writeFindings(a)...)
 	case conditions.ScalingActive.Reason == scaler.ScalingPaused:

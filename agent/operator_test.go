@@ -24,11 +24,21 @@ func (r *rig) events() string {
 	return strings.Join(events, " ")
 }
 
+func (r *rig) pause(key manifest.Key, request status.PauseRequest) {
+	r.t.Helper()
+	equal(r.t, "pausing", r.Pause(r.t.Context(), key, request), nil)
+}
+
+func (r *rig) resume(key manifest.Key) {
+	r.t.Helper()
+	equal(r.t, "resuming", r.Resume(r.t.Context(), key), nil)
+}
+
 func TestAPausedPolicyObservesAndWritesNothing(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		r := start(t, fakes{"web": web}, webPolicy)
-		equal(t, "an unknown policy", r.Pause(manifest.Key{Name: "other"}, status.PauseRequest{}), false)
-		r.Pause(webKey, status.PauseRequest{})
+		equal(t, "an unknown policy", r.Pause(t.Context(), manifest.Key{Name: "other"}, status.PauseRequest{}), status.ErrNoPolicy)
+		r.pause(webKey, status.PauseRequest{})
 		web.set(func() { web.queue = 50 })
 		// An edit does not end it.
 		r.load(policy("web", "web", "min_replicas = 2"))
@@ -38,7 +48,7 @@ func TestAPausedPolicyObservesAndWritesNothing(t *testing.T) {
 		r.logged("[INFO]  paused: policy=web", "[INFO]  policy changed")
 
 		pass(time.Second)
-		r.Resume(webKey)
+		r.resume(webKey)
 		equal(t, "writes, with no time passed", web.written(), "5")
 		equal(t, "events", r.events(), "Paused×1 PolicyChanged×1 Resumed×1 SuccessfulRescale×1")
 	})
@@ -47,7 +57,7 @@ func TestAPausedPolicyObservesAndWritesNothing(t *testing.T) {
 func TestAPauseHoldsItsCountAndEndsOnTime(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		r := start(t, fakes{"web": web}, webPolicy)
-		r.Pause(webKey, status.PauseRequest{Replicas: new(30), ForSeconds: new(100)})
+		r.pause(webKey, status.PauseRequest{Replicas: new(30), ForSeconds: new(100)})
 		equal(t, "writes, with no time passed", web.written(), "30")
 		web.set(func() { web.count = 1 })
 		pass(99 * time.Second)
@@ -62,7 +72,7 @@ func TestAPauseEndsEvenWhileTheTargetIsOutOfReach(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		web.observeErr = errors.New("no route")
 		r := start(t, fakes{"web": web}, webPolicy)
-		r.Pause(webKey, status.PauseRequest{ForSeconds: new(1)})
+		r.pause(webKey, status.PauseRequest{ForSeconds: new(1)})
 		pass(2 * time.Second)
 		equal(t, "the pause", r.first().Pause, nil)
 	})
@@ -71,7 +81,7 @@ func TestAPauseEndsEvenWhileTheTargetIsOutOfReach(t *testing.T) {
 func TestAPauseStopsTheWriteOfASyncUnderWay(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		web.queue, web.onRead = 50, func(context.Context) { time.Sleep(time.Second) }
-		start(t, fakes{"web": web}, webPolicy).Pause(webKey, status.PauseRequest{})
+		start(t, fakes{"web": web}, webPolicy).pause(webKey, status.PauseRequest{})
 		pass(time.Hour)
 		equal(t, "writes", web.written(), "")
 	})
@@ -163,17 +173,17 @@ func TestAPauseFollowsItsWorkloadAndItsCountGoesNowhereElse(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		other := &fake{count: 5, queue: 50}
 		r := start(t, fakes{"web": web, "other": other}, webPolicy)
-		r.Pause(webKey, status.PauseRequest{Replicas: new(0)})
+		r.pause(webKey, status.PauseRequest{Replicas: new(0)})
 		equal(t, "writes", web.written(), "0")
 		r.load("")
 		pass(time.Minute)
 		r.load(policy("renamed", "web", ""))
 		equal(t, "the pause after a rename", fmt.Sprint(r.first().Pause), "paused at 0")
 		renamed := r.first().HPA.Key()
-		r.Resume(renamed)
+		r.resume(renamed)
 		equal(t, "writes after the resume", web.written(), "0 1")
 
-		r.Pause(renamed, status.PauseRequest{Replicas: new(1)})
+		r.pause(renamed, status.PauseRequest{Replicas: new(1)})
 		r.load(policy("renamed", "other", ""))
 		pass(time.Hour)
 		equal(t, "the pause with another target", fmt.Sprint(r.first().Pause), "paused")

@@ -27,14 +27,14 @@ const (
 var eventReasons = map[scaler.Reason]string{scaler.SucceededRescale: "SuccessfulRescale", scaler.FailedUpdateScale: "FailedRescale"}
 
 func (w *worker) reportUnobserved(err error) {
-	conditions := w.history.Conditions()
+	conditions := w.progress.History.Conditions()
 	conditions.AbleToScale = scaler.Condition{Reason: scaler.FailedGetScale, Message: err.Error()}
 	f := finding{topic: "target", level: hclog.Warn, summary: "cannot observe the target", reason: scaler.FailedGetScale, detail: err.Error(), event: err.Error()}
 	if errors.Is(err, errDuplicate) {
 		conditions = scaler.Conditions{ScalingActive: scaler.Condition{Reason: duplicateTarget, Message: err.Error()}}
 		f.summary, f.reason = "two policies for one target", duplicateTarget
 	} else {
-		w.setup.Meter.Failed(w.target.Backend(), "observe")
+		w.setup.Meter.Failed(w.target().Backend(), "observe")
 	}
 	// The other findings are unknown now, not cleared.
 	w.journal.raise(f)
@@ -47,14 +47,14 @@ func (w *worker) report(a attempt) {
 	w.countErrors(a)
 	if a.outcome.Result == scaler.Written {
 		w.reportRescale(a)
-		w.count, w.outside = &a.outcome.Reached, outsideChange{}
+		w.outside = outsideChange{}
 	}
-	conditions := status.Named(w.history.Conditions())
+	conditions := status.Named(w.progress.History.Conditions())
 	if a.state.Shortage != nil {
 		conditions = append(conditions, status.NamedCondition{Type: "ReplicasPlaced", Condition: scaler.Condition{Reason: noRoom, Message: describeShortage(a.state)}})
 	}
 	w.publish(status.Snapshot{
-		Conditions: conditions, Decision: &a.decision, Seen: &a.seen, Count: w.count,
+		Conditions: conditions, Decision: &a.decision, Seen: &a.seen, Count: w.progress.Count,
 		Notes: a.state.Notes, Pool: a.state.Pool, Shortage: a.state.Shortage,
 	}, a.outcome)
 }
@@ -62,13 +62,20 @@ func (w *worker) report(a attempt) {
 func (w *worker) reportRescale(a attempt) {
 	from, to := a.decision.Current, a.outcome.Reached
 	message := fmt.Sprintf("New size: %d, from %d; reason: %s", to, from, why(a.decision))
-	fields := []any{"from", from, "to", to, "target", text.Line(w.target.String()), "reason", string(scaler.SucceededRescale), "why", text.Line(why(a.decision))}
+	fields := []any{"from", from, "to", to, "target", text.Line(w.target().String()), "reason", string(scaler.SucceededRescale), "why", text.Line(why(a.decision))}
 	if (w.outside.to-w.outside.from)*(to-from) < 0 && a.seen.Pause == nil {
 		undoes := fmt.Sprintf("this undoes a change from %d to %d that hpad did not make; to keep a count, use `hpad pause %s --replicas %[2]d`", w.outside.from, w.outside.to, w.key)
 		message, fields = message+"; "+undoes, append(fields, "note", undoes)
 	}
 	w.log.Info("scaled", fields...)
-	w.chronicle.AddEvent(w.setup.WallClock(), status.Normal, eventReasons[scaler.SucceededRescale], message, "")
+	w.addEvent(status.Normal, eventReasons[scaler.SucceededRescale], message, "")
+}
+
+// reportLanded is reportRescale for a write whose reply never came.
+func (w *worker) reportLanded(write scaler.Write) {
+	const why = "a write whose outcome was not known has landed"
+	w.log.Info("scaled", "from", write.From, "to", write.To, "target", text.Line(w.target().String()), "reason", string(scaler.SucceededRescale), "why", why)
+	w.addEvent(status.Normal, eventReasons[scaler.SucceededRescale], fmt.Sprintf("New size: %d, from %d; reason: %s", write.To, write.From, why), "")
 }
 
 func (w *worker) countEvent(f finding, series string) {
@@ -79,17 +86,17 @@ func (w *worker) countEvent(f finding, series string) {
 	if f.level >= hclog.Warn {
 		kind = status.Warning
 	}
-	w.chronicle.AddEvent(w.setup.WallClock(), kind, cmp.Or(eventReasons[f.reason], string(f.reason)), f.event, series)
+	w.addEvent(kind, cmp.Or(eventReasons[f.reason], string(f.reason)), f.event, series)
 }
 
 func (w *worker) countErrors(a attempt) {
 	for i, err := range a.readErrors {
 		if err != nil && !errors.Is(err, sources.ErrWarmingUp) {
-			w.setup.Meter.Failed(w.target.BackendOf(w.hpa.Spec.Metrics[i]), "read")
+			w.setup.Meter.Failed(w.target().BackendOf(w.hpa.Spec.Metrics[i]), "read")
 		}
 	}
 	if a.writeErr != nil && a.outcome.Result != scaler.Deferred {
-		w.setup.Meter.Failed(w.target.Backend(), "scale")
+		w.setup.Meter.Failed(w.target().Backend(), "scale")
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 	"maps"
 	"reflect"
 	"strings"
-	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/internal/tree"
@@ -21,16 +21,18 @@ import (
 	"hpad/targets"
 )
 
-// roster is which policies run. Only the goroutine of Run changes it.
+// roster is which policies there are. Only one goroutine changes it.
+// A standby keeps one too, so that it has the last good version of each policy when it takes over.
 type roster struct {
-	setup   workload.Setup
-	owners  *owners
-	running sync.WaitGroup
+	log hclog.Logger
+	// term is nil while the policies have no workers. Placed is set once it is known whether this agent leads.
+	term   *term
+	placed bool
 	// The first feed is the files, and the others are embedded.
 	feeds []*feed
 	named map[manifest.Key]*listed
-	// lastFromFile is the worker whose first bid the next one's waits for.
-	lastFromFile *worker
+	// lastFromFile is closed once the latest policy from a file has made its first bid, which the next one's waits for.
+	lastFromFile <-chan struct{}
 }
 
 // feed is a feed, and the policies that run from it.
@@ -43,15 +45,16 @@ type feed struct {
 	entries  []*listed
 }
 
-// listed is one entry of a feed. Its HPA is the last good one, and the worker is nil until it has had one.
+// listed is one entry of a feed. Its HPA is the last good one, and nil until it has had one.
 type listed struct {
 	workload.Entry
-	worker *worker
-	stop   context.CancelFunc
+	embedded bool
+	worker   *worker
+	stop     context.CancelFunc
 }
 
 func newRoster(setup workload.Setup) *roster {
-	r := &roster{setup: setup, owners: &owners{byTarget: map[workload.ID]*worker{}, orphaned: map[workload.ID]*pause{}}, named: map[manifest.Key]*listed{}}
+	r := &roster{log: setup.Log, named: map[manifest.Key]*listed{}}
 	for i, f := range append([]workload.Feed{setup.Files}, setup.Feeds...) {
 		r.feeds = append(r.feeds, &feed{Feed: f, embedded: i > 0, journal: newJournal(setup.Log, nil)})
 	}
@@ -59,7 +62,7 @@ func newRoster(setup workload.Setup) *roster {
 }
 
 // apply starts, edits and stops policies to match a listing.
-func (r *roster) apply(ctx context.Context, f *feed, listing workload.Listing) {
+func (r *roster) apply(f *feed, listing workload.Listing) {
 	defer func() { f.heard = true }()
 	if f.err = listing.Err; f.err != nil {
 		f.journal.raise(finding{topic: "feed", level: hclog.Warn, summary: "cannot look for policies", reason: status.FailedDiscovery,
@@ -73,27 +76,27 @@ func (r *roster) apply(ctx context.Context, f *feed, listing workload.Listing) {
 	}
 	f.entries = nil
 	for _, entry := range listing.Entries {
-		l := cmp.Or(gone[entry.ID], &listed{})
+		l := cmp.Or(gone[entry.ID], &listed{embedded: f.embedded})
 		l.ID, l.Where, l.Err = entry.ID, entry.Where, entry.Err
 		f.entries = append(f.entries, l)
 		delete(gone, entry.ID)
 	}
 	for l := range maps.Values(gone) {
-		if l.worker != nil {
-			l.worker.log.Info("policy removed; the count stays as it is")
+		if l.HPA != nil {
+			r.log.Info("policy removed; the count stays as it is", "policy", l.HPA.Key().String())
 			r.dismiss(l)
 		}
 	}
 
 	var findings []finding
 	for i, l := range f.entries {
-		if hpa := listing.Entries[i].HPA; hpa != nil && l.worker != nil {
+		if hpa := listing.Entries[i].HPA; hpa != nil && l.HPA != nil {
 			l.edit(*hpa)
 		} else if hpa != nil {
-			r.start(ctx, l, *hpa, f.embedded, f.embedded || f.heard)
+			r.admit(l, *hpa, f.embedded || f.heard)
 		}
 		if l.Err != nil && l.worker != nil {
-			l.worker.chronicle.AddEvent(r.setup.WallClock(), status.Warning, string(f.mistakeReason()), l.mistakes(), l.mistakes())
+			l.worker.addEvent(status.Warning, string(f.mistakeReason()), l.mistakes(), l.mistakes())
 		}
 		if l.Err != nil {
 			findings = append(findings, finding{topic: l.Where, level: hclog.Warn, summary: "policy has mistakes", reason: f.mistakeReason(),
@@ -106,51 +109,66 @@ func (r *roster) apply(ctx context.Context, f *feed, listing workload.Listing) {
 	f.journal.update(findings)
 }
 
-func (r *roster) start(ctx context.Context, l *listed, hpa manifest.HPA, embedded, isNews bool) {
+func (r *roster) admit(l *listed, hpa manifest.HPA, isNews bool) {
 	// An embedded policy's name comes from someone's job, and must not displace another policy.
-	for embedded && r.named[hpa.Key()] != nil {
+	for l.embedded && r.named[hpa.Key()] != nil {
 		hpa.Metadata.Name = manifest.FitName(hpa.Metadata.Name) + fmt.Sprintf("-%.3x", sha256.Sum256([]byte(l.ID)))
 	}
 	displaced := r.named[hpa.Key()]
 	if displaced != nil {
 		r.dismiss(displaced)
 	}
-
-	w := newWorker(hpa, r.setup, r.owners, embedded)
-	if r.lastFromFile != nil {
-		w.earlier = r.lastFromFile.claimed
-	}
-	if !embedded {
-		r.lastFromFile = w
-	}
 	if isNews {
-		w.log.Info("policy found", "in", text.Line(l.Where))
+		r.log.Info("policy found", "policy", hpa.Key().String(), "in", text.Line(l.Where))
 	}
-	life, stop := context.WithCancel(ctx)
-	l.HPA, l.worker, l.stop, r.named[w.key] = &hpa, w, stop, l
-	r.running.Go(func() { w.run(life) })
-
+	l.HPA, r.named[hpa.Key()] = &hpa, l
+	r.start(l)
 	if displaced != nil {
-		r.start(ctx, displaced, *displaced.HPA, true, true)
+		r.admit(displaced, *displaced.HPA, true)
 	}
 }
 
-func (r *roster) dismiss(l *listed) {
-	if p := l.worker.pause.Load(); p != nil {
-		r.owners.keepPause(l.worker.snapshot.Load().Target, p)
+// start gives a policy a worker, if this agent leads.
+func (r *roster) start(l *listed) {
+	if l.worker = nil; r.term == nil || l.HPA == nil {
+		return
 	}
-	l.worker.dismissed.Store(true)
-	l.stop()
-	delete(r.named, l.worker.key)
+	w := r.term.keeper.hold(l.HPA.Key(), func(record state.Record) *worker { return newWorker(*l.HPA, l.embedded, r.term, record) })
+	if w.earlier = r.lastFromFile; !l.embedded {
+		r.lastFromFile = w.claimed
+	}
+	life, stop := context.WithCancel(r.term.life)
+	l.worker, l.stop = w, stop
+	r.term.workers.Go(func() { w.run(life) })
+}
+
+func (r *roster) dismiss(l *listed) {
+	delete(r.named, l.HPA.Key())
+	if w := l.worker; w != nil {
+		// In this order: a write that the record lacks is never sent, and a successor finds the record.
+		l.stop()
+		w.term.keeper.release(w)
+		w.dismissed.Store(true)
+	}
+}
+
+// enter starts the workers of a new term. For nil, it forgets those of the last, which end with it.
+func (r *roster) enter(t *term) {
+	r.term, r.placed, r.lastFromFile = t, true, nil
+	for _, f := range r.feeds {
+		for _, l := range f.entries {
+			r.start(l)
+		}
+	}
 }
 
 // edit keeps the name that the policy started under, which its history belongs to.
 func (l *listed) edit(hpa manifest.HPA) {
-	hpa.Metadata.Name = l.worker.key.Name
+	hpa.Metadata.Name = l.HPA.Metadata.Name
 	// Moving is no change.
 	moved := *l.HPA
 	moved.Origin, l.HPA = hpa.Origin, &hpa
-	if !reflect.DeepEqual(hpa, moved) {
+	if l.worker != nil && !reflect.DeepEqual(hpa, moved) {
 		l.worker.announce("PolicyChanged", "policy changed")
 		l.worker.edit(hpa)
 	}
@@ -158,7 +176,7 @@ func (l *listed) edit(hpa manifest.HPA) {
 
 func (l *listed) mistakes() string {
 	mistakes := strings.ReplaceAll(l.Err.Error(), "\n", "; ")
-	if l.worker != nil {
+	if l.HPA != nil {
 		return mistakes + "; the last good policy goes on"
 	}
 	return mistakes
@@ -172,7 +190,7 @@ func (f *feed) mistakeReason() scaler.Reason {
 }
 
 func (r *roster) view() *view {
-	v := &view{byKey: map[manifest.Key]*worker{}, origins: map[*worker]tree.Pos{}, stale: map[*worker]targets.Note{}}
+	v := &view{leading: r.term != nil, placed: r.placed, byKey: map[manifest.Key]*worker{}, origins: map[*worker]tree.Pos{}, stale: map[*worker]targets.Note{}}
 	for _, f := range r.feeds {
 		if !f.heard {
 			v.awaited = append(v.awaited, f.Name())

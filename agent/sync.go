@@ -28,6 +28,7 @@ type attempt struct {
 	seen     scaler.Observation
 	decision scaler.Decision
 	outcome  scaler.Outcome
+	pause    *pause
 	// readErrors has an entry for each metric, nil for one that was read.
 	readErrors []error
 	writeErr   error
@@ -37,6 +38,7 @@ type attempt struct {
 // sync runs one sync, and reports whether it left a write deferred.
 func (w *worker) sync(ctx context.Context, due time.Time) (deferred bool) {
 	for n := 1; ; n++ {
+		w.finishBy.Store(new(time.Now().Add(longestSync)))
 		a, err := w.attempt(ctx, due)
 		switch {
 		case err != nil && ctx.Err() != nil: // the failure is our own stopping
@@ -60,25 +62,31 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 	if a.state, err = w.observe(ctx); err != nil {
 		return a, err
 	}
-	if w.count != nil && *w.count != a.state.Count {
-		w.outside = outsideChange{*w.count, a.state.Count}
-	}
-	w.count = new(a.state.Count)
 	a.seen = scaler.Observation{Count: a.state.Count, Replicas: a.state.Replicas, Bounds: a.state.Bounds, Disabled: a.state.Disabled}
 	a.seen.Readings, a.readErrors = w.read(ctx, a.state.Replicas)
 	if err := ctx.Err(); err != nil {
 		return a, err
 	}
-	a.seen.Time, a.seen.ClockStep = w.clock.at(due)
-	// Taken last, so that a pause which came during a slow read stops the write.
-	a.seen.Pause = w.currentPause().observed()
+	w.relate(&a.seen, a.state, due)
+	// Taken last, so that a pause which came during a slow read is part of the decision.
+	a.pause = w.currentPause()
+	a.seen.Pause = a.pause.observed()
 
-	before := w.history
+	before := w.progress.History
 	a.decision = scaler.Decide(w.policy, before, a.seen)
+	// The window is to be one of readings, so it starts with the first that could be acted on.
+	w.resumed = w.resumed && a.decision.Recommended == nil
 	if a.decision.Desired != a.decision.Current {
-		a.outcome, a.writeErr = w.write(ctx, a.state, a.decision)
+		a.outcome, a.writeErr = w.write(ctx, a)
 	}
-	w.history = scaler.Settle(a.decision, a.outcome)
+	w.progress.History = scaler.Settle(a.decision, a.outcome)
+	if a.outcome.Result == scaler.Written {
+		w.progress.Count, w.progress.LastScale = new(a.outcome.Reached), w.setup.WallClock().Round(0)
+	}
+	w.share()
+	if a.seen.ClockStep != 0 {
+		w.term.keeper.saveSoon(w)
+	}
 
 	if w.setup.Record != nil {
 		a.recordErr = w.setup.Record(trace.Sync{
@@ -88,6 +96,23 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 		w.recorded = a.recordErr == nil
 	}
 	return a, nil
+}
+
+// relate adds to an observation how it follows on from the last one.
+func (w *worker) relate(seen *scaler.Observation, target targets.State, due time.Time) {
+	var unseen bool
+	if seen.Time, seen.ClockStep, unseen = w.clock.at(due, w.period); seen.ClockStep != 0 {
+		w.retimePause()
+	}
+	w.resumed = w.resumed || unseen
+	seen.Resumed, seen.Landed = w.resumed, w.settleIntents(target, seen.Time, seen.ClockStep)
+	if last := w.progress.Count; seen.Landed != nil {
+		w.progress.LastScale = seen.Landed.Time
+		w.reportLanded(*seen.Landed)
+	} else if last != nil && *last != target.Count {
+		w.outside = outsideChange{*last, target.Count}
+	}
+	w.progress.Time, w.progress.Count = seen.Time, new(target.Count)
 }
 
 // read asks for every metric at once, so that a slow source takes no time from the others.
@@ -109,38 +134,4 @@ func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.
 	}
 	reads.Wait()
 	return readings, errs
-}
-
-// write is the only path to a target's Scale.
-func (w *worker) write(ctx context.Context, state targets.State, decision scaler.Decision) (scaler.Outcome, error) {
-	switch {
-	case w.setup.DryRun:
-		return scaler.Outcome{Result: scaler.Withheld, Message: "this is a dry run"}, nil
-	case w.checkOwnership() != nil:
-		return scaler.Outcome{Result: scaler.Withheld, Message: "another policy has just taken the target"}, nil
-	case state.Busy != "":
-		return scaler.Outcome{Result: scaler.Deferred, Message: state.Busy}, nil
-	}
-
-	w.finishBy.Store(new(time.Now().Add(writeTimeout + longestSync)))
-	// Stopping half way through could leave half a replica.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
-	defer cancel()
-	result, err := w.open.Target.Scale(ctx, targets.Request{Count: decision.Desired, Version: state.Version, Reason: why(decision)})
-
-	outcome := scaler.Outcome{Result: scaler.WriteFailed, Message: "the target changed nothing"}
-	if err != nil {
-		outcome.Message = err.Error()
-	}
-	switch {
-	case result.Changed && err == nil:
-		outcome = scaler.Outcome{Result: scaler.Written, Reached: result.Count}
-	case result.Changed:
-		outcome.Result, outcome.Reached = scaler.Written, result.Count
-	case errors.Is(err, targets.ErrBusy), errors.Is(err, targets.ErrConflict):
-		outcome.Result = scaler.Deferred
-	case errors.Is(err, context.DeadlineExceeded):
-		outcome.Result = scaler.Unknown
-	}
-	return outcome, err
 }

@@ -29,7 +29,7 @@ type meter struct {
 func (a *Agent) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, error) {
 	w := a.view.Load().byKey[key]
 	if w == nil {
-		return nil, errors.New("the policy has just been removed")
+		return nil, status.ErrNoPolicy
 	}
 	for giveUp := time.Now().Add(usagePatience); ; time.Sleep(time.Second) {
 		m := w.meter.Load()

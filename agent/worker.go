@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/internal/usage"
@@ -20,6 +22,9 @@ import (
 type worker struct {
 	key       manifest.Key
 	embedded  bool
+	since     time.Time
+	setup     *workload.Setup
+	term      *term
 	log       hclog.Logger
 	chronicle *status.Log
 	// wake counts only while a write is deferred.
@@ -30,55 +35,58 @@ type worker struct {
 	// edits has the latest edit that the worker has yet to take.
 	edits    chan manifest.HPA
 	snapshot atomic.Pointer[status.Snapshot]
+	// shared is the progress as the keeper may store it.
+	shared atomic.Pointer[state.Progress]
 	// finishBy is when the current or next sync must have ended, if drivers keep their deadlines.
 	finishBy atomic.Pointer[time.Time]
 	// claimed is closed once the worker has made its first bid for a target.
 	claimed chan struct{}
 
-	setup          workload.Setup
 	hpa            manifest.HPA
 	policy         scaler.Policy
 	period, window time.Duration
-	owners         *owners
 	// earlier is closed once the policies before this one have made their first bids.
 	earlier     <-chan struct{}
 	markClaimed func()
 
-	target workload.ID
 	// open is nil until the target is resolved and ours. Close ends its life.
 	open  *workload.Workload
 	close context.CancelFunc
 
-	history scaler.History
-	clock   clock
-	journal journal
+	progress state.Progress
+	clock    clock
+	journal  journal
+	// resumed is set from a time that went unseen until the next recommendation.
+	resumed bool
 	// recorded is set if the trace has the last sync, so that the next can follow on from it.
 	recorded bool
-	// count is what the last sync left the target at. Outside is the last change to it that was not ours.
-	count   *int
+	// outside is the last change to the count that was not ours.
 	outside outsideChange
 }
 
 type outsideChange struct{ from, to int }
 
-func newWorker(hpa manifest.HPA, setup workload.Setup, owners *owners, embedded bool) *worker {
+// newWorker goes on from a record, which is zero for a new policy.
+func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *worker {
 	w := &worker{
 		key:       hpa.Key(),
 		embedded:  embedded,
-		log:       setup.Log.With("policy", hpa.Key().String()),
-		chronicle: status.NewLog(hpa.Key()),
+		since:     cmp.Or(record.Since, t.setup.WallClock().Round(0)),
+		setup:     &t.setup,
+		term:      t,
+		log:       t.setup.Log.With("policy", hpa.Key().String()),
+		chronicle: status.NewLog(hpa.Key(), record.Events),
 		wake:      make(chan struct{}, 1),
 		syncNow:   make(chan struct{}, 1),
 		edits:     make(chan manifest.HPA, 1),
 		claimed:   make(chan struct{}),
-		setup:     setup,
-		owners:    owners,
 		close:     func() {},
-		clock:     clock{wall: setup.WallClock},
 	}
 	w.markClaimed, w.journal = sync.OnceFunc(func() { close(w.claimed) }), newJournal(w.log, w.countEvent)
 	w.take(hpa)
-	w.snapshot.Store(&status.Snapshot{HPA: hpa, Since: setup.WallClock(), Period: w.period, Log: w.chronicle})
+	w.resume(record.Progress)
+	w.pause.Store(w.restorePause(record.Pause))
+	w.snapshot.Store(&status.Snapshot{HPA: hpa, Since: w.since, LastScale: record.LastScale, Period: w.period, Log: w.chronicle})
 	w.finishBy.Store(new(time.Now().Add(longestSync)))
 	return w
 }
@@ -106,7 +114,7 @@ func (w *worker) edit(hpa manifest.HPA) {
 func (w *worker) run(ctx context.Context) {
 	defer func() {
 		w.detach()
-		w.owners.release(w.target, w)
+		w.term.owners.release(w.target(), w)
 	}()
 	tick := time.Now()
 	for due := tick; ctx.Err() == nil; {
@@ -156,33 +164,30 @@ func (w *worker) sleep(ctx context.Context, tick time.Time, deferred bool) (due,
 // Wake implements [workload.Listener].
 func (w *worker) Wake() { nudge(w.wake) }
 
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
 // Warn implements [workload.Listener].
 func (w *worker) Warn(reason, message string) {
 	w.log.Warn("replica trouble", "reason", reason, "detail", text.Line(message))
-	w.chronicle.AddEvent(w.setup.WallClock(), status.Warning, reason, message, reason+numbers.ReplaceAllString(message, "#"))
+	w.addEvent(status.Warning, reason, message, reason+numbers.ReplaceAllString(message, "#"))
 }
 
 // announce logs something that an operator did, and makes it an event. Any goroutine may call it.
 func (w *worker) announce(reason, message string) {
 	w.log.Info(message, "reason", reason)
-	w.chronicle.AddEvent(w.setup.WallClock(), status.Normal, reason, message, "")
+	w.addEvent(status.Normal, reason, message, "")
+}
+
+// addEvent has a new event stored. A repeat is stored with whatever next is.
+func (w *worker) addEvent(kind, reason, message, series string) {
+	if w.chronicle.AddEvent(w.setup.WallClock(), kind, reason, message, series) {
+		w.term.keeper.saveLater(w)
+	}
 }
 
 // publish replaces the snapshot with one of the last sync.
 func (w *worker) publish(after status.Snapshot, outcome scaler.Outcome) {
 	before, now := w.snapshot.Load(), w.setup.WallClock()
-	after.HPA, after.Target, after.Period, after.Log = w.hpa, w.target, w.period, w.chronicle
-	after.Since, after.LastSync, after.LastScale = before.Since, now, before.LastScale
-	if outcome.Result == scaler.Written {
-		after.LastScale = now
-	}
+	after.HPA, after.Target, after.Period, after.Log = w.hpa, w.target(), w.period, w.chronicle
+	after.Since, after.LastSync, after.LastScale = w.since, now, w.progress.LastScale
 	for i, condition := range after.Conditions {
 		after.Conditions[i].Since = now
 		for _, was := range before.Conditions {

@@ -19,6 +19,7 @@ import (
 
 	"hpad/e2e/internal/lab"
 	"hpad/internal/api"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/scaler"
 )
@@ -229,8 +230,9 @@ func behindProxy(t *testing.T, address string, before func(*http.Request)) strin
 // warnings collects what a driver reports in the background.
 type warnings chan string
 
-func (warnings) Wake()                         {}
-func (w warnings) Warn(reason, message string) { w <- reason + ": " + message }
+func (warnings) Departing(context.Context, []state.Departure) {}
+func (warnings) Wake()                                        {}
+func (w warnings) Warn(reason, message string)                { w <- reason + ": " + message }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -20,8 +20,12 @@ type Decision struct {
 	now      time.Time
 	behavior *Behavior
 	memory   memory
-	paused   bool
+	// exempt is set if the write uses up no rate limit.
+	exempt bool
 }
+
+// Write returns the change that the decision asks for.
+func (d Decision) Write() Write { return Write{d.Current, d.Desired, d.now, d.exempt} }
 
 // Decide works out the count that a policy wants. It changes none of its arguments.
 func Decide(policy Policy, history History, seen Observation) Decision {
@@ -37,9 +41,12 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	if d.memory.Conditions.ScalingActive.Reason == ScalingPaused {
 		d.memory.Conditions.ScalingActive = Condition{}
 	}
-	if len(d.memory.Recommendations) == 0 {
-		// So a new policy waits out a full window before it scales down.
-		d.memory.recommend(d.Current, d.now, 0)
+	if seen.Landed != nil {
+		d.memory.count(*seen.Landed, d.behavior)
+	}
+	if len(d.memory.Recommendations) == 0 || seen.Resumed {
+		// So a new or resumed policy waits out a full window before it scales down.
+		d.memory.recommend(d.Current, d.now, d.longestWindow())
 	}
 
 	floor, ceiling := edges(policy, seen.Bounds)
@@ -60,7 +67,11 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	default:
 		if recommended, ok := d.recommend(policy, seen); ok {
 			d.Recommended = &recommended
-			d.limit(d.stabilize(recommended), floor, ceiling)
+			stabilized := d.stabilize(recommended)
+			if seen.Resumed && stabilized != recommended {
+				d.explain("the window began just now, since hpad was not watching before")
+			}
+			d.limit(stabilized, floor, ceiling)
 		}
 	}
 	if seen.Pause != nil && seen.Disabled == "" {

@@ -40,6 +40,29 @@ type change struct {
 // Conditions returns the conditions as the last sync left them.
 func (h History) Conditions() Conditions { return h.memory.Conditions }
 
+// AddsTo reports whether the history is worth storing in the place of that of the sync before.
+// It is not if only time has passed: once [Observation.Resumed], the two decide the same.
+func (h History) AddsTo(before History) bool {
+	a, b := h.memory, before.memory
+	return a.gist() != b.gist() || !slices.Equal(a.Added, b.Added) || !slices.Equal(a.Removed, b.Removed)
+}
+
+// gist is what a steady policy keeps the same.
+type gist struct {
+	recommended  int
+	scaledToZero bool
+	reasons      [3]Reason
+}
+
+func (m memory) gist() gist {
+	c := m.Conditions
+	g := gist{scaledToZero: m.ScaledToZero, reasons: [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}}
+	if runs := m.Recommendations; len(runs) > 0 {
+		g.recommended = runs[len(runs)-1].Count
+	}
+	return g
+}
+
 // MarshalJSON writes a versioned form that every later release reads.
 func (h History) MarshalJSON() ([]byte, error) {
 	h.memory.Version = historyVersion

@@ -22,6 +22,11 @@ type Observation struct {
 	// ClockStep is how far the wall clock was set since the last observation.
 	// Windows and rate limits leave it out, so that they measure elapsed time.
 	ClockStep time.Duration
+	// Resumed says that no one watched just before now: after a restart, a takeover or a step of the clock.
+	// The current count is then stored as a recommendation, so that time unseen is no evidence of low load.
+	Resumed bool
+	// Landed is an earlier write that was not settled as Written, and has turned out to be. Its To is the count reached.
+	Landed *Write
 }
 
 // Bounds is a range of counts.

@@ -30,7 +30,8 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //	replicas=ready,pending  also starting, unready, lapsed, stopping and failed; the default is all ready
 //	read=90m,-              once for each metric: a value for all replicas or for each, - for none, or "error"
 //	write=deferred          the write's result, or the count that it reached
-//	bounds=1-3 disabled step=1h pause pause=3
+//	landed=2-6@15s          an earlier write, and when it was decided
+//	bounds=1-3 disabled step=1h resumed pause pause=3
 //
 // A line "new" starts again with no history.
 func TestScenarios(t *testing.T) {
@@ -138,6 +139,13 @@ func parseSync(t *testing.T, words []string, count int) (seen scaler.Observation
 				seen.Pause.Replicas = new(0)
 				must(fmt.Sscan(value, seen.Pause.Replicas))
 			}
+		case "resumed":
+			seen.Resumed = true
+		case "landed":
+			var seconds int
+			seen.Landed = new(scaler.Write)
+			must(fmt.Sscanf(value, "%d-%d@%ds", &seen.Landed.From, &seen.Landed.To, &seconds))
+			seen.Landed.Time = epoch.Add(time.Duration(seconds) * time.Second)
 		case "step":
 			seen.ClockStep, err = time.ParseDuration(value)
 			must(nil, err)

@@ -1,6 +1,19 @@
 package scaler
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
+
+// Write is one change of the count.
+type Write struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Time is that of the observation which it was decided on.
+	Time time.Time `json:"time"`
+	// Exempt is set if it uses up no rate limit.
+	Exempt bool `json:"exempt,omitempty"`
+}
 
 // Outcome is what became of the write that a decision asked for.
 type Outcome struct {
@@ -23,7 +36,7 @@ const (
 	Deferred Result = "deferred"
 	// Withheld means that the caller chose not to write, as in a dry run.
 	Withheld Result = "withheld"
-	// Unknown means that the write was sent and no answer came.
+	// Unknown means that the write was sent and no answer came. If it lands, a later observation says so.
 	Unknown Result = "unknown"
 )
 
@@ -42,8 +55,9 @@ func Settle(d Decision, outcome Outcome) History {
 			message += fmt.Sprintf(", short of %d: %s", d.Desired, outcome.Message)
 		}
 		m.Conditions.AbleToScale = Condition{true, SucceededRescale, message}
-		m.ScaledToZero = outcome.Reached == 0
-		m.countChange(outcome.Reached-d.Current, d)
+		write := d.Write()
+		write.To = outcome.Reached
+		m.count(write, d.behavior)
 	case Deferred:
 		m.Conditions.AbleToScale = Condition{false, ScaleDeferred, "waiting to scale from " + notWritten}
 	case Withheld:
@@ -54,12 +68,14 @@ func Settle(d Decision, outcome Outcome) History {
 	return History{m}
 }
 
-func (m *memory) countChange(delta int, d Decision) {
+// count remembers a write that landed.
+func (m *memory) count(w Write, behavior *Behavior) {
+	m.ScaledToZero = w.To == 0
 	switch {
-	case d.behavior == nil, d.paused:
-	case delta > 0:
-		m.Added = withChange(m.Added, change{delta, d.now}, d.behavior.Up)
-	case delta < 0:
-		m.Removed = withChange(m.Removed, change{-delta, d.now}, d.behavior.Down)
+	case behavior == nil, w.Exempt:
+	case w.To > w.From:
+		m.Added = withChange(m.Added, change{w.To - w.From, w.Time}, behavior.Up)
+	case w.To < w.From:
+		m.Removed = withChange(m.Removed, change{w.From - w.To, w.Time}, behavior.Down)
 	}
 }

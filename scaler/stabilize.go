@@ -18,7 +18,7 @@ func (d *Decision) stabilize(recommended int) int {
 			highest = past
 		}
 	}
-	d.memory.recommend(recommended, d.now, max(up, down))
+	d.memory.recommend(recommended, d.now, d.longestWindow())
 
 	stabilized := min(max(d.Current, lowest.Count), highest.Count)
 	switch {
@@ -48,6 +48,13 @@ func (d *Decision) stabilizeWithoutBehavior(recommended int) int {
 		d.held(ScaleDownStabilized, highest.Count, highest, defaultDownWindow)
 	}
 	return highest.Count
+}
+
+func (d *Decision) longestWindow() time.Duration {
+	if d.behavior == nil {
+		return defaultDownWindow
+	}
+	return max(d.behavior.Up.Window, d.behavior.Down.Window)
 }
 
 func (d *Decision) notHeld() {

@@ -47,7 +47,7 @@ func autoscaleCommand() *cobra.Command {
 			return err
 		}
 		// It scales the one target, whatever else the config or the backends have.
-		settings.Policies, settings.AdapterRules, settings.NoDiscovery = nil, "", true
+		settings.Policies, settings.AdapterRules, settings.NoDiscovery, settings.HA = nil, "", true, false
 		return runAgent(command.Context(), settings, manifest.Set{HPAs: []manifest.HPA{hpa}}, nil)
 	}
 	return command

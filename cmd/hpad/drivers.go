@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
 
 	"hpad/internal/adapter"
 	"hpad/internal/backend/docker"
@@ -13,6 +16,7 @@ import (
 	"hpad/internal/config"
 	"hpad/internal/discovery"
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/internal/workload"
 	"hpad/sources"
 	dockersource "hpad/sources/docker"
@@ -35,12 +39,15 @@ type drivers struct {
 	settings   config.Config
 }
 
-func newDrivers(life context.Context, settings config.Config, rules []*adapter.Rule) (*drivers, error) {
-	d := &drivers{
-		nomad:     sync.OnceValues(func() (*nomad.Backend, error) { return nomad.New(life, settings.Nomad) }),
-		processes: process.New(life, settings.Process, os.Stdout),
-		settings:  settings,
-	}
+func newDrivers(life context.Context, settings config.Config, rules []*adapter.Rule, log hclog.Logger) (*drivers, error) {
+	d := &drivers{processes: process.New(life, settings.Process, os.Stdout), settings: settings}
+	d.nomad = sync.OnceValues(func() (*nomad.Backend, error) {
+		cluster, err := nomad.New(life, settings.Nomad)
+		if err == nil {
+			go reportAge(life, cluster, log)
+		}
+		return cluster, err
+	})
 	d.docker = sync.OnceValues(func() (*docker.Backend, error) {
 		engine, err := docker.New(life, settings.Docker)
 		d.usedDocker.Store(engine)
@@ -49,6 +56,12 @@ func newDrivers(life context.Context, settings config.Config, rules []*adapter.R
 	var err error
 	d.servers, err = newServers(life, settings.Prometheus, rules)
 	return d, err
+}
+
+func reportAge(life context.Context, cluster *nomad.Backend, log hclog.Logger) {
+	if lacks := cluster.Lacks(life); lacks != "" {
+		log.Warn("this Nomad is old", "reason", "OldNomad", "detail", lacks)
+	}
 }
 
 // wait returns once every replica that we began to stop has stopped.
@@ -79,8 +92,8 @@ func (d *drivers) feeds() (feeds []workload.Feed, err error) {
 	return feeds, nil
 }
 
-func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, listener workload.Listener) (workload.Workload, error) {
-	target, usage, err := d.openTarget(life, id, hpa, listener)
+func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (workload.Workload, error) {
+	target, usage, err := d.openTarget(life, id, hpa, past, listener)
 	if err != nil {
 		return workload.Workload{}, err
 	}
@@ -95,7 +108,7 @@ func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, l
 	return open, nil
 }
 
-func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.HPA, listener workload.Listener) (targets.Target, sources.Source, error) {
+func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (targets.Target, sources.Source, error) {
 	parent, child := manifest.SplitName(id.Name)
 	switch id.Kind {
 	case manifest.NomadGroup:
@@ -111,12 +124,12 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 			return nil, nil, err
 		}
 		service := docker.ServiceID{Project: parent, Service: child}
-		return composetarget.New(engine, service, hpa.Spec.Policy().Metrics, listener), dockersource.New(life, engine, service), nil
+		return composetarget.New(engine, service, hpa.Spec.Policy().Metrics, past, listener), dockersource.New(life, engine, service), nil
 	default:
 		pool, err := d.processes.Pool(id.Name)
 		if err != nil {
 			return nil, nil, err
 		}
-		return processtarget.New(pool, max(1, *hpa.Spec.MinReplicas), listener), processsource.New(life, pool), nil
+		return processtarget.New(pool, *cmp.Or(past.Count, new(max(1, *hpa.Spec.MinReplicas))), listener), processsource.New(life, pool), nil
 	}
 }

@@ -17,27 +17,28 @@ func pauseCommand() *cobra.Command {
 		Use:   "pause NAME... | --all",
 		Short: "Stop a policy from scaling, and optionally hold its target at a count",
 		Long: `A paused policy still observes and explains. With --replicas it sets that count, and sets it again
-if someone changes it. A pause ends with ` + "`hpad resume`" + `, after --for, or when the agent stops.`,
+if someone changes it. A pause ends with ` + "`hpad resume`" + ` or after --for. It outlasts a restart of an
+agent that has --state-dir or --ha.`,
 		Example: `  hpad pause web
   hpad pause web --replicas 12 --for 2h
   hpad pause --all`,
 	}
 	flags := command.Flags()
 	replicas, length := flags.Int("replicas", 0, "the count to hold, which may lie outside the policy's bounds"), flags.Duration("for", 0, "how long to pause, such as 30m or 2h")
-	onEachPolicy(command, func(agent *remote, object status.Object) (string, error) {
-		was := object.Status.Hpad.Pause
-		if was != nil && flags.Changed("all") {
-			return "stays " + was.String(), nil
-		}
-		var request status.PauseRequest
+	var request status.PauseRequest
+	command.PreRunE = func(*cobra.Command, []string) error {
 		if flags.Changed("replicas") {
 			request.Replicas = replicas
 		}
 		if flags.Changed("for") {
 			request.ForSeconds = new(int(math.Ceil(length.Seconds())))
 		}
-		if err := request.Check(); err != nil {
-			return "", err
+		return request.Check()
+	}
+	onEachPolicy(command, func(agent *remote, object status.Object) (string, error) {
+		was := object.Status.Hpad.Pause
+		if was != nil && flags.Changed("all") {
+			return "stays " + was.String(), nil
 		}
 		if err := agent.Pause(command.Context(), object.Metadata.Key(), request); err != nil {
 			return "", err
@@ -80,11 +81,11 @@ func onEachPolicy(command *cobra.Command, act func(*remote, status.Object) (stri
 			err = errors.New("the agent has no policy there")
 		}
 		for _, object := range objects {
-			result, err := act(agent, object)
-			if err != nil {
-				return err
+			// In an emergency, one failure must not leave the rest as they were.
+			result, failure := act(agent, object)
+			if err = errors.Join(err, failure); failure == nil {
+				fmt.Fprintln(command.OutOrStdout(), text.Line(object.Metadata.Key().String()), result)
 			}
-			fmt.Fprintln(command.OutOrStdout(), text.Line(object.Metadata.Key().String()), result)
 		}
 		return err
 	}

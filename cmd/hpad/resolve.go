@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"hpad/internal/backend/nomad"
+	"hpad/internal/config"
 	"hpad/internal/manifest"
 	"hpad/internal/tree"
 	"hpad/internal/workload"
@@ -18,6 +19,8 @@ func (d *drivers) Resolve(ctx context.Context, hpa manifest.HPA) (workload.ID, e
 	switch ref := hpa.Spec.ScaleTargetRef; {
 	case ref.Kind == manifest.NomadGroup:
 		return d.resolveGroup(ctx, hpa.Metadata.Namespace, ref.Name)
+	case ref.Kind == manifest.Process && d.settings.HA:
+		return workload.ID{}, errors.New(config.NoProcessWithHA)
 	case slices.Contains(manifest.OwnKinds, ref.Kind):
 		return workload.ID{Kind: ref.Kind, Name: ref.Name}, nil
 	case slices.Contains(manifest.ClusterKinds, ref.Kind):

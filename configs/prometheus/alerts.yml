@@ -42,3 +42,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: hpad cannot read some policies ({{ $labels.reason }}), and runs their last good versions. `hpad get` says which.
+
+      - alert: HpadNoLeader
+        expr: max(hpad_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Every hpad agent is a standby, so nothing is being scaled.
+
+      - alert: HpadStateProblem
+        expr: hpad_state_problems > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: hpad has trouble with its state or its lease ({{ $labels.reason }}), which holds back scaling. `hpad get` says what.

@@ -111,17 +111,20 @@ func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.S
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	done(w, s.Agent.Pause(snapshot.HPA.Key(), request))
+	done(w, s.Agent.Pause(r.Context(), snapshot.HPA.Key(), request))
 }
 
-func (s Server) resume(w http.ResponseWriter, _ *http.Request, snapshot *status.Snapshot) {
-	done(w, s.Agent.Resume(snapshot.HPA.Key()))
+func (s Server) resume(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
+	done(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key()))
 }
 
-func done(w http.ResponseWriter, found bool) {
-	if !found {
-		http.Error(w, "the policy has just been removed", http.StatusNotFound)
-		return
+func done(w http.ResponseWriter, err error) {
+	switch {
+	case errors.Is(err, status.ErrNoPolicy):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	default:
+		w.WriteHeader(http.StatusNoContent)
 	}
-	w.WriteHeader(http.StatusNoContent)
 }

@@ -4,6 +4,7 @@ info:
   version: "1"
   description: >
     An agent that has a token answers 401 without it, on all routes but the health checks. A POST from another web origin is refused.
+    A standby passes each route under /v1/ to the leader, and answers 503 while there is none.
     An error is plain text. Later releases only add routes and fields.
 security: [{bearer: []}, {basic: []}, {}]
 paths:
@@ -35,7 +36,7 @@ paths:
       responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Summaries"}}}}}
   /v1/problems:
     get:
-      summary: Files, workloads and backends whose policies cannot be read.
+      summary: Files, workloads and backends whose policies cannot be read, and trouble with the stored state or the lease.
       responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Problems"}}}}}
   /v1/events:
     get:
@@ -83,18 +84,19 @@ paths:
               properties:
                 replicas: {type: integer, minimum: 0, maximum: 10000, description: The count to hold the target at.}
                 forSeconds: {type: integer, minimum: 1, maximum: 31622400, description: "Without it, the pause has no end."}
-      responses: {"204": {description: Paused}, "400": {$ref: "#/components/responses/Text"}, "404": {$ref: "#/components/responses/Text"}}
+      responses: {"204": {description: Paused}, "400": {$ref: "#/components/responses/Text"}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
   /v1/policies/{namespace}/{name}/resume:
     parameters: *policy
     post:
       summary: End any pause.
-      responses: {"204": {description: Not paused}, "404": {$ref: "#/components/responses/Text"}}
+      responses: {"204": {description: Not paused}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
     basic: {type: http, scheme: basic, description: "The token is the password, with any user name."}
   responses:
     Text: {description: Plain text, content: {text/plain: {schema: {type: string}}}}
+    NotStored: {description: "It holds, but could not be stored, so a restart or takeover would undo it.", content: {text/plain: {schema: {type: string}}}}
   schemas:
     Time: {type: string, format: date-time}
     Quantity: {type: string, description: "A Kubernetes quantity, such as 250m."}

@@ -6,6 +6,7 @@ import (
 	_ "embed" // for the OpenAPI file
 	"fmt"
 	"net/http"
+	"strings"
 
 	"hpad/internal/manifest"
 	"hpad/internal/secret"
@@ -21,8 +22,9 @@ type Agent interface {
 	Snapshot(manifest.Key) (*status.Snapshot, bool)
 	Problems() []status.Problem
 	Usage(context.Context, manifest.Key) ([]status.Usage, error)
-	Pause(manifest.Key, status.PauseRequest) bool
-	Resume(manifest.Key) bool
+	Pause(context.Context, manifest.Key, status.PauseRequest) error
+	Resume(context.Context, manifest.Key) error
+	Leading() bool
 	Healthy() error
 	Ready() error
 }
@@ -30,6 +32,8 @@ type Agent interface {
 // Server is all that the agent serves.
 type Server struct {
 	Agent Agent
+	// Leader is nil for an agent that always leads.
+	Leader *Leader
 	// Token, if it is set, is needed for all but the health checks.
 	Token secret.Token
 	// Offers lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
@@ -72,6 +76,10 @@ func (s Server) routes() map[string]http.Handler {
 func (s Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handler := range s.routes() {
+		// The health checks and /metrics are about this agent, whichever leads.
+		if strings.Contains(pattern, " /v1/") {
+			handler = s.orLeader(handler)
+		}
 		mux.Handle(pattern, handler)
 	}
 	mux.Handle("GET /{$}", s.Dashboard)

@@ -29,11 +29,12 @@ import (
 type onePolicy struct {
 	snapshot *status.Snapshot
 	pauses   int
+	standby  bool
 }
 
 func (a *onePolicy) Snapshots() []*status.Snapshot { return []*status.Snapshot{a.snapshot} }
 func (a *onePolicy) Problems() []status.Problem    { return []status.Problem{{Subject: "a.yaml"}} }
-func (a *onePolicy) Resume(manifest.Key) bool      { return true }
+func (a *onePolicy) Leading() bool                 { return !a.standby }
 func (a *onePolicy) Healthy() error                { return nil }
 func (a *onePolicy) Ready() error                  { return errors.New("not yet") }
 
@@ -41,10 +42,12 @@ func (a *onePolicy) Snapshot(key manifest.Key) (*status.Snapshot, bool) {
 	return a.snapshot, key == a.snapshot.HPA.Key()
 }
 
-func (a *onePolicy) Pause(manifest.Key, status.PauseRequest) bool {
+func (a *onePolicy) Pause(context.Context, manifest.Key, status.PauseRequest) error {
 	a.pauses++
-	return true
+	return nil
 }
+
+func (a *onePolicy) Resume(context.Context, manifest.Key) error { return nil }
 
 func (a *onePolicy) Usage(context.Context, manifest.Key) ([]status.Usage, error) {
 	amount := status.Amount{Used: new(quantity.FromMilli(5)), Request: new(quantity.FromMilli(9)), Gap: "gap"}
@@ -69,7 +72,7 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 	agent := &onePolicy{snapshot: &status.Snapshot{
 		HPA: hpa, Since: now, LastSync: now, LastScale: now, Target: workload.ID{Kind: "Process", Namespace: "a", Name: "web"},
 		Conditions: status.Named(scaler.Settle(decision, outcome).Conditions()), Decision: &decision, Seen: &seen, Count: new(3),
-		Pause: &status.Pause{Replicas: new(1), Until: now}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key()),
+		Pause: &status.Pause{Replicas: new(1), Until: now}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key(), nil),
 	}}
 	agent.snapshot.Log.AddEvent(now, status.Normal, "Paused", "paused", "")
 	agent.snapshot.Log.AddPoint(now, hpa.Spec.Policy().Metrics, &decision, outcome)

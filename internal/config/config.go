@@ -31,11 +31,13 @@ type Config struct {
 	// CPUWindow is nil to follow each policy's sync period.
 	CPUWindow *time.Duration `json:"cpu_window"`
 	DryRun    bool           `json:"dry_run"`
+	StateDir  string         `json:"state_dir"`
 	Record    string         `json:"record"`
 	LogLevel  LogLevel       `json:"log_level"`
 	LogFormat LogFormat      `json:"log_format"`
 
 	api.Access
+	HighAvailability
 
 	AdapterRules  string        `json:"adapter_rules"`
 	DefaultTarget DefaultTarget `json:"default_target"`
@@ -93,6 +95,7 @@ func (LogFormat) Values() []string { return []string{"text", string(JSONLogs)} }
 // SetDefaults implements [tree.Defaulter].
 func (c *Config) SetDefaults() {
 	c.Listen, c.SyncPeriod, c.LogLevel, c.LogFormat = DefaultAddress, 15*time.Second, "info", "text"
+	c.HAPath = "hpad"
 }
 
 func (c *Config) check(d *tree.Decoder) {
@@ -105,6 +108,7 @@ func (c *Config) check(d *tree.Decoder) {
 		}
 	}
 	c.CheckAccess(d, c.Listen)
+	c.checkHA(d)
 	c.Nomad.Check(d, "nomad")
 	c.Docker.Check(d, "docker")
 	for name, server := range c.Prometheus {
@@ -130,6 +134,7 @@ func (c *Config) anchorPaths(file string, d *tree.Decoder) {
 	for i := range c.Policies {
 		anchor("policies", &c.Policies[i])
 	}
+	anchor("state_dir", &c.StateDir)
 	anchor("record", &c.Record)
 	anchor("adapter_rules", &c.AdapterRules)
 	anchor("token_file", &c.TokenFile)

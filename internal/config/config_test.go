@@ -49,7 +49,7 @@ func mustLoad(t *testing.T, name, text string, environ []string, args ...string)
 
 func TestNoneIsNeeded(t *testing.T) {
 	got := mustLoad(t, "", "", []string{"HPAD_ADDR=elsewhere:1", "HPAD_RECORD="})
-	if want := (config.Config{Listen: "127.0.0.1:8642", SyncPeriod: 15 * time.Second, LogLevel: "info", LogFormat: "text"}); !reflect.DeepEqual(got, want) {
+	if want := (config.Config{Listen: "127.0.0.1:8642", SyncPeriod: 15 * time.Second, LogLevel: "info", LogFormat: "text", HighAvailability: config.HighAvailability{HAPath: "hpad"}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/scaler"
 )
 
@@ -69,11 +70,25 @@ type Log struct {
 	history History
 }
 
-// NewLog returns an empty log.
-func NewLog(policy manifest.Key) *Log { return &Log{policy: policy} }
+// NewLog returns a log that has the stored events.
+func NewLog(policy manifest.Key, stored []state.Event) *Log {
+	l := &Log{policy: policy}
+	for _, e := range stored {
+		l.events = appendBounded(l.events, Event{policy.Namespace, policy.Name, e.Type, e.Reason, e.Message, e.Count, e.First, e.Last, ""}, maxEvents)
+	}
+	return l
+}
+
+// StoredEvents returns the events as NewLog takes them.
+func (l *Log) StoredEvents() (stored []state.Event) {
+	for _, e := range l.Events() {
+		stored = append(stored, state.Event{Type: e.Type, Reason: e.Reason, Message: e.Message, Count: e.Count, First: e.First, Last: e.Last})
+	}
+	return stored
+}
 
 // AddEvent counts an event as a repeat of the last of its series. One with no series is never a repeat.
-func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) {
+func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) (isNew bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	event := Event{l.policy.Namespace, l.policy.Name, kind, reason, message, 1, at, at, series}
@@ -82,6 +97,7 @@ func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) {
 		l.events = slices.Delete(l.events, i, i+1)
 	}
 	l.events = appendBounded(l.events, event, maxEvents)
+	return event.Count == 1
 }
 
 // Events returns the events, by when each last happened.

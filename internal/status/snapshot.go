@@ -2,6 +2,7 @@
 package status
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -42,9 +43,15 @@ const (
 	FailedReload    = "FailedReload"
 	InvalidPolicy   = "InvalidPolicy"
 	FailedDiscovery = "FailedDiscovery"
+	FailedStore     = "FailedStore"
+	DamagedState    = "DamagedState"
+	FailedLease     = "FailedLease"
 )
 
-// Problem is something that keeps a policy from being found, read or followed.
+// ErrNoPolicy is the error for a key that names none.
+var ErrNoPolicy = errors.New("the policy has just been removed")
+
+// Problem is something that keeps a policy from being found, read, followed or remembered.
 type Problem struct {
 	// Subject is a file, a backend, a workload that carries a policy, or a policy.
 	Subject string `json:"subject"`

@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 type Agent interface {
 	Snapshots() []*status.Snapshot
 	Problems() []status.Problem
+	Leading() bool
 }
 
 func perPolicy(name, help string, labels ...string) *prometheus.Desc {
@@ -44,6 +44,8 @@ var (
 	waitingMemory   = perPool("waiting_memory_bytes", "The memory that those replicas reserve.")
 
 	policyProblems = prometheus.NewDesc("hpad_policy_problems", "Files, workloads and backends whose policies cannot be read just now.", []string{"reason"}, nil)
+	stateProblems  = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, or the lease is out of reach.", []string{"reason"}, nil)
+	leader         = prometheus.NewDesc("hpad_leader", "1 if this agent runs the policies, and 0 for a standby.", nil, nil)
 )
 
 type policyCollector struct{ agent Agent }
@@ -80,11 +82,17 @@ func (c policyCollector) Collect(metrics chan<- prometheus.Metric) {
 		g.send(waitingMemory, float64(pool.Memory), name)
 	}
 
-	problems := c.agent.Problems()
-	for _, reason := range []string{status.FailedReload, status.InvalidPolicy, status.FailedDiscovery} {
-		others := func(p status.Problem) bool { return p.Reason != reason }
-		g.send(policyProblems, float64(len(slices.DeleteFunc(slices.Clone(problems), others))), reason)
+	problems := map[string]float64{}
+	for _, problem := range c.agent.Problems() {
+		problems[problem.Reason]++
 	}
+	for _, reason := range []string{status.FailedReload, status.InvalidPolicy, status.FailedDiscovery} {
+		g.send(policyProblems, problems[reason], reason)
+	}
+	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease} {
+		g.send(stateProblems, problems[reason], reason)
+	}
+	g.send(leader, oneIf(c.agent.Leading()))
 }
 
 func (g gauges) policy(s *status.Snapshot) {

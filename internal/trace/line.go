@@ -16,10 +16,12 @@ type line struct {
 	Replicas []replica `json:"replicas"`
 	Metrics  []reading `json:"metrics"`
 
-	Bounds           *bounds `json:"bounds,omitempty"`
-	Disabled         string  `json:"disabled,omitempty"`
-	Pause            *pause  `json:"pause,omitempty"`
-	ClockStepSeconds float64 `json:"clockStepSeconds,omitempty"`
+	Bounds           *bounds       `json:"bounds,omitempty"`
+	Disabled         string        `json:"disabled,omitempty"`
+	Pause            *pause        `json:"pause,omitempty"`
+	ClockStepSeconds float64       `json:"clockStepSeconds,omitempty"`
+	Resumed          bool          `json:"resumed,omitempty"`
+	Landed           *scaler.Write `json:"landed,omitempty"`
 
 	// ScaleFailed is set for any write that did not go through. Outcome, if present, says more.
 	ScaleFailed bool     `json:"scaleFailed,omitempty"`
@@ -77,7 +79,7 @@ func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Ou
 	l := line{
 		Time: seen.Time, Count: &seen.Count, Replicas: []replica{}, Metrics: []reading{},
 		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, Pause: (*pause)(seen.Pause), ClockStepSeconds: seen.ClockStep.Seconds(),
-		Desired: &decision.Desired,
+		Resumed: seen.Resumed, Landed: seen.Landed, Desired: &decision.Desired,
 	}
 	for _, r := range seen.Replicas {
 		requests := mapValues(r.Requests, func(of scaler.Resources) resources { return mapValues(of, quantity.FromMilli) })
@@ -106,6 +108,7 @@ func (l line) observation() scaler.Observation {
 	seen := scaler.Observation{
 		Time: l.Time, Count: *l.Count,
 		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, Pause: (*scaler.Pause)(l.Pause), ClockStep: duration(l.ClockStepSeconds),
+		Resumed: l.Resumed, Landed: l.Landed,
 	}
 	for _, r := range l.Replicas {
 		seen.Replicas = append(seen.Replicas, scaler.Replica{

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"hpad/internal/state"
 	"hpad/internal/trace"
 )
 
@@ -14,6 +15,11 @@ type Setup struct {
 	// Files has the policies that beat those of the other Feeds.
 	Files Feed
 	Feeds []Feed
+	Store state.Store
+	// SaveDelay is how long a change may wait to be stored, unless it is a pause or a write.
+	SaveDelay time.Duration
+	// Lease is nil for an agent that has no standby.
+	Lease state.Lease
 	Meter Meter
 	Log   hclog.Logger
 	// WallClock tells the time of day, which can be set. Elapsed time comes from the runtime.

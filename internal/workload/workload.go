@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/sources"
 	"hpad/targets"
 )
@@ -37,12 +38,15 @@ type Drivers interface {
 	// Resolve works out which workload a policy names. It changes nothing.
 	Resolve(ctx context.Context, hpa manifest.HPA) (ID, error)
 	// Open makes no call to a server. The workload lets go of what it holds when life ends.
-	Open(life context.Context, id ID, hpa manifest.HPA, listener Listener) (Workload, error)
+	// Past is what earlier syncs of the same target left, perhaps in another agent.
+	Open(life context.Context, id ID, hpa manifest.HPA, past state.Progress, listener Listener) (Workload, error)
 }
 
-// Listener hears what happens to a workload between syncs. Its methods never block.
+// Listener hears what happens to a workload.
 type Listener interface {
-	// Wake says that a target which was busy may no longer be.
+	// Departing returns once it has tried to store all of the target's departures. Only Scale may call it.
+	Departing(ctx context.Context, departures []state.Departure)
+	// Wake says that a target which was busy may no longer be. It never blocks, nor does Warn.
 	Wake()
 	// Warn reports something that went wrong once, in the background.
 	Warn(reason, message string)

@@ -9,6 +9,7 @@ import (
 
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/composefile"
+	"hpad/internal/state"
 )
 
 const (
@@ -44,7 +45,9 @@ func (t *target) busy(s *service) string {
 		if i := slices.IndexFunc(s.members, func(c backend.Container) bool { return c.ID == stop.Container }); i >= 0 {
 			patience, stopSignal = patience+s.members[i].Grace(), s.members[i].Config.StopSignal
 		}
-		if stop.Ends(stopSignal) && time.Since(stop.Signalled) < patience {
+		// The engine replays the signals of an agent before us too.
+		ours := slices.ContainsFunc(t.departures, func(d state.Departure) bool { return d.ID == stop.Container && !d.Kept })
+		if !ours && stop.Ends(stopSignal) && time.Since(stop.Signalled) < patience {
 			return "someone is stopping " + stop.Name
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/composefile"
 	"hpad/internal/readiness"
+	"hpad/internal/state"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
@@ -24,6 +25,11 @@ type target struct {
 	// needed are the requests that the policy has a use for.
 	needed []scaler.Resource
 
+	// departures are stored, since the engine cannot tell a container that we stopped from one that crashed.
+	departures []state.Departure
+	// wasWriting is set if the last agent may have died in a write. Tidied is set once its leftovers are seen to.
+	wasWriting, tidied bool
+
 	readiness readiness.Tracker
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
 	definition     *composefile.Service
@@ -31,8 +37,8 @@ type target struct {
 }
 
 // New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
-func New(engine *backend.Backend, id backend.ServiceID, metrics []scaler.Metric, listener workload.Listener) targets.Target {
-	t := &target{engine: engine, id: id, listener: listener}
+func New(engine *backend.Backend, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener workload.Listener) targets.Target {
+	t := &target{engine: engine, id: id, listener: listener, departures: past.Departures, wasWriting: past.Intents != nil}
 	for _, metric := range metrics {
 		if metric.Target.Type == scaler.UtilizationTarget {
 			t.needed = append(t.needed, scaler.Resource(metric.Name))
@@ -43,11 +49,16 @@ func New(engine *backend.Backend, id backend.ServiceID, metrics []scaler.Metric,
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	s, err := t.look(ctx)
+	if err == nil && !t.tidied {
+		if t.tidied = true; t.finishLeftovers(ctx, s) {
+			s, err = t.look(ctx)
+		}
+	}
 	if err != nil {
 		return targets.State{}, err
 	}
 	requests, notes := s.requests(t.needed)
-	state := targets.State{
+	seen := targets.State{
 		Count:    s.count(),
 		Version:  s.version(),
 		Replicas: s.replicas(requests),
@@ -57,14 +68,14 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Notes:    append(notes, s.warnings()...),
 	}
 	// For a moment during a recreate, no container runs.
-	if state.Disabled != "" && state.Busy != "" {
-		state.Disabled = state.Busy
+	if seen.Disabled != "" && seen.Busy != "" {
+		seen.Disabled = seen.Busy
 	}
-	if state.Disabled == "" && state.Busy == "" {
-		state.Notes = append(state.Notes, s.exited()...)
+	if seen.Disabled == "" && seen.Busy == "" {
+		seen.Notes = append(seen.Notes, s.exited()...)
 	}
-	t.readiness.Stamp(state.Replicas, time.Now())
-	return state, nil
+	t.readiness.Stamp(seen.Replicas, time.Now())
+	return seen, nil
 }
 
 func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
@@ -82,9 +93,10 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, busy)
 	}
 
+	t.sweep(ctx, s)
 	reached := request.Count
 	if request.Count < s.count() {
-		if err := t.shrink(s, request.Count); err != nil {
+		if err := t.shrink(ctx, s, request.Count); err != nil {
 			return targets.Result{}, err
 		}
 	} else {

@@ -63,9 +63,7 @@ func (t *target) review(ctx context.Context, before *service, ids []string) (kep
 		return slices.Contains(ids, c.ID)
 	})
 	if interference := cmp.Or(after.disabled(), t.busy(after)); interference != "" {
-		for _, c := range clones {
-			t.retire(before, c, removeAfterStop)
-		}
+		t.retire(ctx, before, removeAfterStop, clones...)
 		return 0, fmt.Errorf("%w: %s", targets.ErrBusy, interference)
 	}
 	for _, c := range clones {
@@ -93,7 +91,7 @@ func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 	if err := t.start(ctx, s.template.ID, s.definition.PostStart.Value); err != nil {
 		// It may have started before its hook failed, and must stay ours to try again.
 		if started, inspectErr := t.engine.Client.ContainerInspect(context.WithoutCancel(ctx), s.template.ID); inspectErr == nil {
-			t.retire(s, backend.Container{InspectResponse: started}, keepAfterStop)
+			t.retire(ctx, s, keepAfterStop, backend.Container{InspectResponse: started})
 		}
 		return 0, err
 	}

@@ -20,7 +20,7 @@ import (
 type service struct {
 	name string
 	// members make up the count. Retiring are those that we are stopping.
-	members, retiring []backend.Container
+	all, members, retiring []backend.Container
 	// template is the container to clone: the newest that is up, if any is.
 	template backend.Container
 	// parked is set if the service is at zero by our doing, and the template is the container kept for that.
@@ -42,17 +42,16 @@ func (t *target) look(ctx context.Context) (*service, error) {
 		return nil, fmt.Errorf("service %s: %w; start it with `docker compose up -d`, or check its name with `docker compose ps`", t.id, targets.ErrNotFound)
 	}
 
-	s := &service{name: t.id.Service}
-	isParked := func(c backend.Container) bool { return t.engine.IsParked(t.id, c) }
+	s := &service{name: t.id.Service, all: containers}
 	for _, c := range containers {
 		switch {
 		case retiring[c.ID]:
 			s.retiring = append(s.retiring, c)
-		case !isParked(c):
+		case !t.isParked(c) && !isAbandoned(c):
 			s.members = append(s.members, c)
 		}
 	}
-	switch i := slices.IndexFunc(containers, isParked); {
+	switch i := slices.IndexFunc(containers, t.isParked); {
 	case len(s.members) > 0:
 		s.template = slices.MaxFunc(s.members, func(a, b backend.Container) int {
 			return cmp.Or(rank(a.Up())-rank(b.Up()), a.CreatedAt().Compare(b.CreatedAt()))
@@ -121,11 +120,7 @@ func (s *service) exited() []targets.Note {
 }
 
 func (s *service) nextNumber() int {
-	highest := s.template.Number()
-	for _, c := range slices.Concat(s.members, s.retiring) {
-		highest = max(highest, c.Number())
-	}
-	return highest + 1
+	return slices.MaxFunc(s.all, func(a, b backend.Container) int { return a.Number() - b.Number() }).Number() + 1
 }
 
 func (s *service) replicas(requests scaler.Resources) []scaler.Replica {

@@ -11,11 +11,14 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
+	"hpad/internal/state"
 	"hpad/internal/workload"
 )
 
 // hookTimeout ends the wait for a pre_stop hook that hangs. Compose itself would wait for ever.
 const hookTimeout = 15 * time.Minute
+
+const failedRemove = "FailedRemove"
 
 // killedExitCode is 128 plus the number of SIGKILL.
 const killedExitCode = 137
@@ -29,21 +32,17 @@ const (
 )
 
 // shrink starts to stop all but count containers, and does not wait for them.
-func (t *target) shrink(s *service, count int) error {
+func (t *target) shrink(ctx context.Context, s *service, count int) error {
 	if err := s.definition.PreStop.Err; err != nil {
 		return err
 	}
 	mostUseful := slices.SortedFunc(slices.Values(s.members), func(a, b backend.Container) int {
 		return cmp.Or(usefulness(b)-usefulness(a), a.Number()-b.Number())
 	})
-	for i, c := range mostUseful {
-		switch {
-		case i < count:
-		case i == 0: // without any container, there would be nothing to come back from
-			t.retire(s, c, keepAfterStop)
-		default:
-			t.retire(s, c, removeAfterStop)
-		}
+	t.retire(ctx, s, removeAfterStop, mostUseful[min(max(count, 1), len(mostUseful)):]...)
+	// Without any container, there would be nothing to come back from.
+	if count == 0 {
+		t.retire(ctx, s, keepAfterStop, mostUseful[0])
 	}
 	return nil
 }
@@ -60,12 +59,29 @@ func usefulness(c backend.Container) int {
 	return 3
 }
 
-// retire stops a container in the background. It outlives the sync and the policy, since a container
-// left half stopped would count as a replica again.
-func (t *target) retire(s *service, c backend.Container, then afterStop) {
-	if then == keepAfterStop {
-		t.engine.Park(t.id, c)
+// retire has the containers' departures stored, and then begins to stop them.
+func (t *target) retire(ctx context.Context, s *service, then afterStop, containers ...backend.Container) {
+	if len(containers) == 0 {
+		return
 	}
+	var departures []state.Departure
+	for _, c := range s.all {
+		if departure, found := t.departureOf(c); found && !slices.ContainsFunc(containers, func(now backend.Container) bool { return now.ID == c.ID }) {
+			departures = append(departures, departure)
+		}
+	}
+	for _, c := range containers {
+		departures = append(departures, state.Departure{ID: c.ID, Started: c.StartedAt(), Kept: then == keepAfterStop})
+	}
+	t.departures = departures
+	t.listener.Departing(ctx, departures)
+	for _, c := range containers {
+		t.stopInBackground(s, c, then)
+	}
+}
+
+// stopInBackground outlives the sync and the policy, since a container left half stopped would count as a replica again.
+func (t *target) stopInBackground(s *service, c backend.Container, then afterStop) {
 	t.engine.Retire(c.ID, func() {
 		err := t.stop(s, c)
 		if err == nil && then == removeAfterStop {
@@ -73,7 +89,7 @@ func (t *target) retire(s *service, c backend.Container, then afterStop) {
 		}
 		// Not found and conflict mean that someone else removed it first.
 		if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
-			t.listener.Warn("FailedRemove", fmt.Sprintf("%s counts as a replica again: %v", c.PlainName(), err))
+			t.listener.Warn(failedRemove, fmt.Sprintf("%s counts as a replica again: %v", c.PlainName(), err))
 		}
 	})
 }
@@ -115,7 +131,7 @@ func (t *target) remove(s *service, c backend.Container) error {
 		}
 		// A conflict means that another container still uses it.
 		if err := t.engine.Client.VolumeRemove(ctx, m.Source, false); err != nil && !errdefs.IsConflict(err) && !errdefs.IsNotFound(err) {
-			t.listener.Warn("FailedRemove", fmt.Sprintf("the anonymous volume %s of %s is left: %v", m.Source, c.PlainName(), err))
+			t.listener.Warn(failedRemove, fmt.Sprintf("the anonymous volume %s of %s is left: %v", m.Source, c.PlainName(), err))
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/process"
+	"hpad/internal/state"
 	"hpad/scaler"
 	"hpad/targets"
 	"hpad/targets/process"
@@ -28,8 +29,9 @@ type rig struct {
 	stop func()
 }
 
-func (r *rig) Wake()                       {}
-func (r *rig) Warn(reason, message string) { r.warnings <- reason + ": " + message }
+func (r *rig) Wake()                                        {}
+func (r *rig) Departing(context.Context, []state.Departure) {}
+func (r *rig) Warn(reason, message string)                  { r.warnings <- reason + ": " + message }
 
 func start(t *testing.T, script string, stopTimeout time.Duration) *rig {
 	t.Helper()

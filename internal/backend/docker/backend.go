@@ -34,7 +34,6 @@ type Backend struct {
 	retiring    map[string]bool
 	// retired has when we finished with each container lately, since its events may arrive after that.
 	retired map[string]time.Time
-	parked  map[ServiceID]run
 	stops   map[string]Stop
 	// execs has the command of each running exec, by its ID. Only events tell it.
 	execs map[string]string
@@ -52,7 +51,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 	}
 	b := &Backend{
 		Client:   engine,
-		retiring: map[string]bool{}, retired: map[string]time.Time{}, parked: map[ServiceID]run{},
+		retiring: map[string]bool{}, retired: map[string]time.Time{},
 		stops: map[string]Stop{}, execs: map[string]string{},
 	}
 	go b.followEvents(life)
@@ -78,26 +77,6 @@ func (b *Backend) Retiring() map[string]bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.retiring)
-}
-
-// run is one container, from one start.
-type run struct {
-	id      string
-	started time.Time
-}
-
-// Park remembers the container that we keep, stopped, while its service is at zero.
-func (b *Backend) Park(service ServiceID, c Container) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.parked[service] = run{c.ID, c.StartedAt()}
-}
-
-// IsParked is false once anyone has started the container again: a stop after that is theirs.
-func (b *Backend) IsParked(service ServiceID, c Container) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.parked[service].id == c.ID && b.parked[service].started.Equal(c.StartedAt())
 }
 
 // Wait returns once no container is Retiring.

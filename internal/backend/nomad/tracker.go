@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"golang.org/x/sync/errgroup"
@@ -15,8 +16,12 @@ import (
 	"hpad/targets"
 )
 
-// parallelCalls is how many of the connections one job may use at once.
-const parallelCalls = 8
+const (
+	// parallelCalls is how many of the connections one job may use at once.
+	parallelCalls = 8
+	// A scale takes Nomad milliseconds. One that hangs must not keep its policy from syncing for minutes.
+	scaleTimeout = 10 * time.Second
+)
 
 // Tracker is the cached view of one job, shared by the policies of its groups.
 type Tracker struct {
@@ -167,6 +172,8 @@ func (t *Tracker) Placement(allocationID string) (*Placement, bool) {
 
 // Scale sets a group's count if the job is still at index. It returns the errors of [targets].
 func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint64, message string) error {
+	ctx, cancel := context.WithTimeout(ctx, scaleTimeout)
+	defer cancel()
 	select {
 	case t.writing <- struct{}{}:
 		defer func() { <-t.writing }()

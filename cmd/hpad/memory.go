@@ -1,0 +1,61 @@
+package main
+
+import (
+	"time"
+
+	"hpad/internal/api"
+	"hpad/internal/backend/nomad"
+	"hpad/internal/state"
+	"hpad/internal/state/statefile"
+	"hpad/internal/workload"
+)
+
+// nomadSaveDelay spares Nomad a write for each sync of a busy policy. A takeover starts each window afresh anyway.
+const nomadSaveDelay = 30 * time.Second
+
+// memory is where an agent keeps its records: in a file, in Nomad under a lock, or nowhere.
+type memory struct {
+	file *statefile.File
+	lock *nomad.Lock
+}
+
+// openMemory gives the setup its store and its lease.
+func (d *drivers) openMemory(setup *workload.Setup) (m memory, err error) {
+	switch settings := d.settings; {
+	// A dry run can have the settings of a real agent, and must take neither its records nor its turn.
+	case settings.DryRun, !settings.HA && settings.StateDir == "":
+		setup.Store = state.Nowhere{}
+	case settings.HA:
+		cluster, err := d.nomad()
+		if err != nil {
+			return m, err
+		}
+		store := cluster.Store(settings.HAPath)
+		m.lock = store.Lock()
+		setup.Store, setup.Lease, setup.SaveDelay = store, m.lock, nomadSaveDelay
+	default:
+		m.file, err = statefile.Open(settings.StateDir)
+		setup.Store = m.file
+	}
+	return m, err
+}
+
+// leader returns nil for an agent that always leads.
+func (m memory) leader(tls api.TLS) *api.Leader {
+	if m.lock == nil {
+		return nil
+	}
+	return &api.Leader{Address: m.lock.Holder, Transport: tls.Transport()}
+}
+
+func (m memory) advertise(address string) {
+	if m.lock != nil {
+		m.lock.Address = address
+	}
+}
+
+func (m memory) close() {
+	if m.file != nil {
+		_ = m.file.Close() // each save was synced
+	}
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"hpad/agent"
+	"hpad/internal/adapter"
+	"hpad/internal/api"
+	"hpad/internal/config"
+	"hpad/internal/dashboard"
+	"hpad/internal/manifest"
+	"hpad/internal/notify"
+	"hpad/internal/reload"
+	"hpad/internal/telemetry"
+	"hpad/internal/trace"
+	"hpad/internal/workload"
+)
+
+// runAgent joins an agent to its drivers, its memory and its API, and runs it until a signal comes.
+func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rules []*adapter.Rule) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// A second signal then ends the program at once.
+	context.AfterFunc(ctx, stop)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
+	// The backends outlast the syncs, which may be finishing a write.
+	life, endLife := context.WithCancel(context.WithoutCancel(ctx))
+	defer endLife()
+	log := hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(string(settings.LogLevel)), JSONFormat: settings.LogFormat == config.JSONLogs})
+	drivers, err := newDrivers(life, settings, rules, log)
+	if err != nil {
+		return err
+	}
+	meter := telemetry.NewMeter()
+	setup := workload.Setup{
+		Drivers: drivers, Meter: meter, Log: log, WallClock: time.Now,
+		Files:      &reload.Files{Paths: settings.Policies, Loaded: set.HPAs, Now: hangups, RulesPath: settings.AdapterRules, SetRules: drivers.servers.setRules},
+		SyncPeriod: settings.SyncPeriod, CPUWindow: settings.CPUWindow, DryRun: settings.DryRun,
+	}
+	if setup.Feeds, err = drivers.feeds(); err != nil {
+		return err
+	}
+	if settings.Record != "" {
+		setup.Record = trace.Folder(settings.Record).Record
+	}
+	memory, err := drivers.openMemory(&setup)
+	if err != nil {
+		return err
+	}
+	defer memory.close()
+	running := agent.New(setup)
+
+	routes := api.Server{Agent: running, Leader: memory.leader(settings.TLS), Token: settings.Secret(), Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
+	if rules != nil {
+		routes.Offers = drivers.servers.offers
+	}
+	server, err := settings.Access.Listen(settings.Listen, routes.Handler(), log)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	memory.advertise(settings.AdvertisedAt(server.Addr))
+
+	log.Info("started", "policies", len(set.HPAs), "listen", server.Addr, "tls", settings.TLS.IsOn(), "state", setup.Store.Name(), "dry_run", settings.DryRun)
+	for _, warning := range set.Problems {
+		log.Warn("check this policy", "detail", warning.String())
+	}
+	go notify.Supervise(ctx, running.Healthy, log)
+	err = running.Run(ctx)
+
+	endLife()
+	notice := time.AfterFunc(time.Second, func() { log.Info("waiting for replicas to finish stopping; a second signal leaves at once") })
+	drivers.wait()
+	notice.Stop()
+	log.Info("stopped")
+	return err
+}

@@ -1,0 +1,118 @@
+package nomad
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"hpad/internal/state"
+)
+
+const (
+	// Nomad frees a lock twice its TTL after the last renewal, plus this delay: 25 s in all.
+	lockDelay = 5 * time.Second
+	// A standby hears of a release at once. It also tries this often, which costs Nomad one write.
+	lockWait = 10 * time.Second
+
+	addressItem = "address"
+)
+
+// Lock is a [state.Lease] on a variable, which also tells where its holder's API is.
+type Lock struct {
+	// Address is this agent's URL. It is set before the first Acquire.
+	Address string
+
+	store *Store
+	// id is set while the lock may be ours. Nomad does not say who holds a lock, except to its holder.
+	id     string
+	holder atomic.Pointer[string]
+}
+
+// Lock returns the lock that guards the store.
+func (s *Store) Lock() *Lock { return &Lock{store: s} }
+
+// Holder returns the address of the agent that last had the lock, or "".
+func (l *Lock) Holder() string { return value(l.holder.Load()) }
+
+// Acquire implements [state.Lease].
+func (l *Lock) Acquire(ctx context.Context) error {
+	// A try whose reply was lost may have got it.
+	if l.id != "" {
+		if err := l.Renew(ctx); !errors.Is(err, state.ErrTaken) {
+			return err
+		}
+	}
+	// Read first, so that a release just after the try still ends the wait.
+	index, err := l.read(ctx, 0)
+	if err != nil {
+		return err
+	}
+	if err := l.try(ctx); !errors.Is(err, state.ErrTaken) {
+		return err
+	}
+	// With the records fetched beforehand, a takeover needs only those that changed. Load reports a failure.
+	_ = l.store.fetch(ctx)
+	if _, err := l.read(ctx, index); err != nil {
+		return err
+	}
+	return state.ErrTaken
+}
+
+// read notes the holder, once the variable has changed from the given index or the wait is over.
+func (l *Lock) read(ctx context.Context, after uint64) (index uint64, err error) {
+	options := l.store.query(ctx)
+	options.WaitIndex, options.WaitTime = after, lockWait
+	variable, _, err := l.store.variables.Peek(l.store.lockPath(), options)
+	if variable != nil {
+		l.holder.Store(new(variable.Items[addressItem]))
+	}
+	return value(variable).ModifyIndex, l.store.explain(err, "read")
+}
+
+func (l *Lock) try(ctx context.Context) error {
+	l.id = rand.Text()
+	wanted := l.variable()
+	wanted.Items = api.VariableItems{addressItem: l.Address}
+	held, _, err := l.store.variables.AcquireLock(wanted, l.store.write(ctx))
+	// An older Nomad takes the request for a plain write, and so would let every agent lead.
+	if err == nil && held.LockID() != l.id {
+		return fmt.Errorf("--ha needs variable locks, which came with Nomad 1.7: %w", errors.ErrUnsupported)
+	}
+	return l.outcome(err)
+}
+
+// Renew implements [state.Lease].
+func (l *Lock) Renew(ctx context.Context) error {
+	_, _, err := l.store.variables.RenewLock(l.variable(), l.store.write(ctx))
+	return l.outcome(err)
+}
+
+// Release implements [state.Lease].
+func (l *Lock) Release(ctx context.Context) error {
+	if l.id == "" {
+		return state.ErrTaken
+	}
+	_, _, err := l.store.variables.ReleaseLock(l.variable(), l.store.write(ctx))
+	return l.outcome(err)
+}
+
+func (l *Lock) variable() *api.Variable {
+	return &api.Variable{
+		Namespace: l.store.namespace, Path: l.store.lockPath(),
+		Lock: &api.VariableLock{ID: l.id, TTL: state.LeaseLife.String(), LockDelay: lockDelay.String()},
+	}
+}
+
+func (l *Lock) outcome(err error) error {
+	if status := statusOf(err); status == http.StatusConflict || status == http.StatusNotFound {
+		l.id = ""
+		return state.ErrTaken
+	}
+	return l.store.explain(err, "write")
+}

@@ -1,0 +1,69 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"hpad/internal/manifest"
+)
+
+// Store holds the records. Its methods are called one at a time.
+type Store interface {
+	// Name is for people.
+	Name() string
+	Load(ctx context.Context) (Stored, error)
+	// Save stores each record, and deletes the key of a nil one. After an error, any of them may have been.
+	Save(ctx context.Context, records map[manifest.Key]*Record) error
+}
+
+// Stored is what a store holds.
+type Stored struct {
+	Records []Record
+	// Damage says what could not be read, and where it was set aside.
+	Damage string
+}
+
+// ErrNewer means that a later release wrote the store. It must be left as it is.
+var ErrNewer = errors.New("a newer release of hpad wrote it")
+
+// CheckVersion returns an error for a stored version that this release cannot read.
+func CheckVersion(text string) error {
+	switch version, err := strconv.Atoi(text); {
+	case err != nil || version < 1:
+		return fmt.Errorf("its version is %.20q", text)
+	case version > Version:
+		return fmt.Errorf("%w, in format %d, and this one reads up to format %d: upgrade hpad, or move the state away to start afresh", ErrNewer, version, Version)
+	}
+	return nil
+}
+
+// Nowhere is the store of an agent that forgets all when it stops.
+type Nowhere struct{}
+
+// Name implements [Store].
+func (Nowhere) Name() string { return "memory" }
+
+// Load implements [Store].
+func (Nowhere) Load(context.Context) (Stored, error) { return Stored{}, nil }
+
+// Save implements [Store].
+func (Nowhere) Save(context.Context, map[manifest.Key]*Record) error { return nil }
+
+// Lease is the right to scale, which one of several agents has at a time. Its methods are called one at a time.
+type Lease interface {
+	// Acquire takes the lease. If another agent has it, it returns ErrTaken, perhaps after waiting a while for that to change.
+	// It returns errors.ErrUnsupported if the backend has no leases.
+	Acquire(ctx context.Context) error
+	// Renew returns ErrTaken if the lease is no longer ours. After any other error, it may still be.
+	Renew(ctx context.Context) error
+	Release(ctx context.Context) error
+}
+
+// LeaseLife is how long no other agent can acquire a lease, from when its holder asked to acquire or renew it.
+const LeaseLife = 10 * time.Second
+
+// ErrTaken means that the lease is not ours.
+var ErrTaken = errors.New("the lease is not this agent's")
