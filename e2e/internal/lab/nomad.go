@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+
+	"hpad/internal/testcert"
 )
 
 // Nomad is a cluster of one server and one client.
@@ -17,12 +19,15 @@ type Nomad struct {
 	API    *api.Client
 	Server *Daemon
 	Client *Daemon
+	// TLS has the files that a client of a cluster with mutual TLS needs.
+	TLS api.TLSConfig
 }
 
 // NomadOptions says how a cluster differs from one with every default.
 type NomadOptions struct {
 	AllocationStats bool
 	ACLs            bool
+	MutualTLS       bool
 	// Docker, if set, is the engine for the docker driver.
 	Docker *Docker
 }
@@ -102,11 +107,30 @@ plugin "docker" {
 telemetry { publish_allocation_metrics = %t }
 `
 
+const tlsConfig = `
+tls {
+  http                   = true
+  rpc                    = true
+  verify_server_hostname = true
+  verify_https_client    = true
+  ca_file                = %q
+  cert_file              = %q
+  key_file               = %q
+}
+`
+
 func startNomad(t testing.TB, options NomadOptions) *Nomad {
 	t.Helper()
 	dir, http, rpc := Dir(t), Port(), Port()
 	n := &Nomad{Address: fmt.Sprintf("http://127.0.0.1:%d", http)}
-	common := Write(t, dir, "common.hcl", fmt.Sprintf(commonConfig, options.ACLs))
+	settings := fmt.Sprintf(commonConfig, options.ACLs)
+	if options.MutualTLS {
+		ca := testcert.NewCA(t)
+		agents, user := ca.Issue(t, "server.global.nomad", "client.global.nomad"), ca.Issue(t, "cli.global.nomad")
+		settings += fmt.Sprintf(tlsConfig, ca.Cert, agents.Cert, agents.Key)
+		n.Address, n.TLS = fmt.Sprintf("https://127.0.0.1:%d", http), api.TLSConfig{CACert: ca.Cert, ClientCert: user.Cert, ClientKey: user.Key}
+	}
+	common := Write(t, dir, "common.hcl", settings)
 	n.Server = Start(t, nil, "nomad", "agent", "-data-dir", dir+"/server", "-config", common,
 		"-config", Write(t, dir, "server.hcl", fmt.Sprintf(serverConfig, http, rpc, Port())))
 	// A client that registers before the keyring exists waits a long time to try again.
@@ -120,7 +144,7 @@ func startNomad(t testing.TB, options NomadOptions) *Nomad {
 		"-config", Write(t, dir, "client.hcl", fmt.Sprintf(clientConfig, Port(), rpc, drivers, options.AllocationStats)))
 
 	var err error
-	n.API, err = api.NewClient(&api.Config{Address: n.Address})
+	n.API, err = api.NewClient(&api.Config{Address: n.Address, TLSConfig: &n.TLS})
 	Must(t, err)
 	if options.ACLs {
 		token, _, err := n.API.ACLTokens().Bootstrap(nil)
@@ -139,7 +163,12 @@ func startNomad(t testing.TB, options NomadOptions) *Nomad {
 }
 
 // Env is the variables that point a client at the cluster.
-func (n *Nomad) Env() []string { return []string{"NOMAD_ADDR=" + n.Address, "NOMAD_TOKEN=" + n.Token} }
+func (n *Nomad) Env() []string {
+	return []string{
+		"NOMAD_ADDR=" + n.Address, "NOMAD_TOKEN=" + n.Token,
+		"NOMAD_CACERT=" + n.TLS.CACert, "NOMAD_CLIENT_CERT=" + n.TLS.ClientCert, "NOMAD_CLIENT_KEY=" + n.TLS.ClientKey,
+	}
+}
 
 // Run runs the nomad command.
 func (n *Nomad) Run(t testing.TB, args ...string) string {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"reflect"
 	"regexp"
@@ -38,13 +39,19 @@ type Config struct {
 	Namespaces []string `json:"namespaces"`
 }
 
-var validAddress = regexp.MustCompile(`^(https?|unix)://.`)
+var knownScheme = regexp.MustCompile(`^(https?|unix)://.`)
 
-const addressRule = "must start with http://, https:// or unix://"
+const addressRule = "must be a URL that starts with http://, https:// or unix://"
+
+// isValidAddress comes before Nomad's own check, whose error repeats any password.
+func isValidAddress(address string) bool {
+	_, err := url.Parse(address)
+	return knownScheme.MatchString(address) && (err == nil || strings.HasPrefix(address, "unix://"))
+}
 
 // Check reports the mistakes in the block at path.
 func (c Config) Check(d *tree.Decoder, path string) {
-	if c.Address != "" && !validAddress.MatchString(c.Address) {
+	if c.Address != "" && !isValidAddress(c.Address) {
 		d.Errorf(path+".address", addressRule)
 	}
 	secret.Token{Value: c.Token, File: c.TokenFile}.Check(d, path)
@@ -77,7 +84,7 @@ func (c Config) settings() (*api.Config, error) {
 		MaxIdleConnsPerHost: maxConnections,
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 	}
-	if !validAddress.MatchString(settings.Address) {
+	if !isValidAddress(settings.Address) {
 		return nil, fmt.Errorf("the address %s", addressRule)
 	}
 	if socket, ok := strings.CutPrefix(settings.Address, "unix://"); ok {
@@ -87,5 +94,9 @@ func (c Config) settings() (*api.Config, error) {
 		}
 	}
 	settings.HttpClient = &http.Client{Transport: transport}
-	return settings, api.ConfigureTLS(settings.HttpClient, settings.TLSConfig)
+	if err := api.ConfigureTLS(settings.HttpClient, settings.TLSConfig); err != nil {
+		return nil, err
+	}
+	guard(settings.HttpClient, c.TokenFile)
+	return settings, nil
 }

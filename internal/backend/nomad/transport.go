@@ -1,0 +1,58 @@
+package nomad
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+
+	"github.com/hashicorp/nomad/api"
+
+	"hpad/internal/replies"
+	"hpad/internal/secret"
+)
+
+// guard wraps the transport of a client that is otherwise ready: Nomad's TLS setup needs the bare one.
+func guard(client *http.Client, tokenFile string) {
+	if tokenFile != "" {
+		client.Transport = withToken{client.Transport, secret.Token{File: tokenFile}}
+	}
+	client.Transport = replies.Guard{Next: client.Transport, Limit: limitOf}
+	client.CheckRedirect = stayOnHost
+}
+
+func limitOf(request *http.Request) replies.Limit {
+	last := path.Base(request.URL.Path)
+	if request.URL.Query().Get("namespace") == api.AllNamespacesNamespace || last == "allocations" || last == "evaluations" {
+		return replies.List
+	}
+	return replies.Single
+}
+
+// stayOnHost follows no redirect that would hand the token to another host, or send it in the clear.
+func stayOnHost(request *http.Request, via []*http.Request) error {
+	const most = 10
+	from, to := via[0].URL, request.URL
+	if len(via) >= most || to.Hostname() != from.Hostname() || (to.Scheme != from.Scheme && to.Scheme != "https") {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// withToken gives each call the token that is in its file at that moment.
+type withToken struct {
+	next  http.RoundTripper
+	token secret.Token
+}
+
+func (t withToken) RoundTrip(request *http.Request) (*http.Response, error) {
+	token, err := t.token.Read()
+	if err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, fmt.Errorf("nomad.token_file: %w", err)
+	}
+	request = request.Clone(request.Context())
+	request.Header.Set("X-Nomad-Token", token)
+	return t.next.RoundTrip(request)
+}
