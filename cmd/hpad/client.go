@@ -25,14 +25,20 @@ type remote struct {
 	namespace string
 }
 
-func addressFlag(command *cobra.Command, client *api.Client) {
-	command.Flags().StringVar(&client.Address, "address", cmp.Or(os.Getenv("HPAD_ADDR"), config.DefaultAddress), "where the agent listens, also HPAD_ADDR")
+// clientFlags adds those that say how to reach the agent. The token has none, since it would show in ps.
+func clientFlags(command *cobra.Command, client *api.Client) {
+	flags := command.Flags()
+	flags.StringVar(&client.Address, "address", config.DefaultAddress, "where the agent listens, as host:port or https://host:port; also HPAD_ADDR")
+	flags.StringVar(&client.Token.File, "token-file", os.Getenv("HPAD_TOKEN_FILE"), "a `FILE` with the agent's token, also HPAD_TOKEN_FILE; or set HPAD_TOKEN")
+	flags.StringVar(&client.CACert, "ca-cert", os.Getenv("HPAD_CA_CERT"), "a PEM `FILE` with the agent's certificate or its authority, also HPAD_CA_CERT")
+	// As defaults, these would show in the help.
+	client.Address, client.Token.Value = cmp.Or(os.Getenv("HPAD_ADDR"), client.Address), os.Getenv("HPAD_TOKEN")
 }
 
-// remoteFlags adds --address and --namespace, and completes the command's arguments with the agent's policies.
+// remoteFlags adds the client's flags and --namespace, and completes the command's arguments with the agent's policies.
 func remoteFlags(command *cobra.Command) *remote {
 	r := &remote{}
-	addressFlag(command, &r.Client)
+	clientFlags(command, &r.Client)
 	command.Flags().StringVarP(&r.namespace, "namespace", "n", "", "only the policies of this namespace; the default is all")
 	command.ValidArgsFunction = func(command *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		objects, _ := r.policies(command.Context(), nil) // with no agent there is nothing to offer

@@ -22,7 +22,7 @@ func metricsCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	var client api.Client
-	addressFlag(command, &client)
+	clientFlags(command, &client)
 	format := outputFlag(command, asText, asJSON)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		name := cmp.Or(args...)

@@ -1,25 +1,27 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"hpad/internal/manifest"
+	"hpad/internal/secret"
 	"hpad/internal/status"
 )
 
 const timeout = time.Minute
 
 // Client reaches an agent at a host:port or a URL.
-type Client struct{ Address string }
+type Client struct {
+	Address string
+	Token   secret.Token
+	// CACert is a file of certificates to trust, beside the system's.
+	CACert string
+}
 
 // Policies returns every policy with its status.
 func (c Client) Policies(ctx context.Context) ([]status.Object, error) {
@@ -81,34 +83,7 @@ func get[T any](ctx context.Context, c Client, route string) (value T, err error
 		return value, err
 	}
 	if err := json.Unmarshal(body, &value); err != nil {
-		return value, fmt.Errorf("%s does not answer as an agent does: %w", c.Address, err)
+		return value, fmt.Errorf("%s does not answer as an agent does: %w", c.shownAddress(), err)
 	}
 	return value, nil
-}
-
-func (c Client) call(ctx context.Context, method, route string, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	base := strings.TrimSuffix(c.Address, "/")
-	if !strings.Contains(base, "://") {
-		base = "http://" + base
-	}
-	request, err := http.NewRequestWithContext(ctx, method, base+route, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("no agent answers at %s: start one with `hpad agent`, or name its address with --address or HPAD_ADDR (%w)", c.Address, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	// These two are the agent's own answers, and say it all.
-	if response.StatusCode == http.StatusConflict || response.StatusCode == http.StatusBadRequest {
-		return nil, fmt.Errorf("%.1000s", bytes.TrimSpace(answer))
-	}
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil, fmt.Errorf("%s answered %s: %.300s", c.Address, response.Status, bytes.TrimSpace(answer))
-	}
-	return answer, err
 }
