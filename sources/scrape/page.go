@@ -1,9 +1,11 @@
 package scrape
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -16,17 +18,19 @@ import (
 	"github.com/prometheus/common/model"
 
 	"hpad/internal/promql"
+	"hpad/internal/replies"
 	"hpad/internal/tree"
 )
-
-const maxPageSize = 16 << 20
 
 // client uses no proxy and follows no redirect, so that it reaches nothing but the replica.
 // It keeps no connection, since one could hold up a replica's graceful stop.
 var client = &http.Client{
 	Timeout:       5 * time.Second,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, DisableKeepAlives: true},
+	Transport: replies.Guard{
+		Next:  &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, DisableKeepAlives: true},
+		Limit: replies.Page.Always,
+	},
 }
 
 // page is a metrics page, by family.
@@ -58,12 +62,16 @@ func fetch(ctx context.Context, url string) (page, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answers %s", url, response.Status)
 	}
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", url, err)
+	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(http.MaxBytesReader(nil, response.Body, maxPageSize))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", url, maxPageSize>>20)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is not in Prometheus' text format: %w", url, err)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
+	if err != nil {
+		// The parser's message quotes the page, which may be one that holds secrets.
+		fault, _ := errors.AsType[expfmt.ParseError](err)
+		return nil, fmt.Errorf("%s is not in Prometheus' text format, at line %d", url, fault.Line)
 	}
 	return families, nil
 }

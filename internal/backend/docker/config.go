@@ -28,9 +28,17 @@ type Config struct {
 
 // Check reports the mistakes in the block at path.
 func (c Config) Check(d *tree.Decoder, path string) {
-	if _, err := client.ParseHostURL(c.Host); c.Host != "" && err != nil {
-		d.Errorf(path+".host", "must be an address such as unix:///var/run/docker.sock")
+	if c.Host != "" && !isValidHost(c.Host) {
+		d.Errorf(path+".host", hostRule)
 	}
+}
+
+const hostRule = "must be an address such as unix:///var/run/docker.sock, with no password or query"
+
+// isValidHost refuses credentials, which the client does not send, but repeats in its errors.
+func isValidHost(host string) bool {
+	address, err := client.ParseHostURL(host)
+	return err == nil && (address.Scheme == "unix" || address.Scheme == "ssh" || !strings.ContainsAny(host, "@?"))
 }
 
 // IsNamed reports whether the config or the environment says that there is a Docker engine.
@@ -56,13 +64,16 @@ func (c Config) options() ([]client.Opt, error) {
 	if strings.HasPrefix(host, "ssh://") {
 		return nil, errors.New("ssh:// is not supported: run hpad on the engine's host, or forward its socket with ssh -L")
 	}
+	if !isValidHost(host) {
+		return nil, errors.New("the host " + hostRule)
+	}
 
 	options := []client.Opt{client.WithHost(host), client.WithAPIVersionNegotiation(), client.WithVersionFromEnv()}
 	if certs != "" {
 		options = append(options, client.WithTLSClientConfig(
 			filepath.Join(certs, "ca.pem"), filepath.Join(certs, "cert.pem"), filepath.Join(certs, "key.pem")))
 	}
-	return options, nil
+	return append(options, withGuard), nil
 }
 
 // currentContext returns the address of the context in use, and its folder of certificates if it has one.

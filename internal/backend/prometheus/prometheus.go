@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -13,7 +14,10 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
+	"golang.org/x/oauth2"
 
+	"hpad/internal/replies"
+	"hpad/internal/secret"
 	"hpad/internal/tree"
 )
 
@@ -23,13 +27,15 @@ type Config struct {
 	config.HTTPClientConfig
 }
 
+const urlRule = "must be a URL such as http://127.0.0.1:9090"
+
 // SetDefaults implements [tree.Defaulter].
 func (c *Config) SetDefaults() { c.HTTPClientConfig = config.DefaultHTTPClientConfig }
 
 // Check reports the mistakes in the block at path.
 func (c *Config) Check(d *tree.Decoder, path string) {
 	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		d.Errorf(path+".url", "must be a URL such as http://127.0.0.1:9090")
+		d.Errorf(path+".url", urlRule)
 	}
 	if err := c.Validate(); err != nil {
 		d.Errorf(path, "%v", err)
@@ -47,11 +53,23 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	address, err := url.Parse(c.URL)
+	if err != nil {
+		return nil, errors.New("the url " + urlRule)
+	}
+	httpClient.Transport = replies.Guard{Next: httpClient.Transport, Limit: limitOf, Secrets: secret.InURL(address)}
 	client, err := api.NewClient(api.Config{Address: c.URL, Client: httpClient})
 	if err != nil {
 		return nil, err
 	}
 	return &Server{v1.NewAPI(client)}, nil
+}
+
+func limitOf(request *http.Request) replies.Limit {
+	if strings.HasSuffix(request.URL.Path, "/series") {
+		return replies.List
+	}
+	return replies.Single
 }
 
 // Query evaluates PromQL at the server's present time. A scalar comes back as one series without labels.
@@ -91,8 +109,16 @@ func partial(warnings v1.Warnings) error {
 
 // withoutRequest drops the URL from a transport's error: it may hold a secret, or the whole query again.
 func withoutRequest(err error) error {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("the Prometheus server does not answer (%w): check that it runs, and its URL", request.Err)
+	// That server's reply passes no guard, and may repeat the client's secret.
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return fmt.Errorf("the OAuth2 server gives no token, and answers %d: check the oauth2 settings", refusal.Response.StatusCode)
 	}
-	return err
+	request, ok := errors.AsType[*url.Error](err)
+	if !ok {
+		return err
+	}
+	if forToken, ok := errors.AsType[*url.Error](request.Err); ok {
+		return fmt.Errorf("the OAuth2 server does not answer (%w): check that it runs, and token_url", forToken.Err)
+	}
+	return fmt.Errorf("the Prometheus server does not answer (%w): check that it runs, and its URL", request.Err)
 }
