@@ -51,7 +51,7 @@ func load(ctx context.Context, at Location) (project, error) {
 		return project{}, err
 	}
 	merged, err := options.LoadModel(ctx)
-	return project{merged, Variables{options.Environment, at.WorkingDir}}, err
+	return project{merged, Variables{options.Environment, at.WorkingDir}}, withoutContent(err)
 }
 
 // find follows keys through the model, and returns nil where there is nothing.

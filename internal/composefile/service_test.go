@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -71,7 +72,7 @@ CPUS=0.25
 }
 
 func TestAVariableIsRecoveredOrReportedButNeverBlank(t *testing.T) {
-	t.Setenv("NOMAD_TOKEN", "the agent's own")
+	t.Setenv("CLOUD_KEY", "the agent's own")
 	service := load(t, `-- compose.yaml --
 services:
   web:
@@ -79,16 +80,27 @@ services:
     environment: ["DATABASE=${DB:-dev}", REGION]
     deploy: {resources: {reservations: {cpus: $CPUS_OF_THE_SHELL}}}
     post_start: [{command: [migrate, $DB, "${REGION}", "${FLAGS:-}", $$INSIDE]}]
-    pre_stop: [{command: "send ${NOMAD_TOKEN}"}]
+    pre_stop: [{command: "send ${CLOUD_KEY}"}]
 -- .env --
 DB=overridden-at-the-time
+FLAGS=${CLOUD_KEY}
 `, "DATABASE=prod", "REGION=eu")
 	if got := fmt.Sprintf("%q", service.PostStart.Value[0].Command); got != `["migrate" "prod" "eu" "" "$INSIDE"]` {
 		t.Errorf("got %s", got)
 	}
-	for want, err := range map[string]error{"pre_stop: uses ${NOMAD_TOKEN}": service.PreStop.Err, "cpus: uses ${CPUS_OF_THE_SHELL}": service.CPUReservation.Err} {
+	for want, err := range map[string]error{"pre_stop: uses ${CLOUD_KEY}": service.PreStop.Err, "cpus: uses ${CPUS_OF_THE_SHELL}": service.CPUReservation.Err} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAnEnvFileThatWouldBlockIsNotRead(t *testing.T) {
+	dir := t.TempDir()
+	if err := syscall.Mkfifo(filepath.Join(dir, ".env"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := composefile.VariablesIn(dir); err != nil {
+		t.Error(err)
 	}
 }

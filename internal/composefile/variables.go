@@ -2,8 +2,10 @@ package composefile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,11 +15,10 @@ import (
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
-
-	"hpad/internal/environ"
 )
 
-// Variables are what a project is interpolated with: our environment, and its .env file.
+// Variables are what a project is interpolated with: its .env file. Our environment is no part of them,
+// or whoever writes a policy or a hook could read it.
 type Variables struct {
 	values types.Mapping
 	dir    string
@@ -32,15 +33,45 @@ func VariablesIn(dir string) (Variables, error) {
 	return Variables{options.Environment, options.WorkingDir}, nil
 }
 
+// ValuesAt returns those of a project's variables, any of which may be a secret.
+func ValuesAt(at Location) []string {
+	options, err := projectOptions(at)
+	if err != nil {
+		return nil
+	}
+	return slices.Collect(maps.Values(options.Environment))
+}
+
 func projectOptions(at Location, more ...cli.ProjectOptionsFn) (*cli.ProjectOptions, error) {
-	return cli.NewProjectOptions(at.Files, append(more,
-		cli.WithWorkingDirectory(at.WorkingDir), cli.WithEnv(environ.Shareable()), cli.WithEnvFiles(at.EnvFiles...), cli.WithDotEnv)...)
+	options, err := cli.NewProjectOptions(at.Files, append(more,
+		cli.WithWorkingDirectory(at.WorkingDir), cli.WithEnvFiles(at.EnvFiles...), withoutSizeless, cli.WithDotEnv)...)
+	return options, withoutContent(err)
+}
+
+// withoutSizeless drops the env files of size 0. They are empty, or they are pipes, devices and files
+// under /proc, which would block, never end or hold our own environment.
+func withoutSizeless(options *cli.ProjectOptions) error {
+	options.EnvFiles = slices.DeleteFunc(slices.Clone(options.EnvFiles), func(file string) bool {
+		info, err := os.Stat(file)
+		return err == nil && info.Size() == 0
+	})
+	return nil
+}
+
+// quotesEnvFile matches the loader's error for an env file that it cannot parse, which goes on to quote the file.
+var quotesEnvFile = regexp.MustCompile(`failed to read [^:"]+:( line \d+:)?`)
+
+func withoutContent(err error) error {
+	if where := quotesEnvFile.FindString(fmt.Sprint(err)); where != "" {
+		return errors.New(where + " `docker compose config` shows the mistake")
+	}
+	return err
 }
 
 // ProjectName is what Compose would call the project, given the name in its file, if it has one.
 func (v Variables) ProjectName(written string) string {
 	written, _ = v.Expand(written) // the folder's name will do
-	return cmp.Or(loader.NormalizeProjectName(cmp.Or(v.values["COMPOSE_PROJECT_NAME"], written, filepath.Base(v.dir))), "default")
+	return cmp.Or(loader.NormalizeProjectName(cmp.Or(os.Getenv("COMPOSE_PROJECT_NAME"), v.values["COMPOSE_PROJECT_NAME"], written, filepath.Base(v.dir))), "default")
 }
 
 // Expand fails on an unset variable that Compose would take as blank: it was probably set at the time.

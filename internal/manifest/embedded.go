@@ -46,6 +46,10 @@ func FitName(text string) string {
 // stay, as when a spec is pasted from elsewhere, but only if it means the carrier.
 func (s *Set) readEmbedded(document *tree.Node, carrier Carrier, r rewriter) {
 	metadata, spec, own := document.Get("metadata"), document.Get("spec"), carrier.Reference()
+	// The group b/c of the job a would be taken for the group c of the job a/b.
+	if strings.Contains(carrier.Child, "/") {
+		r.problems.Errorf(spec.Pos, spec.Path, "hpad cannot scale %q, whose name has a slash: rename it", carrier.Child)
+	}
 	refKey := r.key("scaleTargetRef")
 	for _, f := range spec.All(refKey) {
 		kind, name := f.Value.Get("kind").String(), f.Value.Get("name").String()
