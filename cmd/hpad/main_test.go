@@ -26,6 +26,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata", UpdateScripts: *update, RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "signal": signalAgent, "await": await, "await-gone": awaitGone, "probe": probe, "watch": watch,
+			"echo-server": echoServer, "expand": expand, "lacks": lacks,
 		},
 	})
 }
@@ -104,9 +105,9 @@ func pidsIn(ts *testscript.TestScript, file string) (pids []int) {
 	return pids
 }
 
-// probe ROUTE prints the agent's answer.
+// probe ROUTE prints the agent's answer. It sends $HPAD_TOKEN as a browser would.
 func probe(ts *testscript.TestScript, _ bool, args []string) {
-	response, err := http.Get("http://" + ts.Getenv("HPAD_ADDR") + args[0])
+	response, err := http.Get("http://:" + ts.Getenv("HPAD_TOKEN") + "@" + ts.Getenv("HPAD_ADDR") + args[0])
 	ts.Check(err)
 	defer response.Body.Close()
 	_, err = io.Copy(ts.Stdout(), io.MultiReader(strings.NewReader(response.Status+": "), response.Body))

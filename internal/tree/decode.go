@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -121,7 +122,12 @@ func setScalar(v reflect.Value, text string) error {
 	case encoding.TextUnmarshaler:
 		return target.UnmarshalText([]byte(text))
 	case legacyUnmarshaler:
-		return target.UnmarshalYAML(func(into any) error { return setScalar(reflect.ValueOf(into).Elem(), text) })
+		err := target.UnmarshalYAML(func(into any) error { return setScalar(reflect.ValueOf(into).Elem(), text) })
+		// That error repeats the URL, with any password in it.
+		if _, isURL := errors.AsType[*url.Error](err); isURL {
+			return errors.New("is not a URL")
+		}
+		return err
 	}
 	switch {
 	case v.Kind() == reflect.String:

@@ -44,7 +44,12 @@ func (ps *Problems) Errorf(pos Pos, path, format string, args ...any) {
 
 // Unknown adds the mistake of a field that is none of the known ones. Parent is the path of its object.
 func (ps *Problems) Unknown(f Field, parent string, known []string) {
-	*ps = append(*ps, Problem{Pos: f.Pos, Path: Join(parent, f.Key), Message: "unknown field; " + Suggest(f.Key, known), UnknownKey: f.Key})
+	key, advice := f.Key, Suggest(f.Key, known)
+	// In {token:abc} the key holds the value, which may be a secret.
+	if name, _, glued := strings.Cut(key, ":"); glued && slices.Contains(known, name) {
+		key, advice = name+":…", "put a space after the colon"
+	}
+	*ps = append(*ps, Problem{Pos: f.Pos, Path: Join(parent, key), Message: "unknown field; " + advice, UnknownKey: f.Key})
 }
 
 // Warnf adds a warning.

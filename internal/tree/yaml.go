@@ -59,6 +59,9 @@ func syntaxProblem(name string, data []byte, err error) Problem {
 	// The scanner notices this on the next line, which is innocent.
 	case failure.Message == "could not find expected ':'":
 		problem.Pos, problem.Message = Pos{name, failure.ContextMark.Line, failure.ContextMark.Column}, "YAML syntax: this is neither `key: value` nor a list item"
+	// The name may be a password that begins with a star.
+	case strings.HasPrefix(failure.Message, "unknown anchor"):
+		problem.Message = "YAML syntax: unknown anchor; put a value that starts with * in quotes"
 	case failure.ContextMsg != "" && failure.ContextMark.Line > 0:
 		problem.Message += fmt.Sprintf(" (%s at line %d)", failure.ContextMsg, failure.ContextMark.Line)
 	}

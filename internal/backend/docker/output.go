@@ -1,0 +1,88 @@
+package docker
+
+import (
+	"archive/tar"
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/types"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"hpad/internal/composefile"
+	"hpad/internal/secret"
+)
+
+const (
+	shownOutput = 300
+	// Secrets are hidden in more than is shown, or the cut could leave half of one.
+	keptOutput = 64 << 10
+)
+
+// LastOutput returns the end of what a container printed, or "" if its log cannot be read.
+func (b *Backend) LastOutput(ctx context.Context, c Container) string {
+	log, err := b.Client.ContainerLogs(ctx, c.ID, container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: "3"})
+	if err != nil {
+		return ""
+	}
+	defer log.Close()
+	var output tail
+	if c.Config.Tty {
+		_, _ = io.Copy(&output, log)
+	} else {
+		_, _ = stdcopy.StdCopy(&output, &output, log)
+	}
+	return b.quote(ctx, c.ID, output, nil)
+}
+
+// quote returns the end of a container's output without its secrets, which a program that fails often prints.
+// Env is what a hook was given beside them.
+func (b *Backend) quote(ctx context.Context, id string, output tail, env []string) string {
+	c, err := b.Client.ContainerInspect(ctx, id)
+	if err != nil {
+		return ""
+	}
+	at := FilesOf(c.Config.Labels)
+	secrets := slices.AppendSeq(composefile.ValuesAt(at), maps.Values(types.NewMapping(c.Config.Env)))
+	secrets = slices.AppendSeq(secrets, maps.Values(types.NewMapping(env)))
+	paths := []string{composefile.SecretsDir}
+	if service, err := composefile.Load(ctx, at, c.Config.Labels[ServiceLabel], c.Config.Env); err == nil {
+		paths = append(paths, service.InjectedFiles.Value...)
+	}
+	for _, path := range paths {
+		secrets = append(secrets, b.contents(ctx, id, path)...)
+	}
+	if ctx.Err() != nil {
+		return "" // some secrets may be unknown
+	}
+	text := strings.TrimSpace(secret.Hide(string(output), secrets))
+	return text[max(len(text)-shownOutput, 0):]
+}
+
+// contents returns the text of each file at or under a container's path, which may be missing.
+func (b *Backend) contents(ctx context.Context, id, path string) (texts []string) {
+	archive, _, err := b.Client.CopyFromContainer(ctx, id, path)
+	if err != nil {
+		return nil
+	}
+	defer archive.Close()
+	for files := tar.NewReader(archive); ; {
+		if _, err := files.Next(); err != nil {
+			return texts
+		}
+		text, _ := io.ReadAll(io.LimitReader(files, keptOutput)) // Next reports the same error
+		texts = append(texts, string(text))
+	}
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(len(*t)-keptOutput, 0):]
+	return len(p), nil
+}
