@@ -45,9 +45,14 @@ func (s service) tryScale(count int) (targets.Result, error) {
 // scale waits out what Compose has just done.
 func (s service) scale(count int) {
 	s.t.Helper()
-	awaitEqual(s.t, "the service to be free", func() string { return observe(s.t, s).Busy }, "")
-	_, err := s.tryScale(count)
-	lab.Must(s.t, err)
+	// A new backend learns of a recent stop only after its first look, so the write is what tells.
+	lab.Await(s.t, "the service to be free", func() error {
+		_, err := s.tryScale(count)
+		if !errors.Is(err, targets.ErrBusy) {
+			lab.Must(s.t, err)
+		}
+		return err
+	})
 }
 
 func (s service) note(reason string) targets.Note {
