@@ -118,6 +118,9 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 	var end context.CancelFunc
 	t.life, end = context.WithCancel(ctx)
 	defer end()
+	// These are a leader's troubles, which a standby would have no way to clear.
+	defer a.troubles.set(status.FailedStore, "", nil)
+	defer a.troubles.set(status.DamagedState, "", nil)
 	if a.setup.Lease != nil {
 		defer a.release(ctx)
 		defer inBackground(ctx, func(ctx context.Context) { a.renew(ctx, t, end) })()
@@ -148,7 +151,6 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 		defer cancel()
 		t.keeper.flush(flushing)
 	}
-	a.troubles.set(status.DamagedState, "", nil)
 	return nil
 }
 

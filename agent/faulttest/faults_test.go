@@ -1,0 +1,144 @@
+// Package faulttest runs whole agents on a fake clock, through schedules of faults that a seed decides.
+package faulttest
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"hpad/internal/manifest"
+	"hpad/internal/state"
+	"hpad/internal/workload"
+	"hpad/scaler"
+	"hpad/sources"
+)
+
+var (
+	schedules = flag.Uint64("schedules", 300, "how many fault schedules to run")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
+)
+
+func run(t *testing.T, seed uint64, flaw func(*workload.Setup)) (w *world) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { w = live(t.Context(), drawSchedule(seed), flaw) })
+	return w
+}
+
+func TestTheAgentKeepsItsProperties(t *testing.T) {
+	t.Parallel()
+	total := tally{}
+	for seed := *firstSeed; seed < *firstSeed+*schedules; seed++ {
+		w := run(t, seed, nil)
+		if len(w.broken) > 0 {
+			t.Fatalf("-seed %d -schedules 1: %v\n%s\n%s", seed, w.broken, w.schedule, strings.Join(w.story, "\n"))
+		}
+		for what, n := range w.tally {
+			total[what] += n
+		}
+	}
+	var summary strings.Builder
+	for _, what := range slices.Sorted(maps.Keys(total)) {
+		fmt.Fprintf(&summary, "\n%9d  %s", total[what], what)
+	}
+	t.Logf("%d schedules:%s", *schedules, &summary)
+}
+
+// Each flaw is put between the real agent and the world, where it does what that mistake in the agent would.
+func TestABrokenAgentIsCaught(t *testing.T) {
+	t.Parallel()
+	for _, broken := range []struct {
+		name   string
+		caught property
+		flaw   func(*workload.Setup)
+	}{
+		{"it stores no intent", tooFast, storing(func(r *state.Record) { r.Intents = nil })},
+		{"it stores no history", tooFast, storing(func(r *state.Record) { r.History = scaler.History{} })},
+		{"it stores no pause", ignoresOrder, storing(func(r *state.Record) { r.Pause = nil })},
+		{"it misreads the maximum", outOfBounds, editing(func(spec *manifest.Spec) { spec.MaxReplicas++ })},
+		{"it has no window", shrinksEarly, editing(func(spec *manifest.Spec) { *spec.Behavior.ScaleDown.StabilizationWindowSeconds = 0 })},
+		{"it takes an error for zero", shrinksBlind, readingWith(func(ctx context.Context, source sources.Source) (scaler.Reading, error) {
+			if reading, err := source.Read(ctx, sources.Request{}); err == nil {
+				return reading, nil
+			}
+			return scaler.Reading{Value: new(scaler.Milli(0))}, nil
+		})},
+		{"it reads with no deadline", stalled, readingWith(func(ctx context.Context, source sources.Source) (scaler.Reading, error) {
+			return source.Read(context.WithoutCancel(ctx), sources.Request{})
+		})},
+		{"it trusts its lease", writesUnowned, func(setup *workload.Setup) {
+			if setup.Lease != nil {
+				setup.Lease = trustedLease{setup.Lease}
+			}
+		}},
+	} {
+		t.Run(broken.name, func(t *testing.T) {
+			for seed := range uint64(300) {
+				if slices.ContainsFunc(run(t, seed+1, broken.flaw).broken, func(v violation) bool { return v.property == broken.caught }) {
+					t.Logf("caught by seed %d", seed+1)
+					return
+				}
+			}
+			t.Errorf("no schedule shows that %s", broken.caught)
+		})
+	}
+}
+
+type lossyStore struct {
+	state.Store
+	lose func(*state.Record)
+}
+
+func (s lossyStore) Save(ctx context.Context, records map[manifest.Key]*state.Record) error {
+	for _, record := range records {
+		s.lose(record)
+	}
+	return s.Store.Save(ctx, records)
+}
+
+func storing(lose func(*state.Record)) func(*workload.Setup) {
+	return func(setup *workload.Setup) { setup.Store = lossyStore{setup.Store, lose} }
+}
+
+func editing(edit func(*manifest.Spec)) func(*workload.Setup) {
+	return func(setup *workload.Setup) {
+		hpas, _ := setup.Files.(fixedFeed)
+		for i := range hpas {
+			edit(&hpas[i].Spec)
+		}
+	}
+}
+
+type readFunc func(context.Context, sources.Source) (scaler.Reading, error)
+
+// flawedReader is drivers, and the source that they open.
+type flawedReader struct {
+	workload.Drivers
+	source sources.Source
+	read   readFunc
+}
+
+func (r flawedReader) Open(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (workload.Workload, error) {
+	open, err := r.Drivers.Open(life, id, hpa, past, listener)
+	r.source, open.Sources[0] = open.Sources[0], &r
+	return open, err
+}
+
+func (r flawedReader) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+	return r.read(ctx, r.source)
+}
+
+func readingWith(read readFunc) func(*workload.Setup) {
+	return func(setup *workload.Setup) { setup.Drivers = flawedReader{Drivers: setup.Drivers, read: read} }
+}
+
+type trustedLease struct{ state.Lease }
+
+func (l trustedLease) Renew(ctx context.Context) error {
+	_ = l.Lease.Renew(ctx)
+	return nil
+}

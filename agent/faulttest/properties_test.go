@@ -1,0 +1,144 @@
+package faulttest
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"hpad/targets"
+)
+
+// property is a way for an agent to be wrong. Each is judged by what really happened, never by the agent's own records.
+type property string
+
+const (
+	outOfBounds   property = "it leaves the bounds"
+	tooFast       property = "it exceeds a rate limit"
+	shrinksBlind  property = "it scales down on a failed metric"
+	shrinksEarly  property = "it scales down before a full window"
+	ignoresOrder  property = "it ignores a pause or a resume"
+	writesUnowned property = "it writes while another agent leads"
+	stalled       property = "it stalls"
+)
+
+// slack is how far a sync's own time, which is when it was due, can be from when it observed.
+const slack = 100 * time.Millisecond
+
+type violation struct {
+	property property
+	detail   string
+}
+
+// tally counts what the runs have been through, and the checks that were made.
+type tally map[string]int
+
+func (w *world) violate(p property, format string, args ...any) {
+	w.tell("WRONG: %s: %s", p, fmt.Sprintf(format, args...))
+	w.broken = append(w.broken, violation{p, fmt.Sprintf(format, args...)})
+}
+
+func isPin(count int) bool { return count == lowPin || count == highPin }
+
+// checkWrite judges a write as it is sent.
+func (d driver) checkWrite(request targets.Request, made change) {
+	s, from, to := d.service, d.lastSight().count, request.Count
+	d.tally["writes"]++
+	if d.machines > 1 && d.lock.isAnothers(d.process) {
+		d.violate(writesUnowned, "machine %d has the lease", d.lock.holder.machine)
+	}
+	if o := s.order; o != nil && o.certain && (o.verb == pause && to != o.count || o.verb == resume && isPin(to)) {
+		d.violate(ignoresOrder, "%d after %s with count %d", to, o.verb, o.count)
+	}
+	switch {
+	case s.order != nil && isPin(to):
+	case to < minReplicas || to > maxReplicas:
+		d.violate(outOfBounds, "%d", to)
+	case from < minReplicas || from > maxReplicas: // as in Kubernetes, the way back into bounds is not held up
+	case request.Version != strconv.Itoa(s.version): // it cannot land
+	case to > from:
+		d.checkRate(to-from, d.up, made)
+	default:
+		d.checkRate(to-from, d.down, made)
+		d.checkScaleDown(to)
+	}
+}
+
+func (d driver) checkRate(step, limit int, made change) {
+	since := made.decided.Add(-d.period)
+	// Nothing tells an edit from a write whose reply was lost, or time spent down from a clock that was set meanwhile.
+	if d.service.edited.After(since.Add(-slack)) || !d.firstJump.IsZero() && d.loaded.After(d.firstJump) && d.firstSight().After(since.Add(-slack)) {
+		return
+	}
+	d.tally["writes checked against a limit"]++
+	moved := step
+	for _, c := range d.service.changes {
+		sameWay, forgotten := c.replicas*step > 0, !c.unstoredIn.IsZero() && !c.unstoredIn.Equal(d.loaded)
+		// A write took place between its decision and its landing. The agent gets the benefit of that doubt.
+		if sameWay && !forgotten && c.decided.After(since.Add(slack)) || !sameWay && c.landed.After(since.Add(-slack)) {
+			moved += c.replicas
+		}
+	}
+	if moved*step > 0 && max(moved, -moved) > limit {
+		d.violate(tooFast, "%s moves by %d in %s, and the limit is %d", d.service.name, moved, d.period, limit)
+	}
+}
+
+// firstSight is when the process first observed the service after it loaded the records.
+func (d driver) firstSight() time.Time {
+	for _, s := range d.sights[d.service.name] {
+		if !s.at.Before(d.loaded) {
+			return s.at
+		}
+	}
+	return time.Now()
+}
+
+func (d driver) checkScaleDown(to int) {
+	last := d.lastSight()
+	if last.wanted == 0 {
+		d.violate(shrinksBlind, "%s goes to %d", d.service.name, to)
+	}
+	var watched time.Duration
+	for _, s := range d.sights[d.service.name] {
+		age := last.at.Sub(s.at)
+		if s.at.Before(d.loaded) || s.wanted == 0 || s.count < minReplicas || s.count > maxReplicas {
+			continue
+		}
+		if watched = max(watched, age); age < d.window-slack && s.wanted > to {
+			d.violate(shrinksEarly, "%s goes to %d, and %s ago wanted %d", d.service.name, to, age, s.wanted)
+		}
+	}
+	if watched < d.window-slack {
+		d.violate(shrinksEarly, "this leader has had readings of %s for only %s", d.service.name, watched)
+	}
+}
+
+func (w *world) checkHealth() {
+	for _, p := range w.processes {
+		if err := p.agent.Healthy(); err != nil && !p.isDead() {
+			w.violate(stalled, "machine %d: %v", p.machine, err)
+		}
+	}
+}
+
+// checkSettled is for the end of the calm.
+func (w *world) checkSettled() {
+	w.checkHealth()
+	leaders := 0
+	for _, p := range w.processes {
+		if p.agent.Leading() {
+			leaders++
+		}
+		if problems := p.agent.Problems(); len(problems) > 0 {
+			w.violate(stalled, "machine %d still has the problems %v", p.machine, problems)
+		}
+	}
+	if leaders != 1 {
+		w.violate(stalled, "%d agents lead", leaders)
+	}
+	for _, s := range w.services {
+		if want := min(max(s.wanted, minReplicas), maxReplicas); s.count != want {
+			w.violate(stalled, "%s is left at %d, and needs %d", s.name, s.count, want)
+		}
+	}
+}

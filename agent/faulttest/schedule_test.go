@@ -1,0 +1,184 @@
+package faulttest
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+const (
+	// Every fault and action falls in the storm. The calm outlasts a write that hangs, and the steps after it.
+	storm = 8 * time.Minute
+	calm  = 20 * time.Minute
+
+	syncPeriod               = 15 * time.Second
+	minReplicas, maxReplicas = 2, 20
+	// Both pinned counts are out of bounds, which tells a pause's write from any other.
+	lowPin, highPin = 1, 25
+)
+
+var serviceNames = []string{"web", "queue"}
+
+// schedule is all that a seed decides.
+type schedule struct {
+	// machines is 2 for agents that take turns, and 1 for an agent with a file.
+	machines int
+	// lockLife is how long the backend keeps a lease that is not renewed.
+	lockLife       time.Duration
+	window, period time.Duration
+	up, down       int
+	faults         []fault
+	actions        []action
+}
+
+func (s schedule) String() string {
+	text := fmt.Sprintf("%d machines, a lock life of %s, a window of %s, %d up and %d down in %s", s.machines, s.lockLife, s.window, s.up, s.down, s.period)
+	for _, f := range s.faults {
+		text += fmt.Sprintf("\n%s to %s: on machine %d, %s %s (%s)", f.from, f.to, f.machine, f.call, f.mishap, f.delay)
+	}
+	return text
+}
+
+// call is a kind of request that an agent makes.
+type call string
+
+const (
+	observing call = "observe"
+	reading   call = "read"
+	scaling   call = "scale"
+	loading   call = "load"
+	saving    call = "save"
+	leasing   call = "lease"
+	anyCall   call = "any call"
+)
+
+// mishap is what becomes of a call.
+type mishap string
+
+const (
+	refused   mishap = "is refused"
+	hangs     mishap = "hangs"
+	replyLost mishap = "loses its reply"
+	// landsLate is a request that outlives its sender's patience.
+	landsLate   mishap = "lands late"
+	crashBefore mishap = "crashes the agent before it is sent"
+	crashDuring mishap = "crashes the agent, and then lands"
+	crashAfter  mishap = "crashes the agent before the reply"
+	// halfDone is a write that gets part of the way, and whose reply is lost.
+	halfDone mishap = "is half done"
+)
+
+// fault is a time in which one machine's calls go wrong.
+type fault struct {
+	machine  int
+	call     call
+	mishap   mishap
+	from, to time.Duration
+	// delay is that of a late request, or of the restart after a crash.
+	delay time.Duration
+}
+
+type verb string
+
+const (
+	setLoad verb = "load"
+	edit    verb = "edit by hand"
+	deploy  verb = "deploy"
+	kill    verb = "kill"
+	stop    verb = "stop"
+	setTime verb = "set the clock"
+	pause   verb = "pause"
+	resume  verb = "resume"
+)
+
+// action is something that the world does at one moment. Each verb uses the fields that it needs.
+type action struct {
+	at      time.Duration
+	verb    verb
+	service string
+	machine int
+	count   int
+	length  time.Duration
+}
+
+type dice struct{ *rand.Rand }
+
+func (d dice) upTo(limit time.Duration) time.Duration {
+	return time.Duration(d.Int64N(int64(limit))).Truncate(time.Millisecond)
+}
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func drawSchedule(seed uint64) schedule {
+	d := dice{rand.New(rand.NewPCG(seed, 0))}
+	s := schedule{
+		machines: oneOf(d, 1, 2), lockLife: oneOf(d, 10*time.Second, 25*time.Second),
+		window: oneOf(d, 0, 30*time.Second, 90*time.Second), period: oneOf(d, 30*time.Second, 60*time.Second, 120*time.Second),
+		up: 3 + d.IntN(3), down: 3 + d.IntN(3),
+	}
+	for range 3 + d.IntN(10) {
+		s.faults = append(s.faults, drawFault(d, s.machines))
+	}
+	for range 8 + d.IntN(16) {
+		s.actions = append(s.actions, drawAction(d, s.machines))
+	}
+	slices.SortStableFunc(s.actions, func(a, b action) int { return cmp.Compare(a.at, b.at) })
+	return s
+}
+
+func drawFault(d dice, machines int) fault {
+	f := fault{
+		machine: d.IntN(machines), call: oneOf(d, observing, reading, scaling, scaling, scaling, loading, saving, saving, leasing, anyCall),
+		mishap: oneOf(d, refused, hangs, replyLost, landsLate, crashBefore, crashDuring, crashAfter, halfDone),
+		from:   d.upTo(storm), delay: d.upTo(oneOf(d, time.Second, 40*time.Second)),
+	}
+	f.to = min(f.from+d.upTo(2*time.Minute), storm)
+	return f
+}
+
+func drawAction(d dice, machines int) action {
+	a := action{at: d.upTo(storm), verb: setLoad, service: oneOf(d, serviceNames...), machine: d.IntN(machines)}
+	if d.IntN(2) == 0 {
+		a.verb = oneOf(d, edit, deploy, deploy, kill, kill, stop, setTime, pause, resume)
+	}
+	a.count, a.length = oneOf(d, 1, 30, 1+d.IntN(30)), d.upTo(oneOf(d, time.Second, time.Minute))
+	switch a.verb {
+	case setTime:
+		a.length = oneOf(d, 5*time.Second, 100*time.Second, 24*time.Hour) * oneOf[time.Duration](d, -1, 1)
+	case pause:
+		a.count = oneOf(d, 0, lowPin, highPin)
+	}
+	return a
+}
+
+func (s schedule) policies() (text string) {
+	for _, name := range serviceNames {
+		text += fmt.Sprintf(`hpa %[1]q {
+  target "Fake" { name = %[1]q }
+  min_replicas = %d
+  max_replicas = %d
+  metric "External" "waiting" { average_value = 1 }
+  behavior {
+    scale_up {
+      tolerance = 0
+      policy "Pods" {
+        value          = %d
+        period_seconds = %.0[7]f
+      }
+    }
+    scale_down {
+      tolerance                    = 0
+      stabilization_window_seconds = %.0[6]f
+      policy "Pods" {
+        value          = %[5]d
+        period_seconds = %.0[7]f
+      }
+    }
+  }
+}
+`, name, minReplicas, maxReplicas, s.up, s.down, s.window.Seconds(), s.period.Seconds())
+	}
+	return text
+}
