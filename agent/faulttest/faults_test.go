@@ -59,7 +59,7 @@ func TestABrokenAgentIsCaught(t *testing.T) {
 		{"it stores no intent", tooFast, storing(func(r *state.Record) { r.Intents = nil })},
 		{"it stores no history", tooFast, storing(func(r *state.Record) { r.History = scaler.History{} })},
 		{"it stores no pause", ignoresOrder, storing(func(r *state.Record) { r.Pause = nil })},
-		{"it misreads the maximum", outOfBounds, editing(func(spec *manifest.Spec) { spec.MaxReplicas++ })},
+		{"it misreads the maximum", outOfBounds, editing(func(spec *manifest.Spec) { spec.MaxReplicas = maxReplicas + 1 })},
 		{"it has no window", shrinksEarly, editing(func(spec *manifest.Spec) { *spec.Behavior.ScaleDown.StabilizationWindowSeconds = 0 })},
 		{"it takes an error for zero", shrinksBlind, readingWith(func(ctx context.Context, source sources.Source) (scaler.Reading, error) {
 			if reading, err := source.Read(ctx, sources.Request{}); err == nil {

@@ -98,18 +98,19 @@ func (d driver) checkScaleDown(to int) {
 	if last.wanted == 0 {
 		d.violate(shrinksBlind, "%s goes to %d", d.service.name, to)
 	}
-	var watched time.Duration
+	first := true
 	for _, s := range d.sights[d.service.name] {
-		age := last.at.Sub(s.at)
 		if s.at.Before(d.loaded) || s.wanted == 0 || s.count < minReplicas || s.count > maxReplicas {
 			continue
 		}
-		if watched = max(watched, age); age < d.window-slack && s.wanted > to {
-			d.violate(shrinksEarly, "%s goes to %d, and %s ago wanted %d", d.service.name, to, age, s.wanted)
+		// A leader's first reading also holds the count that it found.
+		holds := s.wanted
+		if first {
+			holds, first = max(s.wanted, s.count), false
 		}
-	}
-	if watched < d.window-slack {
-		d.violate(shrinksEarly, "this leader has had readings of %s for only %s", d.service.name, watched)
+		if age := last.at.Sub(s.at); age < d.window-slack && holds > to {
+			d.violate(shrinksEarly, "%s goes to %d, and the sync of %s ago holds %d", d.service.name, to, age, holds)
+		}
 	}
 }
 
