@@ -2,6 +2,7 @@
 package statefile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ type File struct {
 	folder *os.File
 	path   string
 	stored state.Stored
-	// db is nil until the first save if there was no sound file, so that a full disk stops no start.
+	// db is nil until the first save, which writes a new file: so a full disk stops no start,
+	// and no save meets damage in a part of the old file that reading did not need.
 	db *bbolt.DB
 }
 
@@ -69,11 +71,12 @@ func (f *File) claim() error {
 	default:
 		aside := f.path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
 		f.stored = state.Stored{Damage: fmt.Sprintf("the file was damaged (%v), and is now %s", damage, aside)}
-		return errors.Join(f.closeDB(), os.Rename(f.path, aside))
+		return os.Rename(f.path, aside)
 	}
 }
 
-// read checks the whole file now, rather than meet a damaged page in some later save.
+// read does without bbolt's own check, which a damaged page can send through all of the machine's memory.
+// Each record has a checksum instead, and the bucket's sequence is their number.
 func (f *File) read() (err error) {
 	// bbolt trusts its pages, so damage can be a panic or a read past the end of the mapping.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -82,28 +85,12 @@ func (f *File) read() (err error) {
 			err = fmt.Errorf("%v", fault)
 		}
 	}()
-	info, err := os.Stat(f.path)
+	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
 	if err != nil {
 		return err
 	}
-	if f.db, err = bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: time.Second}); err != nil {
-		return err
-	}
-	return f.db.View(func(tx *bbolt.Tx) error {
-		if info.Size() < tx.Size() {
-			return errors.New("it is cut short")
-		}
-		if err := f.readRecords(tx); err != nil {
-			return err
-		}
-		var first error
-		for err := range tx.Check() {
-			if first == nil {
-				first = err
-			}
-		}
-		return first
-	})
+	defer db.Close()
+	return db.View(f.readRecords)
 }
 
 func (f *File) readRecords(tx *bbolt.Tx) error {
@@ -111,20 +98,25 @@ func (f *File) readRecords(tx *bbolt.Tx) error {
 	if meta == nil {
 		return errors.New("it has no version")
 	}
-	if err := state.CheckVersion(string(meta.Get(versionKey))); err != nil {
+	if err := state.CheckVersion(fmt.Sprintf("%.20s", meta.Get(versionKey))); err != nil {
 		return err
 	}
 	if policies == nil {
 		return errors.New("it has no policies")
 	}
-	return policies.ForEach(func(key, value []byte) error {
+	var last []byte
+	err := policies.ForEach(func(key, value []byte) error {
 		record, err := state.Decode(value)
-		if err == nil && string(key) != string(keyOf(record.Key())) {
-			err = errors.New("a record is under the wrong key")
+		if err == nil && (!bytes.Equal(key, keyOf(record.Key())) || bytes.Compare(last, key) >= 0) {
+			err = errors.New("a record is out of place")
 		}
-		f.stored.Records = append(f.stored.Records, record)
+		f.stored.Records, last = append(f.stored.Records, record), key
 		return err
 	})
+	if err == nil && uint64(len(f.stored.Records)) != policies.Sequence() {
+		return fmt.Errorf("it has %d records of %d", len(f.stored.Records), policies.Sequence())
+	}
+	return err
 }
 
 func keyOf(key manifest.Key) []byte { return []byte(key.Namespace + "/" + key.Name) }
@@ -132,11 +124,8 @@ func keyOf(key manifest.Key) []byte { return []byte(key.Namespace + "/" + key.Na
 // Name implements [state.Store].
 func (f *File) Name() string { return f.path }
 
-// Load returns what Open read, once.
-func (f *File) Load(context.Context) (stored state.Stored, err error) {
-	stored, f.stored = f.stored, state.Stored{}
-	return stored, nil
-}
+// Load returns what Open read. It comes before any save.
+func (f *File) Load(context.Context) (state.Stored, error) { return f.stored, nil }
 
 // Save stores all of the records or none.
 func (f *File) Save(_ context.Context, records map[manifest.Key]*state.Record) error {
@@ -156,14 +145,18 @@ func (f *File) Save(_ context.Context, records map[manifest.Key]*state.Record) e
 }
 
 func put(policies *bbolt.Bucket, key []byte, record *state.Record) error {
+	others := policies.Sequence()
+	if policies.Get(key) != nil {
+		others--
+	}
 	if record == nil {
-		return policies.Delete(key)
+		return errors.Join(policies.Delete(key), policies.SetSequence(others))
 	}
 	encoded, err := record.Encode()
 	if err != nil {
 		return err
 	}
-	return policies.Put(key, encoded)
+	return errors.Join(policies.Put(key, encoded), policies.SetSequence(others+1))
 }
 
 // create gives the file its name only once it is whole, or a crash could leave one that passes for damaged.
@@ -176,33 +169,38 @@ func (f *File) create() error {
 	if err != nil {
 		return err
 	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		if _, err := tx.CreateBucket(policiesBucket); err != nil {
-			return err
-		}
-		meta, err := tx.CreateBucket(metaBucket)
-		if err != nil {
-			return err
-		}
-		return meta.Put(versionKey, []byte(strconv.Itoa(state.Version)))
-	})
+	err = db.Update(f.fill)
 	if err == nil {
 		err = os.Rename(draft, f.path)
 	}
 	if err != nil {
 		return errors.Join(err, db.Close())
 	}
-	f.db = db
+	f.db, f.stored = db, state.Stored{}
 	return f.folder.Sync()
 }
 
-// Close lets another agent have the folder.
-func (f *File) Close() error { return errors.Join(f.closeDB(), f.folder.Close()) }
-
-func (f *File) closeDB() error {
-	db := f.db
-	if f.db = nil; db == nil {
-		return nil
+func (f *File) fill(tx *bbolt.Tx) error {
+	policies, err := tx.CreateBucket(policiesBucket)
+	if err != nil {
+		return err
 	}
-	return db.Close()
+	for _, record := range f.stored.Records {
+		if err := put(policies, keyOf(record.Key()), &record); err != nil {
+			return err
+		}
+	}
+	meta, err := tx.CreateBucket(metaBucket)
+	if err != nil {
+		return err
+	}
+	return meta.Put(versionKey, []byte(strconv.Itoa(state.Version)))
+}
+
+// Close lets another agent have the folder.
+func (f *File) Close() (err error) {
+	if f.db != nil {
+		err = f.db.Close()
+	}
+	return errors.Join(err, f.folder.Close())
 }
