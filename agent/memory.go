@@ -88,12 +88,13 @@ func (w *worker) settleIntents(target targets.State, now time.Time, step time.Du
 	for _, i := range intents {
 		i.Time = i.Time.Add(step)
 		// A driver that adds replicas one by one may have got part of the way.
-		between := (target.Count-i.From)*(i.To-target.Count) > 0
+		explains := i.To == target.Count || (target.Count-i.From)*(i.To-target.Count) > 0
 		switch {
 		case i.Version == target.Version && now.Sub(i.Time) < intentLife:
 			w.progress.Intents = append(w.progress.Intents, i)
-		case i.Version != target.Version && (i.To == target.Count || between && landed == nil):
-			i.To = target.Count
+		case i.Version != target.Version && explains:
+			// Of several that may have landed, the last uses up the rate limit for longest.
+			i.To, i.Exempt = target.Count, i.Exempt && (landed == nil || landed.Exempt)
 			landed = &i.Write
 		}
 	}

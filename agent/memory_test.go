@@ -140,6 +140,18 @@ func TestACrashAroundAWriteNeitherRepeatsNorForgetsIt(t *testing.T) {
 	}
 }
 
+func TestAWriteThatGotPartOfTheWayCountsFromItsLastTry(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.queue, web.scaleErr = 50, errors.New("refused")
+		start(t, fakes{"web": web}, webPolicy)
+		web.set(func() { web.queue = 1000 })
+		pass(5 * time.Minute)
+		web.set(func() { web.count, web.version, web.scaleErr = 3, 1, nil })
+		pass(15 * time.Second)
+		equal(t, "writes", web.written(), "6")
+	})
+}
+
 func TestAPauseSurvivesARestartAndEndsOnTime(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		d := newDisk()
