@@ -1,0 +1,240 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+
+	"hpad/e2e/internal/lab"
+	backend "hpad/internal/backend/nomad"
+	"hpad/internal/manifest"
+	"hpad/internal/secret"
+	"hpad/internal/state"
+	"hpad/internal/state/statetest"
+	"hpad/internal/status"
+	"hpad/scaler"
+)
+
+// noDeployments lets one scale follow another at once.
+const noDeployments = "update { max_parallel = 0 }\n"
+
+// oneStepEachHalfHour lets a test tell whether the last step was remembered.
+func oneStepEachHalfHour(j *job) string {
+	return strings.Replace(j.policy(queueMetric), "behavior {", `behavior {
+    scale_up {
+      policy "Pods" {
+        value          = 1
+        period_seconds = 1800
+      }
+    }`, 1)
+}
+
+func (a *agent) leads() bool { return strings.Contains(a.get("/metrics"), "\nhpad_leader 1\n") }
+
+// takesOver ends the leader with a signal, and returns how long the standby then needs to answer for a synced policy.
+func (a *agent) takesOver(leader *agent, signal syscall.Signal) time.Duration {
+	a.t.Helper()
+	signalled := time.Now()
+	_ = leader.Stop(signal)
+	awaitEqual(a.t, "the takeover", a.leads, true)
+	a.await("a sync", func(s status.Status) bool { return !s.Hpad.LastSyncTime.IsZero() })
+	took := time.Since(signalled)
+	a.t.Logf("took over %s after the leader was %s", took.Round(time.Millisecond), signal)
+	return took
+}
+
+func TestHAStandbyTakesOverWithTheLeadersMemory(t *testing.T) {
+	t.Parallel()
+	j, q := runJob(t, lab.SharedNomad(t), noDeployments+workloadTask), newQueue(t, "40")
+	start := func() *agent {
+		return startAgent(t, append(j.nomad.Env(), "HPAD_HA_PATH="+j.name), oneStepEachHalfHour(j), "--ha", "--prometheus", q.URL)
+	}
+	first := start()
+	first.awaitReady(2)
+	second := start()
+	second.awaitLog("standing by")
+
+	// Clients work against the standby.
+	second.awaitReady(2)
+	second.awaitOutput("pause web", "paused")
+	first.awaitCondition(scaler.ScalingPaused)
+
+	// The margins are for a busy machine. A lease that had to expire would take 15 s at the least.
+	if took := second.takesOver(first, syscall.SIGTERM); took > state.LeaseLife {
+		t.Errorf("a clean stop cost %s", took)
+	}
+	second.awaitCondition(scaler.ScalingPaused)
+	first.Restart(t)
+	awaitEqual(t, "a standby", func() int { return first.linesWith("standing by") }, 1)
+	first.awaitOutput("resume web", "resumed")
+
+	if took := first.takesOver(second, syscall.SIGKILL); took > 40*time.Second {
+		t.Errorf("a death cost %s", took)
+	}
+	first.awaitCondition(scaler.ScaleUpLimit, "no more than 2")
+	first.awaitOutput("events", "SuccessfulRescale", "Paused", "Resumed")
+	equal(t, "the count", j.scaleStatus().Desired, 2)
+	equal(t, "errors", first.linesWith("[ERROR]")+second.linesWith("[ERROR]"), 0)
+}
+
+func TestHALateWriteOfAFormerLeaderIsRejected(t *testing.T) {
+	t.Parallel()
+	j, q := runJob(t, lab.SharedNomad(t), noDeployments+workloadTask), newQueue(t, "40")
+	// The first leader is cut off just as it sends a scale, which the network keeps.
+	var cutOff atomic.Bool
+	mended := make(chan struct{})
+	partition := behindProxy(t, j.nomad.Address, func(r *http.Request) {
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/scale") {
+			cutOff.Store(true)
+		}
+		if cutOff.Load() {
+			select {
+			case <-mended:
+			case <-t.Context().Done():
+			}
+		}
+	})
+	start := func(address string) *agent {
+		return startAgent(t, []string{"NOMAD_ADDR=" + address, "HPAD_HA_PATH=" + j.name}, j.policy(queueMetric), "--ha", "--prometheus", q.URL)
+	}
+	former := start(partition)
+	awaitEqual(t, "the scale request", cutOff.Load, true)
+	q.set("20")
+	next := start(j.nomad.Address)
+	awaitEqual(t, "the takeover", next.leads, true)
+	next.awaitReady(2)
+
+	close(mended)
+	former.awaitLog("standing by")
+	former.awaitReady(2)
+	equal(t, "Nomad's scaling events", len(j.scaleStatus().Events), 1)
+}
+
+func TestHAVariablesOpenOrAreSetAside(t *testing.T) {
+	t.Parallel()
+	nomad := lab.SharedNomad(t)
+	cluster, err := backend.New(t.Context(), backend.Config{Address: nomad.Address})
+	lab.Must(t, err)
+	store := cluster.Store("sample")
+	lab.Must(t, store.Lock().Acquire(t.Context()))
+
+	// The sample was written by the first release, and must never be written again.
+	nomad.Run(t, "var", "put", "@testdata/version-1.nv.json")
+	stored, err := store.Load(t.Context())
+	lab.Must(t, errors.Join(err, statetest.CheckVersion1(stored)))
+
+	nomad.Run(t, "var", "put", "sample/policies/torn", "version=1", "record=AAAA")
+	stored, err = store.Load(t.Context())
+	lab.Must(t, err)
+	mentions(t, stored.Damage, "sample/policies/torn")
+	mentions(t, nomad.Run(t, "var", "list", "sample/damaged"), "sample/damaged/torn")
+
+	lab.Must(t, store.Save(t.Context(), map[manifest.Key]*state.Record{stored.Records[0].Key(): nil}))
+	equal(t, "the records left", nomad.Run(t, "var", "list", "-out", "terse", "sample/policies"), "No variables found")
+
+	nomad.Run(t, "var", "put", "sample/policies/later", "version=2", "record=AAAA")
+	_, err = lab.Output(append(nomad.Env(), "HPAD_HA_PATH=sample"), "hpad", "agent", "--ha", "--listen", "127.0.0.1:0", "--sync-period", "1h")
+	mentions(t, fmt.Sprint(err), "a newer release of hpad wrote it, in format 2")
+}
+
+func TestHASteadyPoliciesWriteNothing(t *testing.T) {
+	t.Parallel()
+	const jobs, groups = 20, 50
+	nomad, q := lab.OwnNomad(t, lab.NomadOptions{}), newQueue(t, "10")
+	var policies strings.Builder
+	for range jobs {
+		// No node has this driver, so the replicas cost nothing.
+		j, body := newJob(t, nomad), noDeployments
+		for i := range groups {
+			body += fmt.Sprintf("group \"g%d\" {\ntask \"app\" { driver = \"java\" }\n}\n", i)
+			fmt.Fprintln(&policies, strings.Replace(policy("NomadGroup", fmt.Sprintf("%s/g%d", j.name, i), queueMetric), `"web"`, fmt.Sprintf(`"%s-%d"`, j.name, i), 1))
+		}
+		j.submit(body)
+	}
+	var writes atomic.Int32
+	address := behindProxy(t, nomad.Address, func(r *http.Request) {
+		if r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/lock") {
+			writes.Add(1)
+		}
+	})
+	start := func() *agent {
+		return startAgent(t, []string{"NOMAD_ADDR=" + address}, policies.String(), "--ha", "--prometheus", q.URL, "--sync-period", "15s")
+	}
+	leader := start()
+	leader.awaitLog("leading")
+	standby := start()
+
+	// A change can wait 30 s to be stored, so a shorter silence would show nothing.
+	last, changed := int32(0), time.Now()
+	lab.Await(t, "35 s with no write", func() error {
+		if now := writes.Load(); now != last {
+			last, changed = now, time.Now()
+		}
+		if last < jobs*groups || time.Since(changed) < 35*time.Second {
+			return fmt.Errorf("%d writes so far", last)
+		}
+		return nil
+	})
+	t.Logf("%d writes for the start of %d policies", last, jobs*groups)
+	standby.takesOver(leader, syscall.SIGTERM)
+}
+
+func TestHANomadJobScalesWithItsOwnIdentity(t *testing.T) {
+	t.Parallel()
+	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true, AllocationStats: true})
+	program, err := exec.LookPath("hpad")
+	lab.Must(t, err)
+	nomad.Run(t, "var", "put", "nomad/jobs/hpad", "token=s3cret")
+	nomad.Run(t, "job", "run", "-detach", "-var", "driver=raw_exec", "-var", "hpad="+program, "../configs/nomad/hpad.nomad.hcl")
+	t.Cleanup(func() { nomad.Run(t, "job", "stop", "hpad") })
+	j := runJob(t, nomad, noDeployments+workloadTask+`scaling {
+  min = 1
+  max = 3
+  policy {
+    hpa {
+      metric "Resource" "memory" { average_value = 1 }
+      metric "Resource" "cpu" { average_utilization = 1000 }
+    }
+  }
+}`)
+
+	var instances []*agent
+	lab.Await(t, "two instances", func() error {
+		found, _, err := nomad.API.Services().Get("hpad", nil)
+		if len(found) != 2 {
+			return fmt.Errorf("%d are registered: %w", len(found), err)
+		}
+		for _, service := range found {
+			a := &agent{t: t}
+			a.client.Address, a.client.Token = fmt.Sprintf("%s:%d", service.Address, service.Port), secret.Token{Value: "s3cret"}
+			instances = append(instances, a)
+		}
+		return nil
+	})
+	lab.Await(t, "the missing right to be named", func() error {
+		if _, err := instances[0].client.Policies(t.Context()); !hasAll(fmt.Sprint(err), "needs the capability", "on the variables hpad/*") {
+			return fmt.Errorf("got %w", err)
+		}
+		return nil
+	})
+
+	nomad.Run(t, "acl", "policy", "apply", "-namespace", api.DefaultNamespace, "-job", "hpad", "hpad", "../configs/nomad/hpad.acl.hcl")
+	for _, a := range instances {
+		a.awaitReady(3)
+		a.await("both metrics", func(s status.Status) bool {
+			return !slices.ContainsFunc(s.CurrentMetrics, func(m status.Metric) bool { return m.Current().AverageValue == nil })
+		})
+	}
+	equal(t, "the count", j.scaleStatus().Desired, 3)
+}
