@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	// Mozilla's root certificates, used only where the system has none, as in the image.
+	_ "golang.org/x/crypto/x509roots/fallback"
 
 	"hpad/internal/text"
 )
@@ -20,15 +22,18 @@ func main() {
 	root := &cobra.Command{
 		Use:           "hpad",
 		Short:         "The Kubernetes HorizontalPodAutoscaler for Nomad, Docker Compose and plain processes",
+		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	addGroup(root, "Run policies:", agentCommand(), autoscaleCommand())
-	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), metricsCommand(), pauseCommand(), resumeCommand())
+	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), metricsCommand(), pauseCommand(), resumeCommand(), healthCommand())
 	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand())
+	root.AddCommand(versionCommand())
 
 	err := root.Execute()
 	if err == nil {
