@@ -1,28 +1,62 @@
 # `make` builds bin/hpad. The README describes the other targets.
 ON ?= process
 E2E ?= .
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build test e2e lint demo shop
+cache := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hpad-ci
+nfpm_version := v2.48.0
+nfpm := $(cache)/nfpm-$(nfpm_version)/nfpm
+systemd_root := $(cache)/systemd-root.tar
+isolate = PATH="$(CURDIR)/bin:$(CURDIR)/bin/e2e:$$PATH" ./isolate
+
+.PHONY: build test e2e soak workload lint demo shop dist image image-binary
+
+# In a clone, `hpad version` names the commit even where GOFLAGS turns that off.
+stamp = $(shell git rev-parse HEAD >/dev/null 2>&1 && echo -buildvcs=auto)
 
 build:
-	CGO_ENABLED=0 go build -o bin/hpad ./cmd/hpad
+	CGO_ENABLED=0 go build $(stamp) -o bin/hpad ./cmd/hpad
 
 test:
 	go test $(TESTFLAGS) ./...
 
 # Everything is built first, since nothing can be fetched from inside the namespaces.
-e2e: build shop
-	CGO_ENABLED=0 go build -o bin/e2e/workload ./e2e/workload
+# The package under test lacks only -trimpath, which would compile everything once more.
+e2e: $(systemd_root) build shop workload $(nfpm)
+	NFPM="$(nfpm)" BUILDFLAGS="$(stamp)" packaging/dist linux/$(ARCH)
 	CGO_ENABLED=0 go test -c -tags e2e -o bin/e2e/e2e.test ./e2e
-	cd e2e && PATH="$(CURDIR)/bin:$(CURDIR)/bin/e2e:$$PATH" ./isolate e2e.test -test.v -test.parallel 6 -test.timeout 15m -test.run '$(E2E)'
+	cd e2e && SYSTEMD_ROOT="$(systemd_root)" $(isolate) e2e.test -test.v -test.parallel 6 -test.timeout 15m -test.run '$(E2E)'
+
+soak: build workload
+	CGO_ENABLED=0 go test -c -tags e2e,soak -o bin/e2e/soak.test ./e2e
+	cd e2e && $(isolate) soak.test -test.v -test.timeout 30m -test.run '^TestSoak$$'
+
+workload:
+	CGO_ENABLED=0 go build -o bin/e2e/workload ./e2e/workload
 
 lint:
-	go vet -tags e2e ./...
+	go vet -tags e2e,soak ./...
 	GOOS=darwin go vet ./cmd/...
-	golangci-lint run
+	golangci-lint run --build-tags e2e,soak
 
 demo: build shop
 	examples/demo/run $(ON)
 
 shop:
 	CGO_ENABLED=0 go build -o bin/demo/shop ./examples/demo/shop
+
+dist: $(nfpm)
+	NFPM="$(nfpm)" BUILDFLAGS="$(stamp) -trimpath" packaging/dist $(PLATFORMS)
+
+image: image-binary
+	docker build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) --tag hpad .
+
+image-binary:
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build $(stamp) -trimpath -ldflags=-s -o dist/hpad-linux-$(ARCH) ./cmd/hpad
+
+$(nfpm):
+	CGO_ENABLED=0 GOBIN="$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(nfpm_version)
+
+$(systemd_root):
+	e2e/systemd-root "$@"
