@@ -9,7 +9,7 @@ services:
     restart: unless-stopped
     deploy:
       resources:
-        reservations: {cpus: "0.05"}
+        reservations: {cpus: "0.02"}
         limits: {cpus: "0.2"}
     x-hpa:
       minReplicas: 1
