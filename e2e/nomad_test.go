@@ -59,6 +59,7 @@ func TestNomadKeepsTheTargetContract(t *testing.T) {
 
 func TestNomadRejectsAWriteThatLostARace(t *testing.T) {
 	t.Parallel()
+	lab.RequireNomad(t, "1.8.2", "check-and-set on scales")
 	j := runJob(t, lab.SharedNomad(t), "update { max_parallel = 0 }\n"+workloadTask)
 	// Someone else scales at the last moment, which only Nomad's own check can catch.
 	target := nomadTarget(t, behindProxy(t, j.nomad.Address, func(r *http.Request) {
@@ -76,6 +77,30 @@ func TestNomadRejectsAWriteThatLostARace(t *testing.T) {
 	state, err := target.Observe(t.Context())
 	lab.Must(t, err)
 	equal(t, "the count right after the conflict", state.Count, 2)
+}
+
+func TestAnOldNomadIsToldOfAtTheStart(t *testing.T) {
+	t.Parallel()
+	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
+	_, err := nomad.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: `namespace "default" { capabilities = ["list-jobs", "read-job", "scale-job"] }`}, nil)
+	lab.Must(t, err)
+	least, _, err := nomad.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{"hpad"}}, nil)
+	lab.Must(t, err)
+
+	// The least token may not ask for the version.
+	for token, verdict := range map[string]string{nomad.Token: " lacks ", least.SecretID: "older than 1.8"} {
+		a := startAgent(t, append(nomad.Env(), "NOMAD_TOKEN="+token), policy("NomadGroup", "missing/web", ""))
+		warnings := 0
+		if lab.NomadIsBefore(t, "1.8.0") {
+			a.awaitLog("[WARN]", "this Nomad is old", verdict, "check-and-set")
+			warnings = 1
+		}
+		if lab.NomadIsBefore(t, "1.7.0") {
+			a.awaitLog("this Nomad is old", "--ha is refused")
+		}
+		a.awaitSyncs(2)
+		equal(t, "warnings of its age", a.linesWith("OldNomad"), warnings)
+	}
 }
 
 func TestASteadyNomadJobCostsNoRequests(t *testing.T) {
@@ -126,7 +151,7 @@ func TestNomadScaleWaitsForADeploymentAndFollowsItsEnd(t *testing.T) {
 	event := j.scaleStatus().Events[0]
 	equal(t, "the message in Nomad", event.Message, "hpad: the count of 1 is too low: minReplicas allows no fewer than 2")
 	equal(t, "lines about the deferral", a.linesWith("[INFO]", "scale deferred"), 1)
-	equal(t, "warnings and errors", a.linesWith("[WARN]")+a.linesWith("[ERROR]"), 0)
+	equal(t, "warnings and errors", a.linesWith("[WARN]")+a.linesWith("[ERROR]"), a.linesWith("OldNomad"))
 	t.Logf("scaled %s after the deployment ended", time.Unix(0, int64(event.Time)).Sub(ended))
 }
 

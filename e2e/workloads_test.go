@@ -138,7 +138,12 @@ const (
 
 func newProject(t *testing.T, text string) *project {
 	t.Helper()
-	p := &project{control: newControl(t), docker: lab.SharedDocker(t), name: uniqueName()}
+	return newProjectOn(t, lab.SharedDocker(t), text)
+}
+
+func newProjectOn(t *testing.T, docker *lab.Docker, text string) *project {
+	t.Helper()
+	p := &project{control: newControl(t), docker: docker, name: uniqueName()}
 	p.file = filepath.Join(lab.Dir(t), "compose.yaml")
 	p.write(text)
 	t.Cleanup(func() {

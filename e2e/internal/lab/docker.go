@@ -4,30 +4,49 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"syscall"
 	"testing"
 )
 
 // Image has the workload program and busybox. No image is pulled.
 const Image = "lab/workload:1"
 
-// Docker is an engine that all tests share.
-type Docker struct{ Host string }
+// Docker is an engine with Image in it.
+type Docker struct {
+	Host   string
+	Engine *Daemon
+}
 
 var sharedDocker shared[Docker]
 
-// SharedDocker returns the engine, with Image in it.
+// SharedDocker returns the engine that all tests share.
 func SharedDocker(t testing.TB) *Docker {
 	t.Helper()
+	return sharedDocker.get(func() *Docker { return startDocker(t) })
+}
+
+// OwnDocker returns an engine for one test. Two would fight over a bridge and its firewall rules,
+// so this one has a network of its own, and its containers cannot be reached.
+func OwnDocker(t testing.TB) *Docker {
+	t.Helper()
+	d := startDocker(t, "unshare", "--net")
+	t.Cleanup(func() { _ = d.Engine.Stop(syscall.SIGTERM) })
+	return d
+}
+
+func startDocker(t testing.TB, wrapper ...string) *Docker {
+	t.Helper()
 	Require(t, "dockerd", "docker", "docker-compose", "busybox", "workload")
-	return sharedDocker.get(func() *Docker {
-		dir := Dir(t)
-		d := &Docker{Host: "unix://" + dir + "/docker.sock"}
-		config := Write(t, dir, "daemon.json", `{"default-address-pools": [{"base": "172.30.0.0/16", "size": 24}]}`)
-		daemon := Start(t, nil, "dockerd", "--config-file", config, "--data-root", dir+"/data", "--host", d.Host)
-		Await(t, "the Docker engine", func() error { return daemon.Logged("API listen on") })
-		d.Import(t, Image)
-		return d
-	})
+	dir := Dir(t)
+	d := &Docker{Host: "unix://" + dir + "/docker.sock"}
+	config := Write(t, dir, "daemon.json", `{"default-address-pools": [{"base": "172.30.0.0/16", "size": 24}]}`)
+	d.Engine = Start(t, nil, slices.Concat(wrapper, []string{
+		"dockerd", "--config-file", config, "--host", d.Host, "--data-root", dir + "/data", "--exec-root", dir + "/run", "--pidfile", dir + "/pid",
+	})...)
+	Await(t, "the Docker engine", func() error { return d.Engine.Logged("API listen on") })
+	d.Import(t, Image)
+	return d
 }
 
 // Env is the variable that points a client at the engine.

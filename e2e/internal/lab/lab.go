@@ -128,6 +128,12 @@ func (d *Daemon) Stop(signal syscall.Signal) error {
 	return d.command.Wait()
 }
 
+// Signal sends a signal that does not end the daemon.
+func (d *Daemon) Signal(t testing.TB, signal syscall.Signal) {
+	t.Helper()
+	Must(t, d.command.Process.Signal(signal))
+}
+
 // Log returns all that the daemon has printed.
 func (d *Daemon) Log() string {
 	text, _ := os.ReadFile(d.log)

@@ -3,10 +3,13 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
+	"golang.org/x/mod/semver"
 
 	"hpad/internal/testcert"
 )
@@ -28,8 +31,37 @@ type NomadOptions struct {
 	AllocationStats bool
 	ACLs            bool
 	MutualTLS       bool
+	// Patient keeps the server from giving up on a client that has gone silent.
+	Patient bool
 	// Docker, if set, is the engine for the docker driver.
 	Docker *Docker
+}
+
+var nomadVersion = sync.OnceValues(func() (string, error) {
+	out, err := Output([]string{"CHECKPOINT_DISABLE=1"}, "nomad", "version")
+	for word := range strings.FieldsSeq(out) {
+		if semver.IsValid(word) {
+			return strings.TrimSuffix(semver.Canonical(word), semver.Prerelease(word)), err
+		}
+	}
+	return "", errors.Join(err, fmt.Errorf("no version in %q", out))
+})
+
+// NomadIsBefore reports whether the Nomad that the tests run is older than a version such as "1.7.0".
+func NomadIsBefore(t testing.TB, version string) bool {
+	t.Helper()
+	Require(t, "nomad")
+	installed, err := nomadVersion()
+	Must(t, err)
+	return semver.Compare(installed, "v"+version) < 0
+}
+
+// RequireNomad skips a test of a feature that came with a later version.
+func RequireNomad(t testing.TB, version, feature string) {
+	t.Helper()
+	if NomadIsBefore(t, version) {
+		t.Skipf("Nomad has no %s before %s", feature, version)
+	}
 }
 
 var sharedNomad shared[Nomad]
@@ -78,6 +110,7 @@ ports {
 server {
   enabled          = true
   bootstrap_expect = 1
+  heartbeat_grace  = %q
   default_scheduler_config { memory_oversubscription_enabled = true }
 }
 `
@@ -131,8 +164,12 @@ func startNomad(t testing.TB, options NomadOptions) *Nomad {
 		n.Address, n.TLS = fmt.Sprintf("https://127.0.0.1:%d", http), api.TLSConfig{CACert: ca.Cert, ClientCert: user.Cert, ClientKey: user.Key}
 	}
 	common := Write(t, dir, "common.hcl", settings)
+	grace := "10s" // Nomad's default
+	if options.Patient {
+		grace = "1h"
+	}
 	n.Server = Start(t, nil, "nomad", "agent", "-data-dir", dir+"/server", "-config", common,
-		"-config", Write(t, dir, "server.hcl", fmt.Sprintf(serverConfig, http, rpc, Port())))
+		"-config", Write(t, dir, "server.hcl", fmt.Sprintf(serverConfig, http, rpc, Port(), grace)))
 	// A client that registers before the keyring exists waits a long time to try again.
 	Await(t, "the Nomad server", func() error { return n.Server.Logged("initialized keyring") })
 
