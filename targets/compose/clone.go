@@ -44,8 +44,13 @@ func (t *target) planClones(ctx context.Context, s *service) (clonePlan, error) 
 	return plan, err
 }
 
-// clone creates and starts one container, or leaves nothing behind.
-func (p clonePlan) clone(ctx context.Context, number int) (id string, err error) {
+// draft is a clone that has been created, and the networks that it has yet to join.
+type draft struct {
+	id, name  string
+	endpoints map[string]*network.EndpointSettings
+}
+
+func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
 	prefix, _ := namePrefix(p.service.template)
 	name := prefix + strconv.Itoa(number)
 	config, host := p.config(number), p.hostConfig()
@@ -61,16 +66,21 @@ func (p clonePlan) clone(ctx context.Context, number int) (id string, err error)
 	createCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	if err := ctx.Err(); err != nil {
-		return "", err
+		return draft{}, err
 	}
 	created, err := p.engine.Client.ContainerCreate(createCtx, config, host, first, nil, name)
 	if err != nil {
-		return "", fmt.Errorf("creating %s: %w", name, err)
+		return draft{}, fmt.Errorf("creating %s: %w", name, err)
 	}
-	if err := p.prepareAndStart(ctx, created.ID, endpoints); err != nil {
-		return "", errors.Join(fmt.Errorf("starting %s: %w", name, err), p.discard(ctx, created.ID))
+	return draft{created.ID, name, endpoints}, nil
+}
+
+// finish starts a draft, or removes it.
+func (p clonePlan) finish(ctx context.Context, d draft) error {
+	if err := p.prepareAndStart(ctx, d.id, d.endpoints); err != nil {
+		return errors.Join(fmt.Errorf("starting %s: %w", d.name, err), p.discard(ctx, d.id))
 	}
-	return created.ID, nil
+	return nil
 }
 
 func (p clonePlan) prepareAndStart(ctx context.Context, id string, endpoints map[string]*network.EndpointSettings) error {

@@ -27,8 +27,8 @@ type target struct {
 
 	// departures are stored, since the engine cannot tell a container that we stopped from one that crashed.
 	departures []state.Departure
-	// wasWriting is set if the last agent may have died in a write. Tidied is set once its leftovers are seen to.
-	wasWriting, tidied bool
+	// writes is set once this policy may have made a clone. An agent that only watches must remove none.
+	writes bool
 
 	readiness readiness.Tracker
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
@@ -38,7 +38,7 @@ type target struct {
 
 // New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
 func New(engine *backend.Backend, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener workload.Listener) targets.Target {
-	t := &target{engine: engine, id: id, listener: listener, departures: past.Departures, wasWriting: past.Intents != nil}
+	t := &target{engine: engine, id: id, listener: listener, departures: past.Departures, writes: past.Intents != nil || !past.LastScale.IsZero()}
 	for _, metric := range metrics {
 		if metric.Target.Type == scaler.UtilizationTarget {
 			t.needed = append(t.needed, scaler.Resource(metric.Name))
@@ -49,14 +49,10 @@ func New(engine *backend.Backend, id backend.ServiceID, metrics []scaler.Metric,
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	s, err := t.look(ctx)
-	if err == nil && !t.tidied {
-		if t.tidied = true; t.finishLeftovers(ctx, s) {
-			s, err = t.look(ctx)
-		}
-	}
 	if err != nil {
 		return targets.State{}, err
 	}
+	t.finishLeftovers(ctx, s)
 	requests, notes := s.requests(t.needed)
 	seen := targets.State{
 		Count:    s.count(),
@@ -93,6 +89,7 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, busy)
 	}
 
+	t.writes = true
 	t.sweep(ctx, s)
 	reached := request.Count
 	if request.Count < s.count() {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/docker/docker/api/types/container"
@@ -34,18 +35,40 @@ func (t *target) grow(ctx context.Context, s *service, n int) (int, error) {
 		return 0, err
 	}
 
-	ids := make([]string, n)
-	var clones errgroup.Group
-	clones.SetLimit(parallelClones)
-	for i := range n {
-		clones.Go(func() (err error) {
-			ids[i], err = plan.clone(ctx, s.nextNumber()+i)
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = s.nextNumber() + i
+	}
+	drafts, createErr := tryEach(numbers, func(number int) (draft, error) { return plan.create(ctx, number) })
+	var created []string
+	for _, d := range drafts {
+		created = append(created, d.id)
+	}
+	t.markUnfinished(ctx, s, removeAfterStop, created...)
+	started, startErr := tryEach(drafts, func(d draft) (string, error) { return d.id, plan.finish(ctx, d) })
+	t.markFinished(ctx, started...)
+	kept, err := t.review(ctx, s, started)
+	return kept, cmp.Or(createErr, startErr, err)
+}
+
+// tryEach works on several items at once. It returns the results of those that succeeded, and the first error.
+func tryEach[T, R any](items []T, work func(T) (R, error)) (results []R, err error) {
+	var mu sync.Mutex
+	var calls errgroup.Group
+	calls.SetLimit(parallelClones)
+	for _, item := range items {
+		calls.Go(func() error {
+			result, err := work(item)
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil {
+				results = append(results, result)
+			}
 			return err
 		})
 	}
-	failure := clones.Wait()
-	kept, err := t.review(ctx, s, slices.DeleteFunc(ids, func(id string) bool { return id == "" }))
-	return kept, cmp.Or(failure, err)
+	err = calls.Wait()
+	return results, err
 }
 
 // review takes back the clones that died at once, and all of them if the user stopped the service meanwhile.
@@ -88,6 +111,7 @@ func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 	if err := s.definition.PostStart.Err; err != nil {
 		return 0, err
 	}
+	t.markUnfinished(ctx, s, keepAfterStop, s.template.ID)
 	if err := t.start(ctx, s.template.ID, s.definition.PostStart.Value); err != nil {
 		// It may have started before its hook failed, and must stay ours to try again.
 		if started, inspectErr := t.engine.Client.ContainerInspect(context.WithoutCancel(ctx), s.template.ID); inspectErr == nil {
@@ -95,6 +119,7 @@ func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 		}
 		return 0, err
 	}
+	t.markFinished(ctx, s.template.ID)
 	if n == 1 {
 		return 1, nil
 	}

@@ -21,6 +21,8 @@ type service struct {
 	name string
 	// members make up the count. Retiring are those that we are stopping.
 	all, members, retiring []backend.Container
+	// leftovers are those of the retiring whose stop has yet to begin again.
+	leftovers []backend.Container
 	// template is the container to clone: the newest that is up, if any is.
 	template backend.Container
 	// parked is set if the service is at zero by our doing, and the template is the container kept for that.
@@ -47,6 +49,8 @@ func (t *target) look(ctx context.Context) (*service, error) {
 		switch {
 		case retiring[c.ID]:
 			s.retiring = append(s.retiring, c)
+		case t.isLeftover(c):
+			s.retiring, s.leftovers = append(s.retiring, c), append(s.leftovers, c)
 		case !t.isParked(c) && !isAbandoned(c):
 			s.members = append(s.members, c)
 		}

@@ -65,16 +65,10 @@ func (t *target) retire(ctx context.Context, s *service, then afterStop, contain
 		return
 	}
 	var departures []state.Departure
-	for _, c := range s.all {
-		if departure, found := t.departureOf(c); found && !slices.ContainsFunc(containers, func(now backend.Container) bool { return now.ID == c.ID }) {
-			departures = append(departures, departure)
-		}
-	}
 	for _, c := range containers {
 		departures = append(departures, state.Departure{ID: c.ID, Started: c.StartedAt(), Kept: then == keepAfterStop})
 	}
-	t.departures = departures
-	t.listener.Departing(ctx, departures)
+	t.depart(ctx, s, departures...)
 	for _, c := range containers {
 		t.stopInBackground(s, c, then)
 	}
@@ -89,7 +83,7 @@ func (t *target) stopInBackground(s *service, c backend.Container, then afterSto
 		}
 		// Not found and conflict mean that someone else removed it first.
 		if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
-			t.listener.Warn(failedRemove, fmt.Sprintf("%s counts as a replica again: %v", c.PlainName(), err))
+			t.listener.Warn(failedRemove, fmt.Sprintf("%s is still there, and the next sync tries again: %v", c.PlainName(), err))
 		}
 	})
 }

@@ -1,0 +1,63 @@
+package compose
+
+import (
+	"context"
+	"slices"
+
+	backend "hpad/internal/backend/docker"
+	"hpad/internal/state"
+)
+
+// departureOf is not found once anyone has started the container again: a stop after that is theirs.
+func (t *target) departureOf(c backend.Container) (state.Departure, bool) {
+	i := slices.IndexFunc(t.departures, func(d state.Departure) bool {
+		return d.ID == c.ID && (isUnfinished(d) || d.Started.Equal(c.StartedAt()))
+	})
+	if i < 0 {
+		return state.Departure{}, false
+	}
+	return t.departures[i], true
+}
+
+// isParked reports whether we keep the container, stopped, while its service is at zero.
+func (t *target) isParked(c backend.Container) bool {
+	departure, _ := t.departureOf(c)
+	return departure.Kept
+}
+
+// depart has departures stored, beside those of the service's other containers.
+func (t *target) depart(ctx context.Context, s *service, departures ...state.Departure) {
+	for _, c := range s.all {
+		if old, found := t.departureOf(c); found && !slices.ContainsFunc(departures, func(d state.Departure) bool { return d.ID == c.ID }) {
+			departures = append(departures, old)
+		}
+	}
+	t.storeDepartures(ctx, departures)
+}
+
+// storeDepartures takes a slice that is never changed again, since the agent reads it in the background.
+func (t *target) storeDepartures(ctx context.Context, departures []state.Departure) {
+	if !slices.Equal(departures, t.departures) {
+		t.departures = departures
+		t.listener.Departing(ctx, departures)
+	}
+}
+
+// markUnfinished comes before we start containers that have post_start hooks. The engine cannot tell
+// whether those ran, so each container departs, whenever it started, unless markFinished follows.
+func (t *target) markUnfinished(ctx context.Context, s *service, then afterStop, ids ...string) {
+	if len(s.definition.PostStart.Value) == 0 {
+		return
+	}
+	var departures []state.Departure
+	for _, id := range ids {
+		departures = append(departures, state.Departure{ID: id, Kept: then == keepAfterStop})
+	}
+	t.depart(ctx, s, departures...)
+}
+
+func (t *target) markFinished(ctx context.Context, ids ...string) {
+	t.storeDepartures(ctx, slices.DeleteFunc(slices.Clone(t.departures), func(d state.Departure) bool { return slices.Contains(ids, d.ID) }))
+}
+
+func isUnfinished(d state.Departure) bool { return d.Started.IsZero() }
