@@ -122,11 +122,12 @@ func TestOutageOfTheNomadServer(t *testing.T) {
 
 func TestOutageOfANomadClient(t *testing.T) {
 	t.Parallel()
-	noMemory := scaler.ResourceMetric.FailureReason()
 	// With the queue empty, only the missing memory use holds the count.
-	holdsUnmeasured := func(o outage, j *job) {
+	holdsUnmeasured := func(o outage, j *job, cause string) {
 		o.t.Helper()
+		o.await("no memory use", func(s status.Status) bool { return s.CurrentMetrics[0].Current().AverageValue == nil })
 		o.setQueue(o.t, "0")
+		o.awaitCondition(scaler.ResourceMetric.FailureReason(), cause)
 		o.holds()
 		equal(o.t, "the count", j.scaleStatus().Desired, 3)
 	}
@@ -134,9 +135,7 @@ func TestOutageOfANomadClient(t *testing.T) {
 		t.Parallel()
 		o, j := prepareNomadOutage(t, lab.NomadOptions{Patient: true})
 		_ = j.nomad.Client.Stop(syscall.SIGKILL)
-		o.setQueue(t, "20")
-		o.awaitCondition(noMemory)
-		holdsUnmeasured(o, j)
+		holdsUnmeasured(o, j, "No path to node")
 		j.nomad.Client.Restart(t)
 		j.awaitMeasured()
 		o.resumes("3>1")
@@ -145,9 +144,7 @@ func TestOutageOfANomadClient(t *testing.T) {
 		t.Parallel()
 		o, j := prepareNomadOutage(t, lab.NomadOptions{Patient: true})
 		j.nomad.Client.Signal(t, syscall.SIGSTOP)
-		o.setQueue(t, "20")
-		o.awaitCondition(noMemory, "did not answer")
-		holdsUnmeasured(o, j)
+		holdsUnmeasured(o, j, "did not answer")
 		j.nomad.Client.Signal(t, syscall.SIGCONT)
 		j.awaitMeasured()
 		o.resumes("3>1")
@@ -156,9 +153,8 @@ func TestOutageOfANomadClient(t *testing.T) {
 		t.Parallel()
 		o, j := prepareNomadOutage(t, lab.NomadOptions{})
 		j.nomad.Client.Signal(t, syscall.SIGSTOP)
-		o.setQueue(t, "0")
 		o.awaitCondition("NoRoom", "3 of 3 replicas", "no node is ready")
-		holdsUnmeasured(o, j)
+		holdsUnmeasured(o, j, "no replica is running")
 		j.nomad.Client.Signal(t, syscall.SIGCONT)
 		j.awaitMeasured()
 		o.resumes("3>1")
@@ -167,31 +163,45 @@ func TestOutageOfANomadClient(t *testing.T) {
 
 func TestOutageOfDocker(t *testing.T) {
 	t.Parallel()
-	// On SIGTERM the engine signals each container, as someone who stops the service would.
-	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "stopped": syscall.SIGTERM} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			p := newProjectOn(t, lab.OwnDocker(t), idleService+"    restart: always\n")
-			p.compose("up", "--detach", "--scale", "web=3")
-			o := prepareOutage(t, p.docker.Env(), p.policy)
-			_ = p.docker.Engine.Stop(signal)
-			o.awaitCondition(scaler.FailedGetScale, "Cannot connect to the Docker daemon")
-			o.setQueue(t, "0")
-			o.holds()
+	survives := func(t *testing.T, service string, end func(outage, *project)) {
+		t.Helper()
+		p := newProjectOn(t, lab.OwnDocker(t), service+"    restart: always\n")
+		p.compose("up", "--detach", "--scale", "web=3")
+		o := prepareOutage(t, p.docker.Env(), p.policy)
+		end(o, p)
+		o.awaitCondition(scaler.FailedGetScale, "Cannot connect to the Docker daemon")
+		o.setQueue(t, "0")
+		o.holds()
 
-			o.setQueue(t, "40")
-			p.docker.Engine.Restart(t)
-			lab.Await(t, "the engine and its containers", func() error {
-				ids, err := lab.Output(p.docker.Env(), "docker", "ps", "--quiet", "--filter", "status=running")
-				if err == nil && len(strings.Fields(ids)) < 3 {
-					return fmt.Errorf("only %q run", ids)
-				}
-				return err
-			})
-			o.resumes("3>4")
-			p.awaitOnly("1 2 3 4")
+		o.setQueue(t, "40")
+		p.docker.Engine.Restart(t)
+		lab.Await(t, "the engine and its containers", func() error {
+			ids, err := lab.Output(p.docker.Env(), "docker", "ps", "--quiet", "--filter", "status=running")
+			if err == nil && len(strings.Fields(ids)) < 3 {
+				return fmt.Errorf("only %q run", ids)
+			}
+			return err
 		})
+		o.resumes("3>4")
+		p.awaitOnly("1 2 3 4")
 	}
+	t.Run("stopped", func(t *testing.T) {
+		t.Parallel()
+		survives(t, idleService, func(_ outage, p *project) { lab.Must(t, p.docker.Engine.Stop(syscall.SIGTERM)) })
+	})
+	// No event ever tells of the end of that stop.
+	t.Run("killed while someone stops a container", func(t *testing.T) {
+		t.Parallel()
+		survives(t, slowToStop, func(o outage, p *project) {
+			diary := p.diary(1)
+			p.docker.Run(t, "kill", "--signal", "USR1", p.container(1))
+			o.setQueue(t, "40")
+			o.awaitCondition(scaler.ScaleDeferred, "someone is stopping")
+			_ = p.docker.Engine.Stop(syscall.SIGKILL)
+			lab.Write(t, p.dir, "go", "")
+			awaitEqual(t, "the stop", diary, "signal drained")
+		})
+	})
 }
 
 func TestOutageOfDockerInTheMiddleOfAStop(t *testing.T) {
@@ -203,7 +213,7 @@ func TestOutageOfDockerInTheMiddleOfAStop(t *testing.T) {
 	a := startAgent(t, env, p.policy(steadyMemory))
 	trap.awaitCatch()
 	// Its hook has run, so it serves nobody, and must go even where no later write would take it.
-	lab.Must(t, a.client.Pause(t.Context(), survivor{}.key(), status.PauseRequest{}))
+	lab.Must(t, a.client.Pause(t.Context(), webKey, status.PauseRequest{}))
 	lab.Write(t, p.dir, "go", "")
 	trap.fail()
 	a.awaitLog("[WARN]", "FailedRemove", p.container(2))

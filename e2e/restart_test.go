@@ -26,6 +26,8 @@ const (
 	hungryMemory = `metric "Resource" "memory" { average_value = 1 }`
 )
 
+var webKey = manifest.Key{Namespace: manifest.DefaultNamespace, Name: "web"}
+
 // survivor is an agent with a state folder.
 type survivor struct {
 	*agent
@@ -52,14 +54,10 @@ func (s survivor) crashAndRestart() {
 	s.Restart(s.t)
 }
 
-func (survivor) key() manifest.Key {
-	return manifest.Key{Namespace: manifest.DefaultNamespace, Name: "web"}
-}
-
 func (s survivor) pin(count int) {
 	s.t.Helper()
 	s.awaitSyncs(0)
-	lab.Must(s.t, s.client.Pause(s.t.Context(), s.key(), status.PauseRequest{Replicas: &count}))
+	lab.Must(s.t, s.client.Pause(s.t.Context(), webKey, status.PauseRequest{Replicas: &count}))
 }
 
 // eventsOf returns the messages of the events with a reason.
@@ -122,8 +120,9 @@ func forgetsNothing(t *testing.T, s subject, flags ...string) {
 	events := a.eventsOf("SuccessfulRescale")
 	equal(t, "events of scales", len(events), 1)
 
+	a.crash()
 	killed := time.Now()
-	a.crashAndRestart()
+	a.Restart(t)
 	after := a.awaitSyncs(2)
 	first := trace.since(killed)[0]
 	equal(t, "the first count after the restart", first.Count, 3)
@@ -135,7 +134,7 @@ func forgetsNothing(t *testing.T, s subject, flags ...string) {
 	awaitEqual(t, "the replicas", s.running, 3)
 
 	// A pause is stored before it is confirmed.
-	lab.Must(t, a.client.Pause(t.Context(), a.key(), status.PauseRequest{}))
+	lab.Must(t, a.client.Pause(t.Context(), webKey, status.PauseRequest{}))
 	a.crashAndRestart()
 	q.set("0")
 	a.await("the pause to hold back a scale-down", func(s status.Status) bool {
@@ -148,7 +147,7 @@ func forgetsNothing(t *testing.T, s subject, flags ...string) {
 	q.set("")
 	a.awaitLog("is empty")
 	a.await("no reading", func(s status.Status) bool { return s.Hpad.WantedReplicas == nil })
-	lab.Must(t, a.client.Resume(t.Context(), a.key()))
+	lab.Must(t, a.client.Resume(t.Context(), webKey))
 	killed = time.Now()
 	a.crashAndRestart()
 	a.awaitSyncs(2)

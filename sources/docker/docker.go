@@ -27,9 +27,9 @@ func New(life context.Context, engine *backend.Backend, service backend.ServiceI
 		if err := json.NewDecoder(response.Body).Decode(&stats); err != nil {
 			return nil, err
 		}
-		// The engine answers for a stopped container too, with zeros.
+		// The engine answers with zeros for a stopped container, and for one whose cgroup it cannot read.
 		if stats.Read.IsZero() {
-			return nil, errors.New("the container is not running")
+			return nil, errors.New("the engine has no stats for the container: it has just stopped, or the engine's log says why")
 		}
 		return map[string]usage.Figures{service.Service: figures(stats)}, nil
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/events"
 	"github.com/docker/docker/api/types/filters"
 )
@@ -81,6 +82,9 @@ func (b *Backend) readEvents(life context.Context) error {
 	if _, err := b.Client.ServerVersion(ctx); err != nil {
 		return err
 	}
+	if err := b.forgetMissedStops(ctx); err != nil {
+		return err
+	}
 	options := events.ListOptions{
 		Since: eventReplay.String(),
 		Filters: filters.NewArgs(
@@ -97,6 +101,25 @@ func (b *Backend) readEvents(life context.Context) error {
 			return err
 		}
 	}
+}
+
+// forgetMissedStops drops those that ended while we were not listening. An engine that restarted replays nothing.
+func (b *Backend) forgetMissedStops(ctx context.Context) error {
+	b.mu.Lock()
+	stops := maps.Clone(b.stops)
+	b.mu.Unlock()
+	for id, stop := range stops {
+		found, err := b.Client.ContainerInspect(ctx, id)
+		if err != nil && !errdefs.IsNotFound(err) {
+			return err
+		}
+		if c := (Container{found}); err != nil || !c.State.Running || c.StartedAt().After(stop.Signalled) {
+			b.mu.Lock()
+			delete(b.stops, id)
+			b.mu.Unlock()
+		}
+	}
+	return nil
 }
 
 func (b *Backend) note(event events.Message) {
