@@ -42,6 +42,12 @@ func oneStepEachHalfHour(j *job) string {
 
 func (a *agent) leads() bool { return strings.Contains(a.get("/metrics"), "\nhpad_leader 1\n") }
 
+func haNomad(t *testing.T) *lab.Nomad {
+	t.Helper()
+	lab.RequireNomad(t, "1.7.0", "variable locks")
+	return lab.SharedNomad(t)
+}
+
 // takesOver ends the leader with a signal, and returns how long the standby then needs to answer for a synced policy.
 func (a *agent) takesOver(leader *agent, signal syscall.Signal) time.Duration {
 	a.t.Helper()
@@ -56,7 +62,7 @@ func (a *agent) takesOver(leader *agent, signal syscall.Signal) time.Duration {
 
 func TestHAStandbyTakesOverWithTheLeadersMemory(t *testing.T) {
 	t.Parallel()
-	j, q := runJob(t, lab.SharedNomad(t), noDeployments+workloadTask), newQueue(t, "40")
+	j, q := runJob(t, haNomad(t), noDeployments+workloadTask), newQueue(t, "40")
 	start := func() *agent {
 		return startAgent(t, append(j.nomad.Env(), "HPAD_HA_PATH="+j.name), oneStepEachHalfHour(j), "--ha", "--prometheus", q.URL)
 	}
@@ -90,15 +96,11 @@ func TestHAStandbyTakesOverWithTheLeadersMemory(t *testing.T) {
 
 func TestHALateWriteOfAFormerLeaderIsRejected(t *testing.T) {
 	t.Parallel()
-	j, q := runJob(t, lab.SharedNomad(t), noDeployments+workloadTask), newQueue(t, "40")
+	j, q := runJob(t, haNomad(t), noDeployments+workloadTask), newQueue(t, "40")
 	// The first leader is cut off just as it sends a scale, which the network keeps.
-	var cutOff atomic.Bool
-	mended := make(chan struct{})
-	partition := behindProxy(t, j.nomad.Address, func(r *http.Request) {
-		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/scale") {
-			cutOff.Store(true)
-		}
-		if cutOff.Load() {
+	late, mended := newSnare(t, j.nomad.Address, holdRequest, "^PUT .*/scale$"), make(chan struct{})
+	partition := behindProxy(t, "http://"+late.address, func(*http.Request) {
+		if late.sprung.Load() {
 			select {
 			case <-mended:
 			case <-t.Context().Done():
@@ -109,12 +111,13 @@ func TestHALateWriteOfAFormerLeaderIsRejected(t *testing.T) {
 		return startAgent(t, []string{"NOMAD_ADDR=" + address, "HPAD_HA_PATH=" + j.name}, j.policy(queueMetric), "--ha", "--prometheus", q.URL)
 	}
 	former := start(partition)
-	awaitEqual(t, "the scale request", cutOff.Load, true)
+	late.awaitCatch()
 	q.set("20")
 	next := start(j.nomad.Address)
-	awaitEqual(t, "the takeover", next.leads, true)
+	next.awaitLog("leading")
 	next.awaitReady(2)
 
+	mentions(t, fmt.Sprint(late.deliver()), "conflicting job modify index")
 	close(mended)
 	former.awaitLog("standing by")
 	former.awaitReady(2)
@@ -123,7 +126,7 @@ func TestHALateWriteOfAFormerLeaderIsRejected(t *testing.T) {
 
 func TestHAVariablesOpenOrAreSetAside(t *testing.T) {
 	t.Parallel()
-	nomad := lab.SharedNomad(t)
+	nomad := haNomad(t)
 	cluster, err := backend.New(t.Context(), backend.Config{Address: nomad.Address})
 	lab.Must(t, err)
 	store := cluster.Store("sample")
@@ -141,7 +144,7 @@ func TestHAVariablesOpenOrAreSetAside(t *testing.T) {
 	mentions(t, nomad.Run(t, "var", "list", "sample/damaged"), "sample/damaged/torn")
 
 	lab.Must(t, store.Save(t.Context(), map[manifest.Key]*state.Record{stored.Records[0].Key(): nil}))
-	equal(t, "the records left", nomad.Run(t, "var", "list", "-out", "terse", "sample/policies"), "No variables found")
+	equal(t, "the records left", nomad.Run(t, "var", "list", "-out", "terse", "sample/policies"), "")
 
 	nomad.Run(t, "var", "put", "sample/policies/later", "version=2", "record=AAAA")
 	_, err = lab.Output(append(nomad.Env(), "HPAD_HA_PATH=sample"), "hpad", "agent", "--ha", "--listen", "127.0.0.1:0", "--sync-period", "1h")
@@ -150,6 +153,7 @@ func TestHAVariablesOpenOrAreSetAside(t *testing.T) {
 
 func TestHASteadyPoliciesWriteNothing(t *testing.T) {
 	t.Parallel()
+	lab.RequireNomad(t, "1.7.0", "variable locks")
 	const jobs, groups = 20, 50
 	nomad, q := lab.OwnNomad(t, lab.NomadOptions{}), newQueue(t, "10")
 	var policies strings.Builder
@@ -174,6 +178,7 @@ func TestHASteadyPoliciesWriteNothing(t *testing.T) {
 	leader := start()
 	leader.awaitLog("leading")
 	standby := start()
+	standby.awaitLog("standing by")
 
 	// A change can wait 30 s to be stored, so a shorter silence would show nothing.
 	last, changed := int32(0), time.Now()
@@ -192,6 +197,7 @@ func TestHASteadyPoliciesWriteNothing(t *testing.T) {
 
 func TestHANomadJobScalesWithItsOwnIdentity(t *testing.T) {
 	t.Parallel()
+	lab.RequireNomad(t, "1.7.0", "variable locks")
 	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true, AllocationStats: true})
 	program, err := exec.LookPath("hpad")
 	lab.Must(t, err)

@@ -75,7 +75,8 @@ func startAgentWith(t *testing.T, env []string, flags ...string) *agent {
 			t.Errorf("stopping the agent: %v", err)
 		}
 		if t.Failed() {
-			t.Logf("the agent's log:\n%s", a.Log())
+			log := a.Log()
+			t.Logf("the end of the agent's log:\n%s", log[max(len(log)-20_000, 0):])
 		}
 	})
 	return a

@@ -252,7 +252,7 @@ func TestAKillInAComposeGrowLeavesNothingBehind(t *testing.T) {
 		lab.Write(t, a.policyDir, "web.hcl", p.policy(steadyMemory))
 		a.Restart(t)
 		a.awaitSyncs(1)
-		trap.deliver()
+		lab.Must(t, trap.deliver())
 		p.awaitOnly("1")
 		equal(t, "writes", a.linesWith("scaled:"), 0)
 	})

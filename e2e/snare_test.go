@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -36,16 +37,18 @@ type snare struct {
 	pattern  *regexp.Regexp
 	mode     snareMode
 
-	sprung, holding, ended atomic.Bool
+	sprung, holding atomic.Bool
 	// verdict takes whether a held request goes on to the server. Its caller gets an error either way.
 	verdict chan bool
+	// delivered takes the server's answer to it.
+	delivered chan error
 }
 
 // newSnare takes an http:// or unix:// server, and a pattern for "METHOD /path".
 func newSnare(t *testing.T, server string, mode snareMode, pattern string) *snare {
 	t.Helper()
 	network, address, _ := strings.Cut(strings.Replace(server, "http:", "tcp:", 1), "://")
-	s := &snare{t: t, mode: mode, pattern: regexp.MustCompile(pattern), verdict: make(chan bool)}
+	s := &snare{t: t, mode: mode, pattern: regexp.MustCompile(pattern), verdict: make(chan bool), delivered: make(chan error)}
 	s.upstream = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}}
@@ -63,7 +66,6 @@ func (s *snare) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !s.pattern.MatchString(request.Method+" "+request.URL.Path) || s.sprung.Swap(true) {
 		return s.upstream.RoundTrip(request)
 	}
-	defer s.ended.Store(true)
 	// The call must outlive its sender.
 	request = request.WithContext(s.t.Context())
 	if request.Body != nil {
@@ -74,29 +76,32 @@ func (s *snare) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	if s.mode == holdReply {
-		s.send(request)
+		if err := s.send(request); err != nil {
+			s.t.Errorf("the held call: %v", err)
+		}
 	}
 	s.holding.Store(true)
 	select {
 	case deliver := <-s.verdict:
 		if deliver {
-			s.send(request)
+			s.delivered <- s.send(request)
 		}
 	case <-s.t.Context().Done():
 	}
 	return nil, errors.New("the snare kept the reply")
 }
 
-func (s *snare) send(request *http.Request) {
+func (s *snare) send(request *http.Request) error {
 	reply, err := s.upstream.RoundTrip(request)
 	if err != nil {
-		s.t.Errorf("the held call: %v", err)
-		return
+		return err
 	}
 	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
 	if reply.StatusCode >= http.StatusBadRequest {
-		s.t.Errorf("the held call: %s", reply.Status)
+		return fmt.Errorf("%s: %s", reply.Status, body)
 	}
+	return err
 }
 
 func (s *snare) awaitCatch() {
@@ -107,11 +112,10 @@ func (s *snare) awaitCatch() {
 // fail ends the held call with an error.
 func (s *snare) fail() { s.verdict <- false }
 
-// deliver sends the held request, and returns once the server has answered it.
-func (s *snare) deliver() {
-	s.t.Helper()
+// deliver sends the held request, and returns the server's refusal, if any.
+func (s *snare) deliver() error {
 	s.verdict <- true
-	awaitEqual(s.t, "the held call to end", s.ended.Load, true)
+	return <-s.delivered
 }
 
 func snareDocker(t *testing.T, docker *lab.Docker, mode snareMode, pattern string) (*snare, []string) {

@@ -26,7 +26,7 @@ import (
 func (a *agent) awaitOutput(command string, words ...string) {
 	a.t.Helper()
 	lab.Await(a.t, "hpad "+command, func() error {
-		out, err := lab.Output(nil, "hpad", command, "--address", a.client.Address)
+		out, err := lab.Output(nil, strings.Fields("hpad "+command+" --address "+a.client.Address)...)
 		if err == nil && !hasAll(out, words...) {
 			return fmt.Errorf("want %q in\n%s", words, out)
 		}

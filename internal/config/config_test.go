@@ -157,6 +157,22 @@ func TestListeningBeyondLoopbackNeedsATokenOrAWaiver(t *testing.T) {
 	}
 }
 
+func TestHighAvailabilityIsRefusedWhereItCannotWork(t *testing.T) {
+	for text, want := range map[string]string{
+		"ha: true": "",
+		"{ha: true, listen: ':1', token: t, advertise: 'https://a:1', ha_path: team/hpad}": "",
+		"{ha: true, listen: ':1', token: t}":                                               "set --advertise",
+		"{ha: true, listen: '0.0.0.0:1', token: t}":                                        "set --advertise",
+		"{ha: true, advertise: 'a:1'}":                                                     "advertise: must be this agent's URL",
+		"{ha: true, ha_path: my.hpad}":                                                     "ha_path: must be up to 40",
+		"{ha: true, process: {web: {command: [a]}}}":                                       "cannot run a Process target",
+	} {
+		if _, err := load(t, "hpad.yaml", text, nil); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
 func TestFilesOfCredentialsLieBesideTheConfig(t *testing.T) {
 	c := mustLoad(t, "hpad.yaml", "{token_file: a, tls: {cert: b, key: c, ca_cert: d}, nomad: {token_file: e}}", []string{"HPAD_TLS__KEY=mine"})
 	if got := fmt.Sprintln(c.TokenFile, c.TLS, c.Nomad.TokenFile); got != "etc/a {etc/b mine etc/d} etc/e\n" {

@@ -6,6 +6,7 @@
 package nomad
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,8 @@ type JobID struct{ Namespace, Name string }
 
 // Backend is safe for concurrent use.
 type Backend struct {
-	client    *api.Client
-	namespace string
+	client, forStore, forLock *api.Client
+	namespace                 string
 
 	watchOnce                      func()
 	jobs, allocations, deployments watch
@@ -34,17 +35,15 @@ type Backend struct {
 
 // New makes no call. The lists run from when a job is first tracked until life ends.
 func New(life context.Context, config Config) (*Backend, error) {
-	settings, err := config.settings()
-	if err != nil {
-		return nil, fmt.Errorf("nomad settings: %w", err)
-	}
-	client, err := api.NewClient(settings)
-	if err != nil {
+	client, namespace, err := config.connect(syncConnections)
+	forStore, _, storeErr := config.connect(storeConnections)
+	forLock, _, lockErr := config.connect(lockConnections)
+	if err := cmp.Or(err, storeErr, lockErr); err != nil {
 		return nil, fmt.Errorf("nomad settings: %w", err)
 	}
 	b := &Backend{
-		client:    client,
-		namespace: settings.Namespace,
+		client: client, forStore: forStore, forLock: forLock,
+		namespace: namespace,
 		nodes:     nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
 		tracked:   map[JobID]*Tracker{},
 	}

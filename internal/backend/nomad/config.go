@@ -19,8 +19,13 @@ import (
 	"hpad/internal/tree"
 )
 
-// Nomad refuses a client address's 101st connection, and others may share ours.
-const maxConnections = 32
+// Nomad refuses a client address's 101st connection, and others may share ours. These make 32.
+// The store and the lock have their own, so that no crowd of syncs can hold up a save or cost a leader its lease.
+const (
+	syncConnections  = 24
+	storeConnections = 6
+	lockConnections  = 2
+)
 
 // Config is the nomad block of the agent's config. What it leaves out comes from the NOMAD_* variables.
 type Config struct {
@@ -63,7 +68,7 @@ func (c Config) IsNamed() bool {
 	return !reflect.ValueOf(c).IsZero() || os.Getenv("NOMAD_ADDR") != ""
 }
 
-func (c Config) settings() (*api.Config, error) {
+func (c Config) settings(connections int) (*api.Config, error) {
 	settings := api.DefaultConfig()
 	for field, value := range map[*string]string{
 		&settings.Address:                 c.Address,
@@ -80,8 +85,8 @@ func (c Config) settings() (*api.Config, error) {
 
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		MaxConnsPerHost:     maxConnections,
-		MaxIdleConnsPerHost: maxConnections,
+		MaxConnsPerHost:     connections,
+		MaxIdleConnsPerHost: connections,
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 	}
 	if !isValidAddress(settings.Address) {
@@ -99,4 +104,14 @@ func (c Config) settings() (*api.Config, error) {
 	}
 	guard(settings.HttpClient, c.TokenFile)
 	return settings, nil
+}
+
+// connect returns a client with a pool of its own, and its namespace.
+func (c Config) connect(connections int) (*api.Client, string, error) {
+	settings, err := c.settings(connections)
+	if err != nil {
+		return nil, "", err
+	}
+	client, err := api.NewClient(settings)
+	return client, settings.Namespace, err
 }

@@ -32,6 +32,8 @@ type Lock struct {
 	// id is set while the lock may be ours. Nomad does not say who holds a lock, except to its holder.
 	id     string
 	holder atomic.Pointer[string]
+	// refusedAt is the variable's index before the last try, if that was refused.
+	refusedAt uint64
 }
 
 // Lock returns the lock that guards the store.
@@ -48,27 +50,27 @@ func (l *Lock) Acquire(ctx context.Context) error {
 			return err
 		}
 	}
-	// Read first, so that a release just after the try still ends the wait.
-	index, err := l.read(ctx, 0)
-	if err != nil {
+	// The first refusal comes at once, so that the agent knows its role. Later tries wait for a change.
+	if l.refusedAt != 0 {
+		// With the records fetched beforehand, a takeover needs only those that changed. Load reports a failure.
+		_ = l.store.fetch(ctx)
+	}
+	// Read before the try, so that a release just after it still ends the next wait.
+	index, err := l.read(ctx, l.refusedAt)
+	if l.refusedAt = 0; err != nil {
 		return err
 	}
-	if err := l.try(ctx); !errors.Is(err, state.ErrTaken) {
-		return err
+	if err = l.try(ctx); errors.Is(err, state.ErrTaken) {
+		l.refusedAt = max(index, 1)
 	}
-	// With the records fetched beforehand, a takeover needs only those that changed. Load reports a failure.
-	_ = l.store.fetch(ctx)
-	if _, err := l.read(ctx, index); err != nil {
-		return err
-	}
-	return state.ErrTaken
+	return err
 }
 
 // read notes the holder, once the variable has changed from the given index or the wait is over.
 func (l *Lock) read(ctx context.Context, after uint64) (index uint64, err error) {
 	options := l.store.query(ctx)
 	options.WaitIndex, options.WaitTime = after, lockWait
-	variable, _, err := l.store.variables.Peek(l.store.lockPath(), options)
+	variable, _, err := l.store.locks.Peek(l.store.lockPath(), options)
 	if variable != nil {
 		l.holder.Store(new(variable.Items[addressItem]))
 	}
@@ -79,7 +81,7 @@ func (l *Lock) try(ctx context.Context) error {
 	l.id = rand.Text()
 	wanted := l.variable()
 	wanted.Items = api.VariableItems{addressItem: l.Address}
-	held, _, err := l.store.variables.AcquireLock(wanted, l.store.write(ctx))
+	held, _, err := l.store.locks.AcquireLock(wanted, l.store.write(ctx))
 	// An older Nomad takes the request for a plain write, and so would let every agent lead.
 	if err == nil && held.LockID() != l.id {
 		return fmt.Errorf("--ha needs variable locks, which came with Nomad 1.7: %w", errors.ErrUnsupported)
@@ -89,7 +91,7 @@ func (l *Lock) try(ctx context.Context) error {
 
 // Renew implements [state.Lease].
 func (l *Lock) Renew(ctx context.Context) error {
-	_, _, err := l.store.variables.RenewLock(l.variable(), l.store.write(ctx))
+	_, _, err := l.store.locks.RenewLock(l.variable(), l.store.write(ctx))
 	return l.outcome(err)
 }
 
@@ -98,7 +100,7 @@ func (l *Lock) Release(ctx context.Context) error {
 	if l.id == "" {
 		return state.ErrTaken
 	}
-	_, _, err := l.store.variables.ReleaseLock(l.variable(), l.store.write(ctx))
+	_, _, err := l.store.locks.ReleaseLock(l.variable(), l.store.write(ctx))
 	return l.outcome(err)
 }
 

@@ -13,17 +13,27 @@ import (
 
 // WhyUnplaced returns what the scheduler last said kept it from placing a group, and "" if it is not blocked on that.
 func (t *Tracker) WhyUnplaced(ctx context.Context, group string) (string, error) {
-	// They come newest first.
-	evaluations, _, err := t.backend.client.Jobs().Evaluations(t.id.Name, query(ctx, t.id.Namespace))
-	if err != nil || !slices.ContainsFunc(evaluations, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusBlocked }) {
-		return "", err
+	causes, err := t.unplaced.get(ctx, func(map[string]string) (map[string]string, error) {
+		evaluations, _, err := t.backend.client.Jobs().Evaluations(t.id.Name, query(ctx, t.id.Namespace))
+		return causesOf(evaluations), err
+	})
+	return causes[group], err
+}
+
+// causesOf takes a job's evaluations, newest first, and returns each group's last failure.
+func causesOf(evaluations []*api.Evaluation) map[string]string {
+	causes := map[string]string{}
+	if !slices.ContainsFunc(evaluations, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusBlocked }) {
+		return causes
 	}
 	for _, evaluation := range evaluations {
-		if failure := evaluation.FailedTGAllocs[group]; failure != nil {
-			return describeFailure(failure), nil
+		for group, failure := range evaluation.FailedTGAllocs {
+			if causes[group] == "" && failure != nil {
+				causes[group] = describeFailure(failure)
+			}
 		}
 	}
-	return "", nil
+	return causes
 }
 
 func describeFailure(failure *api.AllocationMetric) string {

@@ -29,8 +29,8 @@ const (
 
 // Store is a [state.Store] with one variable for each policy.
 type Store struct {
-	variables       *api.Variables
-	namespace, root string
+	variables, locks *api.Variables
+	namespace, root  string
 
 	mu sync.Mutex
 	// known has each record's variable, by its path, as it was last read or written.
@@ -39,7 +39,7 @@ type Store struct {
 
 // Store makes no call. The variables are under root, in the default namespace.
 func (b *Backend) Store(root string) *Store {
-	return &Store{variables: b.client.Variables(), namespace: b.namespace, root: root, known: map[string]*api.Variable{}}
+	return &Store{variables: b.forStore.Variables(), locks: b.forLock.Variables(), namespace: b.namespace, root: root, known: map[string]*api.Variable{}}
 }
 
 // Name implements [state.Store].
@@ -93,7 +93,7 @@ func (s *Store) fetch(ctx context.Context) error {
 	}
 	present := map[string]bool{}
 	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(parallelCalls)
+	calls.SetLimit(storeConnections)
 	for _, entry := range listed {
 		if present[entry.Path] = true; !strings.HasPrefix(entry.Path, s.recordsPath()) || s.indexOf(entry.Path) == entry.ModifyIndex {
 			continue
@@ -137,7 +137,7 @@ func (s *Store) setAside(ctx context.Context, damaged *api.Variable) error {
 // Save implements [state.Store]. Each write is a check-and-set, so a late one of a former leader undoes nothing.
 func (s *Store) Save(ctx context.Context, records map[manifest.Key]*state.Record) error {
 	var calls errgroup.Group
-	calls.SetLimit(parallelCalls)
+	calls.SetLimit(storeConnections)
 	for key, record := range records {
 		calls.Go(func() error {
 			if record == nil {

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -32,16 +32,18 @@ type Tracker struct {
 	// check-and-set, and the second then puts back the count of the first one's group.
 	writing chan struct{}
 
-	mu    sync.Mutex
-	cache cached
-	// generation moves on each write, so that a fetch which began before it is not kept.
-	generation int
+	fetches  shared[cached]
+	unplaced shared[map[string]string]
+	// writes counts those that have ended, so that a fetch which began before one vouches for nothing after it.
+	writes atomic.Int64
+	latest atomic.Pointer[Job]
 }
 
 // cached is a job, and what the lists said just before each of its parts was fetched.
 type cached struct {
 	job                           Job
 	spec, allocations, deployment stamp
+	writes                        int64
 }
 
 // Track follows a job until life ends, and calls wake whenever one of its deployments ends.
@@ -49,7 +51,10 @@ func (b *Backend) Track(life context.Context, id JobID, wake func()) *Tracker {
 	b.watchOnce()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	t := cmp.Or(b.tracked[id], &Tracker{backend: b, id: id, wakers: map[*func()]bool{}, writing: make(chan struct{}, 1)})
+	t := cmp.Or(b.tracked[id], &Tracker{
+		backend: b, id: id, wakers: map[*func()]bool{}, writing: make(chan struct{}, 1),
+		fetches: newShared[cached](), unplaced: newShared[map[string]string](),
+	})
 	b.tracked[id], t.wakers[&wake] = t, true
 	context.AfterFunc(life, func() {
 		b.mu.Lock()
@@ -88,40 +93,36 @@ func (t *Tracker) Job(ctx context.Context) (Job, error) {
 	if err := ctx.Err(); err != nil {
 		return Job{}, err
 	}
-	t.mu.Lock()
-	old, generation := t.cache, t.generation
-	t.mu.Unlock()
+	now, err := t.fetches.get(ctx, func(old cached) (cached, error) { return t.refresh(ctx, old) })
+	return now.job, err
+}
 
+func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	b := t.backend
-	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id)}
+	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id), t.writes.Load()}
 	// A job that the list lacks is new or hidden from our token, and the lists cannot vouch for it.
-	changed := !now.spec.confirms(old.spec) || now.spec.value == 0
+	changed := !now.spec.confirms(old.spec) || now.spec.value == 0 || now.writes != old.writes
 	var err error
 	if changed {
 		if now.job.Spec, err = b.Spec(ctx, t.id); err != nil {
-			return Job{}, err
+			return cached{}, err
 		}
 	}
 	// A short deployment can open and end between two lists.
 	if changed || !now.deployment.confirms(old.deployment) || old.job.Deployment != nil {
 		latest, _, err := b.client.Jobs().LatestDeployment(t.id.Name, query(ctx, t.id.Namespace))
 		if err != nil {
-			return Job{}, explain(err, "read-job", t.id.Namespace)
+			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
 		now.job.Deployment, changed = openDeployment(latest, now.job.Spec), true
 	}
 	if changed || !now.allocations.confirms(old.allocations) {
 		if now.job.Allocations, err = t.fetchAllocations(ctx, old.job.Allocations); err != nil {
-			return Job{}, explain(err, "read-job", t.id.Namespace)
+			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
 	}
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if generation == t.generation {
-		t.cache = now
-	}
-	return now.job, nil
+	t.latest.Store(&now.job)
+	return now, nil
 }
 
 func (t *Tracker) fetchAllocations(ctx context.Context, known []Allocation) ([]Allocation, error) {
@@ -160,9 +161,7 @@ func (t *Tracker) fetchAllocations(ctx context.Context, known []Allocation) ([]A
 
 // Placement returns that of an allocation which the last call to Job reported.
 func (t *Tracker) Placement(allocationID string) (*Placement, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, allocation := range t.cache.job.Allocations {
+	for _, allocation := range value(t.latest.Load()).Allocations {
 		if allocation.ID == allocationID {
 			return allocation.Placement, true
 		}
@@ -180,7 +179,7 @@ func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer t.invalidate()
+	defer t.writes.Add(1)
 	// Nomad ignores the index before 1.8.
 	spec, err := t.backend.Spec(ctx, t.id)
 	if err != nil {
@@ -207,11 +206,4 @@ func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint
 		return conflict
 	}
 	return explain(err, "scale-job", t.id.Namespace)
-}
-
-func (t *Tracker) invalidate() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.cache.spec = stamp{}
-	t.generation++
 }
