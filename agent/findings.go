@@ -35,6 +35,9 @@ func (w *worker) findings(a attempt) []finding {
 	if a.state.Shortage != nil {
 		all = append(all, finding{topic: "room", level: hclog.Warn, summary: "no room", reason: noRoom, detail: describeShortage(a.state), event: describeShortage(a.state)})
 	}
+	if trouble, found := resetTrouble(a); found {
+		all = append(all, finding{topic: "reset", level: hclog.Warn, summary: "a deploy reset the count", reason: trouble.Reason, detail: trouble.Message, event: trouble.Message})
+	}
 	if a.recordErr != nil {
 		all = append(all, finding{topic: "record", level: hclog.Warn, summary: "cannot record", reason: "FailedRecord", detail: a.recordErr.Error(), event: a.recordErr.Error()})
 	}
@@ -86,7 +89,8 @@ func writeFindings(a attempt) []finding {
 		event:  fmt.Sprintf("%d to %d: %s", a.decision.Current, a.decision.Desired, a.outcome.Message),
 		fields: []any{"from", a.decision.Current, "to", a.decision.Desired, "why", text.Line(why(a.decision))}}
 	switch {
-	case a.outcome.Result == scaler.Written && a.writeErr == nil:
+	// A write that stopped short for lack of room has a finding of its own.
+	case a.outcome.Result == scaler.Written && (a.writeErr == nil || a.state.Shortage != nil):
 		return nil
 	case a.outcome.Result == scaler.Deferred:
 		f.summary, f.reason = "scale deferred", scaler.ScaleDeferred

@@ -52,7 +52,7 @@ func (w *worker) share() {
 	now := w.progress
 	before := *w.shared.Swap(new(now))
 	isNews := now.History.AddsTo(before.History)
-	now.Time, now.History = before.Time, before.History
+	now.Time, now.History, now.Baseline.Seen = before.Time, before.History, before.Baseline.Seen
 	switch {
 	case !reflect.DeepEqual(now, before):
 		w.term.keeper.saveSoon(w)

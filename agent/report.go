@@ -21,6 +21,9 @@ const (
 	duplicateTarget scaler.Reason = "DuplicateTarget"
 	// noRoom is that of the condition ReplicasPlaced, which is there only while it is false.
 	noRoom scaler.Reason = "NoRoom"
+	// These two are those of CountKept.
+	restorePending scaler.Reason = "RestorePending"
+	repeatedResets scaler.Reason = "RepeatedResets"
 )
 
 // eventReasons has those of Kubernetes' events that differ from the condition's.
@@ -53,6 +56,9 @@ func (w *worker) report(a attempt) {
 	if a.state.Shortage != nil {
 		conditions = append(conditions, status.NamedCondition{Type: "ReplicasPlaced", Condition: scaler.Condition{Reason: noRoom, Message: describeShortage(a.state)}})
 	}
+	if trouble, found := resetTrouble(a); found {
+		conditions = append(conditions, status.NamedCondition{Type: "CountKept", Condition: trouble})
+	}
 	w.publish(status.Snapshot{
 		Conditions: conditions, Decision: &a.decision, Seen: &a.seen, Count: w.progress.Count,
 		Notes: a.state.Notes, Pool: a.state.Pool, Shortage: a.state.Shortage,
@@ -63,9 +69,15 @@ func (w *worker) reportRescale(a attempt) {
 	from, to := a.decision.Current, a.outcome.Reached
 	message := fmt.Sprintf("New size: %d, from %d; reason: %s", to, from, why(a.decision))
 	fields := []any{"from", from, "to", to, "target", text.Line(w.target().String()), "reason", string(scaler.SucceededRescale), "why", text.Line(why(a.decision))}
-	if (w.outside.to-w.outside.from)*(to-from) < 0 && a.seen.Pause == nil {
-		undoes := fmt.Sprintf("this undoes a change from %d to %d that hpad did not make; to keep a count, use `hpad pause %s --replicas %[2]d`", w.outside.from, w.outside.to, w.key)
-		message, fields = message+"; "+undoes, append(fields, "note", undoes)
+	var note string
+	switch {
+	case a.decision.Restores:
+		note = a.state.Deploy.Prevention
+	case (w.outside.to-w.outside.from)*(to-from) < 0 && a.seen.Pause == nil:
+		note = fmt.Sprintf("this undoes a change from %d to %d that hpad did not make; to keep a count, use `hpad pause %s --replicas %[2]d`", w.outside.from, w.outside.to, w.key)
+	}
+	if note != "" {
+		message, fields = message+"; "+note, append(fields, "note", text.Line(note))
 	}
 	w.log.Info("scaled", fields...)
 	w.addEvent(status.Normal, eventReasons[scaler.SucceededRescale], message, "")
@@ -95,12 +107,15 @@ func (w *worker) countErrors(a attempt) {
 			w.setup.Meter.Failed(w.target().BackendOf(w.hpa.Spec.Metrics[i]), "read")
 		}
 	}
-	if a.writeErr != nil && a.outcome.Result != scaler.Deferred {
+	if a.writeErr != nil && a.outcome.Result != scaler.Deferred && !errors.Is(a.writeErr, targets.ErrBusy) {
 		w.setup.Meter.Failed(w.target().Backend(), "scale")
 	}
 }
 
 func describeShortage(state targets.State) string {
+	if state.Pool == "" {
+		return fmt.Sprintf("%d more replicas wait for room on the host, where %s: free or add memory, or lower memory_reserve", state.Shortage.Replicas, state.Shortage.Cause)
+	}
 	return fmt.Sprintf("%d of %d replicas wait for room in node pool %q, where %s: add a node, or free some of one", state.Shortage.Replicas, state.Count, state.Pool, state.Shortage.Cause)
 }
 

@@ -71,18 +71,20 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 	// Taken last, so that a pause which came during a slow read is part of the decision.
 	a.pause = w.currentPause()
 	a.seen.Pause = a.pause.observed()
+	a.seen.Reset = w.noticeReset(a.state, a.seen)
 
 	before := w.progress.History
 	a.decision = scaler.Decide(w.policy, before, a.seen)
 	// The window is to be one of readings, so it starts with the first that could be acted on.
 	w.resumed = w.resumed && a.decision.Recommended == nil
 	if a.decision.Desired != a.decision.Current {
-		a.outcome, a.writeErr = w.write(ctx, a)
+		a.outcome, a.writeErr = w.write(ctx, &a)
 	}
 	w.progress.History = scaler.Settle(a.decision, a.outcome)
 	if a.outcome.Result == scaler.Written {
 		w.progress.Count, w.progress.LastScale = new(a.outcome.Reached), w.setup.WallClock().Round(0)
 	}
+	w.moveBaseline(a)
 	w.share()
 	if a.seen.ClockStep != 0 {
 		w.term.keeper.saveSoon(w)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,15 +12,20 @@ import (
 )
 
 // write is the only path to a target's Scale: gate, store the intent, gate again, scale.
-func (w *worker) write(ctx context.Context, a attempt) (scaler.Outcome, error) {
+func (w *worker) write(ctx context.Context, a *attempt) (scaler.Outcome, error) {
 	if reason := w.withheld(ctx, a); reason != "" {
 		return scaler.Outcome{Result: scaler.Withheld, Message: reason}, nil
 	}
 	if a.state.Busy != "" {
 		return scaler.Outcome{Result: scaler.Deferred, Message: a.state.Busy}, nil
 	}
+	if unsafe := a.state.Unsafe; unsafe != nil && a.lowersByItself() && unsafe.Min <= a.decision.Desired && a.decision.Desired <= unsafe.Max {
+		return scaler.Outcome{Result: scaler.Deferred, Message: unsafe.Why}, nil
+	}
 
 	earlier := w.progress.Intents
+	// The history that is stored below has the reset, which a crash must not make a new one.
+	w.progress.Baseline.Awaited = a.decision.Restores
 	w.intend(a.decision.Write(), a.state.Version)
 	w.progress.History = scaler.Settle(a.decision, scaler.Outcome{Result: scaler.Unknown, Message: "the agent stopped during the write"})
 	storeErr := w.commit(ctx)
@@ -45,7 +51,7 @@ func (w *worker) write(ctx context.Context, a attempt) (scaler.Outcome, error) {
 }
 
 // withheld says why the agent itself must not send a write, and "" if it may.
-func (w *worker) withheld(ctx context.Context, a attempt) string {
+func (w *worker) withheld(ctx context.Context, a *attempt) string {
 	switch lease := w.term.checkLease(); {
 	case w.setup.DryRun:
 		return "this is a dry run"
@@ -77,12 +83,13 @@ func longestPeriodDown(policy scaler.Policy) (longest time.Duration) {
 	return longest
 }
 
-func (w *worker) scale(ctx context.Context, a attempt) (scaler.Outcome, error) {
+func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) {
 	w.finishBy.Store(new(time.Now().Add(writeTimeout + longestSync)))
 	// Stopping half way through could leave half a replica.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	result, err := w.open.Target.Scale(ctx, targets.Request{Count: a.decision.Desired, Version: a.state.Version, Reason: why(a.decision)})
+	a.state.Shortage = cmp.Or(result.Shortage, a.state.Shortage)
 
 	outcome := scaler.Outcome{Result: scaler.WriteFailed, Message: "the target changed nothing"}
 	if err != nil {

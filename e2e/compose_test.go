@@ -15,6 +15,7 @@ import (
 
 	"hpad/e2e/internal/lab"
 	backend "hpad/internal/backend/docker"
+	"hpad/internal/headroom"
 	"hpad/internal/state"
 	"hpad/scaler"
 	"hpad/targets"
@@ -35,7 +36,7 @@ func (p *project) service(name string) service {
 	lab.Must(p.t, err)
 	heard, utilization := make(warnings, 100), scaler.MetricTarget{Type: scaler.UtilizationTarget}
 	metrics := []scaler.Metric{{Name: "cpu", Target: utilization}, {Name: "memory", Target: utilization}}
-	return service{compose.New(engine, backend.ServiceID{Project: p.name, Service: name}, metrics, state.Progress{}, heard), p, heard}
+	return service{compose.New(engine, compose.Settings{Guard: &headroom.Guard{}, RolloutWait: time.Minute}, backend.ServiceID{Project: p.name, Service: name}, metrics, state.Progress{}, heard), p, heard}
 }
 
 func (s service) tryScale(count int) (targets.Result, error) {

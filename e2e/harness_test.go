@@ -45,6 +45,11 @@ const (
   }`
 )
 
+// constantQueue takes one replica for each 10.
+func constantQueue(length int) string {
+	return strings.Replace(queueMetric, "sum(queue)", fmt.Sprint(length), 1)
+}
+
 // agent is a running hpad.
 type agent struct {
 	*lab.Daemon

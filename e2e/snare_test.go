@@ -67,7 +67,8 @@ func (s *snare) RoundTrip(request *http.Request) (*http.Response, error) {
 		return s.upstream.RoundTrip(request)
 	}
 	// The call must outlive its sender.
-	request = request.WithContext(s.t.Context())
+	request = request.Clone(s.t.Context())
+	request.Header.Del("Accept-Encoding") // so that a refusal can be read
 	if request.Body != nil {
 		body, err := io.ReadAll(request.Body)
 		if err != nil {

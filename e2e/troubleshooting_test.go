@@ -5,13 +5,9 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"net/http"
-	"net/http/httptest"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -19,7 +15,6 @@ import (
 
 	"hpad/e2e/internal/lab"
 	hpadapi "hpad/internal/api"
-	"hpad/internal/status"
 )
 
 // awaitOutput waits for a client command to print all of the words.
@@ -42,7 +37,7 @@ func startProcessAgent(t *testing.T, policy string, flags ...string) *agent {
 // constantAgent follows a queue of a fixed length, which takes one replica for each 10.
 func constantAgent(t *testing.T, length int, edits ...string) *agent {
 	t.Helper()
-	text := policy("Process", "web", strings.Replace(queueMetric, "sum(queue)", fmt.Sprint(length), 1))
+	text := policy("Process", "web", constantQueue(length))
 	return startProcessAgent(t, strings.NewReplacer(edits...).Replace(text), "--prometheus", lab.OwnPrometheus(t, "").URL)
 }
 
@@ -76,29 +71,12 @@ var troubles = map[string]func(*testing.T){
 			awaitOutput("describe", "FailedGetScale", `job "missing" in namespace "default": not found`, "nomad job status")
 	},
 	"An open deployment": func(t *testing.T) {
-		// Each replica asks the test whether it is healthy, and the first turns sick.
-		var sick atomic.Bool
-		health := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if sick.Load() && r.URL.Path == "/0" {
-				w.WriteHeader(http.StatusServiceUnavailable)
-			}
-		}))
-		t.Cleanup(health.Close)
-		j, q := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask+fmt.Sprintf(`service {
-  provider = "nomad"
-  address  = "127.0.0.1"
-  port     = "%d"
-  check {
-    type     = "http"
-    path     = "/${NOMAD_ALLOC_INDEX}"
-    interval = "1s"
-    timeout  = "1s"
-  }
-}`, netip.MustParseAddrPort(health.Listener.Addr().String()).Port())), newQueue(t, "10")
+		health, q := newClinic(t), newQueue(t, "10")
+		j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask+health.service("nomad"))
 		a := startAgent(t, j.nomad.Env(), j.policy(queueMetric), "--prometheus", q.URL)
 		awaitEqual(t, "the first deployment", j.deploymentStatus, api.DeploymentStatusSuccessful)
-		sick.Store(true)
-		a.await("the replica to be unready", func(s status.Status) bool { return len(s.Hpad.Replicas) == 1 && !s.Hpad.Replicas[0].Ready })
+		health.sicken(0)
+		a.awaitReadiness("false")
 		q.set("20")
 		a.awaitLog("scaled:")
 		q.set("30")

@@ -72,13 +72,18 @@ func runJob(t *testing.T, nomad *lab.Nomad, group string) *job {
 	return j
 }
 
-// submit registers the job with the given body, and does not wait for it.
-func (j *job) submit(body string) {
+// text is the job's file with the given body.
+func (j *job) text(body string) string {
 	j.t.Helper()
 	workload, err := exec.LookPath("workload")
 	lab.Must(j.t, err)
-	text := fmt.Sprintf("job %q {\nnamespace = %q\n%s\n}", j.name, j.namespace, body)
-	parsed, err := j.nomad.API.Jobs().ParseHCL(strings.NewReplacer("WORKLOAD", workload, "CONTROL", j.dir).Replace(text), false)
+	return strings.NewReplacer("WORKLOAD", workload, "CONTROL", j.dir).Replace(fmt.Sprintf("job %q {\nnamespace = %q\n%s\n}", j.name, j.namespace, body))
+}
+
+// submit registers the job with the given body, and does not wait for it.
+func (j *job) submit(body string) {
+	j.t.Helper()
+	parsed, err := j.nomad.API.Jobs().ParseHCL(j.text(body), false)
 	lab.Must(j.t, err)
 	_, _, err = j.nomad.API.Jobs().Register(parsed, &api.WriteOptions{Namespace: j.namespace})
 	lab.Must(j.t, err)
@@ -211,7 +216,12 @@ func (p *project) inspect(number int, format string) string {
 
 func (p *project) shellIn(number int, script string) string {
 	p.t.Helper()
-	return p.docker.Run(p.t, "exec", p.container(number), "sh", "-c", script)
+	return p.shellInContainer(p.container(number), script)
+}
+
+func (p *project) shellInContainer(name, script string) string {
+	p.t.Helper()
+	return p.docker.Run(p.t, "exec", name, "sh", "-c", script)
 }
 
 func (p *project) policy(more string) string { return policy("ComposeService", p.name+"/web", more) }

@@ -16,6 +16,10 @@ type Decision struct {
 	Proposals []Proposal
 	// Steps explains the decision in order, one sentence each.
 	Steps []string
+	// Restores is set if Desired undoes a [Reset].
+	Restores bool
+	// ResetsRepeat is set while resets come so often that another controller must be making them.
+	ResetsRepeat bool
 
 	now      time.Time
 	behavior *Behavior
@@ -74,8 +78,12 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 			d.limit(stabilized, floor, ceiling)
 		}
 	}
-	if seen.Pause != nil && seen.Disabled == "" {
+	switch {
+	case seen.Disabled != "":
+	case seen.Pause != nil:
 		d.pause(*seen.Pause, seen.Bounds)
+	case d.Current > 0 && !policy.NoRestore:
+		d.restore(seen.Reset, floor, ceiling)
 	}
 	return d
 }

@@ -20,6 +20,8 @@ type memory struct {
 	Recommendations []run    `json:"recommendations,omitempty"`
 	Added           []change `json:"added,omitempty"`
 	Removed         []change `json:"removed,omitempty"`
+	// Resets has when the last few were first seen.
+	Resets []time.Time `json:"resets,omitempty"`
 	// ScaledToZero tells our own zero, which metrics may end, from one that a person set.
 	ScaledToZero bool       `json:"scaledToZero,omitempty"`
 	Conditions   Conditions `json:"conditions,omitzero"`
@@ -44,7 +46,7 @@ func (h History) Conditions() Conditions { return h.memory.Conditions }
 // It is not if only time has passed: once [Observation.Resumed], the two decide the same.
 func (h History) AddsTo(before History) bool {
 	a, b := h.memory, before.memory
-	return a.gist() != b.gist() || !slices.Equal(a.Added, b.Added) || !slices.Equal(a.Removed, b.Removed)
+	return a.gist() != b.gist() || !slices.Equal(a.Added, b.Added) || !slices.Equal(a.Removed, b.Removed) || !slices.Equal(a.Resets, b.Resets)
 }
 
 // gist is what a steady policy keeps the same.
@@ -87,6 +89,10 @@ func (m memory) shifted(step time.Duration) memory {
 	m.Recommendations, m.Added, m.Removed = slices.Clone(m.Recommendations), slices.Clone(m.Added), slices.Clone(m.Removed)
 	for i, r := range m.Recommendations {
 		m.Recommendations[i].Last = r.Last.Add(step)
+	}
+	m.Resets = slices.Clone(m.Resets)
+	for i, at := range m.Resets {
+		m.Resets[i] = at.Add(step)
 	}
 	for _, changes := range [][]change{m.Added, m.Removed} {
 		for i, c := range changes {

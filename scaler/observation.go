@@ -27,6 +27,8 @@ type Observation struct {
 	Resumed bool
 	// Landed is an earlier write that was not settled as Written, and has turned out to be. Its To is the count reached.
 	Landed *Write
+	// Reset overrules the algorithm, but no bound and no pause.
+	Reset *Reset
 }
 
 // Bounds is a range of counts.

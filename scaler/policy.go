@@ -13,6 +13,8 @@ type Policy struct {
 	Metrics     []Metric
 	// Behavior is nil for a spec without one, which Kubernetes limits by an older rule.
 	Behavior *Behavior
+	// NoRestore has a [Reset] ignored.
+	NoRestore bool
 }
 
 // Metric is one thing to measure, and the level to keep it at.

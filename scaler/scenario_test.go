@@ -31,6 +31,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //	read=90m,-              once for each metric: a value for all replicas or for each, - for none, or "error"
 //	write=deferred          the write's result, or the count that it reached
 //	landed=2-6@15s          an earlier write, and when it was decided
+//	reset=8,new             a deploy lowered the count from 8, and this is its first sight
 //	bounds=1-3 disabled step=1h resumed pause pause=3
 //
 // A line "new" starts again with no history.
@@ -139,6 +140,10 @@ func parseSync(t *testing.T, words []string, count int) (seen scaler.Observation
 				seen.Pause.Replicas = new(0)
 				must(fmt.Sscan(value, seen.Pause.Replicas))
 			}
+		case "reset":
+			from, isNew := strings.CutSuffix(value, ",new")
+			seen.Reset = &scaler.Reset{New: isNew}
+			must(fmt.Sscan(from, &seen.Reset.From))
 		case "resumed":
 			seen.Resumed = true
 		case "landed":

@@ -58,6 +58,10 @@ func Settle(d Decision, outcome Outcome) History {
 		write := d.Write()
 		write.To = outcome.Reached
 		m.count(write, d.behavior)
+		if d.Restores {
+			// The rollout may have outlasted the window, and the new replicas have yet to be measured.
+			m.recommend(write.To, d.now, d.longestWindow())
+		}
 	case Deferred:
 		m.Conditions.AbleToScale = Condition{false, ScaleDeferred, "waiting to scale from " + notWritten}
 	case Withheld:

@@ -5,6 +5,7 @@ package targets
 import (
 	"context"
 	"errors"
+	"time"
 
 	"hpad/scaler"
 )
@@ -33,12 +34,32 @@ type State struct {
 	Disabled string
 	// Busy says why the workload cannot be scaled just now.
 	Busy string
+	// Unsafe is the lower counts that would do harm just now. A scale-down to one of them is deferred.
+	Unsafe *Unsafe
+	// Deploy is set while Count is what a deploy took from the workload's file, unless that deploy failed.
+	Deploy *Deploy
 	// Pool names the machines that the replicas are placed on, where the backend has a scheduler.
 	Pool string
 	// Shortage is set while the pool has no room for some replicas.
 	Shortage *Shortage
 	// Notes are further facts for the operator.
 	Notes []Note
+}
+
+// Unsafe is a range of counts, with both of its ends.
+type Unsafe struct {
+	Min, Max int
+	Why      string
+}
+
+// Deploy is what tells whether a deploy undid earlier scaling.
+type Deploy struct {
+	// Replaced is the highest count since the last scale, stop or failed rollout, where the backend keeps a history.
+	Replaced *int
+	// RunningSince is when the workload came out of its last stop, where the backend has no better record of stops.
+	RunningSince time.Time
+	// Prevention says how to deploy so that the count is kept.
+	Prevention string
 }
 
 // Shortage is the replicas that wait for room, and what they reserve together.
@@ -73,6 +94,8 @@ type Result struct {
 	Changed bool
 	// Count is the count reached, if it Changed.
 	Count int
+	// Shortage is the replicas that were not added for lack of room. It comes with ErrBusy.
+	Shortage *Shortage
 }
 
 // The errors that a caller acts on. A driver wraps them to add the detail.

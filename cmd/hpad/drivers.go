@@ -15,6 +15,7 @@ import (
 	"hpad/internal/backend/process"
 	"hpad/internal/config"
 	"hpad/internal/discovery"
+	"hpad/internal/headroom"
 	"hpad/internal/manifest"
 	"hpad/internal/state"
 	"hpad/internal/workload"
@@ -36,11 +37,13 @@ type drivers struct {
 	usedDocker atomic.Pointer[docker.Backend]
 	processes  *process.Backend
 	servers    servers
+	guard      headroom.Guard
 	settings   config.Config
 }
 
 func newDrivers(life context.Context, settings config.Config, rules []*adapter.Rule, log hclog.Logger) (*drivers, error) {
 	d := &drivers{processes: process.New(life, settings.Process, os.Stdout), settings: settings}
+	d.guard.Reserve = settings.MemoryReserve
 	d.nomad = sync.OnceValues(func() (*nomad.Backend, error) {
 		cluster, err := nomad.New(life, settings.Nomad)
 		if err == nil {
@@ -124,12 +127,13 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 			return nil, nil, err
 		}
 		service := docker.ServiceID{Project: parent, Service: child}
-		return composetarget.New(engine, service, hpa.Spec.Policy().Metrics, past, listener), dockersource.New(life, engine, service), nil
+		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait, DryRun: d.settings.DryRun}
+		return composetarget.New(engine, settings, service, hpa.Spec.Policy().Metrics, past, listener), dockersource.New(life, engine, service), nil
 	default:
 		pool, err := d.processes.Pool(id.Name)
 		if err != nil {
 			return nil, nil, err
 		}
-		return processtarget.New(pool, *cmp.Or(past.Count, new(max(1, *hpa.Spec.MinReplicas))), listener), processsource.New(life, pool), nil
+		return processtarget.New(pool, &d.guard, *cmp.Or(past.Count, new(max(1, *hpa.Spec.MinReplicas))), listener), processsource.New(life, pool), nil
 	}
 }

@@ -17,6 +17,8 @@ const SecretsDir = "/run/secrets"
 // Service is what only the files say of a service.
 type Service struct {
 	HasContainerName bool
+	// Replicas is the count that `up` sets.
+	Replicas Part[int]
 	// CPUReservation is in cores, and 0 if there is none.
 	CPUReservation     Part[types.NanoCPUs]
 	PostStart, PreStop Part[[]Hook]
@@ -48,6 +50,7 @@ func Load(ctx context.Context, at Location, service string, containerEnv []strin
 
 	s := &Service{
 		HasContainerName: p.find("services", service, "container_name") != nil,
+		Replicas:         p.replicas(service),
 		CPUReservation:   part[types.NanoCPUs](p, service, "deploy", "resources", "reservations", "cpus"),
 		PostStart:        part[[]Hook](p, service, "post_start"),
 		PreStop:          part[[]Hook](p, service, "pre_stop"),
@@ -61,6 +64,15 @@ func Load(ctx context.Context, at Location, service string, containerEnv []strin
 		s.Volumes = append(s.Volumes, key, fmt.Sprint(name))
 	}
 	return s, nil
+}
+
+func (p project) replicas(service string) Part[int] {
+	for _, keys := range [][]string{{"scale"}, {"deploy", "replicas"}} {
+		if p.find(append([]string{"services", service}, keys...)...) != nil {
+			return part[int](p, service, keys...)
+		}
+	}
+	return Part[int]{Value: 1}
 }
 
 // injected lists a service's configs or secrets that do not come from a file, and so are not mounts.

@@ -12,6 +12,7 @@ import (
 	"hpad/internal/backend/nomad"
 	"hpad/internal/backend/process"
 	"hpad/internal/backend/prometheus"
+	"hpad/internal/headroom"
 	"hpad/internal/manifest"
 	"hpad/internal/tree"
 )
@@ -35,6 +36,8 @@ type Config struct {
 	Record    string         `json:"record"`
 	LogLevel  LogLevel       `json:"log_level"`
 	LogFormat LogFormat      `json:"log_format"`
+	// MemoryReserve applies to the targets that have one host.
+	MemoryReserve headroom.Reserve `json:"memory_reserve"`
 
 	api.Access
 	HighAvailability
@@ -95,7 +98,8 @@ func (LogFormat) Values() []string { return []string{"text", string(JSONLogs)} }
 // SetDefaults implements [tree.Defaulter].
 func (c *Config) SetDefaults() {
 	c.Listen, c.SyncPeriod, c.LogLevel, c.LogFormat = DefaultAddress, 15*time.Second, "info", "text"
-	c.HAPath = "hpad"
+	c.HAPath, c.MemoryReserve = "hpad", headroom.DefaultReserve
+	c.Docker.SetDefaults()
 }
 
 func (c *Config) check(d *tree.Decoder) {

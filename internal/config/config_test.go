@@ -16,6 +16,7 @@ import (
 
 	"hpad/internal/backend/prometheus"
 	"hpad/internal/config"
+	"hpad/internal/headroom"
 )
 
 // load reads a file, named etc/NAME, under some variables and flags.
@@ -49,7 +50,9 @@ func mustLoad(t *testing.T, name, text string, environ []string, args ...string)
 
 func TestNoneIsNeeded(t *testing.T) {
 	got := mustLoad(t, "", "", []string{"HPAD_ADDR=elsewhere:1", "HPAD_RECORD="})
-	if want := (config.Config{Listen: "127.0.0.1:8642", SyncPeriod: 15 * time.Second, LogLevel: "info", LogFormat: "text", HighAvailability: config.HighAvailability{HAPath: "hpad"}}); !reflect.DeepEqual(got, want) {
+	want := config.Config{Listen: "127.0.0.1:8642", SyncPeriod: 15 * time.Second, LogLevel: "info", LogFormat: "text", MemoryReserve: headroom.DefaultReserve}
+	want.HAPath, want.Docker.RolloutWait = "hpad", 5*time.Minute
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

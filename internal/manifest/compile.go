@@ -8,7 +8,7 @@ import (
 
 // Policy compiles the spec for the scaler.
 func (s Spec) Policy() scaler.Policy {
-	policy := scaler.Policy{MinReplicas: *s.MinReplicas, MaxReplicas: s.MaxReplicas}
+	policy := scaler.Policy{MinReplicas: *s.MinReplicas, MaxReplicas: s.MaxReplicas, NoRestore: s.RestoreAfterDeploy != nil && !*s.RestoreAfterDeploy}
 	for _, metric := range s.Metrics {
 		policy.Metrics = append(policy.Metrics, metric.Compile())
 	}

@@ -68,12 +68,13 @@ func (k Key) String() string {
 
 // Spec is what a policy asks for.
 type Spec struct {
-	ScaleTargetRef    Reference `json:"scaleTargetRef"`
-	MinReplicas       *int      `json:"minReplicas,omitempty"`
-	MaxReplicas       int       `json:"maxReplicas"`
-	SyncPeriodSeconds *int      `json:"syncPeriodSeconds,omitempty"`
-	Metrics           []Metric  `json:"metrics,omitempty"`
-	Behavior          *Behavior `json:"behavior,omitempty"`
+	ScaleTargetRef     Reference `json:"scaleTargetRef"`
+	MinReplicas        *int      `json:"minReplicas,omitempty"`
+	MaxReplicas        int       `json:"maxReplicas"`
+	SyncPeriodSeconds  *int      `json:"syncPeriodSeconds,omitempty"`
+	RestoreAfterDeploy *bool     `json:"restoreAfterDeploy,omitempty"`
+	Metrics            []Metric  `json:"metrics,omitempty"`
+	Behavior           *Behavior `json:"behavior,omitempty"`
 }
 
 // Reference names a workload, or the object that a metric describes.

@@ -133,7 +133,7 @@ func drawHPA(t *rapid.T) manifest.HPA {
 		Metadata: manifest.Metadata{Name: "web", Namespace: maybe(t, rapid.Just("007")), Labels: maybe(t, labels), Annotations: maybe(t, labels)},
 		Spec: manifest.Spec{
 			ScaleTargetRef: manifest.Reference{APIVersion: maybe(t, awkward), Kind: "Deployment", Name: awkward.Draw(t, "name")},
-			MinReplicas:    counts.Draw(t, "min"), MaxReplicas: 10, SyncPeriodSeconds: maybe(t, counts),
+			MinReplicas:    counts.Draw(t, "min"), MaxReplicas: 10, SyncPeriodSeconds: maybe(t, counts), RestoreAfterDeploy: rapid.Ptr(rapid.Bool(), true).Draw(t, "restore"),
 			Metrics: rapid.SliceOfN(rapid.Custom(drawMetric), 1, 3).Draw(t, "metrics"),
 		},
 	}

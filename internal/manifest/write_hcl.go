@@ -36,6 +36,9 @@ func (b hclBody) hpa(h HPA) {
 	b.number("minReplicas", h.Spec.MinReplicas)
 	b.number("maxReplicas", &h.Spec.MaxReplicas)
 	b.number("syncPeriodSeconds", h.Spec.SyncPeriodSeconds)
+	if restore := h.Spec.RestoreAfterDeploy; restore != nil {
+		b.SetAttributeValue(snakeCase("restoreAfterDeploy"), cty.BoolVal(*restore))
+	}
 	b.AppendNewline()
 	b.reference("scaleTargetRef", h.Spec.ScaleTargetRef)
 	for _, metric := range h.Spec.Metrics {

@@ -41,9 +41,19 @@ type Progress struct {
 	// Count is what that sync left the target at.
 	Count     *int      `json:"count,omitempty"`
 	LastScale time.Time `json:"lastScale,omitzero"`
+	Baseline  Baseline  `json:"baseline,omitzero"`
 	// Intents are the writes that may have been sent, and have not been seen to land or fail. All are for one version.
 	Intents    []Intent    `json:"intents,omitempty"`
 	Departures []Departure `json:"departures,omitempty"`
+}
+
+// Baseline is the count to go back to if a deploy resets it: the last that the target was written to, or at rest at.
+type Baseline struct {
+	Count int `json:"count"`
+	// Seen is when the target last had it.
+	Seen time.Time `json:"seen,omitzero"`
+	// Awaited is set once a reset has been noticed, until the count is restored.
+	Awaited bool `json:"awaited,omitempty"`
 }
 
 // Target is the workload that a policy resolved to.

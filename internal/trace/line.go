@@ -22,6 +22,7 @@ type line struct {
 	ClockStepSeconds float64       `json:"clockStepSeconds,omitempty"`
 	Resumed          bool          `json:"resumed,omitempty"`
 	Landed           *scaler.Write `json:"landed,omitempty"`
+	Reset            *reset        `json:"reset,omitempty"`
 
 	// ScaleFailed is set for any write that did not go through. Outcome, if present, says more.
 	ScaleFailed bool     `json:"scaleFailed,omitempty"`
@@ -68,6 +69,11 @@ type pause struct {
 	Replicas *int `json:"replicas,omitempty"`
 }
 
+type reset struct {
+	From int  `json:"from"`
+	New  bool `json:"new,omitempty"`
+}
+
 type outcome struct {
 	Result scaler.Result `json:"result"`
 	// Reached is set when a write fell short of the desired count.
@@ -79,7 +85,7 @@ func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Ou
 	l := line{
 		Time: seen.Time, Count: &seen.Count, Replicas: []replica{}, Metrics: []reading{},
 		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, Pause: (*pause)(seen.Pause), ClockStepSeconds: seen.ClockStep.Seconds(),
-		Resumed: seen.Resumed, Landed: seen.Landed, Desired: &decision.Desired,
+		Resumed: seen.Resumed, Landed: seen.Landed, Reset: (*reset)(seen.Reset), Desired: &decision.Desired,
 	}
 	for _, r := range seen.Replicas {
 		requests := mapValues(r.Requests, func(of scaler.Resources) resources { return mapValues(of, quantity.FromMilli) })
@@ -108,7 +114,7 @@ func (l line) observation() scaler.Observation {
 	seen := scaler.Observation{
 		Time: l.Time, Count: *l.Count,
 		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, Pause: (*scaler.Pause)(l.Pause), ClockStep: duration(l.ClockStepSeconds),
-		Resumed: l.Resumed, Landed: l.Landed,
+		Resumed: l.Resumed, Landed: l.Landed, Reset: (*scaler.Reset)(l.Reset),
 	}
 	for _, r := range l.Replicas {
 		seen.Replicas = append(seen.Replicas, scaler.Replica{

@@ -51,7 +51,7 @@ func (t *target) busy(s *service) string {
 			return "someone is stopping " + stop.Name
 		}
 	}
-	return ""
+	return t.rollout(s)
 }
 
 func awaitsStart(c backend.Container) bool {

@@ -5,12 +5,15 @@
 package compose
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/composefile"
+	"hpad/internal/headroom"
 	"hpad/internal/readiness"
 	"hpad/internal/state"
 	"hpad/internal/workload"
@@ -18,7 +21,16 @@ import (
 	"hpad/targets"
 )
 
+// Settings are the agent's, and the same for each service.
+type Settings struct {
+	Guard       *headroom.Guard
+	RolloutWait time.Duration
+	// DryRun keeps an observation from running the proxies' hooks.
+	DryRun bool
+}
+
 type target struct {
+	Settings
 	engine   *backend.Backend
 	id       backend.ServiceID
 	listener workload.Listener
@@ -31,14 +43,17 @@ type target struct {
 	writes bool
 
 	readiness readiness.Tracker
+	deploys   deploys
+	// told has the addresses that each proxy was last given.
+	told map[proxyRun]string
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
 	definition     *composefile.Service
 	definitionHash string
 }
 
 // New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
-func New(engine *backend.Backend, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener workload.Listener) targets.Target {
-	t := &target{engine: engine, id: id, listener: listener, departures: past.Departures, writes: past.Intents != nil || !past.LastScale.IsZero()}
+func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener workload.Listener) targets.Target {
+	t := &target{Settings: settings, engine: engine, id: id, listener: listener, departures: past.Departures, writes: past.Intents != nil || !past.LastScale.IsZero()}
 	for _, metric := range metrics {
 		if metric.Target.Type == scaler.UtilizationTarget {
 			t.needed = append(t.needed, scaler.Resource(metric.Name))
@@ -52,8 +67,11 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if err != nil {
 		return targets.State{}, err
 	}
-	t.finishLeftovers(ctx, s)
 	requests, notes := s.requests(t.needed)
+	if err := t.tellProxies(ctx, s.members); err != nil {
+		notes = append(notes, targets.Note{Reason: "FailedChangeHook", Warning: true, Message: fmt.Sprintf("a proxy may have old addresses, so no replica is removed: %v", err)})
+	}
+	t.finishLeftovers(ctx, s)
 	seen := targets.State{
 		Count:    s.count(),
 		Version:  s.version(),
@@ -61,8 +79,9 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Bounds:   s.bounds(),
 		Disabled: s.disabled(),
 		Busy:     t.busy(s),
-		Notes:    append(notes, s.warnings()...),
+		Notes:    slices.Concat(notes, s.warnings(), t.lastingMix(s)),
 	}
+	seen.Deploy = t.deploys.find(ctx, s, seen.Busy != "")
 	// For a moment during a recreate, no container runs.
 	if seen.Disabled != "" && seen.Busy != "" {
 		seen.Disabled = seen.Busy
@@ -91,15 +110,19 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 
 	t.writes = true
 	t.sweep(ctx, s)
-	reached := request.Count
 	if request.Count < s.count() {
-		if err := t.shrink(ctx, s, request.Count); err != nil {
-			return targets.Result{}, err
-		}
-	} else {
-		var added int
-		added, err = t.grow(ctx, s, request.Count-s.count())
-		reached = s.count() + added
+		err := t.shrink(ctx, s, request.Count)
+		return targets.Result{Changed: err == nil, Count: request.Count}, err
 	}
-	return targets.Result{Changed: reached != s.count(), Count: reached}, err
+	result := targets.Result{Count: s.count()}
+	var fit int
+	if fit, result.Shortage = t.admit(ctx, s, request.Count-s.count()); fit > 0 {
+		var added int
+		added, err = t.grow(ctx, s, fit)
+		result.Changed, result.Count = added > 0, s.count()+added
+	}
+	if result.Shortage != nil {
+		err = cmp.Or(err, headroom.ErrNoRoom)
+	}
+	return result, err
 }

@@ -86,6 +86,7 @@ func (t *target) review(ctx context.Context, before *service, ids []string) (kep
 		return slices.Contains(ids, c.ID)
 	})
 	if interference := cmp.Or(after.disabled(), t.busy(after)); interference != "" {
+		before.drain = 0 // a `down` cannot remove the network until they are gone
 		t.retire(ctx, before, removeAfterStop, clones...)
 		return 0, fmt.Errorf("%w: %s", targets.ErrBusy, interference)
 	}
@@ -97,14 +98,12 @@ func (t *target) review(ctx context.Context, before *service, ids []string) (kep
 		died := fmt.Errorf("%s exited as soon as it started, with code %d and the output %q", c.PlainName(), c.State.ExitCode, t.engine.LastOutput(ctx, c))
 		err = errors.Join(died, t.discard(ctx, c.ID))
 	}
+	_ = t.tellProxies(ctx, append(after.members, clones...)) // the next sync tries again, and reports it
 	return kept, err
 }
 
 // wake leaves zero by starting the container that was kept, and clones that for the rest.
 func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
-	if n == 0 {
-		return 0, nil
-	}
 	if slices.ContainsFunc(s.retiring, func(c backend.Container) bool { return c.ID == s.template.ID }) {
 		return 0, fmt.Errorf("%w: %s is still stopping", targets.ErrBusy, s.template.PlainName())
 	}

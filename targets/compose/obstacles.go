@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -63,10 +64,13 @@ func (s *service) warnings() []targets.Note {
 	if o, found := s.tightestObstacle(); found {
 		notes = append(notes, targets.Note{Reason: "CannotClone", Warning: o.most == 1, Message: o.String()})
 	}
-	switch err := s.definition.Err(); {
+	if s.drainErr != nil {
+		notes = append(notes, targets.Note{Reason: "InvalidDrain", Warning: true, Message: s.drainErr.Error()})
+	}
+	switch err := cmp.Or(s.definition.Err(), s.definition.Replicas.Err); {
 	case s.unreadable != nil:
 		notes = append(notes, targets.Note{Reason: "ComposeFiles", Warning: true,
-			Message: fmt.Sprintf("%v, so any inline configs and hooks are left out; let hpad read the files at that path", s.unreadable)})
+			Message: fmt.Sprintf("%v, so any inline configs and hooks are left out, and no count is restored after a deploy; let hpad read the files at that path", s.unreadable)})
 	case err != nil:
 		notes = append(notes, targets.Note{Reason: "ComposeFiles", Warning: true, Message: err.Error()})
 	}

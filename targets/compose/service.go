@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/docker/docker/api/types/container"
 
@@ -31,6 +32,9 @@ type service struct {
 	// definition is empty if the files are unreadable.
 	definition composefile.Service
 	unreadable error
+
+	drain    time.Duration
+	drainErr error
 }
 
 func (t *target) look(ctx context.Context) (*service, error) {
@@ -66,6 +70,7 @@ func (t *target) look(ctx context.Context) (*service, error) {
 		s.template = containers[0]
 	}
 	s.definition, s.unreadable = t.define(ctx, s.template)
+	s.drain, s.drainErr = drainOf(s.template)
 	return s, nil
 }
 

@@ -33,12 +33,16 @@ const (
 
 // shrink starts to stop all but count containers, and does not wait for them.
 func (t *target) shrink(ctx context.Context, s *service, count int) error {
-	if err := s.definition.PreStop.Err; err != nil {
+	if err := cmp.Or(s.definition.PreStop.Err, s.drainErr); err != nil {
 		return err
 	}
+	isCurrent := func(c backend.Container) int { return rank(releaseOf(c) == releaseOf(s.template)) }
 	mostUseful := slices.SortedFunc(slices.Values(s.members), func(a, b backend.Container) int {
-		return cmp.Or(usefulness(b)-usefulness(a), a.Number()-b.Number())
+		return cmp.Or(usefulness(b)-usefulness(a), isCurrent(b)-isCurrent(a), a.Number()-b.Number())
 	})
+	if err := t.tellProxies(ctx, mostUseful[:min(count, len(mostUseful))]); err != nil {
+		return fmt.Errorf("a proxy would go on sending requests to the removed replicas: %w", err)
+	}
 	t.retire(ctx, s, removeAfterStop, mostUseful[min(max(count, 1), len(mostUseful)):]...)
 	// Without any container, there would be nothing to come back from.
 	if count == 0 {
@@ -95,6 +99,7 @@ func (t *target) stop(s *service, c backend.Container) error {
 		if err := t.engine.RunHooks(ctx, c.ID, s.definition.PreStop.Value); err != nil {
 			t.listener.Warn("FailedPreStopHook", fmt.Sprintf("%s is stopped all the same: %v", c.PlainName(), err))
 		}
+		time.Sleep(s.drain)
 	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), max(c.Grace(), 0)+time.Minute)

@@ -62,7 +62,8 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	state.Replicas = t.replicas(ctx, job, group)
 	t.readiness.Stamp(state.Replicas, time.Now())
 	state.Shortage, err = t.shortage(ctx, group, state.Replicas)
-	state.Notes = append(state.Notes, t.blockers(ctx, job, state.Replicas)...)
+	state.Deploy, state.Unsafe = deploy(job.History, group), unsafeCounts(state.Replicas)
+	state.Notes = slices.Concat(state.Notes, t.blockers(ctx, job, state.Replicas), t.rollbackNotes(job.History), consulNote(job, group))
 	return state, err
 }
 

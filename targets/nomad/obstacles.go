@@ -26,6 +26,24 @@ func (t *target) shortage(ctx context.Context, group backend.Group, replicas []s
 	return shortage, err
 }
 
+// unsafeCounts returns those at which Nomad, which stops the highest indexes whatever their health, would
+// stop a ready replica and keep an unready one. For ready, unready, ready, ready those are 2 and 3.
+func unsafeCounts(byIndex []scaler.Replica) *targets.Unsafe {
+	placed := slices.DeleteFunc(slices.Clone(byIndex), func(r scaler.Replica) bool {
+		return r.State == scaler.Stopping || strings.HasPrefix(r.ID, unplacedPrefix)
+	})
+	firstUnready := slices.IndexFunc(placed, func(r scaler.Replica) bool { return !r.Ready })
+	for i, r := range slices.Backward(placed) {
+		if r.Ready && 0 <= firstUnready && firstUnready < i {
+			kept := placed[firstUnready]
+			return &targets.Unsafe{Min: firstUnready + 1, Max: i, Why: fmt.Sprintf(
+				"Nomad stops the highest indexes, so it would stop %s, which is ready, and keep %s, which is not: mend that one, or replace it with `nomad alloc stop %.8s`",
+				r.Name, kept.Name, kept.ID)}
+		}
+	}
+	return nil
+}
+
 // blockers names the allocations from before the open deployment that are not ready, in any group.
 // A scale's deployment has to find each of them healthy again, so one is enough to keep it open.
 func (t *target) blockers(ctx context.Context, job backend.Job, own []scaler.Replica) []targets.Note {
@@ -38,7 +56,7 @@ func (t *target) blockers(ctx context.Context, job backend.Job, own []scaler.Rep
 		if i := slices.IndexFunc(own, func(r scaler.Replica) bool { return r.ID == allocation.ID }); i >= 0 {
 			replica = own[i]
 		} else if replica.State == scaler.Running {
-			replica.Ready = t.ready(ctx, allocation)
+			replica.Ready = t.ready(ctx, job, allocation)
 		}
 		if replica.State.Live() && !replica.Ready {
 			names = append(names, fmt.Sprintf("%s (%.8s)", allocation.Name, allocation.ID))

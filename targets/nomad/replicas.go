@@ -3,12 +3,14 @@ package nomad
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/nomad/api"
 
 	backend "hpad/internal/backend/nomad"
 	"hpad/scaler"
+	"hpad/targets"
 )
 
 const unplacedPrefix = "unplaced-"
@@ -31,7 +33,7 @@ func (t *target) replicas(ctx context.Context, job backend.Job, group backend.Gr
 			live++
 		}
 		if replicas[i].State == scaler.Running {
-			checks.Go(func() { replicas[i].Ready = t.ready(ctx, allocation) })
+			checks.Go(func() { replicas[i].Ready = t.ready(ctx, job, allocation) })
 		}
 	}
 	checks.Wait()
@@ -76,9 +78,13 @@ func (t *target) replica(allocation backend.Allocation) scaler.Replica {
 	return replica
 }
 
-// ready does not use a deployment's "healthy": that outlives a failing check, and each scale resets it.
-func (t *target) ready(ctx context.Context, allocation backend.Allocation) bool {
-	if allocation.Unhealthy || !allocation.HasChecks {
+// ready takes a deployment's "healthy" only for want of better: that outlives a failing check, and each scale resets it.
+func (t *target) ready(ctx context.Context, job backend.Job, allocation backend.Allocation) bool {
+	if allocation.HasConsulChecks && !allocation.Healthy {
+		wasReset := job.Deployment != nil && allocation.CreateIndex < job.Deployment.CreateIndex
+		return wasReset && !allocation.Unhealthy && t.readiness.WasReady(allocation.ID)
+	}
+	if allocation.Unhealthy || !allocation.HasNomadChecks {
 		return !allocation.Unhealthy
 	}
 	pass, err := t.job.ChecksPass(ctx, allocation)
@@ -86,4 +92,12 @@ func (t *target) ready(ctx context.Context, allocation backend.Allocation) bool 
 		return t.readiness.WasReady(allocation.ID)
 	}
 	return pass
+}
+
+func consulNote(job backend.Job, group backend.Group) []targets.Note {
+	if !slices.ContainsFunc(job.Allocations, func(a backend.Allocation) bool { return a.Group == group.Name && a.HasConsulChecks }) {
+		return nil
+	}
+	return []targets.Note{{Reason: "ApproximateReadiness",
+		Message: "readiness is approximate: Nomad does not tell the results of Consul's checks, so a replica counts as ready from when a deployment has found it healthy, even if a check fails later"}}
 }

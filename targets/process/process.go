@@ -4,9 +4,11 @@ package process
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	backend "hpad/internal/backend/process"
+	"hpad/internal/headroom"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
@@ -14,13 +16,14 @@ import (
 
 type target struct {
 	pool     *backend.Pool
+	guard    *headroom.Guard
 	listener workload.Listener
 }
 
 // New returns the target for a pool, and starts its first copies unless it has run before.
-func New(pool *backend.Pool, initial int, listener workload.Listener) targets.Target {
+func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener workload.Listener) targets.Target {
 	_ = pool.Resize(initial, 0, listener) // a conflict means that it has run before
-	return &target{pool, listener}
+	return &target{pool, guard, listener}
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
@@ -78,8 +81,40 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	if err != nil {
 		return targets.Result{}, fmt.Errorf("version %q: %w", request.Version, targets.ErrConflict)
 	}
-	if err := t.pool.Resize(request.Count, version, t.listener); err != nil {
-		return targets.Result{}, err
+	copies, current := t.pool.Copies()
+	copies = slices.DeleteFunc(copies, func(c backend.Copy) bool { return c.Stopping })
+	result := targets.Result{Changed: true, Count: request.Count}
+	if more := request.Count - len(copies); more > 0 && version == current {
+		more, result.Shortage = t.admit(copies, more)
+		result.Changed, result.Count = more > 0, len(copies)+more
 	}
-	return targets.Result{Changed: true, Count: request.Count}, nil
+	if result.Changed {
+		if err := t.pool.Resize(result.Count, version, t.listener); err != nil {
+			return targets.Result{}, err
+		}
+	}
+	if result.Shortage != nil {
+		return result, headroom.ErrNoRoom
+	}
+	return result, nil
+}
+
+// admit returns how many of n new copies the host has memory for.
+func (t *target) admit(copies []backend.Copy, n int) (int, *targets.Shortage) {
+	if !t.guard.IsOn() {
+		return n, nil
+	}
+	growth := headroom.Growth{Workload: t.pool.Name, Replicas: n, Used: make([]int64, len(copies))}
+	for i, c := range copies {
+		if c.Group != 0 {
+			used, _ := backend.Usage(c.Group) // an error leaves it unmeasured
+			growth.Used[i] = int64(used.Memory)
+		}
+	}
+	host, err := headroom.ThisHost()
+	if err != nil {
+		t.listener.Warn(headroom.Unmeasured, fmt.Sprintf("copies are added with no check of the host's memory: %v", err))
+		return n, nil
+	}
+	return t.guard.Admit(host, growth)
 }

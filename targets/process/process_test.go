@@ -12,6 +12,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/process"
+	"hpad/internal/headroom"
 	"hpad/internal/state"
 	"hpad/scaler"
 	"hpad/targets"
@@ -47,7 +48,7 @@ func start(t *testing.T, script string, stopTimeout time.Duration) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.Target = process.New(pool, 1, r)
+	r.Target = process.New(pool, &headroom.Guard{}, 1, r)
 	return r
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"syscall"
 	"testing"
@@ -63,19 +64,49 @@ func (d *Docker) Run(t testing.TB, args ...string) string {
 // Import builds a new image like Image, and moves the tag to it.
 func (d *Docker) Import(t testing.TB, tag string) {
 	t.Helper()
+	d.ImportProgram(t, Program{Tag: tag, Name: "workload"})
+}
+
+// Program is an image of one of this host's programs, beside busybox.
+type Program struct {
+	Tag, Name    string
+	IsEntrypoint bool
+	// Dirs are made empty.
+	Dirs []string
+}
+
+var libraryPath = regexp.MustCompile(`/\S+`)
+
+// ImportProgram builds the image.
+func (d *Docker) ImportProgram(t testing.TB, image Program) {
+	t.Helper()
+	Require(t, image.Name)
 	root := Dir(t)
-	bin := filepath.Join(root, "bin")
-	Must(t, os.Mkdir(bin, 0o755))
-	for _, program := range []string{"busybox", "workload"} {
+	run := func(args ...string) {
+		_, err := Output(nil, args...)
+		Must(t, err)
+	}
+	for _, dir := range append(image.Dirs, "bin", "etc") {
+		Must(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
+	}
+	for _, program := range []string{"busybox", image.Name} {
 		path, err := exec.LookPath(program)
 		Must(t, err)
-		_, err = Output(nil, "cp", path, bin)
-		Must(t, err)
+		run("cp", path, root+"/bin")
+		linked, _ := Output(nil, "ldd", path) // it fails for a static one
+		for _, library := range libraryPath.FindAllString(linked, -1) {
+			run("cp", "--parents", library, root)
+		}
 	}
 	for _, applet := range []string{"sh", "sleep", "cat", "test", "touch", "rm", "stat", "nslookup", "dd", "hostname"} {
-		Must(t, os.Symlink("busybox", filepath.Join(bin, applet)))
+		Must(t, os.Symlink("busybox", filepath.Join(root, "bin", applet)))
 	}
-	_, err := Output(nil, "tar", "-C", root, "-cf", root+".tar", ".")
-	Must(t, err)
-	d.Run(t, "import", root+".tar", tag)
+	Write(t, root, "etc/passwd", "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
+	Write(t, root, "etc/group", "root:x:0:\nnogroup:x:65534:\n")
+	run("tar", "-C", root, "-cf", root+".tar", ".")
+	args := []string{"import", root + ".tar", image.Tag}
+	if image.IsEntrypoint {
+		args = append(args, "--change", `ENTRYPOINT ["`+image.Name+`"]`)
+	}
+	d.Run(t, args...)
 }

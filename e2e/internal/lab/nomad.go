@@ -35,6 +35,8 @@ type NomadOptions struct {
 	Patient bool
 	// Docker, if set, is the engine for the docker driver.
 	Docker *Docker
+	// Consul, if set, is the host:port of the client's Consul agent.
+	Consul string
 }
 
 var nomadVersion = sync.OnceValues(func() (string, error) {
@@ -124,7 +126,7 @@ client {
   memory_total_mb   = 200000
   options = {
     # These would call cloud metadata addresses, Consul and Vault.
-    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,vault%s"
     "driver.allowlist"     = %q
   }
 }
@@ -177,8 +179,12 @@ func startNomad(t testing.TB, options NomadOptions) *Nomad {
 	if options.Docker != nil {
 		drivers, env = "raw_exec,docker", options.Docker.Env()
 	}
+	noConsul := ",consul"
+	if options.Consul != "" {
+		noConsul, env = "", append(env, "CONSUL_HTTP_ADDR="+options.Consul)
+	}
 	n.Client = Start(t, env, "nomad", "agent", "-data-dir", dir+"/client", "-config", common,
-		"-config", Write(t, dir, "client.hcl", fmt.Sprintf(clientConfig, Port(), rpc, drivers, options.AllocationStats)))
+		"-config", Write(t, dir, "client.hcl", fmt.Sprintf(clientConfig, Port(), rpc, noConsul, drivers, options.AllocationStats)))
 
 	var err error
 	n.API, err = api.NewClient(&api.Config{Address: n.Address, TLSConfig: &n.TLS})

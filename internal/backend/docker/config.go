@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/docker/docker/client"
 
@@ -20,16 +21,24 @@ import (
 type Config struct {
 	// Host overrides DOCKER_HOST and the current context.
 	Host string `json:"host"`
+	// RolloutWait is how long a service whose replicas mix releases is left alone.
+	RolloutWait time.Duration `json:"rollout_wait"`
 
 	// Discover is nil to look for policies in services whenever Docker is named. Projects limits where.
 	Discover *bool    `json:"discover"`
 	Projects []string `json:"projects"`
 }
 
+// SetDefaults implements [tree.Defaulter].
+func (c *Config) SetDefaults() { c.RolloutWait = 5 * time.Minute }
+
 // Check reports the mistakes in the block at path.
 func (c Config) Check(d *tree.Decoder, path string) {
 	if c.Host != "" && !isValidHost(c.Host) {
 		d.Errorf(path+".host", hostRule)
+	}
+	if c.RolloutWait < 0 {
+		d.Errorf(path+".rollout_wait", "must not be negative")
 	}
 }
 

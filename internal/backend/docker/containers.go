@@ -27,11 +27,22 @@ type Container struct{ container.InspectResponse }
 
 // Containers returns a service's containers in any state, by number. Those of `compose run` are no part of it.
 func (b *Backend) Containers(ctx context.Context, id ServiceID) ([]Container, error) {
-	listed, err := b.Client.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(
-		filters.Arg("label", ProjectLabel+"="+id.Project),
-		filters.Arg("label", ServiceLabel+"="+id.Service),
-		filters.Arg("label", OneOffLabel+"=False"),
-		filters.Arg("label", NumberLabel))})
+	return b.inspectAll(ctx, container.ListOptions{All: true, Filters: labelFilter(id.Project, ServiceLabel+"="+id.Service)})
+}
+
+// Labelled returns a project's running containers that have a label.
+func (b *Backend) Labelled(ctx context.Context, project, label string) ([]Container, error) {
+	return b.inspectAll(ctx, container.ListOptions{Filters: labelFilter(project, label)})
+}
+
+func labelFilter(project, label string) filters.Args {
+	return filters.NewArgs(
+		filters.Arg("label", ProjectLabel+"="+project), filters.Arg("label", label),
+		filters.Arg("label", OneOffLabel+"=False"), filters.Arg("label", NumberLabel))
+}
+
+func (b *Backend) inspectAll(ctx context.Context, options container.ListOptions) ([]Container, error) {
+	listed, err := b.Client.ContainerList(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +84,9 @@ func (c Container) CreatedAt() time.Time { return engineTime(c.Created) }
 
 // StartedAt is when the container last started, and zero if it never did.
 func (c Container) StartedAt() time.Time { return engineTime(c.State.StartedAt) }
+
+// FinishedAt is when the container last ended, and zero if it never did.
+func (c Container) FinishedAt() time.Time { return engineTime(c.State.FinishedAt) }
 
 // Grace is how long the engine waits between the stop signal and the kill. It is negative for "forever".
 func (c Container) Grace() time.Duration {

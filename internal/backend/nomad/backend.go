@@ -24,6 +24,7 @@ type JobID struct{ Namespace, Name string }
 type Backend struct {
 	client, forStore, forLock *api.Client
 	namespace                 string
+	tagReleases               int
 
 	watchOnce                      func()
 	jobs, allocations, deployments watch
@@ -43,9 +44,9 @@ func New(life context.Context, config Config) (*Backend, error) {
 	}
 	b := &Backend{
 		client: client, forStore: forStore, forLock: forLock,
-		namespace: namespace,
-		nodes:     nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
-		tracked:   map[JobID]*Tracker{},
+		namespace: namespace, tagReleases: config.TagReleases,
+		nodes:   nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
+		tracked: map[JobID]*Tracker{},
 	}
 	if b.namespace == "" || b.namespace == api.AllNamespacesNamespace {
 		b.namespace = api.DefaultNamespace

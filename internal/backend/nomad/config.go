@@ -39,6 +39,9 @@ type Config struct {
 	ClientKey     string `json:"client_key"`
 	TLSServerName string `json:"tls_server_name"`
 
+	// TagReleases is how many releases before the current one get a version tag.
+	TagReleases int `json:"tag_releases"`
+
 	// Discover is nil to look for policies in jobs whenever Nomad is named. Namespaces limits where.
 	Discover   *bool    `json:"discover"`
 	Namespaces []string `json:"namespaces"`
@@ -58,6 +61,9 @@ func isValidAddress(address string) bool {
 func (c Config) Check(d *tree.Decoder, path string) {
 	if c.Address != "" && !isValidAddress(c.Address) {
 		d.Errorf(path+".address", addressRule)
+	}
+	if c.TagReleases < 0 {
+		d.Errorf(path+".tag_releases", "must not be negative")
 	}
 	secret.Token{Value: c.Token, File: c.TokenFile}.Check(d, path)
 }

@@ -17,6 +17,7 @@ type Job struct {
 	Allocations []Allocation
 	// Deployment is the open one, if any.
 	Deployment *Deployment
+	History    History
 }
 
 // Spec is what a job asks for.
@@ -25,9 +26,9 @@ type Spec struct {
 	Stopped bool
 	Pool    string
 	// Index is the JobModifyIndex, which check-and-set compares.
-	Index       uint64
-	createIndex uint64
-	Groups      []Group
+	Index                uint64
+	createIndex, version uint64
+	Groups               []Group
 }
 
 // GroupNames lists the job's groups.
@@ -71,8 +72,8 @@ type Allocation struct {
 	Wanted       bool
 	ClientStatus string
 	Canary       bool
-	// Unhealthy is set if a deployment gave up on the allocation.
-	Unhealthy bool
+	// Healthy is set if the last deployment found the allocation so, and Unhealthy if it gave up on it.
+	Healthy, Unhealthy bool
 	// Running has the start time of each task that runs.
 	Running map[string]time.Time
 	*Placement
@@ -84,8 +85,8 @@ type Placement struct {
 	Tasks     []Task
 	Addresses []string
 	Ports     map[string]int
-	// HasChecks is set if Nomad itself, and not Consul, runs checks on the allocation.
-	HasChecks bool
+	// Nomad tells the results of its own checks, and not those of Consul's.
+	HasNomadChecks, HasConsulChecks bool
 }
 
 // Deployment is an open deployment.
@@ -95,7 +96,10 @@ type Deployment struct {
 }
 
 func newSpec(job *api.Job) Spec {
-	spec := Spec{Type: value(job.Type), Pool: cmp.Or(value(job.NodePool), api.NodePoolDefault), Stopped: value(job.Stop), Index: value(job.JobModifyIndex), createIndex: value(job.CreateIndex)}
+	spec := Spec{
+		Type: value(job.Type), Pool: cmp.Or(value(job.NodePool), api.NodePoolDefault), Stopped: value(job.Stop),
+		Index: value(job.JobModifyIndex), createIndex: value(job.CreateIndex), version: value(job.Version),
+	}
 	for _, g := range job.TaskGroups {
 		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: lastingTasks(g)}
 		if s := g.Scaling; s != nil {
@@ -123,7 +127,8 @@ func newPlacement(allocation *api.Allocation) *Placement {
 	placement := &Placement{Node: allocation.NodeID, Ports: map[string]int{}}
 	if allocation.Job != nil {
 		if group := allocation.Job.LookupTaskGroup(allocation.TaskGroup); group != nil {
-			placement.Tasks, placement.HasChecks = lastingTasks(group), hasNomadChecks(group)
+			placement.Tasks = lastingTasks(group)
+			placement.HasNomadChecks, placement.HasConsulChecks = hasChecks(group, "nomad"), hasChecks(group, "consul")
 		}
 	}
 	for _, port := range value(allocation.AllocatedResources).Shared.Ports {
@@ -133,12 +138,12 @@ func newPlacement(allocation *api.Allocation) *Placement {
 	return placement
 }
 
-func hasNomadChecks(group *api.TaskGroup) bool {
+func hasChecks(group *api.TaskGroup, provider string) bool {
 	services := slices.Clone(group.Services)
 	for _, task := range group.Tasks {
 		services = append(services, task.Services...)
 	}
-	return slices.ContainsFunc(services, func(s *api.Service) bool { return s.Provider == "nomad" && len(s.Checks) > 0 })
+	return slices.ContainsFunc(services, func(s *api.Service) bool { return cmp.Or(s.Provider, "consul") == provider && len(s.Checks) > 0 })
 }
 
 // matters reports whether an allocation runs, or holds a place in its group that no other has taken.
@@ -156,6 +161,7 @@ func newAllocation(stub *api.AllocationListStub) Allocation {
 		Wanted:       stub.DesiredStatus == api.AllocDesiredStatusRun,
 		ClientStatus: stub.ClientStatus,
 		Canary:       deployment.Canary,
+		Healthy:      value(deployment.Healthy),
 		Unhealthy:    deployment.Healthy != nil && !*deployment.Healthy,
 		Running:      map[string]time.Time{},
 	}

@@ -37,6 +37,7 @@ type Tracker struct {
 	// writes counts those that have ended, so that a fetch which began before one vouches for nothing after it.
 	writes atomic.Int64
 	latest atomic.Pointer[Job]
+	tagErr atomic.Pointer[error]
 }
 
 // cached is a job, and what the lists said just before each of its parts was fetched.
@@ -44,6 +45,14 @@ type cached struct {
 	job                           Job
 	spec, allocations, deployment stamp
 	writes                        int64
+	historyRead                   time.Time
+}
+
+// outdates reports whether the old history may lack a version, the failure of a rollout, or a tag.
+// No list shows a tag that is added by hand, and that matters only to end the warning that asked for it.
+func (c cached) outdates(old cached) bool {
+	_, _, fading := old.job.History.Fading()
+	return c.job.Index != old.job.Index || value(c.job.Deployment) != value(old.job.Deployment) || (fading && time.Since(old.historyRead) > time.Minute)
 }
 
 // Track follows a job until life ends, and calls wake whenever one of its deployments ends.
@@ -99,7 +108,7 @@ func (t *Tracker) Job(ctx context.Context) (Job, error) {
 
 func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	b := t.backend
-	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id), t.writes.Load()}
+	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id), t.writes.Load(), old.historyRead}
 	// A job that the list lacks is new or hidden from our token, and the lists cannot vouch for it.
 	changed := !now.spec.confirms(old.spec) || now.spec.value == 0 || now.writes != old.writes
 	var err error
@@ -115,6 +124,12 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
 		now.job.Deployment, changed = openDeployment(latest, now.job.Spec), true
+	}
+	if now.outdates(old) {
+		if now.job.History, err = t.fetchHistory(ctx, now.job.Spec); err != nil {
+			return cached{}, explain(err, "read-job", t.id.Namespace)
+		}
+		now.historyRead = time.Now()
 	}
 	if changed || !now.allocations.confirms(old.allocations) {
 		if now.job.Allocations, err = t.fetchAllocations(ctx, old.job.Allocations); err != nil {
@@ -188,6 +203,10 @@ func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint
 	conflict := fmt.Errorf("job %q: %w", t.id.Name, targets.ErrConflict)
 	if spec.Index != index {
 		return conflict
+	}
+	if t.backend.tagReleases > 0 {
+		// Replicas matter more than tags, so a failure is only reported.
+		t.tagErr.Store(new(t.tagReleases(ctx, value(t.latest.Load()).History)))
 	}
 
 	_, _, err = t.backend.client.Jobs().ScaleWithRequest(t.id.Name, &api.ScalingRequest{

@@ -1,0 +1,76 @@
+package docker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/docker/docker/api/types/container"
+	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/headroom"
+)
+
+// Some engines take a second to answer for stats, however many calls are waiting.
+const parallelStats = 32
+
+// Stats returns a running container's figures.
+func (b *Backend) Stats(ctx context.Context, id string) (stats container.StatsResponse, err error) {
+	response, err := b.Client.ContainerStatsOneShot(ctx, id)
+	if err != nil {
+		return stats, err
+	}
+	defer response.Body.Close()
+	// The engine answers with zeros for a stopped container, and for one whose cgroup it cannot read.
+	if err = json.NewDecoder(response.Body).Decode(&stats); err == nil && stats.Read.IsZero() {
+		err = errors.New("the engine has no stats for the container: it has just stopped, or the engine's log says why")
+	}
+	return stats, err
+}
+
+// WorkingSet is 0 for memory that is unmeasured, as by an engine without the cgroup controller.
+func WorkingSet(memory container.MemoryStats) uint64 {
+	inactive, cgroupV1 := memory.Stats["total_inactive_file"]
+	if !cgroupV1 {
+		inactive = memory.Stats["inactive_file"]
+	}
+	return memory.Usage - min(inactive, memory.Usage)
+}
+
+// WorkingSets returns that of each container, and 0 for one that is unmeasured.
+func (b *Backend) WorkingSets(ctx context.Context, ids []string) []int64 {
+	used := make([]int64, len(ids))
+	var calls errgroup.Group
+	calls.SetLimit(parallelStats)
+	for i, id := range ids {
+		calls.Go(func() error {
+			stats, err := b.Stats(ctx, id)
+			used[i] = int64(WorkingSet(stats.MemoryStats))
+			return err
+		})
+	}
+	_ = calls.Wait() // an error leaves a 0
+	return used
+}
+
+// HostMemory measures the engine's host. The engine tells only its total, so if that is not this machine's,
+// as with Docker Desktop, all that is known to be in use is what its containers use.
+func (b *Backend) HostMemory(ctx context.Context) (headroom.Host, error) {
+	info, err := b.Client.Info(ctx)
+	if err != nil {
+		return headroom.Host{}, err
+	}
+	if here, err := headroom.ThisHost(); err == nil && here.Total == info.MemTotal {
+		return here, nil
+	}
+	running, err := b.Client.ContainerList(ctx, container.ListOptions{})
+	var ids []string
+	for _, c := range running {
+		ids = append(ids, c.ID)
+	}
+	there := headroom.Host{Total: info.MemTotal, Available: info.MemTotal}
+	for _, used := range b.WorkingSets(ctx, ids) {
+		there.Available -= used
+	}
+	return there, err
+}

@@ -1,0 +1,51 @@
+package compose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	backend "hpad/internal/backend/docker"
+	"hpad/targets"
+)
+
+// release is what the containers of one deploy have in common. A moved tag changes only the image.
+type release struct{ image, configHash string }
+
+func releaseOf(c backend.Container) release {
+	return release{c.Image, c.Config.Labels[backend.ConfigHashLabel]}
+}
+
+// mixedSince returns when the newest release joined the others, and zero if there is only one.
+// Exited containers count: a rollout stops the old half before it removes it.
+func (s *service) mixedSince() time.Time {
+	began := map[release]time.Time{}
+	for _, c := range s.members {
+		if first, known := began[releaseOf(c)]; !known || c.CreatedAt().Before(first) {
+			began[releaseOf(c)] = c.CreatedAt()
+		}
+	}
+	if len(began) < 2 {
+		return time.Time{}
+	}
+	return slices.MaxFunc(slices.Collect(maps.Values(began)), time.Time.Compare)
+}
+
+// rollout describes a mix that is still taken for someone's rollout, and is "" otherwise.
+func (t *target) rollout(s *service) string {
+	until := s.mixedSince().Add(t.RolloutWait)
+	if time.Now().After(until) {
+		return ""
+	}
+	return "the replicas mix images or settings, as during a rollout, which hpad waits for until " + until.Local().Format(time.TimeOnly)
+}
+
+func (t *target) lastingMix(s *service) []targets.Note {
+	if s.mixedSince().IsZero() || t.rollout(s) != "" {
+		return nil
+	}
+	return []targets.Note{{Reason: "MixedReleases", Warning: true, Message: fmt.Sprintf(
+		"the replicas have mixed images or settings for over %s, so hpad scales again, with copies of the newest release, and removes the others first: finish the rollout, or run `docker compose up -d`",
+		t.RolloutWait)}}
+}
