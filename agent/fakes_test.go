@@ -38,6 +38,7 @@ type faults struct {
 	busy                          string
 	notes                         []targets.Note
 	shortage                      *targets.Shortage
+	deploy                        *targets.Deploy
 	// most, if set, is as far as a write gets.
 	most int
 	// onRead and onScale run first, without the lock.
@@ -65,7 +66,7 @@ func (f *fake) current() faults {
 func (f *fake) Observe(context.Context) (targets.State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes, Shortage: f.shortage}
+	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes, Shortage: f.shortage, Deploy: f.deploy}
 	for i := range f.count {
 		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
 	}
@@ -89,6 +90,7 @@ func (f *fake) Scale(ctx context.Context, request targets.Request) (targets.Resu
 		return targets.Result{}, f.scaleErr
 	}
 	f.count, f.version, f.writes = request.Count, f.version+1, append(f.writes, request.Count)
+	f.deploy = nil
 	return targets.Result{Changed: true, Count: f.count}, f.scaleErr
 }
 

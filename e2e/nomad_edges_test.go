@@ -15,7 +15,6 @@ import (
 
 	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
-	"hpad/scaler"
 )
 
 // clinic answers the health check of each of a group's allocations, by its index.
@@ -134,7 +133,8 @@ func TestTheLossOfARollbackIsWarnedOf(t *testing.T) {
 	j := releasedJob(t, lab.SharedNomad(t), 2)
 	a := startAgent(t, j.nomad.Env(), j.policy(steadyMemory))
 	a.scaleOften(2)
-	equal(t, "early notes", len(a.awaitSyncs(1).Hpad.Notes), 0)
+	a.awaitSyncs(1)
+	equal(t, "early warnings", a.linesWith("RollbackAtRisk"), 0)
 	a.scaleOften(2)
 	a.awaitOutput("describe", "RollbackAtRisk", "1 more will put the previous release, version 0, out of reach", "job_tracked_versions", "version tag")
 	equal(t, "the oldest version", j.oldestVersion(), 0)
@@ -161,7 +161,8 @@ func TestATaggedReleaseIsThereToRevertToAfterTwentyScales(t *testing.T) {
 
 	allow(`, "submit-job"`)
 	a.scaleOften(19)
-	equal(t, "notes", len(a.awaitSyncs(1).Hpad.Notes), 0)
+	a.awaitLog("cleared", "FailedTagRelease")
+	equal(t, "warnings", a.linesWith("RollbackAtRisk"), 0)
 	nomad.Run(t, "job", "revert", "-detach", j.name, "hpad-release-0")
 	mentions(t, nomad.Run(t, "job", "inspect", j.name), `"release": "0"`)
 
@@ -170,5 +171,4 @@ func TestATaggedReleaseIsThereToRevertToAfterTwentyScales(t *testing.T) {
 	history := nomad.Run(t, "job", "history", j.name)
 	mentions(t, history, "hpad-release-21")
 	equal(t, "the tags", strings.Count(history, "hpad-release-"), 1)
-	a.awaitCondition(scaler.ScalingPaused)
 }

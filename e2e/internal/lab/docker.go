@@ -1,11 +1,13 @@
 package lab
 
 import (
+	"debug/elf"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -75,7 +77,21 @@ type Program struct {
 	Dirs []string
 }
 
-var libraryPath = regexp.MustCompile(`/\S+`)
+// librariesOf includes the loader, which ldd leaves out for a program that needs nothing else.
+func librariesOf(t testing.TB, program string) []string {
+	t.Helper()
+	file, err := elf.Open(program)
+	Must(t, err)
+	defer file.Close()
+	if file.Section(".interp") == nil {
+		return nil
+	}
+	loader, err := file.Section(".interp").Data()
+	Must(t, err)
+	linked, err := Output(nil, "ldd", program)
+	Must(t, err)
+	return append(regexp.MustCompile(`/\S+`).FindAllString(linked, -1), strings.TrimRight(string(loader), "\x00"))
+}
 
 // ImportProgram builds the image.
 func (d *Docker) ImportProgram(t testing.TB, image Program) {
@@ -93,8 +109,7 @@ func (d *Docker) ImportProgram(t testing.TB, image Program) {
 		path, err := exec.LookPath(program)
 		Must(t, err)
 		run("cp", path, root+"/bin")
-		linked, _ := Output(nil, "ldd", path) // it fails for a static one
-		for _, library := range libraryPath.FindAllString(linked, -1) {
+		for _, library := range librariesOf(t, path) {
 			run("cp", "--parents", library, root)
 		}
 	}
