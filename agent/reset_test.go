@@ -1,0 +1,86 @@
+package agent_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"hpad/targets"
+)
+
+// reset is a deploy that sets the count to 1.
+func (f *fake) reset(deploy targets.Deploy, busy string) {
+	f.set(func() { f.count, f.version, f.deploy, f.busy = 1, f.version+1, &deploy, busy })
+}
+
+// atTwelve runs a test on a service that its rate limit would take minutes to bring back from 1.
+func atTwelve(t *testing.T, test func(t *testing.T, web *fake, d *disk, restart func() *rig)) {
+	t.Helper()
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.count, web.queue = 12, 120
+		d := newDisk()
+		test(t, web, d, func() *rig { return start(t, fakes{"web": web}, policy("web", "web", ""), d.option) })
+	})
+}
+
+func TestAResetIsOneResetHoweverOftenTheAgentRestarts(t *testing.T) {
+	atTwelve(t, func(t *testing.T, web *fake, d *disk, restart func() *rig) {
+		d.crash(restart())
+		web.reset(targets.Deploy{Prevention: "keep it so"}, "a rollout")
+		for range 5 {
+			r := restart()
+			pass(20 * time.Second)
+			if last := r.first().Conditions[3]; last.Reason != "RestorePending" || !strings.HasSuffix(last.Message, "a rollout; keep it so") {
+				t.Fatalf("got %+v", last)
+			}
+			d.crash(r)
+		}
+		web.set(func() { web.busy = "" })
+		restart()
+		equal(t, "writes", web.written(), "12")
+	})
+}
+
+func TestARestoreOfUnknownOutcomeUsesNoRateLimit(t *testing.T) {
+	atTwelve(t, func(t *testing.T, web *fake, d *disk, restart func() *rig) {
+		r := restart()
+		web.reset(targets.Deploy{}, "")
+		web.set(func() {
+			web.onScale = func(context.Context) {
+				d.mu.Lock()
+				defer d.mu.Unlock()
+				d.saveErr = context.Canceled
+			}
+		})
+		pass(15 * time.Second)
+		d.crash(r)
+		web.set(func() { web.onScale, web.queue = nil, 200 })
+		restart()
+		equal(t, "writes", web.written(), "12 16")
+	})
+}
+
+func TestTheCountToRestoreIsTheLastAtRest(t *testing.T) {
+	for name, c := range map[string]struct {
+		before func(*fake) targets.Deploy
+		want   string
+	}{
+		"not one that a rollout doubled": {func(web *fake) targets.Deploy {
+			web.set(func() { web.count, web.busy = 24, "a rollout" })
+			pass(15 * time.Second)
+			return targets.Deploy{}
+		}, "12"},
+		"nor one from before an unseen scale": {func(*fake) targets.Deploy { return targets.Deploy{Replaced: new(9)} }, "9"},
+		"nor one from before an unseen stop":  {func(*fake) targets.Deploy { return targets.Deploy{RunningSince: time.Now().Add(time.Second)} }, "5"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atTwelve(t, func(t *testing.T, web *fake, _ *disk, restart func() *rig) {
+				restart()
+				web.reset(c.before(web), "")
+				pass(15 * time.Second)
+				equal(t, "writes", web.written(), c.want)
+			})
+		})
+	}
+}
