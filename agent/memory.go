@@ -75,8 +75,8 @@ func (w *worker) Departing(ctx context.Context, departures []state.Departure) {
 
 // intend adds a write to those that may land.
 func (w *worker) intend(write scaler.Write, version string) {
-	others := slices.DeleteFunc(slices.Clone(w.progress.Intents), func(i state.Intent) bool { return i.To == write.To })
-	w.progress.Intents = append(others, state.Intent{Write: write, Version: version})
+	w.progress.Intents = slices.DeleteFunc(slices.Clone(w.progress.Intents), func(i state.Intent) bool { return i.To == write.To })
+	w.progress.Intents = append(w.progress.Intents, state.Intent{Write: write, Version: version})
 }
 
 // settleIntents returns the write that a target shows to have landed, if any.

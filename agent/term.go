@@ -101,7 +101,7 @@ func (a *Agent) acquire(ctx context.Context, t *term, announce func(*term)) (boo
 			a.troubles.set(status.FailedLease, leaseSubject, nil)
 			return true, nil
 		case ctx.Err() != nil:
-			return false, nil
+			return false, nil //nolint:nilerr // the error is our own stopping
 		case errors.Is(err, errors.ErrUnsupported):
 			return false, err
 		case errors.Is(err, state.ErrTaken):

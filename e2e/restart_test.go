@@ -60,13 +60,13 @@ func (s survivor) pin(count int) {
 	lab.Must(s.t, s.client.Pause(s.t.Context(), webKey, status.PauseRequest{Replicas: &count}))
 }
 
-// eventsOf returns the messages of the events with a reason.
-func (s survivor) eventsOf(reason string) (messages []string) {
+// rescales returns the messages of the events with a reason.
+func (s survivor) rescales() (messages []string) {
 	s.t.Helper()
 	events, err := s.client.Events(s.t.Context())
 	lab.Must(s.t, err)
 	for _, event := range events {
-		if event.Reason == reason {
+		if event.Reason == "SuccessfulRescale" {
 			messages = append(messages, event.Message)
 		}
 	}
@@ -117,7 +117,7 @@ func forgetsNothing(t *testing.T, s subject, flags ...string) {
 	a := startSurvivor(t, s.env, text, append(flags, "--prometheus", q.URL, trace.flag())...)
 	a.awaitReady(3)
 	before := a.awaitSyncs(1)
-	events := a.eventsOf("SuccessfulRescale")
+	events := a.rescales()
 	equal(t, "events of scales", len(events), 1)
 
 	a.crash()
@@ -130,7 +130,7 @@ func forgetsNothing(t *testing.T, s subject, flags ...string) {
 	equal(t, "the last recommendation in the window", recommended[len(recommended)-1].Count, 4)
 	a.awaitCondition(scaler.ScaleUpLimit, before.Conditions[2].Message)
 	equal(t, "the time of the last scale", after.LastScaleTime, before.LastScaleTime)
-	equal(t, "the events", fmt.Sprint(a.eventsOf("SuccessfulRescale")), fmt.Sprint(events))
+	equal(t, "the events", fmt.Sprint(a.rescales()), fmt.Sprint(events))
 	awaitEqual(t, "the replicas", s.running, 3)
 
 	// A pause is stored before it is confirmed.
@@ -172,7 +172,7 @@ func TestAKillAroundAWriteNeitherRepeatsNorForgetsIt(t *testing.T) {
 		a.awaitCondition(scaler.ScaleUpLimit, "no more than 2")
 		a.awaitSyncs(2)
 		equal(t, "the replicas", s.running(), 2)
-		events := a.eventsOf("SuccessfulRescale")
+		events := a.rescales()
 		equal(t, "events of scales", len(events), 1)
 		equal(t, "the step is the killed agent's", hasAll(fmt.Sprint(events), "2, from 1", "has landed"), trap.mode == holdReply)
 	}
@@ -385,6 +385,6 @@ func TestAFullDiskIsReportedAndStopsNoScaleUp(t *testing.T) {
 	// The saves that failed must have left the file sound.
 	a.crashAndRestart()
 	a.awaitReady(4)
-	mentions(t, fmt.Sprint(a.eventsOf("SuccessfulRescale")), "New size: 3, from 1")
+	mentions(t, fmt.Sprint(a.rescales()), "New size: 3, from 1")
 	equal(t, "lines about damage", a.linesWith("DamagedState"), 0)
 }

@@ -146,7 +146,8 @@ func drawAction(d dice, machines int) action {
 	a.count, a.length = oneOf(d, 1, 30, 1+d.IntN(30)), d.upTo(oneOf(d, time.Second, time.Minute))
 	switch a.verb {
 	case setTime:
-		a.length = oneOf(d, 5*time.Second, 100*time.Second, 24*time.Hour) * oneOf[time.Duration](d, -1, 1)
+		a.length = oneOf(d, 5*time.Second, 100*time.Second, 24*time.Hour)
+		a.length = oneOf(d, -a.length, a.length)
 	case pause:
 		a.count = oneOf(d, 0, lowPin, highPin)
 	}

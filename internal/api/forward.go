@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 )
 
 // forwardedHeader keeps two agents that each take the other for the leader from passing a request to and fro.
@@ -51,9 +52,9 @@ func (s Server) orLeader(own http.Handler) http.Handler {
 }
 
 func (s Server) noLeader(w http.ResponseWriter, why string) {
-	message := "this agent is a standby, and " + why + "; a takeover can last 30 s"
+	lines := []string{"this agent is a standby, and " + why + "; a takeover can last 30 s"}
 	for _, problem := range s.Agent.Problems() {
-		message += fmt.Sprintf("\n%s: %s", problem.Subject, problem.Message)
+		lines = append(lines, problem.Subject+": "+problem.Message)
 	}
-	http.Error(w, message, http.StatusServiceUnavailable)
+	http.Error(w, strings.Join(lines, "\n"), http.StatusServiceUnavailable)
 }

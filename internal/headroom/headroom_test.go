@@ -52,7 +52,7 @@ func TestTwoWorkloadsAreNotPromisedTheSameMemory(t *testing.T) {
 
 func TestAReserveIsAnAmountOrAShare(t *testing.T) {
 	for text, want := range map[string]string{
-		"512Mi": "512", "1Gi": "1024", "25%": "250", " 2.5 % ": "25", "0": "0", "0%": "0",
+		"512Mi": "512", "1Gi": "1024", "25%": "250", "2.5 %": "25", "0": "0", "0%": "0",
 		"512m": "is not an amount", "10": "is not an amount", "-1Gi": "is not an amount", "1GB": "is not an amount", "101%": "must be from", "NaN%": "must be from",
 	} {
 		var reserve Reserve

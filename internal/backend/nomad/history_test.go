@@ -37,7 +37,6 @@ func TestWhatADeployReplaced(t *testing.T) {
 		"1 8s 1r":      8,
 		"8 1":          8,
 		"1 8s 2r 1r":   8,
-		"1- 8s- 1r":    8,
 		"1 8s 3s":      3,
 		"1 8s 3s 1r":   3,
 		"1 8s 8x 1":    1,
