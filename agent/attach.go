@@ -33,6 +33,9 @@ func (w *worker) observe(ctx context.Context) (targets.State, error) {
 	if errors.Is(err, targets.ErrNotFound) {
 		// The name may come to mean another workload. Until it does, this one stays ours.
 		w.detach()
+		// Whoever starts it again does so at a count of their choice.
+		w.progress.Baseline = state.Baseline{}
+		w.share()
 	}
 	return observed, err
 }

@@ -72,7 +72,7 @@ func (w *worker) reportRescale(a attempt) {
 	var note string
 	switch {
 	case a.decision.Restores:
-		note = a.state.Deploy.Prevention
+		note = a.prevention()
 	case (w.outside.to-w.outside.from)*(to-from) < 0 && a.seen.Pause == nil:
 		note = fmt.Sprintf("this undoes a change from %d to %d that hpad did not make; to keep a count, use `hpad pause %s --replicas %[2]d`", w.outside.from, w.outside.to, w.key)
 	}

@@ -2,11 +2,15 @@ package agent
 
 import (
 	"fmt"
+	"time"
 
 	"hpad/internal/state"
 	"hpad/scaler"
 	"hpad/targets"
 )
+
+// restorePatience is how long a restore that fails or finds no room is tried. By then the metrics know better.
+const restorePatience = 10 * time.Minute
 
 // noticeReset returns the reset that holds, if any: the count is a deploy's, and below the baseline.
 func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *scaler.Reset {
@@ -14,6 +18,9 @@ func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *sca
 	baseline.Seen = baseline.Seen.Add(seen.ClockStep)
 	if seen.Landed != nil {
 		*baseline = state.Baseline{Count: target.Count, Seen: seen.Time}
+	}
+	if deploy == nil && baseline.Awaited && baseline.Reached == target.Count {
+		deploy = &targets.Deploy{}
 	}
 	// Replicas that all started since are those of a stop and a start, which is someone's own doing.
 	if deploy == nil || deploy.RunningSince.After(baseline.Seen) || seen.Pause != nil {
@@ -31,27 +38,45 @@ func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *sca
 
 // moveBaseline follows the count, except while that is on its way to another or waits to be restored.
 func (w *worker) moveBaseline(a attempt) {
-	switch baseline := &w.progress.Baseline; {
+	baseline, written := &w.progress.Baseline, a.outcome.Result == scaler.Written
+	if a.decision.Restores && (a.seen.Reset.New || a.state.Busy != "") {
+		baseline.Seen = a.seen.Time
+	}
+	switch {
 	case a.seen.Pause != nil:
 		*baseline = state.Baseline{}
-	case a.outcome.Result == scaler.Written:
+	case a.owesRestore() && !w.setup.DryRun && a.seen.Time.Sub(baseline.Seen) < restorePatience:
+		if baseline.Awaited = true; written {
+			baseline.Reached = a.outcome.Reached
+		}
+	case written:
 		*baseline = state.Baseline{Count: a.outcome.Reached, Seen: w.setup.WallClock().Round(0)}
-	case a.decision.Restores:
-		baseline.Awaited = true
 	case a.state.Busy == "", a.seen.Reset != nil:
 		*baseline = state.Baseline{Count: a.seen.Count, Seen: a.seen.Time}
 	}
 }
 
+func (a attempt) owesRestore() bool {
+	return a.decision.Restores && (a.outcome.Result != scaler.Written || a.outcome.Reached < min(a.decision.Desired, a.seen.Reset.From))
+}
+
+// prevention is the target's advice, which it gives only while the count is a deploy's.
+func (a attempt) prevention() string {
+	if a.state.Deploy == nil {
+		return "to keep a lower count, use `hpad pause`"
+	}
+	return a.state.Deploy.Prevention
+}
+
 // resetTrouble is the condition CountKept, which is there only while it is false.
 func resetTrouble(a attempt) (scaler.Condition, bool) {
-	switch d := a.decision; {
-	case d.ResetsRepeat:
+	switch {
+	case a.decision.ResetsRepeat:
 		return scaler.Condition{Reason: repeatedResets, Message: "the count keeps being reset, so another controller, such as a GitOps tool, seems to set it; " +
 			"hpad restores nothing while that goes on: have that one leave the count alone"}, true
-	case d.Restores && a.outcome.Result != scaler.Written:
+	case a.owesRestore():
 		return scaler.Condition{Reason: restorePending, Message: fmt.Sprintf(
-			"a deploy reset the count from %d to %d, and its restore waits: %s; %s", a.seen.Reset.From, d.Current, a.outcome.Message, a.state.Deploy.Prevention)}, true
+			"a deploy reset the count from %d, and its restore waits: %s; %s", a.seen.Reset.From, a.outcome.Message, a.prevention())}, true
 	}
 	return scaler.Condition{}, false
 }

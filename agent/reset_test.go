@@ -84,3 +84,32 @@ func TestTheCountToRestoreIsTheLastAtRest(t *testing.T) {
 		})
 	}
 }
+
+func TestARestoreThatFallsShortGoesOnForTenMinutes(t *testing.T) {
+	for wait, want := range map[time.Duration]string{5 * time.Minute: "3 12", 11 * time.Minute: "3"} {
+		atTwelve(t, func(t *testing.T, web *fake, _ *disk, restart func() *rig) {
+			restart()
+			web.reset(targets.Deploy{}, "")
+			web.set(func() { web.most, web.scaleErr, web.readErr = 3, targets.ErrBusy, context.Canceled })
+			pass(15 * time.Second)
+			web.set(func() { web.most = 0 })
+			pass(wait)
+			web.set(func() { web.scaleErr = nil })
+			pass(time.Minute)
+			equal(t, "writes", web.written(), want)
+		})
+	}
+}
+
+func TestAWorkloadThatWasGoneIsNotRestored(t *testing.T) {
+	atTwelve(t, func(t *testing.T, web *fake, d *disk, restart func() *rig) {
+		r := restart()
+		web.set(func() { web.observeErr, web.queue = targets.ErrNotFound, 10 })
+		pass(15 * time.Second)
+		d.crash(r)
+		web.set(func() { web.observeErr = nil })
+		web.reset(targets.Deploy{}, "")
+		restart()
+		equal(t, "writes", web.written(), "")
+	})
+}

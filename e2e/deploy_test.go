@@ -98,7 +98,7 @@ func TestANomadDeployIsRestoredAfterItsRollout(t *testing.T) {
 	j.submit(release(2, 1, canaryUpdate))
 	id := j.deploymentID()
 	d.Restart(t)
-	d.awaitOutput("describe", "CountKept", "RestorePending", "reset the count from 3 to 1", "deployment "+id[:8], "-preserve-counts")
+	d.awaitOutput("describe", "CountKept", "RestorePending", "reset the count from 3,", "deployment "+id[:8], "-preserve-counts")
 	lab.Await(t, "the promotion", func() error { _, _, err := j.nomad.API.Deployments().PromoteAll(id, nil); return err })
 	d.awaitRest(3)
 	d.awaitOutput("events", "New size: 3, from 1", "a deploy reset the count from 3")
@@ -212,6 +212,30 @@ func TestAComposeDeployIsRestoredWithTheNewRelease(t *testing.T) {
 	awaitEqual(t, "the restores", restores, "1>4 2>4")
 	d.awaitOutput("events", "a deploy reset the count from 4", "--scale web=COUNT", "hpad pause")
 	d.checkReplay(2)
+}
+
+func TestASlowComposeDeployThatHalvesTheCountIsRestored(t *testing.T) {
+	t.Parallel()
+	// The old containers outlast some syncs, beside the new one.
+	slow := func(number int) string {
+		return strings.Replace(composeRelease(number), "trap exit", "trap 'sleep 3; exit'", 1)
+	}
+	p := newProject(t, slow(1))
+	p.compose("up", "--detach", "--scale", "web=2")
+	d := watchDeploys(t, p.docker.Env(), p.policy, "")
+	d.awaitRest(2)
+	p.write(slow(2))
+	p.compose("up", "--detach")
+	awaitEqual(t, "the restores", func() string { return d.trace.writes(time.Time{}) }, "1>2")
+
+	// This release never turns healthy.
+	lab.Must(t, d.Stop(syscall.SIGTERM))
+	p.write(composeRelease(3) + "    healthcheck: {test: exit 1, interval: 1s, retries: 1}\n")
+	if _, err := p.tryCompose("up", "--wait"); err == nil {
+		t.Fatal("the deploy did not fail")
+	}
+	d.Restart(t)
+	equal(t, "the count after a failed deploy", *d.awaitSyncs(5).DesiredReplicas, 1)
 }
 
 func TestOnlyADeployIsRestoredOnCompose(t *testing.T) {

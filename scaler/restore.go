@@ -34,6 +34,9 @@ func (d *Decision) restore(reset *Reset, floor, ceiling edge) {
 	case restored <= d.Current:
 	case d.ResetsRepeat:
 		d.explain("a deploy reset the count from %d, which is not restored: that makes %d resets in %.0f minutes", reset.From, len(resets), resetMemory.Minutes())
+	case restored < d.Desired:
+		d.Restores = true
+		d.explain("a deploy reset the count from %d, and this step makes up for it", reset.From)
 	default:
 		d.Desired, d.Restores, d.exempt = restored, true, true
 		d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no rate limit applies to a restore"}

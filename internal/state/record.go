@@ -50,10 +50,12 @@ type Progress struct {
 // Baseline is the count to go back to if a deploy resets it: the last that the target was written to, or at rest at.
 type Baseline struct {
 	Count int `json:"count"`
-	// Seen is when the target last had it.
+	// Seen is when the target last had it or, once it is Awaited, when the restore could first be tried.
 	Seen time.Time `json:"seen,omitzero"`
 	// Awaited is set once a reset has been noticed, until the count is restored.
 	Awaited bool `json:"awaited,omitempty"`
+	// Reached is the count of a restore that got only part of the way.
+	Reached int `json:"reached,omitempty"`
 }
 
 // Target is the workload that a policy resolved to.

@@ -82,6 +82,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Notes:    slices.Concat(notes, s.warnings(), t.lastingMix(s)),
 	}
 	seen.Deploy = t.deploys.find(ctx, s, seen.Busy != "")
+	seen.Notes = append(seen.Notes, t.deploys.notes(s)...)
 	// For a moment during a recreate, no container runs.
 	if seen.Disabled != "" && seen.Busy != "" {
 		seen.Disabled = seen.Busy

@@ -3,6 +3,7 @@ package compose
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	backend "hpad/internal/backend/docker"
@@ -12,47 +13,76 @@ import (
 
 // deploys tells the count that `docker compose up` leaves from any other.
 type deploys struct {
-	// fileCount is as read for the members at version, and 0 if it is unknown. The definition will not do:
+	// fileCount is as read for the members at version. The definition will not do:
 	// an edit of the count alone changes no config hash.
 	fileCount int
 	version   string
-	// mixed is the count when the service last mixed releases, until it has come to rest with one.
+	err       error
+	// mixed is the count of a mix that outlasted its wait, until the service has come to rest with one release.
 	mixed int
 }
 
 // find returns nil unless the service is at rest, at exactly its file's count.
 func (d *deploys) find(ctx context.Context, s *service, busy bool) *targets.Deploy {
-	if !s.mixedSince().IsZero() {
-		d.mixed = max(d.mixed, s.count())
+	if busy {
 		return nil
 	}
-	if busy {
+	if !s.mixedSince().IsZero() {
+		d.mixed = s.count()
 		return nil
 	}
 	// A rollout that doubled the service ends by halving it.
 	halved := d.mixed == 2*s.count()
-	if d.mixed = 0; d.version != s.version() {
-		d.fileCount = 0
-		if definition, err := composefile.Load(ctx, backend.FilesOf(s.template.Config.Labels), s.name, s.template.Config.Env); err == nil {
-			d.fileCount, d.version = definition.Replicas.Value, s.version()
-		}
+	if d.mixed = 0; d.version != s.version() || d.err != nil {
+		d.version = s.version()
+		d.fileCount, d.err = s.readFileCount(ctx)
 	}
-	if halved || s.count() != d.fileCount {
+	if halved || d.err != nil || s.count() != d.fileCount || s.deployFailed() {
 		return nil
 	}
 	return &targets.Deploy{RunningSince: s.runningSince(), Prevention: fmt.Sprintf(
 		"to keep the count, deploy with `docker compose up -d --scale %s=COUNT`; to stay at the file's, use `hpad pause`", s.name)}
 }
 
-// runningSince is zero if a container carries on from an earlier one: Compose's replacement, or one that the engine restarted.
+func (d *deploys) notes(s *service) []targets.Note {
+	if d.err == nil || s.unreadable != nil { // that has a note of its own
+		return nil
+	}
+	return []targets.Note{{Reason: "UnknownFileCount", Warning: true, Message: fmt.Sprintf("no count is restored after a deploy, since the file's is unknown: %v", d.err)}}
+}
+
+func (s *service) readFileCount(ctx context.Context) (int, error) {
+	definition, err := composefile.Load(ctx, backend.FilesOf(s.template.Config.Labels), s.name, s.template.Config.Env)
+	if err != nil {
+		return 0, err
+	}
+	return definition.Replicas.Value, definition.Replicas.Err
+}
+
+// deployFailed is true if Compose has just replaced the containers, and each is unhealthy or crashing.
+// An older container that is unhealthy may only be overloaded.
+func (s *service) deployFailed() bool {
+	return !slices.ContainsFunc(s.members, func(c backend.Container) bool {
+		return !isReplacement(c) || time.Since(c.CreatedAt()) > composePatience || (c.Up() && !isFailing(c))
+	})
+}
+
+func isReplacement(c backend.Container) bool { return c.Config.Labels[backend.ReplaceLabel] != "" }
+
+// runningSince is zero if a container that Compose put in another's place has not been stopped since.
 func (s *service) runningSince() (since time.Time) {
 	for _, c := range s.members {
+		// A start by hand sets the restart count to 0, and the engine's own restarts are no stops.
+		started, wasStopped := c.CreatedAt(), c.RestartCount == 0 && !c.FinishedAt().IsZero()
+		if wasStopped {
+			started = c.StartedAt()
+		}
 		switch {
 		case !c.Up():
-		case c.RestartCount > 0, c.Config.Labels[backend.ReplaceLabel] != "" && c.FinishedAt().IsZero():
+		case isReplacement(c) && !wasStopped:
 			return time.Time{}
-		case since.IsZero() || c.StartedAt().Before(since):
-			since = c.StartedAt()
+		case since.IsZero() || started.Before(since):
+			since = started
 		}
 	}
 	return since

@@ -1,7 +1,6 @@
 package compose
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,7 +66,7 @@ func (s *service) warnings() []targets.Note {
 	if s.drainErr != nil {
 		notes = append(notes, targets.Note{Reason: "InvalidDrain", Warning: true, Message: s.drainErr.Error()})
 	}
-	switch err := cmp.Or(s.definition.Err(), s.definition.Replicas.Err); {
+	switch err := s.definition.Err(); {
 	case s.unreadable != nil:
 		notes = append(notes, targets.Note{Reason: "ComposeFiles", Warning: true,
 			Message: fmt.Sprintf("%v, so any inline configs and hooks are left out, and no count is restored after a deploy; let hpad read the files at that path", s.unreadable)})

@@ -3,6 +3,7 @@ package compose
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"hpad/internal/headroom"
@@ -29,6 +30,9 @@ func (t *target) admit(ctx context.Context, s *service, n int) (int, *targets.Sh
 	if err != nil {
 		t.listener.Warn(headroom.Unmeasured, fmt.Sprintf("replicas are added with no check of the host's memory: %v", err))
 		return n, nil
+	}
+	if growth.Limit == 0 && len(up) > 0 && slices.Max(growth.Used) == 0 {
+		t.listener.Warn(headroom.Unmeasured, "replicas are added with no check of their size, since the engine tells no memory use: give the service a memory limit")
 	}
 	return t.Guard.Admit(host, growth)
 }

@@ -179,6 +179,10 @@ func healthy(c backend.Container) bool {
 	return c.State.Health == nil || c.State.Health.Status == container.Healthy || c.State.Health.Status == container.NoHealthcheck
 }
 
+func isFailing(c backend.Container) bool {
+	return c.State.Restarting || (c.State.Health != nil && c.State.Health.Status == container.Unhealthy)
+}
+
 // rank orders false before true.
 func rank(b bool) int {
 	if b {

@@ -55,7 +55,7 @@ func usefulness(c backend.Container) int {
 	switch {
 	case !c.Up():
 		return 0
-	case c.State.Restarting, c.State.Health != nil && c.State.Health.Status == container.Unhealthy:
+	case isFailing(c):
 		return 1
 	case !healthy(c):
 		return 2

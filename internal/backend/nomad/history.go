@@ -15,7 +15,7 @@ const eventLag = 250 * time.Millisecond
 // History is the versions that Nomad still has of a job, newest first.
 type History struct {
 	Versions []Version
-	// scales has each group's last scale. It is left out unless some version lowered a count.
+	// scales has each group's last scale. It is left out if the versions show that no count was lowered.
 	scales map[string]scale
 }
 
@@ -42,54 +42,49 @@ type scale struct {
 func (h History) Replaced(group string) (highest int) {
 	last := h.scales[group]
 	for _, v := range h.Versions {
-		if v.Stopped || v.failed {
+		// The deployment of a scale can fail too, and that is no rollout.
+		if !v.Stopped && v.index < last.index {
 			break
 		}
-		if v.index < last.index {
-			return max(highest, last.count)
+		if v.Stopped || v.failed {
+			return highest
 		}
 		highest = max(highest, v.counts[group])
 	}
-	return highest
+	return max(highest, last.count)
 }
 
-func (h History) hasLowered() bool {
-	for _, v := range h.Versions {
-		for group, count := range h.Versions[0].counts {
-			if v.counts[group] > count {
-				return true
-			}
-		}
-	}
-	return false
+// isWhole is false once Nomad has dropped a version.
+func (h History) isWhole() bool {
+	return len(h.Versions) == 0 || uint64(len(h.Versions)) > h.Versions[0].Number
 }
 
-func (t *Tracker) fetchHistory(ctx context.Context, spec Spec) (History, error) {
+func (h History) hasLowered(groups []Group) bool {
+	return slices.ContainsFunc(groups, func(g Group) bool { return h.Replaced(g.Name) > g.Count })
+}
+
+// fetchHistory asks for no more than it takes to rule out a reset.
+func (t *Tracker) fetchHistory(ctx context.Context, spec Spec) (h History, err error) {
 	if spec.version == 0 {
-		return History{}, nil
+		return h, nil
 	}
 	jobs := t.backend.client.Jobs()
 	versions, diffs, _, err := jobs.Versions(t.id.Name, true, query(ctx, t.id.Namespace))
-	if err != nil {
-		return History{}, err
+	if h.Versions = newVersions(versions, diffs); err != nil || (h.isWhole() && !h.hasLowered(spec.Groups)) {
+		return h, err
 	}
-	h := History{Versions: newVersions(versions, diffs)}
-	if !h.hasLowered() {
-		return h, nil
+	if h.scales, err = t.fetchScales(ctx, spec); err != nil || !h.hasLowered(spec.Groups) {
+		return h, err
+	}
+	time.Sleep(eventLag)
+	if h.scales, err = t.fetchScales(ctx, spec); err != nil {
+		return h, err
 	}
 	deployments, _, err := jobs.Deployments(t.id.Name, false, query(ctx, t.id.Namespace))
-	if err != nil {
-		return History{}, err
-	}
 	for i, v := range h.Versions {
 		h.Versions[i].failed = slices.ContainsFunc(deployments, func(d *api.Deployment) bool {
 			return d.JobVersion == v.Number && d.JobCreateIndex == spec.createIndex && d.Status == api.DeploymentStatusFailed
 		})
-	}
-	h.scales, err = t.fetchScales(ctx, spec)
-	if err == nil && slices.ContainsFunc(spec.Groups, func(g Group) bool { return h.Replaced(g.Name) > g.Count }) {
-		time.Sleep(eventLag)
-		h.scales, err = t.fetchScales(ctx, spec)
 	}
 	return h, err
 }

@@ -35,6 +35,8 @@ func history(t *testing.T, text string) History {
 func TestWhatADeployReplaced(t *testing.T) {
 	for versions, want := range map[string]int{
 		"1 8s 1r":      8,
+		"1- 8s- 1r":    8,
+		"1 8sf 1r":     8,
 		"8 1":          8,
 		"1 8s 2r 1r":   8,
 		"1 8s 3s":      3,

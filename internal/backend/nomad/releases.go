@@ -31,7 +31,7 @@ func (h History) Fading() (last Version, left int, found bool) {
 		return last, 0, false
 	}
 	// Servers that keep more than the default show how many only once they have dropped one.
-	if len(untagged) > defaultTrackedVersions && uint64(len(h.Versions)) > h.Versions[0].Number {
+	if len(untagged) > defaultTrackedVersions && h.isWhole() {
 		return last, 0, false
 	}
 	left = max(len(untagged), defaultTrackedVersions) - i
