@@ -15,6 +15,8 @@ contents:
   - {src: systemd/hpad.sysusers, dst: /usr/lib/sysusers.d/hpad.conf, file_info: {mode: 0644}}
   - {dst: /usr/share/hpad, type: dir}
   - {src: systemd/docker.conf, dst: /usr/share/hpad/docker.conf, file_info: {mode: 0644}}
+  - {dst: /usr/share/hpad/plugins, type: dir}
+  - {src: plugins/hpad-*, dst: /usr/share/hpad/plugins/, file_info: {mode: 0755}}
   - {dst: /etc/hpad, type: dir}
   - {dst: /etc/hpad/policies, type: dir}
   - {src: systemd/hpad.yaml, dst: /etc/hpad/hpad.yaml, type: config|noreplace, file_info: {mode: 0644}}

@@ -26,6 +26,8 @@ type Decision struct {
 	memory   memory
 	// exempt is set if the write uses up no rate limit.
 	exempt bool
+	// holds is set if the count that is written is to stand for a full window, though no metric asked for it.
+	holds bool
 }
 
 // Write returns the change that the decision asks for.
@@ -53,7 +55,17 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		d.memory.recommend(d.Current, d.now, d.longestWindow())
 	}
 
-	floor, ceiling := edges(policy, seen.Bounds)
+	if d.Current > 0 && policy.Activation != nil {
+		// Kubernetes clears this only with a write, and so would wake a workload that a person raised and set to 0 again.
+		d.memory.ScaledToZero = false
+	}
+	idleSince, noDataSince := d.memory.IdleSince, d.memory.NoDataSince
+	d.memory.IdleSince, d.memory.NoDataSince = time.Time{}, time.Time{}
+	if seen.Resumed {
+		idleSince = time.Time{}
+	}
+
+	floor, ceiling := d.edges(policy, seen.Bounds)
 	switch {
 	case seen.Disabled != "":
 		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled, d.explain("%s", seen.Disabled)}
@@ -69,13 +81,14 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 			d.explain("the count of %d is too low: %s", d.Current, floor)
 		}
 	default:
-		if recommended, ok := d.recommend(policy, seen); ok {
-			d.Recommended = &recommended
-			stabilized := d.stabilize(recommended)
-			if seen.Resumed && stabilized != recommended {
-				d.explain("the window began just now, since hpad was not watching before")
-			}
-			d.limit(stabilized, floor, ceiling)
+		if policy.Activation != nil && floor.count == 0 && ceiling.count > 0 {
+			d.follow(policy, seen, policy.Activation.floor(d.Current, floor), ceiling)
+			d.activate(*policy.Activation, idleSince)
+		} else {
+			d.follow(policy, seen, floor, ceiling)
+		}
+		if policy.Fallback != nil {
+			d.fallBack(*policy.Fallback, noDataSince, ceiling)
 		}
 	}
 	switch {
@@ -86,6 +99,20 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		d.restore(seen.Reset, floor, ceiling)
 	}
 	return d
+}
+
+// follow is Kubernetes' algorithm for a count within its bounds.
+func (d *Decision) follow(policy Policy, seen Observation, floor, ceiling edge) {
+	recommended, ok := d.recommend(policy, seen)
+	if !ok {
+		return
+	}
+	d.Recommended = &recommended
+	stabilized := d.stabilize(recommended)
+	if seen.Resumed && stabilized != recommended {
+		d.explain("the window began just now, since hpad was not watching before")
+	}
+	d.limit(stabilized, floor, ceiling)
 }
 
 func proposeAll(policy Policy, seen Observation) []Proposal {

@@ -22,6 +22,9 @@ type memory struct {
 	Removed         []change `json:"removed,omitempty"`
 	// Resets has when the last few were first seen.
 	Resets []time.Time `json:"resets,omitempty"`
+	// IdleSince is for an activation, and NoDataSince for a fallback. Each is zero while that is not so.
+	IdleSince   time.Time `json:"idleSince,omitzero"`
+	NoDataSince time.Time `json:"noDataSince,omitzero"`
 	// ScaledToZero tells our own zero, which metrics may end, from one that a person set.
 	ScaledToZero bool       `json:"scaledToZero,omitempty"`
 	Conditions   Conditions `json:"conditions,omitzero"`
@@ -51,14 +54,14 @@ func (h History) AddsTo(before History) bool {
 
 // gist is what a steady policy keeps the same.
 type gist struct {
-	recommended  int
-	scaledToZero bool
-	reasons      [3]Reason
+	recommended          int
+	scaledToZero, noData bool
+	reasons              [3]Reason
 }
 
 func (m memory) gist() gist {
 	c := m.Conditions
-	g := gist{scaledToZero: m.ScaledToZero, reasons: [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}}
+	g := gist{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), reasons: [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}}
 	if runs := m.Recommendations; len(runs) > 0 {
 		g.recommended = runs[len(runs)-1].Count
 	}
@@ -89,6 +92,11 @@ func (m memory) shifted(step time.Duration) memory {
 	m.Recommendations, m.Added, m.Removed = slices.Clone(m.Recommendations), slices.Clone(m.Added), slices.Clone(m.Removed)
 	for i, r := range m.Recommendations {
 		m.Recommendations[i].Last = r.Last.Add(step)
+	}
+	for _, since := range []*time.Time{&m.IdleSince, &m.NoDataSince} {
+		if !since.IsZero() {
+			*since = since.Add(step)
+		}
 	}
 	m.Resets = slices.Clone(m.Resets)
 	for i, at := range m.Resets {

@@ -26,10 +26,11 @@ func (e edge) String() string {
 	return text
 }
 
-// edges returns the policy's bounds, moved inside the backend's.
-func edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
+// edges returns the bounds of the open schedules or else of the policy, moved inside the backend's.
+func (d *Decision) edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
 	floor = edge{count: policy.MinReplicas, reason: TooFewReplicas, origin: "minReplicas"}
 	ceiling = edge{count: policy.MaxReplicas, reason: TooManyReplicas, origin: "maxReplicas"}
+	floor, ceiling = d.schedule(policy.Schedules, floor, ceiling)
 	if backend == nil {
 		return floor, ceiling
 	}
@@ -37,13 +38,13 @@ func edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
 	case floor.count < backend.Min:
 		floor.count, floor.origin = backend.Min, backend.Origin
 	case floor.count > backend.Max:
-		floor.count, floor.origin = backend.Max, "minReplicas, as lowered by "+backend.Origin+","
+		floor.count, floor.origin = backend.Max, floor.origin+", as lowered by "+backend.Origin+","
 	}
 	switch {
 	case ceiling.count > backend.Max:
 		ceiling.count, ceiling.origin = backend.Max, backend.Origin
 	case ceiling.count < backend.Min:
-		ceiling.count, ceiling.origin = backend.Min, "maxReplicas, as raised by "+backend.Origin+","
+		ceiling.count, ceiling.origin = backend.Min, ceiling.origin+", as raised by "+backend.Origin+","
 	}
 	return floor, ceiling
 }

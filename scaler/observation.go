@@ -93,6 +93,8 @@ type Reading struct {
 	Query string
 	// Error says why there is no data.
 	Error string
+	// Empty is set beside Error if the source answered, and had nothing that matched.
+	Empty bool
 }
 
 // Sample is one replica's value.

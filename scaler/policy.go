@@ -15,6 +15,11 @@ type Policy struct {
 	Behavior *Behavior
 	// NoRestore has a [Reset] ignored.
 	NoRestore bool
+
+	// The rest is optional, and unknown to Kubernetes.
+	Activation *Activation
+	Fallback   *Fallback
+	Schedules  []Schedule
 }
 
 // Metric is one thing to measure, and the level to keep it at.
@@ -25,6 +30,8 @@ type Metric struct {
 	// Container is the one container that a ContainerResource metric measures.
 	Container string
 	Target    MetricTarget
+	// EmptyIsZero makes zero of a [Reading] that is Empty.
+	EmptyIsZero bool
 }
 
 // MetricType says what a metric measures.

@@ -22,6 +22,8 @@ type Proposal struct {
 	// LeftOut has the replicas whose own samples were not used.
 	LeftOut []LeftOut
 
+	// whole is the value of an Object or External metric, before it is shared among the replicas.
+	whole Milli
 	// arithmetic leads from the measured value to Replicas.
 	arithmetic []string
 }
@@ -47,6 +49,10 @@ func (p *Proposal) show(format string, args ...any) {
 
 func propose(metric Metric, reading Reading, seen Observation, tolerated band) Proposal {
 	p := Proposal{Metric: metric}
+	if metric.takesAsZero(reading) {
+		reading = zeroes(seen)
+		p.show("as the result is empty")
+	}
 	var err error
 	switch {
 	case reading.Error != "":
@@ -66,9 +72,19 @@ func propose(metric Metric, reading Reading, seen Observation, tolerated band) P
 	return p
 }
 
+func (m Metric) takesAsZero(reading Reading) bool { return m.EmptyIsZero && reading.Empty }
+
+func zeroes(seen Observation) Reading {
+	reading := Reading{Value: new(Milli), Samples: map[string]Sample{}}
+	for _, r := range seen.Replicas {
+		reading.Samples[r.ID] = Sample{}
+	}
+	return reading
+}
+
 // fromValue handles a value such as latency, which the replicas that serve now have produced.
 func (p *Proposal) fromValue(value Milli, seen Observation, tolerated band) error {
-	p.Value = value
+	p.Value, p.whole = value, value
 	ratio := float64(value) / float64(p.Metric.Target.Value)
 	p.show("ratio %.3f", ratio)
 	switch {
@@ -89,7 +105,7 @@ func (p *Proposal) fromValue(value Milli, seen Observation, tolerated band) erro
 func (p *Proposal) fromSharedValue(value Milli, seen Observation, tolerated band) {
 	target := float64(p.Metric.Target.Value)
 	live := countReplicas(seen.Replicas, func(r Replica) bool { return r.State.Live() })
-	p.Value = value / Milli(max(live, 1))
+	p.Value, p.whole = value/Milli(max(live, 1)), value
 	if live > 0 {
 		ratio := float64(value) / (target * float64(live))
 		p.show("ratio %.3f", ratio)

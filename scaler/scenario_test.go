@@ -28,7 +28,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //
 //	count=4                 someone set the count
 //	replicas=ready,pending  also starting, unready, lapsed, stopping and failed; the default is all ready
-//	read=90m,-              once for each metric: a value for all replicas or for each, - for none, or "error"
+//	read=90m,-              once for each metric: a value for all replicas or for each, - for none, "empty" or "error"
 //	write=deferred          the write's result, or the count that it reached
 //	landed=2-6@15s          an earlier write, and when it was decided
 //	reset=8,new             a deploy lowered the count from 8, and this is its first sight
@@ -190,6 +190,9 @@ func newReplica(id, kind string, now time.Time) scaler.Replica {
 
 func parseReading(t *testing.T, text string, seen scaler.Observation) scaler.Reading {
 	t.Helper()
+	if text == "empty" {
+		return scaler.Reading{Error: "the result is empty", Empty: true}
+	}
 	if text == "error" {
 		return scaler.Reading{Error: "the source is down"}
 	}

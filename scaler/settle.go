@@ -58,8 +58,7 @@ func Settle(d Decision, outcome Outcome) History {
 		write := d.Write()
 		write.To = outcome.Reached
 		m.count(write, d.behavior)
-		if d.Restores {
-			// The rollout may have outlasted the window, and the new replicas have yet to be measured.
+		if d.holds {
 			m.recommend(write.To, d.now, d.longestWindow())
 		}
 	case Deferred:

@@ -31,3 +31,6 @@ type Request struct {
 
 // ErrWarmingUp means that nothing is wrong, and that a later read should have data.
 var ErrWarmingUp = errors.New("waiting for the first samples")
+
+// ErrEmpty means that the source answered in full, and had nothing that matched. A policy may take that as zero.
+var ErrEmpty = errors.New("the result is empty")

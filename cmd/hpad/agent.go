@@ -29,6 +29,8 @@ policies inside that one's jobs or services. Flags override HPAD_* variables, wh
 	fileFlag(command)
 	adapterRulesFlag(command)
 	flags.String("prometheus", "", "the `URL` of the Prometheus server for metrics that name no source")
+	flags.String("redis", "", "the `URL` of the Redis server for metrics whose source is redis")
+	pluginDirFlag(command)
 	flags.Bool("dry-run", false, "decide and log, but change no count and store nothing")
 	flags.Bool("ha", false, "take turns with other agents, through a lock and variables in Nomad")
 	flags.String("advertise", "", "with --ha, the `URL` at which the other agents reach this one, if it is not that of --listen")

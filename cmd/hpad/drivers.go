@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -12,7 +13,9 @@ import (
 	"hpad/internal/adapter"
 	"hpad/internal/backend/docker"
 	"hpad/internal/backend/nomad"
+	"hpad/internal/backend/plugin"
 	"hpad/internal/backend/process"
+	"hpad/internal/backend/redis"
 	"hpad/internal/config"
 	"hpad/internal/discovery"
 	"hpad/internal/headroom"
@@ -26,6 +29,7 @@ import (
 	"hpad/targets"
 	composetarget "hpad/targets/compose"
 	nomadtarget "hpad/targets/nomad"
+	plugintarget "hpad/targets/plugin"
 	processtarget "hpad/targets/process"
 )
 
@@ -37,6 +41,7 @@ type drivers struct {
 	usedDocker atomic.Pointer[docker.Backend]
 	processes  *process.Backend
 	servers    servers
+	redis      map[string]*redis.Server
 	guard      headroom.Guard
 	settings   config.Config
 }
@@ -56,6 +61,10 @@ func newDrivers(life context.Context, settings config.Config, rules []*adapter.R
 		d.usedDocker.Store(engine)
 		return engine, err
 	})
+	d.redis = map[string]*redis.Server{}
+	for name, block := range settings.Redis {
+		d.redis[name] = redis.New(life, block)
+	}
 	var err error
 	d.servers, err = newServers(life, settings.Prometheus, rules)
 	return d, err
@@ -104,7 +113,7 @@ func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, p
 	for _, metric := range hpa.Spec.Metrics {
 		source := usage
 		if metric.Custom() != nil {
-			source = d.servers.source(metric, id, hpa.Key())
+			source = d.customSource(metric, id, hpa.Key())
 		}
 		open.Sources = append(open.Sources, source)
 	}
@@ -129,11 +138,14 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 		service := docker.ServiceID{Project: parent, Service: child}
 		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait, DryRun: d.settings.DryRun}
 		return composetarget.New(engine, settings, service, hpa.Spec.Policy().Metrics, past, listener), dockersource.New(life, engine, service), nil
-	default:
+	case manifest.Process:
 		pool, err := d.processes.Pool(id.Name)
 		if err != nil {
 			return nil, nil, err
 		}
 		return processtarget.New(pool, &d.guard, *cmp.Or(past.Count, new(max(1, *hpa.Spec.MinReplicas))), listener), processsource.New(life, pool), nil
+	default:
+		program, err := plugin.Find(d.settings.PluginDir, plugin.TargetPrefix, id.Kind)
+		return plugintarget.New(program, id.Namespace, id.Name), failingSource(errors.New("a plugin's target has no CPU or memory figures: use a Pods or External metric")), err
 	}
 }

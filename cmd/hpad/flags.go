@@ -20,6 +20,10 @@ func adapterRulesFlag(command *cobra.Command) {
 	command.Flags().String("adapter-rules", "", "a `FILE` of Prometheus Adapter rules: Helm values, its config or a ConfigMap")
 }
 
+func pluginDirFlag(command *cobra.Command) {
+	command.Flags().String("plugin-dir", "", "the `DIR` of the hpad-target-* and hpad-source-* plugins")
+}
+
 func configFlag(command *cobra.Command) *string {
 	return command.Flags().StringP("config", "c", os.Getenv("HPAD_CONFIG"), "the agent's config file (YAML or HCL), also HPAD_CONFIG")
 }

@@ -32,7 +32,7 @@ func main() {
 	})
 	addGroup(root, "Run policies:", agentCommand(), autoscaleCommand())
 	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), metricsCommand(), pauseCommand(), resumeCommand(), healthCommand())
-	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand())
+	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand(), pluginCommand())
 	root.AddCommand(versionCommand())
 
 	err := root.Execute()

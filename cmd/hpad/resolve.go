@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"hpad/internal/backend/nomad"
+	"hpad/internal/backend/plugin"
 	"hpad/internal/config"
 	"hpad/internal/manifest"
-	"hpad/internal/tree"
 	"hpad/internal/workload"
 	"hpad/targets"
 )
@@ -30,8 +31,17 @@ func (d *drivers) Resolve(ctx context.Context, hpa manifest.HPA) (workload.ID, e
 		}
 		return id, nil
 	default:
-		return workload.ID{}, fmt.Errorf("no driver scales the kind %q; %s", ref.Kind, tree.Suggest(ref.Kind, manifest.OwnKinds))
+		// Kinds that differ only in case have one plugin, and so one target.
+		kind := strings.ToLower(ref.Kind)
+		return workload.ID{Kind: kind, Namespace: hpa.Key().Namespace, Name: ref.Name}, findTargetPlugin(d.settings, ref.Kind)
 	}
+}
+
+func findTargetPlugin(settings config.Config, kind string) error {
+	if _, err := plugin.Find(settings.PluginDir, plugin.TargetPrefix, kind); err != nil {
+		return fmt.Errorf("no driver scales the kind %q: hpad's own are %s, and %w", kind, strings.Join(manifest.OwnKinds, ", "), err)
+	}
+	return nil
 }
 
 // resolveClusterKind never guesses: with one backend out of reach, the other's workload may be a namesake.

@@ -11,13 +11,8 @@ import (
 	"hpad/internal/adapter"
 	"hpad/internal/backend/prometheus"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
 	"hpad/internal/status"
-	"hpad/internal/workload"
-	"hpad/scaler"
-	"hpad/sources"
 	prometheussource "hpad/sources/prometheus"
-	"hpad/sources/scrape"
 )
 
 // servers are the Prometheus servers, by name.
@@ -62,23 +57,6 @@ func (s servers) named(source string) (server, error) {
 	return s[name], nil
 }
 
-// source returns that of a Pods, Object or External metric.
-func (s servers) source(metric manifest.Metric, target workload.ID, policy manifest.Key) sources.Source {
-	id := metric.Custom().Metric
-	if id.Source == manifest.ScrapeSource {
-		return scrape.New(id)
-	}
-	server, err := s.named(id.Source)
-	if err != nil {
-		return failingSource{err}
-	}
-	namespace := cmp.Or(target.Namespace, policy.Namespace)
-	if target.Kind == manifest.ComposeService {
-		namespace, _ = manifest.SplitName(target.Name)
-	}
-	return prometheussource.New(server.client, server.catalog, metric, []string{namespace, policy.Namespace})
-}
-
 // offers lists what the rules make of the default server's series.
 func (s servers) offers(ctx context.Context, name string) ([]status.Offer, error) {
 	server, err := s.named("")
@@ -86,11 +64,4 @@ func (s servers) offers(ctx context.Context, name string) ([]status.Offer, error
 		return nil, err
 	}
 	return prometheussource.Offers(ctx, server.client, server.catalog, name)
-}
-
-// failingSource stands in for one that is not configured, so that the policy's other metrics still scale up.
-type failingSource struct{ err error }
-
-func (f failingSource) Read(context.Context, sources.Request) (scaler.Reading, error) {
-	return scaler.Reading{}, f.err
 }

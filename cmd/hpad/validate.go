@@ -26,6 +26,7 @@ func validateCommand() *cobra.Command {
 	}
 	fileFlag(command)
 	adapterRulesFlag(command)
+	pluginDirFlag(command)
 	configFile := configFlag(command)
 	command.RunE = func(command *cobra.Command, more []string) error {
 		settings, err := config.Load(*configFile, os.Environ(), command.Flags())
@@ -67,10 +68,22 @@ func warnOfMissingBlocks(set *manifest.Set, settings config.Config) {
 			set.Problems.Warnf(hpa.Origin, "spec.scaleTargetRef.name", "the config has no process block %q", ref.Name)
 		}
 		for i, metric := range hpa.Spec.Metrics {
-			if custom := metric.Custom(); custom != nil && custom.Metric.Source != "" && custom.Metric.Source != manifest.ScrapeSource {
-				if _, defined := settings.Prometheus[custom.Metric.Source]; !defined {
-					set.Problems.Warnf(hpa.Origin, tree.Index("spec.metrics", i), "the config has no prometheus block %q", custom.Metric.Source)
-				}
+			if metric.Custom() == nil {
+				continue
+			}
+			if _, _, err := findSource(settings, metric); err != nil {
+				set.Problems.Warnf(hpa.Origin, tree.Index("spec.metrics", i), "%v", err)
+			}
+		}
+	}
+}
+
+// warnOfMissingPlugins is no part of reading a policy, since only the settings tell which plugins there are.
+func warnOfMissingPlugins(set *manifest.Set, settings config.Config) {
+	for _, hpa := range set.HPAs {
+		if kind := hpa.Spec.ScaleTargetRef.Kind; !slices.Contains(manifest.OwnKinds, kind) && !slices.Contains(manifest.ClusterKinds, kind) {
+			if err := findTargetPlugin(settings, kind); err != nil {
+				set.Problems.Warnf(hpa.Origin, "spec.scaleTargetRef.kind", "%v", err)
 			}
 		}
 	}
@@ -79,6 +92,7 @@ func warnOfMissingBlocks(set *manifest.Set, settings config.Config) {
 // loadFiles reads the policies and the adapter rules. The set has the problems of both.
 func loadFiles(settings config.Config) (set manifest.Set, rules []*adapter.Rule) {
 	set = manifest.LoadToRun(settings.Policies)
+	warnOfMissingPlugins(&set, settings)
 	if settings.AdapterRules != "" {
 		var problems tree.Problems
 		rules, problems = adapter.Load(settings.AdapterRules)

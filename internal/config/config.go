@@ -12,6 +12,7 @@ import (
 	"hpad/internal/backend/nomad"
 	"hpad/internal/backend/process"
 	"hpad/internal/backend/prometheus"
+	"hpad/internal/backend/redis"
 	"hpad/internal/headroom"
 	"hpad/internal/manifest"
 	"hpad/internal/tree"
@@ -20,7 +21,7 @@ import (
 const (
 	// DefaultAddress is where the agent listens, and where client commands look for it.
 	DefaultAddress = "127.0.0.1:8642"
-	// DefaultSource is the Prometheus server that --prometheus sets.
+	// DefaultSource is the name of the server that --prometheus or --redis sets.
 	DefaultSource = "default"
 )
 
@@ -42,6 +43,7 @@ type Config struct {
 	api.Access
 	HighAvailability
 
+	PluginDir     string        `json:"plugin_dir"`
 	AdapterRules  string        `json:"adapter_rules"`
 	DefaultTarget DefaultTarget `json:"default_target"`
 
@@ -51,6 +53,7 @@ type Config struct {
 	Nomad      nomad.Config                 `json:"nomad"`
 	Docker     docker.Config                `json:"docker"`
 	Prometheus map[string]prometheus.Config `json:"prometheus"`
+	Redis      map[string]redis.Config      `json:"redis"`
 	Process    map[string]process.Config    `json:"process"`
 }
 
@@ -119,8 +122,16 @@ func (c *Config) check(d *tree.Decoder) {
 		server.Check(d, tree.Join("prometheus", name))
 		c.Prometheus[name] = server // checking also rewrites older spellings of a setting
 	}
-	if _, taken := c.Prometheus[manifest.ScrapeSource]; taken {
-		d.Errorf(tree.Join("prometheus", manifest.ScrapeSource), "is the name of a built-in source: choose another")
+	for _, name := range []string{manifest.ScrapeSource, manifest.RedisSource} {
+		if _, taken := c.Prometheus[name]; taken {
+			d.Errorf(tree.Join("prometheus", name), "is the name of a built-in source: choose another")
+		}
+	}
+	for name, block := range c.Redis {
+		block.Check(d, tree.Join("redis", name))
+		if _, taken := c.Prometheus[name]; (taken && name != DefaultSource) || name == manifest.ScrapeSource {
+			d.Errorf(tree.Join("redis", name), "is the name of another source: choose another")
+		}
 	}
 	for name, block := range c.Process {
 		block.Check(d, tree.Join("process", name))
@@ -140,6 +151,7 @@ func (c *Config) anchorPaths(file string, d *tree.Decoder) {
 	}
 	anchor("state_dir", &c.StateDir)
 	anchor("record", &c.Record)
+	anchor("plugin_dir", &c.PluginDir)
 	anchor("adapter_rules", &c.AdapterRules)
 	anchor("token_file", &c.TokenFile)
 	anchor("tls.cert", &c.TLS.Cert)
@@ -152,6 +164,11 @@ func (c *Config) anchorPaths(file string, d *tree.Decoder) {
 	for name, server := range c.Prometheus {
 		server.SetDirectory(dir)
 		c.Prometheus[name] = server
+	}
+	for name, block := range c.Redis {
+		anchor(tree.Join("redis", name)+".password_file", &block.PasswordFile)
+		anchor(tree.Join("redis", name)+".ca_cert", &block.CACert)
+		c.Redis[name] = block
 	}
 	for name, block := range c.Process {
 		if !filepath.IsAbs(block.Dir) {

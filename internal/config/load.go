@@ -56,7 +56,7 @@ func setting(name string) string {
 	switch top, _, _ := strings.Cut(name, nesting); {
 	case name == "file":
 		return "policies"
-	case name == "prometheus":
+	case name == "prometheus", name == "redis":
 		return strings.Join([]string{name, DefaultSource, "url"}, nesting)
 	case slices.Contains(tree.Tags[Config](), top):
 		return name

@@ -9,10 +9,7 @@ import (
 
 // advise warns of what is valid, but will disappoint.
 func (v validator) advise(spec Spec) {
-	if kind := spec.ScaleTargetRef.Kind; !slices.Contains(OwnKinds, kind) && !slices.Contains(ClusterKinds, kind) {
-		v.Warnf("spec.scaleTargetRef.kind", "no driver scales the kind %q; %s", kind, tree.Suggest(kind, OwnKinds))
-	}
-	if *spec.MinReplicas == spec.MaxReplicas {
+	if *spec.MinReplicas == spec.MaxReplicas && spec.Schedules == nil {
 		v.Warnf("spec.maxReplicas", "equals %s, so the count can never change", v.Key("minReplicas"))
 	}
 	isNotMemory := func(m Metric) bool { return m.resource() == nil || scaler.Resource(m.resource().Name) != scaler.Memory }

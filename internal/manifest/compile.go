@@ -12,6 +12,7 @@ func (s Spec) Policy() scaler.Policy {
 	for _, metric := range s.Metrics {
 		policy.Metrics = append(policy.Metrics, metric.Compile())
 	}
+	s.compileExtras(&policy)
 	if s.Behavior != nil {
 		defaults := scaler.DefaultBehavior()
 		policy.Behavior = &scaler.Behavior{
@@ -36,6 +37,9 @@ func (m Metric) Compile() scaler.Metric {
 	metric := scaler.Metric{Type: scaler.MetricType(m.Type), Name: name}
 	if m.ContainerResource != nil {
 		metric.Container = m.ContainerResource.Container
+	}
+	if custom := m.Custom(); custom != nil {
+		metric.EmptyIsZero = custom.Metric.OnEmpty == Zero
 	}
 	switch metric.Target.Type = m.givenLevels()[0].kind; metric.Target.Type {
 	case scaler.UtilizationTarget:

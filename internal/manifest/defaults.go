@@ -14,6 +14,7 @@ func (s *Spec) fillDefaults() {
 	if len(s.Metrics) == 0 {
 		s.Metrics = []Metric{CPUUtilization(DefaultCPUUtilization)}
 	}
+	s.fillExtras()
 	if s.Behavior != nil {
 		defaults := scaler.DefaultBehavior()
 		s.Behavior.ScaleUp = s.Behavior.ScaleUp.withDefaults(defaults.Up)

@@ -17,6 +17,14 @@ type (
 	RateUnit scaler.RateUnit
 	// Operator is how a Requirement compares a label.
 	Operator string
+	// OnEmpty says what an empty result means.
+	OnEmpty string
+)
+
+// An empty result is no data, unless a metric says that it is zero.
+const (
+	NoData OnEmpty = "NoData"
+	Zero   OnEmpty = "Zero"
 )
 
 // The operators of a Requirement.
@@ -41,6 +49,7 @@ func (Select) Values() []string {
 }
 func (RateUnit) Values() []string { return words(scaler.PodsUnit, scaler.PercentUnit) }
 func (Operator) Values() []string { return words(In, NotIn, Exists, DoesNotExist) }
+func (OnEmpty) Values() []string  { return words(NoData, Zero) }
 
 func words[T ~string](values ...T) []string {
 	all := make([]string, len(values))

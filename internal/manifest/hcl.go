@@ -78,13 +78,14 @@ func keysOf[T any](renames ...string) []string {
 
 // hpaKeys lists what an hpa block takes. The name is its label.
 func hpaKeys() []string {
-	return slices.Concat(keysOf[Spec]("metrics", "metric"), keysOf[Metadata]()[1:])
+	return slices.Concat(keysOf[Spec]("metrics", "metric", "schedules", "schedule"), keysOf[Metadata]()[1:])
 }
 
 // fromHCL rewrites the body of an hpa block.
 func (r *rewriter) fromHCL(name, body *tree.Node) *tree.Node {
 	r.spell = snakeCase
 	metadata, spec, metrics := part(body), part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
+	schedules := &tree.Node{Kind: tree.List, Pos: body.Pos}
 	metadata.Add("name", name)
 	for _, f := range r.fields(body, hpaKeys()) {
 		switch {
@@ -93,6 +94,10 @@ func (r *rewriter) fromHCL(name, body *tree.Node) *tree.Node {
 		case f.Key == "metric":
 			if metric := r.metric(f, body.Path); metric != nil {
 				metrics.Items = append(metrics.Items, metric)
+			}
+		case f.Key == "schedule":
+			if labels, item := r.block(f, body.Path, `schedule "NAME"`); item != nil {
+				schedules.Items = append(schedules.Items, withLabel(item, "name", labels[0]))
 			}
 		case f.Key == "behavior":
 			r.addBehavior(spec, f)
@@ -103,6 +108,9 @@ func (r *rewriter) fromHCL(name, body *tree.Node) *tree.Node {
 		}
 	}
 	spec.Add("metrics", metrics)
+	if schedules.Items != nil {
+		spec.Add("schedules", schedules)
+	}
 
 	return r.document(metadata, spec)
 }

@@ -68,13 +68,16 @@ func (k Key) String() string {
 
 // Spec is what a policy asks for.
 type Spec struct {
-	ScaleTargetRef     Reference `json:"scaleTargetRef"`
-	MinReplicas        *int      `json:"minReplicas,omitempty"`
-	MaxReplicas        int       `json:"maxReplicas"`
-	SyncPeriodSeconds  *int      `json:"syncPeriodSeconds,omitempty"`
-	RestoreAfterDeploy *bool     `json:"restoreAfterDeploy,omitempty"`
-	Metrics            []Metric  `json:"metrics,omitempty"`
-	Behavior           *Behavior `json:"behavior,omitempty"`
+	ScaleTargetRef     Reference   `json:"scaleTargetRef"`
+	MinReplicas        *int        `json:"minReplicas,omitempty"`
+	MaxReplicas        int         `json:"maxReplicas"`
+	SyncPeriodSeconds  *int        `json:"syncPeriodSeconds,omitempty"`
+	RestoreAfterDeploy *bool       `json:"restoreAfterDeploy,omitempty"`
+	Metrics            []Metric    `json:"metrics,omitempty"`
+	Behavior           *Behavior   `json:"behavior,omitempty"`
+	Activation         *Activation `json:"activation,omitempty"`
+	Fallback           *Fallback   `json:"fallback,omitempty"`
+	Schedules          []Schedule  `json:"schedules,omitempty"`
 }
 
 // Reference names a workload, or the object that a metric describes.
@@ -133,10 +136,21 @@ type Identifier struct {
 	// Port and Path say where the scrape source finds each replica's metrics.
 	Port string `json:"port,omitempty"`
 	Path string `json:"path,omitempty"`
+	// Keys are those that the redis source adds up, and Group is the consumer group of the streams among them.
+	Keys  []string `json:"keys,omitempty"`
+	Group string   `json:"group,omitempty"`
+
+	OnEmpty OnEmpty `json:"onEmpty,omitempty"`
 }
 
-// ScrapeSource is the source that reads the replicas themselves.
-const ScrapeSource = "scrape"
+// The built-in sources. The first reads the replicas themselves.
+const (
+	ScrapeSource = "scrape"
+	RedisSource  = "redis"
+)
+
+// RedisRule is what a metric from Redis must keep to.
+const RedisRule = "a metric from Redis is External or Object, and takes keys, not a query"
 
 // Selector narrows a metric by its labels.
 type Selector struct {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"hpad/internal/tree"
-	"hpad/scaler"
 )
 
 // The longest window, period of a rate limit, and sync period.
@@ -47,6 +46,7 @@ func (v validator) hpa(h *HPA) {
 	for i, metric := range spec.Metrics {
 		v.metric(tree.Index("spec.metrics", i), metric)
 	}
+	v.extras(spec)
 	if spec.Behavior != nil {
 		v.rules("spec.behavior.scaleUp", spec.Behavior.ScaleUp)
 		v.rules("spec.behavior.scaleDown", spec.Behavior.ScaleDown)
@@ -84,14 +84,13 @@ func (v validator) bounds(spec Spec) {
 	if spec.MinReplicas == nil {
 		return
 	}
-	survivesZero := func(m Metric) bool { return !scaler.MetricType(m.Type).PerReplica() }
 	switch least := *spec.MinReplicas; {
 	case least < 0:
 		v.Errorf("spec.minReplicas", "must not be negative")
 	case least > spec.MaxReplicas:
 		v.Errorf("spec.maxReplicas", "must be at least %s, which is %d", v.Key("minReplicas"), least)
-	case least == 0 && !slices.ContainsFunc(spec.Metrics, survivesZero):
-		v.Errorf("spec.minReplicas", "0 needs an Object or External metric: with no replica, nothing else can be measured")
+	case least == 0 && !slices.ContainsFunc(spec.Metrics, Metric.survivesZero):
+		v.Errorf("spec.minReplicas", zeroRule)
 	}
 }
 
@@ -133,6 +132,7 @@ func (v validator) identifier(path string, id Identifier, m Metric) {
 		v.Errorf(path+".replicaLabel", "applies only to a Pods metric")
 	}
 	v.scrape(path, id, m)
+	v.redis(path, id, m)
 	if id.Selector == nil {
 		return
 	}
@@ -158,13 +158,25 @@ func (v validator) scrape(path string, id Identifier, m Metric) {
 	if m.Pods == nil {
 		v.Errorf(path+".source", "%s reads each replica, so it needs a metric of type Pods", ScrapeSource)
 	}
-	for tag, value := range map[string]string{"query": id.Query, "replicaLabel": id.ReplicaLabel} {
+	for tag, value := range map[string]string{"query": id.Query, "replicaLabel": id.ReplicaLabel, "onEmpty": string(id.OnEmpty)} {
 		if value != "" {
 			v.Errorf(tree.Join(path, tag), "does not apply to the source %s, which takes a series' name and a selector", ScrapeSource)
 		}
 	}
 	if id.Path != "" && !strings.HasPrefix(id.Path, "/") {
 		v.Errorf(path+".path", "must start with /")
+	}
+}
+
+// redis checks what it can without the agent's config, in which any other name may be a Redis server's too.
+func (v validator) redis(path string, id Identifier, m Metric) {
+	switch {
+	case id.Source == RedisSource && (m.Pods != nil || id.Query != ""):
+		v.Errorf(path+".source", RedisRule)
+	case (id.Keys != nil || id.Group != "") && (id.Source == "" || id.Source == ScrapeSource):
+		v.Errorf(path+".source", "keys and group are for Redis: set source to %s, or to the name of a redis block", RedisSource)
+	case id.Keys != nil && (len(id.Keys) == 0 || slices.Contains(id.Keys, "")):
+		v.Errorf(path+".keys", "must list one or more keys, none of them empty")
 	}
 }
 

@@ -36,9 +36,7 @@ func (b hclBody) hpa(h HPA) {
 	b.number("minReplicas", h.Spec.MinReplicas)
 	b.number("maxReplicas", &h.Spec.MaxReplicas)
 	b.number("syncPeriodSeconds", h.Spec.SyncPeriodSeconds)
-	if restore := h.Spec.RestoreAfterDeploy; restore != nil {
-		b.SetAttributeValue(snakeCase("restoreAfterDeploy"), cty.BoolVal(*restore))
-	}
+	b.boolean("restoreAfterDeploy", h.Spec.RestoreAfterDeploy)
 	b.AppendNewline()
 	b.reference("scaleTargetRef", h.Spec.ScaleTargetRef)
 	for _, metric := range h.Spec.Metrics {
@@ -50,6 +48,33 @@ func (b hclBody) hpa(h HPA) {
 		block := b.block("behavior")
 		block.block("scaleUp").rules(behavior.ScaleUp)
 		block.block("scaleDown").rules(behavior.ScaleDown)
+	}
+	b.extras(h.Spec)
+}
+
+func (b hclBody) extras(spec Spec) {
+	if a := spec.Activation; a != nil {
+		b.AppendNewline()
+		block := b.block("activation")
+		block.text("metric", a.Metric)
+		block.quantity("value", a.Value)
+		block.number("idleSeconds", a.IdleSeconds)
+	}
+	if f := spec.Fallback; f != nil {
+		b.AppendNewline()
+		block := b.block("fallback")
+		block.number("replicas", &f.Replicas)
+		block.number("afterSeconds", f.AfterSeconds)
+	}
+	for _, s := range spec.Schedules {
+		b.AppendNewline()
+		block := b.block("schedule", s.Name)
+		block.text("timeZone", s.TimeZone)
+		block.text("start", s.Start)
+		block.text("end", s.End)
+		block.number("minReplicas", s.MinReplicas)
+		block.number("maxReplicas", s.MaxReplicas)
+		block.boolean("noScaleDown", s.NoScaleDown)
 	}
 }
 
@@ -71,6 +96,9 @@ func (b hclBody) metric(m Metric) {
 		block.text("replicaLabel", custom.Metric.ReplicaLabel)
 		block.text("port", custom.Metric.Port)
 		block.text("path", custom.Metric.Path)
+		block.list("keys", custom.Metric.Keys)
+		block.text("group", custom.Metric.Group)
+		block.text("onEmpty", string(custom.Metric.OnEmpty))
 	}
 	block.number("averageUtilization", target.AverageUtilization)
 	block.quantity("averageValue", target.AverageValue)
@@ -91,13 +119,7 @@ func (b hclBody) selector(s *Selector) {
 	for _, requirement := range s.MatchExpressions {
 		block := b.block("matchExpression", requirement.Key)
 		block.text("operator", string(requirement.Operator))
-		var values []cty.Value
-		for _, value := range requirement.Values {
-			values = append(values, cty.StringVal(value))
-		}
-		if values != nil {
-			block.SetAttributeValue("values", cty.TupleVal(values))
-		}
+		block.list("values", requirement.Values)
 	}
 }
 
@@ -119,6 +141,22 @@ func (b hclBody) block(tag string, labels ...string) hclBody {
 func (b hclBody) text(tag, value string) {
 	if value != "" {
 		b.SetAttributeValue(snakeCase(tag), cty.StringVal(value))
+	}
+}
+
+func (b hclBody) list(tag string, items []string) {
+	var values []cty.Value
+	for _, item := range items {
+		values = append(values, cty.StringVal(item))
+	}
+	if values != nil {
+		b.SetAttributeValue(snakeCase(tag), cty.TupleVal(values))
+	}
+}
+
+func (b hclBody) boolean(tag string, value *bool) {
+	if value != nil {
+		b.SetAttributeValue(snakeCase(tag), cty.BoolVal(*value))
 	}
 }
 

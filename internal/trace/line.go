@@ -13,8 +13,8 @@ import (
 type line struct {
 	Time     time.Time `json:"time"`
 	Count    *int      `json:"count"`
-	Replicas []replica `json:"replicas"`
-	Metrics  []reading `json:"metrics"`
+	Replicas []Replica `json:"replicas"`
+	Metrics  []Reading `json:"metrics"`
 
 	Bounds           *bounds       `json:"bounds,omitempty"`
 	Disabled         string        `json:"disabled,omitempty"`
@@ -35,7 +35,8 @@ type line struct {
 	History *scaler.History `json:"history,omitempty"`
 }
 
-type replica struct {
+// Replica is one as a trace has it, and as a plugin tells of it.
+type Replica struct {
 	ID           string               `json:"id"`
 	Name         string               `json:"name,omitempty"`
 	State        scaler.ReplicaState  `json:"state"`
@@ -47,10 +48,12 @@ type replica struct {
 
 type resources map[scaler.Resource]quantity.Quantity
 
-type reading struct {
+// Reading is the same for a metric.
+type Reading struct {
 	Replicas map[string]sample  `json:"replicas,omitempty"`
 	Value    *quantity.Quantity `json:"value,omitempty"`
 	Error    string             `json:"error,omitempty"`
+	Empty    bool               `json:"empty,omitempty"`
 }
 
 type sample struct {
@@ -83,16 +86,16 @@ type outcome struct {
 
 func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Outcome) line {
 	l := line{
-		Time: seen.Time, Count: &seen.Count, Replicas: []replica{}, Metrics: []reading{},
+		Time: seen.Time, Count: &seen.Count, Replicas: []Replica{}, Metrics: []Reading{},
 		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, Pause: (*pause)(seen.Pause), ClockStepSeconds: seen.ClockStep.Seconds(),
 		Resumed: seen.Resumed, Landed: seen.Landed, Reset: (*reset)(seen.Reset), Desired: &decision.Desired,
 	}
 	for _, r := range seen.Replicas {
 		requests := mapValues(r.Requests, func(of scaler.Resources) resources { return mapValues(of, quantity.FromMilli) })
-		l.Replicas = append(l.Replicas, replica{r.ID, r.Name, r.State, r.Ready, r.Started, r.ReadyChanged, requests})
+		l.Replicas = append(l.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Started, r.ReadyChanged, requests})
 	}
 	for _, r := range seen.Readings {
-		stored := reading{Error: r.Error, Replicas: mapValues(r.Samples, func(s scaler.Sample) sample {
+		stored := Reading{Error: r.Error, Empty: r.Empty, Replicas: mapValues(r.Samples, func(s scaler.Sample) sample {
 			return sample{new(quantity.FromMilli(s.Value)), s.Time, s.Window.Seconds()}
 		})}
 		if r.Value != nil {
@@ -117,24 +120,34 @@ func (l line) observation() scaler.Observation {
 		Resumed: l.Resumed, Landed: l.Landed, Reset: (*scaler.Reset)(l.Reset),
 	}
 	for _, r := range l.Replicas {
-		seen.Replicas = append(seen.Replicas, scaler.Replica{
-			ID: r.ID, Name: r.Name, State: r.State, Ready: r.Ready, Started: r.Started, ReadyChanged: r.ReadyChanged,
-			Requests: mapValues(r.Requests, func(of resources) scaler.Resources { return mapValues(of, quantity.Quantity.Milli) }),
-		})
+		seen.Replicas = append(seen.Replicas, r.Decode())
 	}
-	for _, stored := range l.Metrics {
-		r := scaler.Reading{Error: stored.Error, Samples: map[string]scaler.Sample{}}
-		for id, s := range stored.Replicas {
-			if s.Value != nil {
-				r.Samples[id] = scaler.Sample{Value: s.Value.Milli(), Time: s.Time, Window: duration(s.WindowSeconds)}
-			}
-		}
-		if stored.Value != nil {
-			r.Value = new(stored.Value.Milli())
-		}
-		seen.Readings = append(seen.Readings, r)
+	for _, r := range l.Metrics {
+		seen.Readings = append(seen.Readings, r.Decode())
 	}
 	return seen
+}
+
+// Decode returns the replica as the scaler takes it.
+func (r Replica) Decode() scaler.Replica {
+	return scaler.Replica{
+		ID: r.ID, Name: r.Name, State: r.State, Ready: r.Ready, Started: r.Started, ReadyChanged: r.ReadyChanged,
+		Requests: mapValues(r.Requests, func(of resources) scaler.Resources { return mapValues(of, quantity.Quantity.Milli) }),
+	}
+}
+
+// Decode returns the reading as the scaler takes it.
+func (r Reading) Decode() scaler.Reading {
+	reading := scaler.Reading{Error: r.Error, Empty: r.Empty, Samples: map[string]scaler.Sample{}}
+	for id, s := range r.Replicas {
+		if s.Value != nil {
+			reading.Samples[id] = scaler.Sample{Value: s.Value.Milli(), Time: s.Time, Window: duration(s.WindowSeconds)}
+		}
+	}
+	if r.Value != nil {
+		reading.Value = new(r.Value.Milli())
+	}
+	return reading
 }
 
 // outcomeOf applies what happened to the recorded write to the one that a replay asks for.

@@ -57,16 +57,15 @@ const ForcedKill = "ForcedKill"
 
 // Backend names the kind of server that a target is on. It is "unresolved" for the zero ID.
 func (id ID) Backend() string {
-	return cmp.Or(map[string]string{manifest.NomadGroup: "nomad", manifest.ComposeService: "docker", manifest.Process: "process"}[id.Kind], "unresolved")
+	return cmp.Or(map[string]string{"": "unresolved", manifest.NomadGroup: "nomad", manifest.ComposeService: "docker", manifest.Process: "process"}[id.Kind], "plugin")
 }
 
-// BackendOf names the kind of server that one of the target's metrics is read from.
+// BackendOf names where one of the target's metrics is read from: by its source, if it has one.
 func (id ID) BackendOf(metric manifest.Metric) string {
 	switch custom := metric.Custom(); {
 	case custom == nil:
 		return id.Backend()
-	case custom.Metric.Source == manifest.ScrapeSource:
-		return manifest.ScrapeSource
+	default:
+		return cmp.Or(custom.Metric.Source, "prometheus")
 	}
-	return "prometheus"
 }

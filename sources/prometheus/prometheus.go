@@ -18,7 +18,7 @@ import (
 	"hpad/sources"
 )
 
-var errEmpty = errors.New("the result is empty: check the query's names and labels, and that Prometheus scrapes their source")
+var errEmpty = fmt.Errorf("%w: check the query's names and labels, and that Prometheus scrapes their source", sources.ErrEmpty)
 
 type source struct {
 	server     *backend.Server

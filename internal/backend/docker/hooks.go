@@ -9,6 +9,7 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"hpad/internal/composefile"
+	"hpad/internal/text"
 )
 
 // RunHooks runs commands inside a container, one after another, until one fails.
@@ -37,13 +38,13 @@ func (b *Backend) runHook(ctx context.Context, id string, hook composefile.Hook)
 	defer stream.Close()
 	defer context.AfterFunc(ctx, stream.Close)()
 
-	var output tail
+	output := text.Tail{Size: keptOutput}
 	if _, err := stdcopy.StdCopy(&output, &output, stream.Reader); err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	result, err := b.Client.ContainerExecInspect(ctx, exec.ID)
 	if err == nil && result.ExitCode != 0 {
-		return fmt.Errorf("the hook exited with code %d: %s", result.ExitCode, b.quote(ctx, id, output, env))
+		return fmt.Errorf("the hook exited with code %d: %s", result.ExitCode, b.quote(ctx, id, output.String(), env))
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"hpad/internal/composefile"
 	"hpad/internal/secret"
+	"hpad/internal/text"
 )
 
 const (
@@ -29,18 +30,18 @@ func (b *Backend) LastOutput(ctx context.Context, c Container) string {
 		return ""
 	}
 	defer log.Close()
-	var output tail
+	output := text.Tail{Size: keptOutput}
 	if c.Config.Tty {
 		_, _ = io.Copy(&output, log)
 	} else {
 		_, _ = stdcopy.StdCopy(&output, &output, log)
 	}
-	return b.quote(ctx, c.ID, output, nil)
+	return b.quote(ctx, c.ID, output.String(), nil)
 }
 
 // quote returns the end of a container's output without its secrets, which a program that fails often prints.
 // Env is what a hook was given beside them.
-func (b *Backend) quote(ctx context.Context, id string, output tail, env []string) string {
+func (b *Backend) quote(ctx context.Context, id, output string, env []string) string {
 	c, err := b.Client.ContainerInspect(ctx, id)
 	if err != nil {
 		return ""
@@ -58,8 +59,8 @@ func (b *Backend) quote(ctx context.Context, id string, output tail, env []strin
 	if ctx.Err() != nil {
 		return "" // some secrets may be unknown
 	}
-	text := strings.TrimSpace(secret.Hide(string(output), secrets))
-	return text[max(len(text)-shownOutput, 0):]
+	output = strings.TrimSpace(secret.Hide(output, secrets))
+	return output[max(len(output)-shownOutput, 0):]
 }
 
 // contents returns the text of each file at or under a container's path, which may be missing.
@@ -73,16 +74,7 @@ func (b *Backend) contents(ctx context.Context, id, path string) (texts []string
 		if _, err := files.Next(); err != nil {
 			return texts
 		}
-		text, _ := io.ReadAll(io.LimitReader(files, keptOutput)) // Next reports the same error
-		texts = append(texts, string(text))
+		content, _ := io.ReadAll(io.LimitReader(files, keptOutput)) // Next reports the same error
+		texts = append(texts, string(content))
 	}
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(len(*t)-keptOutput, 0):]
-	return len(p), nil
 }

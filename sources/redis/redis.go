@@ -1,0 +1,66 @@
+// Package redis reads how much work a queue in Redis holds, waiting and in progress together.
+package redis
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	backend "hpad/internal/backend/redis"
+	"hpad/internal/manifest"
+	"hpad/scaler"
+	"hpad/sources"
+)
+
+// shownKeys keeps a pattern's matches from filling the status.
+const shownKeys = 10
+
+type source struct {
+	server *backend.Server
+	keys   []string
+	group  string
+}
+
+// New returns the source for one metric. With no keys, its name is the key.
+func New(server *backend.Server, id manifest.Identifier) sources.Source {
+	if len(id.Keys) == 0 {
+		id.Keys = []string{id.Name}
+	}
+	return source{server, id.Keys, id.Group}
+}
+
+func (s source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+	sizes, err := s.server.Sizes(ctx, s.keys, s.group)
+	if err != nil {
+		return scaler.Reading{}, fmt.Errorf("redis: %w", err)
+	}
+	var jobs int64
+	var parts []string
+	var hasStream bool
+	for _, size := range sizes {
+		if err := s.check(size); err != nil {
+			return scaler.Reading{}, err
+		}
+		jobs, hasStream = jobs+size.Jobs, hasStream || size.Type == backend.Stream
+		if len(parts) < shownKeys {
+			parts = append(parts, fmt.Sprintf("%q (%s) %d", size.Key, size.Type, size.Jobs))
+		}
+	}
+	// Redis removes a list, set or hash once it is empty, so those are 0 while missing. It keeps an empty stream.
+	if s.group != "" && !hasStream {
+		return scaler.Reading{}, fmt.Errorf("%w: none of the keys %q is a stream", sources.ErrEmpty, s.keys)
+	}
+	return scaler.Reading{Value: new(scaler.Milli(jobs * 1000)), Query: "redis: " + strings.Join(parts, ", ")}, nil
+}
+
+func (s source) check(size backend.Size) error {
+	switch {
+	case size.Jobs >= 0:
+		return nil
+	case size.Type != backend.Stream:
+		return fmt.Errorf("the key %q is a %s, and only lists, sets, sorted sets, hashes and streams are counted", size.Key, size.Type)
+	case s.group == "":
+		return fmt.Errorf("the key %q is a stream: name its consumer group in the metric's group", size.Key)
+	}
+	return fmt.Errorf("the stream %q has no consumer group %q: XINFO GROUPS lists those that it has", size.Key, s.group)
+}
