@@ -112,7 +112,7 @@ func TestRepeatsAreCountedAndMemoryIsBounded(t *testing.T) {
 		web.set(func() { web.readErr = errors.New("down") })
 		pass(15 * time.Second)
 		equal(t, "events", r.events(), "FailedGetExternalMetric×241 FailedRescale×2 FailedGetExternalMetric×1")
-		equal(t, "errors", fmt.Sprint(r.errors), "map[prometheus read:242 unresolved scale:2]")
+		equal(t, "errors", fmt.Sprint(r.errors), "map[plugin scale:2 prometheus read:242]")
 		equal(t, "points, of which a steady stretch has two", len(r.first().Log.History().Points), 5)
 
 		web.set(func() { web.faults = faults{} })

@@ -114,7 +114,7 @@ func (w *worker) countErrors(a attempt) {
 
 func describeShortage(state targets.State) string {
 	if state.Pool == "" {
-		return fmt.Sprintf("%d more replicas wait for room on the host, where %s: free or add memory, or lower memory_reserve", state.Shortage.Replicas, state.Shortage.Cause)
+		return fmt.Sprintf("%d more replicas wait for room on the host, where %s: free or add memory, or lower the replicas' memory limit or memory_reserve", state.Shortage.Replicas, state.Shortage.Cause)
 	}
 	return fmt.Sprintf("%d of %d replicas wait for room in node pool %q, where %s: add a node, or free some of one", state.Shortage.Replicas, state.Count, state.Pool, state.Shortage.Cause)
 }

@@ -22,8 +22,7 @@ func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *sca
 	if deploy == nil && baseline.Awaited && baseline.Reached == target.Count {
 		deploy = &targets.Deploy{}
 	}
-	// Replicas that all started since are those of a stop and a start, which is someone's own doing.
-	if deploy == nil || deploy.RunningSince.After(baseline.Seen) || seen.Pause != nil {
+	if deploy == nil || seen.Pause != nil {
 		return nil
 	}
 	from := baseline.Count
@@ -33,13 +32,17 @@ func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *sca
 	if from <= target.Count {
 		return nil
 	}
+	if deploy.RunningSince.After(baseline.Seen) {
+		w.announce("NotRestored", fmt.Sprintf("the count fell from %d to %d, and every replica has been started since: that is taken for a stop or a restart, and not for a deploy", from, target.Count))
+		return nil
+	}
 	return &scaler.Reset{From: from, New: !baseline.Awaited}
 }
 
 // moveBaseline follows the count, except while that is on its way to another or waits to be restored.
 func (w *worker) moveBaseline(a attempt) {
 	baseline, written := &w.progress.Baseline, a.outcome.Result == scaler.Written
-	if a.decision.Restores && (a.seen.Reset.New || a.state.Busy != "") {
+	if (a.decision.Restores && a.seen.Reset.New) || (a.state.Busy != "" && a.state.Disabled == "") {
 		baseline.Seen = a.seen.Time
 	}
 	switch {

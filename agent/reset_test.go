@@ -113,3 +113,15 @@ func TestAWorkloadThatWasGoneIsNotRestored(t *testing.T) {
 		equal(t, "writes", web.written(), "")
 	})
 }
+
+func TestReplicasThatStartedDuringARolloutAreNoRestart(t *testing.T) {
+	atTwelve(t, func(t *testing.T, web *fake, _ *disk, restart func() *rig) {
+		restart()
+		web.set(func() { web.count, web.busy = 24, "a rollout" })
+		doubled := time.Now().Add(time.Second)
+		pass(15 * time.Second)
+		web.reset(targets.Deploy{RunningSince: doubled}, "")
+		pass(15 * time.Second)
+		equal(t, "writes", web.written(), "12")
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,7 +80,7 @@ func (e example) load(t *testing.T) {
 		for _, err := range trace.Replay(e.file, recorded, new(loadPolicy(t, examples(t, "../README.md")[0].file).Spec.Policy())) {
 			must(t, err)
 		}
-	case e.kind == "":
+	case slices.Contains([]string{"", "celery", "sidekiq", "stream", "guide"}, e.kind):
 		loadPolicy(t, e.file)
 	case e.kind == "config":
 		_, err := config.Load(e.file, nil, &pflag.FlagSet{})

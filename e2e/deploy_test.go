@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,7 +26,7 @@ type deployed struct {
 
 func watchDeploys(t *testing.T, env []string, policyWith func(more string) string, more string) deployed {
 	t.Helper()
-	text := strings.Replace(policyWith(constantQueue(40)+"\n"+more), "behavior {", "behavior {\nscale_up { select_policy = \"Disabled\" }", 1)
+	text := withNoStepUp(policyWith(constantQueue(40) + "\n" + more))
 	trace := newRecording(t)
 	return deployed{startAgent(t, env, text, "--prometheus", lab.OwnPrometheus(t, "").URL, "--state-dir", lab.Dir(t), trace.flag()), trace}
 }
@@ -48,12 +47,6 @@ func (d deployed) checkReplay(restores int) {
 	if got := strings.Count(out, "so it goes back to"); got < restores {
 		d.t.Errorf("the replay has %d restores, want %d", got, restores)
 	}
-}
-
-// recipe returns the script that the deploys page gives for a backend.
-func recipe(t *testing.T, backend string) string {
-	t.Helper()
-	return regexp.MustCompile("(?s)```sh " + backend + "\n(.*?)```").FindStringSubmatch(readFile(t, "../docs/deploys.md"))[1]
 }
 
 // release is a job's body. Releases differ in their number.
@@ -141,7 +134,7 @@ func TestOnlyADeployIsRestoredOnNomad(t *testing.T) {
 			j.awaitDeployment(api.DeploymentStatusSuccessful)
 			d.awaitSyncs(2)
 			c.lower(j, d)
-			d.await("a count of 1", func(s status.Status) bool { return s.CurrentReplicas != nil && *s.CurrentReplicas == 1 })
+			d.awaitCount(1)
 			equal(t, "the desired count", *d.awaitSyncs(3).DesiredReplicas, 1)
 			equal(t, "the writes", d.trace.writes(time.Time{}), "")
 		})
@@ -169,7 +162,7 @@ func TestTheNomadRecipeKeepsTheCount(t *testing.T) {
 	j.submit(release(1, 3, quickUpdate))
 	j.awaitDeployment(api.DeploymentStatusSuccessful)
 	dir := filepath.Dir(lab.Write(t, lab.Dir(t), "shop.nomad.hcl", j.text(release(2, 1, quickUpdate))))
-	_, err := lab.Output(j.nomad.Env(), "sh", "-ec", "cd "+dir+"\n"+recipe(t, "nomad"))
+	_, err := lab.Output(j.nomad.Env(), "sh", "-ec", "cd "+dir+"\n"+example(t, "deploys.md", "sh nomad"))
 	lab.Must(t, err)
 	equal(t, "the count", j.scaleStatus().Desired, 3)
 	mentions(t, j.nomad.Run(t, "job", "inspect", j.name), `"release": "2"`)
@@ -266,7 +259,7 @@ func TestTheComposeRecipeKeepsTheCount(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, composeRelease(1))
 	deploy := func() {
-		script := fmt.Sprintf("docker() { shift; docker-compose -p %s -f %s \"$@\"; }\n%s", p.name, p.file, recipe(t, "compose"))
+		script := fmt.Sprintf("docker() { shift; docker-compose -p %s -f %s \"$@\"; }\n%s", p.name, p.file, example(t, "deploys.md", "sh compose"))
 		_, err := lab.Output(p.docker.Env(), "sh", "-ec", script)
 		lab.Must(t, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -166,6 +167,12 @@ func (a *agent) awaitAverages(wanted ...scaler.Milli) {
 		return syncs >= 3
 	})
 	a.t.Logf("wanted %v, measured: %s", wanted, strings.Join(last.Hpad.Decision[:len(wanted)], "; "))
+}
+
+// example returns the first of a page's examples whose fence has exactly these words.
+func example(t *testing.T, page, fence string) string {
+	t.Helper()
+	return regexp.MustCompile("(?ms)^```" + fence + "\n(.*?)^```$").FindStringSubmatch(readFile(t, "../docs/"+page))[1]
 }
 
 func hasAll(text string, words ...string) bool {

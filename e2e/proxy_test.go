@@ -111,6 +111,7 @@ func TestAReplicaStaysWhileAProxyCannotBeTold(t *testing.T) {
     command: [sleep, "9999"]
     volumes: ["CONTROL:/control"]
     labels:
+      hpad.on-change.wbe: ''
       hpad.on-change.web: sh -c 'test ! -e /control/broken && echo $$HPAD_ADDRESSES >/control/told'
 `)
 	lab.Write(t, p.dir, "told", "")
@@ -122,6 +123,7 @@ func TestAReplicaStaysWhileAProxyCannotBeTold(t *testing.T) {
 
 	a := startAgent(t, p.docker.Env(), p.policy(queueMetric), "--prometheus", q.URL)
 	awaitEqual(t, "the addresses told", told, 2)
+	a.awaitOutput("describe", "UnknownLabel", `did you mean "hpad.on-change.web"?`)
 	lab.Write(t, p.dir, "broken", "")
 	q.set("10")
 	a.awaitCondition(scaler.FailedUpdateScale, "a proxy would go on sending", "exited with code 1")

@@ -41,6 +41,6 @@ func (d *Decision) restore(reset *Reset, floor, ceiling edge) {
 		// The rollout may have outlasted the window, and the new replicas have yet to be measured.
 		d.Desired, d.Restores, d.exempt, d.holds = restored, true, true, true
 		d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no rate limit applies to a restore"}
-		d.explain("a deploy reset the count from %d, so it goes back to %d, whatever the rate limit", reset.From, restored)
+		d.explain("but a deploy reset the count from %d, so it goes back to %d, whatever the rate limit", reset.From, restored)
 	}
 }

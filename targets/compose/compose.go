@@ -44,6 +44,7 @@ type target struct {
 
 	readiness readiness.Tracker
 	deploys   deploys
+	labels    labelCheck
 	// told has the addresses that each proxy was last given.
 	told map[proxyRun]string
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
@@ -79,7 +80,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Bounds:   s.bounds(),
 		Disabled: s.disabled(),
 		Busy:     t.busy(s),
-		Notes:    slices.Concat(notes, s.warnings(), t.lastingMix(s)),
+		Notes:    slices.Concat(notes, s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx)),
 	}
 	seen.Deploy = t.deploys.find(ctx, s, seen.Busy != "")
 	seen.Notes = append(seen.Notes, t.deploys.notes(s)...)

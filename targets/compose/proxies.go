@@ -73,7 +73,11 @@ func (t *target) runChangeHook(ctx context.Context, proxy backend.Container, lab
 	if err := hook.Command.DecodeMapstructure(proxy.Config.Labels[label]); err != nil {
 		return err
 	}
-	return t.engine.RunHooks(ctx, proxy.ID, []composefile.Hook{hook})
+	err := t.engine.RunHooks(ctx, proxy.ID, []composefile.Hook{hook})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("it did not end within %s", changeTimeout)
+	}
+	return err
 }
 
 // addressesFor lists where a proxy reaches the ready replicas. While none is ready, those that run are its best chance.

@@ -128,6 +128,14 @@ func (s *service) exited() []targets.Note {
 		len(dead), len(s.members), dead[0].PlainName(), dead[0].State.Status, dead[0].State.ExitCode)}}
 }
 
+// stopping explains why `docker ps` shows more than the count.
+func (s *service) stopping() []targets.Note {
+	if len(s.retiring) == 0 || s.drain == 0 {
+		return nil
+	}
+	return []targets.Note{{Reason: "Draining", Message: fmt.Sprintf("%d removed replicas run on for up to %s, and then stop", len(s.retiring), s.drain)}}
+}
+
 func (s *service) nextNumber() int {
 	return slices.MaxFunc(s.all, func(a, b backend.Container) int { return a.Number() - b.Number() }).Number() + 1
 }

@@ -25,7 +25,8 @@ func (t *target) rollbackNotes(history backend.History) (notes []targets.Note) {
 	if last, left, found := history.Fading(); found && (!tagging || err != nil) {
 		notes = append(notes, targets.Note{Reason: "RollbackAtRisk", Warning: true, Message: fmt.Sprintf(
 			"each scale is a job version, and %d more will put the previous release, version %d, out of reach of `nomad job revert`: "+
-				"raise job_tracked_versions on the servers, give it a version tag with `nomad job tag apply -version %[2]d`, or set nomad.tag_releases", left, last.Number)})
+				"raise job_tracked_versions on the servers, set tag_releases in the agent's nomad block, or "+
+				"give it a version tag with `nomad job tag apply -version %[2]d -name NAME JOB`, which hpad sees within a minute", left, last.Number)})
 	}
 	return notes
 }

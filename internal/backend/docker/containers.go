@@ -35,6 +35,16 @@ func (b *Backend) Labelled(ctx context.Context, project, label string) ([]Contai
 	return b.inspectAll(ctx, container.ListOptions{Filters: labelFilter(project, label)})
 }
 
+// LabelsByService returns the labels of each of a project's services, as its newest container has them.
+func (b *Backend) LabelsByService(ctx context.Context, project string) (map[string]map[string]string, error) {
+	listed, err := b.Client.ContainerList(ctx, container.ListOptions{All: true, Filters: labelFilter(project, ServiceLabel)})
+	byService := map[string]map[string]string{}
+	for _, c := range slices.Backward(listed) {
+		byService[c.Labels[ServiceLabel]] = c.Labels
+	}
+	return byService, err
+}
+
 func labelFilter(project, label string) filters.Args {
 	return filters.NewArgs(
 		filters.Arg("label", ProjectLabel+"="+project), filters.Arg("label", label),

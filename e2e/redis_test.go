@@ -1,0 +1,77 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"hpad/e2e/internal/lab"
+	backend "hpad/internal/backend/redis"
+	"hpad/internal/manifest"
+	"hpad/scaler"
+	"hpad/sources"
+	"hpad/sources/redis"
+)
+
+func TestRedisCountsWaitingAndRunningWorkTogether(t *testing.T) {
+	t.Parallel()
+	server := lab.OwnRedis(t)
+	client := backend.New(t.Context(), backend.Config{URL: server.URL})
+	read := func(id manifest.Identifier) string {
+		reading, err := redis.New(client, id).Read(t.Context(), sources.Request{})
+		if err != nil {
+			return err.Error()
+		}
+		return reading.Value.String()
+	}
+	recipe := func(kind string) manifest.Identifier {
+		set := manifest.Read("recipe.hcl", strings.NewReader(example(t, "redis.md", "hcl "+kind)))
+		lab.Must(t, set.Problems.Err())
+		return set.HPAs[0].Spec.Metrics[0].Custom().Metric
+	}
+
+	equal(t, "keys that Redis has removed", read(recipe("celery")), "0")
+	server.Run(t, "RPUSH celery a b", "RPUSH celery\x06\x163 c", "HSET unacked d 1 e 1", "ZADD unacked_index 1 d 1 e", "SET celery-task-meta-1 done")
+	equal(t, "Celery", read(recipe("celery")), "5")
+	server.Run(t, "LPUSH queue:default a b", "LPUSH queue:mail c", "HSET host:1:abc:work t1 d", "HSET host:1:abc busy 1", "ZADD schedule 1 later")
+	equal(t, "Sidekiq", read(recipe("sidekiq")), "4")
+	equal(t, "a key that is named twice", read(manifest.Identifier{Keys: []string{"schedule", "sched*"}}), "1")
+
+	stream := recipe("stream")
+	mentions(t, read(stream), "the result is empty")
+	server.Run(t, "XADD orders 1 a 1", "XADD orders 2 a 1", "XADD orders 3 a 1", "XADD orders 4 a 1", "XADD orders 5 a 1")
+	mentions(t, read(stream), `has no consumer group "billing"`)
+	server.Run(t, "XGROUP CREATE orders billing 0", "XREADGROUP GROUP billing one COUNT 3 STREAMS orders >", "XACK orders billing 1")
+	equal(t, "unread and unacknowledged", read(stream), "4")
+	server.Run(t, "XDEL orders 4")
+	equal(t, "after a deletion, when Redis cannot tell the lag", read(stream), "3")
+
+	mentions(t, read(manifest.Identifier{Name: "orders"}), "name its consumer group")
+	mentions(t, read(manifest.Identifier{Name: "celery-task-meta-1"}), "is a string")
+}
+
+func TestARedisQueueScalesWorkersAndItsOutageShrinksNone(t *testing.T) {
+	t.Parallel()
+	server := lab.OwnRedis(t)
+	server.Run(t, "RPUSH jobs a b c")
+	a := startProcessAgent(t, policy("Process", "web", redisMetric), "--redis", server.URL)
+	a.awaitReady(3)
+	_ = server.Stop(syscall.SIGKILL)
+	a.awaitCondition(scaler.ExternalMetric.FailureReason(), "cannot connect to the Redis server")
+	equal(t, "the count", *a.awaitSyncs(3).CurrentReplicas, 3)
+	server.Restart(t)
+	a.awaitReady(1)
+
+	wrong := startProcessAgent(t, policy("Process", "web", redisMetric), "--redis", strings.Replace(server.URL, lab.RedisPassword, "not-the-password", 1))
+	wrong.awaitCondition(scaler.ExternalMetric.FailureReason(), "WRONGPASS")
+	equal(t, "lines with a password", fmt.Sprint(a.linesWith(lab.RedisPassword), wrong.linesWith("not-the-password")), "0 0")
+}
+
+const redisMetric = `metric "External" "jobs" {
+  source        = "redis"
+  average_value = 1
+}
+`

@@ -1,0 +1,51 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"hpad/internal/manifest"
+	"hpad/internal/tree"
+	"hpad/targets"
+)
+
+const labelCheckPause = time.Minute
+
+// labelCheck finds labels that were meant for hpad. The engine takes any, so a typo would turn a protection off in silence.
+type labelCheck struct {
+	notes []targets.Note
+	at    time.Time
+}
+
+func (t *target) checkLabels(ctx context.Context) []targets.Note {
+	if time.Since(t.labels.at) < labelCheckPause {
+		return t.labels.notes
+	}
+	// An outage is the observation's to report.
+	if byService, err := t.engine.LabelsByService(ctx, t.id.Project); err == nil {
+		t.labels = labelCheck{unknownLabel(byService), time.Now()}
+	}
+	return t.labels.notes
+}
+
+// unknownLabel looks at the whole project, since a proxy's label is about another service.
+func unknownLabel(byService map[string]map[string]string) []targets.Note {
+	services := slices.Sorted(maps.Keys(byService))
+	known := []string{manifest.SpecLabel, drainLabel, cloneLabel, requestLabel + "cpu", requestLabel + "memory"}
+	for _, service := range services {
+		known = append(known, changeLabel+service)
+	}
+	for _, service := range services {
+		for _, label := range slices.Sorted(maps.Keys(byService[service])) {
+			if strings.HasPrefix(strings.ToLower(label), "hpad.") && !slices.Contains(known, label) {
+				return []targets.Note{{Reason: "UnknownLabel", Warning: true,
+					Message: fmt.Sprintf("the label %.80q of the service %s has no effect; %s", label, service, tree.Suggest(label, known))}}
+			}
+		}
+	}
+	return nil
+}
