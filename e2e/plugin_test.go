@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"hpad/e2e/internal/lab"
@@ -19,7 +20,7 @@ func TestTheShippedPluginsScaleTemplateUnitsOnASpoolFolder(t *testing.T) {
 	h.Run("systemctl daemon-reload; systemctl start worker@1; mkdir -p /var/spool/jobs/new /var/spool/jobs/cur")
 	mentions(t, h.Run("hpad plugin check /usr/share/hpad/plugins/hpad-target-systemd worker --missing nothing"), "keeps the contract")
 	units := func() string {
-		return h.Run("systemctl list-units --no-legend --plain 'worker@*' | awk '{ printf \"%s \", $1 }' | tr -dc '0-9 '")
+		return h.Run("systemctl list-units --no-legend --plain --state active 'worker@*' | awk '{ printf \"%s \", $1 }' | tr -dc '0-9 '")
 	}
 
 	h.Write("/etc/hpad/policies/worker.hcl", example(t, "plugins.md", "hcl"))
@@ -28,12 +29,12 @@ func TestTheShippedPluginsScaleTemplateUnitsOnASpoolFolder(t *testing.T) {
 	h.Run("echo 'sync_period: 1s' >>/etc/hpad/hpad.yaml; systemctl daemon-reload")
 	h.Run("cd /var/spool/jobs; touch .partial new/a 'new/b c' \"$(printf 'new/d\\ne')\"; seq -f cur/%g 27 | xargs touch; systemctl start hpad")
 	awaitEqual(t, "the instances", units, "1 2 3")
-	mentions(t, h.Run("hpad describe"), "jobs: 10 against 10")
+	mentions(t, h.Run("hpad events"), "30 in all")
 
-	// A failed instance is the first to go.
-	h.Run("systemctl kill --signal KILL worker@1")
+	h.Run("systemctl kill --signal KILL worker@2")
+	awaitEqual(t, "a failed instance to be replaced", func() bool { return strings.Contains(h.Run("hpad events"), "New size: 3, from 2") }, true)
 	h.Run("rm /var/spool/jobs/cur/*")
-	awaitEqual(t, "the instances", units, "2")
+	awaitEqual(t, "the instances", units, "1")
 
 	h.Run("rm -r /var/spool/jobs")
 	awaitEqual(t, "the cause", func() bool { return hasAll(h.Run("hpad describe"), "FailedGetExternalMetric", "/var/spool/jobs") }, true)

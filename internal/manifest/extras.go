@@ -111,7 +111,7 @@ func (v validator) activation(a Activation, metrics []Metric, least int) {
 	case least > 0:
 		v.Errorf("spec.activation", "is about going to zero and back, so it needs %s to be 0, in the policy or in a schedule", v.Key("minReplicas"))
 	case a.Metric != "" && !slices.Contains(names, a.Metric):
-		v.Errorf("spec.activation.metric", "must name one of the policy's Object or External metrics; %s", tree.Suggest(a.Metric, names))
+		v.Errorf("spec.activation.metric", "must name one of the policy's Object or External metrics, which are %q", names)
 	}
 	if a.Value != nil && a.Value.Milli() < 0 {
 		v.Errorf("spec.activation.value", "must not be negative")

@@ -149,7 +149,29 @@ func drawHPA(t *rapid.T) manifest.HPA {
 	if rapid.Bool().Draw(t, "behavior") {
 		hpa.Spec.Behavior = &manifest.Behavior{ScaleUp: maybe(t, rules), ScaleDown: maybe(t, rules)}
 	}
+	drawExtras(t, &hpa.Spec, counts)
 	return hpa
+}
+
+func drawExtras(t *rapid.T, spec *manifest.Spec, counts *rapid.Generator[*int]) {
+	if rapid.Bool().Draw(t, "fallback") {
+		spec.Fallback = &manifest.Fallback{Replicas: *counts.Draw(t, "replicas"), AfterSeconds: counts.Draw(t, "after")}
+	}
+	for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "007", "no"}), 0, 2, rapid.ID).Draw(t, "schedules") {
+		spec.Schedules = append(spec.Schedules, manifest.Schedule{
+			Name: name, TimeZone: "Europe/Berlin", Start: "*/5 8 * * Mon-Fri", End: "0 0 * * *",
+			MinReplicas: counts.Draw(t, "min"), MaxReplicas: maybe(t, rapid.Just(new(20))), NoScaleDown: rapid.Ptr(rapid.Bool(), true).Draw(t, "hold"),
+		})
+	}
+	if rapid.Bool().Draw(t, "activation") {
+		id := manifest.Identifier{
+			Name: "jobs", Source: manifest.RedisSource, OnEmpty: maybe(t, rapid.Custom(oneOf[manifest.OnEmpty])),
+			Keys: maybe(t, rapid.SliceOfN(awkward, 1, 3)), Group: maybe(t, awkward),
+		}
+		target := manifest.MetricTarget{Type: "Value", Value: amounts.Draw(t, "level")}
+		spec.MinReplicas, spec.Metrics = new(0), append(spec.Metrics, manifest.Metric{Type: "External", External: &manifest.CustomMetric{Metric: id, Target: target}})
+		spec.Activation = &manifest.Activation{Metric: maybe(t, rapid.Just(id.Name)), Value: amounts.Draw(t, "value"), IdleSeconds: counts.Draw(t, "idle")}
+	}
 }
 
 func drawMetric(t *rapid.T) manifest.Metric {
