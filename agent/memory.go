@@ -47,12 +47,13 @@ func (w *worker) inherit() {
 
 func (w *worker) target() workload.ID { return workload.ID(w.progress.Target) }
 
-// share makes the progress part of the worker's record, and has it stored unless only time has passed.
+// share makes the progress part of the worker's record, and has it stored unless only time has passed, or use was measured.
 func (w *worker) share() {
 	now := w.progress
 	before := *w.shared.Swap(new(now))
 	isNews := now.History.AddsTo(before.History)
 	now.Time, now.History, now.Baseline.Seen = before.Time, before.History, before.Baseline.Seen
+	now.Usage, before.Usage = nil, nil
 	switch {
 	case !reflect.DeepEqual(now, before):
 		w.term.keeper.saveSoon(w)

@@ -51,6 +51,7 @@ func (w *worker) sync(ctx context.Context, due time.Time) (deferred bool) {
 			due = time.Now()
 		default:
 			w.report(a)
+			w.learn(ctx)
 			return a.outcome.Result == scaler.Deferred
 		}
 	}

@@ -26,6 +26,8 @@ const (
 	// With these two, a standby takes over within 3 s of a clean stop.
 	flushTimeout   = 1500 * time.Millisecond
 	releaseTimeout = time.Second
+	// With no standby waiting, there is time to store the usage of thousands of policies.
+	loneFlushTimeout = 5 * time.Second
 	// damageNotice is how long a damaged store stays among the problems.
 	damageNotice = time.Hour
 )
@@ -147,7 +149,11 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 	t.workers.Wait()
 	stopKeeper()
 	if t.checkLease() == nil {
-		flushing, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		patience := flushTimeout
+		if a.setup.Lease == nil {
+			patience = loneFlushTimeout
+		}
+		flushing, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 		defer cancel()
 		t.keeper.flush(flushing)
 	}

@@ -32,6 +32,8 @@ type worker struct {
 	pause         atomic.Pointer[pause]
 	dismissed     atomic.Bool
 	meter         atomic.Pointer[meter]
+	// usageGap is why the last sync left some use unmeasured, if it did.
+	usageGap atomic.Pointer[error]
 	// edits has the latest edit that the worker has yet to take.
 	edits    chan manifest.HPA
 	snapshot atomic.Pointer[status.Snapshot]
@@ -56,6 +58,7 @@ type worker struct {
 	progress state.Progress
 	clock    clock
 	journal  journal
+	learning learning
 	// resumed is set from a time that went unseen until the next recommendation.
 	resumed bool
 	// recorded is set if the trace has the last sync, so that the next can follow on from it.
@@ -114,6 +117,7 @@ func (w *worker) edit(hpa manifest.HPA) {
 func (w *worker) run(ctx context.Context) {
 	defer func() {
 		w.detach()
+		w.leaveUsage()
 		w.term.owners.release(w.target(), w)
 	}()
 	tick := time.Now()

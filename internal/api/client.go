@@ -10,6 +10,7 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/secret"
+	"hpad/internal/sizing"
 	"hpad/internal/status"
 )
 
@@ -51,6 +52,11 @@ func (c Client) Detail(ctx context.Context, key manifest.Key) (status.Detail, er
 // Usage measures a policy's replicas.
 func (c Client) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, error) {
 	return list[status.Usage](ctx, c, routeOf(key)+"/usage")
+}
+
+// Recommendation returns what a policy's workload should request.
+func (c Client) Recommendation(ctx context.Context, key manifest.Key) (sizing.Recommendation, error) {
+	return get[sizing.Recommendation](ctx, c, routeOf(key)+"/recommendation")
 }
 
 // Pause pauses a policy.

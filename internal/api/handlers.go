@@ -99,6 +99,15 @@ func (s Server) usage(w http.ResponseWriter, r *http.Request, snapshot *status.S
 	reply(w, manifest.NewList(rows))
 }
 
+func (s Server) recommendation(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
+	recommendation, err := s.Agent.Recommend(r.Context(), snapshot.HPA.Key())
+	if err != nil {
+		done(w, err)
+		return
+	}
+	reply(w, recommendation)
+}
+
 func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
 	var request status.PauseRequest
 	decoder := json.NewDecoder(r.Body)

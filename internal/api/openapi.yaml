@@ -71,6 +71,13 @@ paths:
         "200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Usages"}}}}
         "404": {$ref: "#/components/responses/Text"}
         "409": {$ref: "#/components/responses/Text"}
+  /v1/policies/{namespace}/{name}/recommendation:
+    parameters: *policy
+    get:
+      summary: The CPU and memory that its workload should request, by what the agent has measured. Nothing is applied.
+      responses:
+        "200": {description: The recommendation, content: {application/json: {schema: {$ref: "#/components/schemas/Recommendation"}}}}
+        "404": {$ref: "#/components/responses/Text"}
   /v1/policies/{namespace}/{name}/pause:
     parameters: *policy
     post:
@@ -188,6 +195,36 @@ components:
         container: *text
         cpu: &amount {type: object, properties: {used: {$ref: "#/components/schemas/Quantity"}, request: {$ref: "#/components/schemas/Quantity"}, gap: *text}}
         memory: *amount
+    Recommendation:
+      type: object
+      required: [namespace, name, containers]
+      properties:
+        namespace: *text
+        name: *text
+        containers:
+          type: array
+          description: Each task, service or process that has been measured. A resource that has not been is absent.
+          items:
+            type: object
+            required: [name, lastMeasured]
+            properties: {name: *text, cpu: {$ref: "#/components/schemas/Advice"}, memory: {$ref: "#/components/schemas/Advice"}, lastMeasured: *time}
+        notes: {type: array, description: "Why data is missing, or that it is too little.", items: *text}
+        warnings:
+          type: array
+          description: One with an averageValue is of a Utilization target that would shift. That value scales as the target does today.
+          items: {type: object, required: [message], properties: {message: *text, metric: *text, averageValue: {$ref: "#/components/schemas/Quantity"}}}
+        snippet: {type: string, description: "The new requests, in the syntax of the workload's own file."}
+    Advice:
+      type: object
+      required: [unit, used, recommended, measuredSeconds, samples, enoughData]
+      properties:
+        unit: {type: string, enum: [m, MHz, cores, MiB], description: "That of request, used and recommended. An m is a thousandth of a core."}
+        request: {type: number, description: "Today's, if there is one."}
+        used: {type: number, description: "The high percentile of CPU, or the peak of memory."}
+        recommended: {type: number}
+        measuredSeconds: *count
+        samples: *count
+        enoughData: {type: boolean}
     Metrics:
       type: object
       required: [offers, uses]

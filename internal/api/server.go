@@ -10,6 +10,7 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/secret"
+	"hpad/internal/sizing"
 	"hpad/internal/status"
 )
 
@@ -22,6 +23,7 @@ type Agent interface {
 	Snapshot(manifest.Key) (*status.Snapshot, bool)
 	Problems() []status.Problem
 	Usage(context.Context, manifest.Key) ([]status.Usage, error)
+	Recommend(context.Context, manifest.Key) (sizing.Recommendation, error)
 	Pause(context.Context, manifest.Key, status.PauseRequest) error
 	Resume(context.Context, manifest.Key) error
 	Leading() bool
@@ -69,6 +71,8 @@ func (s Server) routes() map[string]http.Handler {
 		"GET " + policyRoute + "/usage":   s.onPolicy(s.usage),
 		"POST " + policyRoute + "/pause":  s.onPolicy(s.pause),
 		"POST " + policyRoute + "/resume": s.onPolicy(s.resume),
+
+		"GET " + policyRoute + "/recommendation": s.onPolicy(s.recommendation),
 	}
 }
 

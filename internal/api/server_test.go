@@ -19,6 +19,7 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/quantity"
+	"hpad/internal/sizing"
 	"hpad/internal/status"
 	"hpad/internal/workload"
 	"hpad/scaler"
@@ -52,6 +53,14 @@ func (a *onePolicy) Resume(context.Context, manifest.Key) error { return nil }
 func (a *onePolicy) Usage(context.Context, manifest.Key) ([]status.Usage, error) {
 	amount := status.Amount{Used: new(quantity.FromMilli(5)), Request: new(quantity.FromMilli(9)), Gap: "gap"}
 	return []status.Usage{{CPU: amount, Memory: amount}}, nil
+}
+
+func (a *onePolicy) Recommend(context.Context, manifest.Key) (sizing.Recommendation, error) {
+	advice := &sizing.Advice{Unit: "MHz", Request: new(1.5)}
+	return sizing.Recommendation{
+		Containers: []sizing.Container{{CPU: advice, Memory: advice}}, Notes: []string{"note"}, Snippet: "snippet",
+		Warnings: []sizing.Warning{{Metric: "cpu", AverageValue: new(quantity.FromMilli(5))}},
+	}, nil
 }
 
 func newServer(t *testing.T) (Server, *onePolicy) {

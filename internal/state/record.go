@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"hpad/internal/manifest"
+	"hpad/internal/sizing"
 	"hpad/scaler"
 )
 
@@ -45,6 +46,8 @@ type Progress struct {
 	// Intents are the writes that may have been sent, and have not been seen to land or fail. All are for one version.
 	Intents    []Intent    `json:"intents,omitempty"`
 	Departures []Departure `json:"departures,omitempty"`
+	// Usage changes at each sync, and is stored only about once an hour.
+	Usage sizing.History `json:"usage,omitempty"`
 }
 
 // Baseline is the count to go back to if a deploy resets it: the last that the target was written to, or at rest at.
@@ -108,7 +111,7 @@ const (
 // A compressor is a megabyte of tables.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
-// Encode returns the record as gzipped JSON, whose checksum also shows damage. It drops old events to fit.
+// Encode returns the record as gzipped JSON, whose checksum also shows damage. To fit, it drops old events, and then the usage.
 func (r Record) Encode() ([]byte, error) {
 	compressor, _ := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
@@ -118,8 +121,11 @@ func (r Record) Encode() ([]byte, error) {
 		if err := json.NewEncoder(compressor).Encode(r); err != nil {
 			return nil, err
 		}
-		if err := compressor.Close(); err != nil || encoded.Len() <= maxEncodedSize || len(r.Events) == 0 {
+		if err := compressor.Close(); err != nil || encoded.Len() <= maxEncodedSize || len(r.Events)+len(r.Usage) == 0 {
 			return encoded.Bytes(), err
+		}
+		if len(r.Events) == 0 {
+			r.Usage = nil
 		}
 	}
 }

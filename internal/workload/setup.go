@@ -1,10 +1,12 @@
 package workload
 
 import (
+	"context"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"hpad/internal/sizing"
 	"hpad/internal/state"
 	"hpad/internal/trace"
 )
@@ -26,11 +28,15 @@ type Setup struct {
 	WallClock func() time.Time
 	// Record is nil unless syncs are recorded.
 	Record func(trace.Sync) error
+	// Declared is asked only when someone wants a recommendation. It may be nil.
+	Declared func(context.Context, ID) (sizing.Declared, error)
 
 	SyncPeriod time.Duration
 	// CPUWindow is nil to follow each policy's sync period.
 	CPUWindow *time.Duration
 	DryRun    bool
+	// SampleUsage has CPU and memory measured for the policies that have no such metric too.
+	SampleUsage bool
 }
 
 // Meter counts what happens in syncs. It is safe for concurrent use.
