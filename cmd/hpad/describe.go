@@ -3,12 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"hpad/internal/manifest"
+	"hpad/internal/sizing"
 	"hpad/internal/status"
 )
 
@@ -39,7 +41,8 @@ func describeCommand() *cobra.Command {
 			if i > 0 {
 				fmt.Fprint(out, "\n\n")
 			}
-			if err := describe(out, detail); err != nil {
+			requests := requestsOf(agent.Recommendation(command.Context(), detail.Policy.Metadata.Key()))
+			if err := describe(out, detail, requests); err != nil {
 				return err
 			}
 		}
@@ -54,7 +57,7 @@ type section struct {
 	rows  [][]string
 }
 
-func describe(out io.Writer, detail status.Detail) error {
+func describe(out io.Writer, detail status.Detail, requests section) error {
 	if err := printColumns(out, overview(detail)); err != nil {
 		return err
 	}
@@ -74,7 +77,7 @@ func describe(out io.Writer, detail status.Detail) error {
 		leftOut.rows = append(leftOut.rows, []string{replica.Replica, "of " + replica.Metric, replica.Reason})
 	}
 
-	for _, s := range []section{conditionsOf(state), notes, steps, leftOut, eventsOf(detail.Events)} {
+	for _, s := range []section{conditionsOf(state), notes, steps, leftOut, requests, eventsOf(detail.Events)} {
 		if len(s.rows) == 0 {
 			continue
 		}
@@ -113,6 +116,20 @@ func conditionsOf(state status.Status) section {
 	s := section{"Conditions:", [][]string{{"TYPE", "STATUS", "REASON", "MESSAGE"}}}
 	for _, c := range state.Conditions {
 		s.rows = append(s.rows, []string{c.Type, c.Status, string(c.Reason), c.Message})
+	}
+	return s
+}
+
+// requestsOf shows an error in place, since the rest of the description holds without this part.
+func requestsOf(r sizing.Recommendation, err error) section {
+	s := section{title: "Recommended requests:"}
+	if err != nil {
+		s.rows = [][]string{{status.Unknown + ": " + err.Error()}}
+		return s
+	}
+	s.rows = slices.Concat(adviceRows(r), remarkRows(r))
+	if r.Snippet != "" {
+		s.rows = append(s.rows, []string{fmt.Sprintf("`hpad recommend %s` has a snippet to paste.", manifest.Key{Namespace: r.Namespace, Name: r.Name})})
 	}
 	return s
 }
