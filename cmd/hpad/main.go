@@ -31,8 +31,8 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	addGroup(root, "Run policies:", agentCommand(), autoscaleCommand())
-	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), metricsCommand(), pauseCommand(), resumeCommand(), healthCommand())
 	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand(), pluginCommand())
+	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), recommendCommand(), metricsCommand(), pauseCommand(), resumeCommand(), healthCommand())
 	root.AddCommand(versionCommand())
 
 	err := root.Execute()

@@ -44,6 +44,7 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 		Drivers: drivers, Meter: meter, Log: log, WallClock: time.Now,
 		Files:      &reload.Files{Paths: settings.Policies, Loaded: set.HPAs, Now: hangups, RulesPath: settings.AdapterRules, SetRules: drivers.servers.setRules},
 		SyncPeriod: settings.SyncPeriod, CPUWindow: settings.CPUWindow, DryRun: settings.DryRun,
+		SampleUsage: settings.SampleUsage, Declared: drivers.declared,
 	}
 	if setup.Feeds, err = drivers.feeds(); err != nil {
 		return err

@@ -37,6 +37,8 @@ type Config struct {
 	Record    string         `json:"record"`
 	LogLevel  LogLevel       `json:"log_level"`
 	LogFormat LogFormat      `json:"log_format"`
+	// SampleUsage has every policy's CPU and memory measured, for recommendations.
+	SampleUsage bool `json:"sample_usage"`
 	// MemoryReserve applies to the targets that have one host.
 	MemoryReserve headroom.Reserve `json:"memory_reserve"`
 
