@@ -25,6 +25,7 @@ export const getSummaries = async () => (await get("summaries")).items ?? [];
 export const getProblems = async () => (await get("problems")).items ?? [];
 export const getPolicy = (id) => get(`policies/${pathOf(id)}`);
 export const getHistory = (id) => get(`policies/${pathOf(id)}/history`);
+export const getRecommendation = (id) => get(`policies/${pathOf(id)}/recommendation`);
 
 export const resume = (id) => request(`policies/${pathOf(id)}/resume`, { method: "POST" });
 

@@ -36,10 +36,11 @@ export const day = (time) => new Date(time).toLocaleDateString("en-GB", { day: "
 // moment names the day only if it is not today.
 export const moment = (time) => (day(time) === day(Date.now()) ? clockTime(time) : `${day(time)}, ${clockTime(time)}`);
 
-export function ago(time) {
-  const seconds = Math.max(0, Math.floor((Date.now() - new Date(time)) / 1000));
-  if (seconds < 60) return `${seconds} s ago`;
-  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
-  if (seconds < 2 * 86400) return `${Math.floor(seconds / 3600)} h ago`;
-  return `${Math.floor(seconds / 86400)} days ago`;
+export function span(seconds) {
+  if (seconds < 60) return `${seconds} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
+  if (seconds < 2 * 86400) return `${Math.floor(seconds / 3600)} h`;
+  return `${Math.floor(seconds / 86400)} days`;
 }
+
+export const ago = (time) => `${span(Math.max(0, Math.floor((Date.now() - new Date(time)) / 1000)))} ago`;

@@ -6,12 +6,14 @@ import { byId, html, render } from "./dom.js";
 import { eventsCard, explanationCards } from "./explanation.js";
 import { age, isTroubled, notice, pauseTerms, problemList, stateBadges } from "./parts.js";
 import { resetPauseForm, showPauseForm } from "./pause-form.js";
+import { refreshRequests, resetRequests } from "./requests.js";
 
 // openPolicy returns the page to poll.
 export function openPolicy(id) {
   showNameOnly(id);
   resetCharts();
   resetPauseForm(id);
+  resetRequests(id);
   scrollTo(0, 0);
   byId("policy-name").focus({ preventScroll: true });
   return { load: () => load(id), show: (found) => (found ? show(found) : showMissing(id)) };
@@ -54,6 +56,7 @@ function show({ summary, policy, events, history }) {
   render(byId("events"), eventsCard(events ?? []));
   showCharts(history, summary);
   showPauseForm(summary);
+  refreshRequests();
 }
 
 function figures(summary, { desiredReplicas, lastScaleTime, hpad: { lastSyncTime } }) {
