@@ -110,7 +110,7 @@ func TestNomadIsAdvisedInItsOwnUnits(t *testing.T) {
 	equal(t, "the snippet", r.Snippet, `# Merge this into the group in the job file.
 task "app" {
   resources {
-    cpu    = 930
+    cpu    = 970
     memory = 125
   }
 }
@@ -121,7 +121,7 @@ task "db" {
   }
 }
 `)
-	if want := "means 1 per replica today, and would mean 2772m"; !strings.Contains(r.Warnings[0].Message, want) {
+	if want := "means 1 per replica today, and would mean 2788m"; !strings.Contains(r.Warnings[0].Message, want) {
 		t.Errorf("%q lacks %q", r.Warnings[0].Message, want)
 	}
 }
