@@ -153,6 +153,34 @@ func TestUsageSurvivesAStopAndAllButAnHourOfItACrash(t *testing.T) {
 	})
 }
 
+// seat is a lease that is held while the channel is full.
+type seat chan struct{}
+
+func (s seat) option(setup *workload.Setup)  { setup.Lease = s }
+func (seat) Renew(context.Context) error     { return nil }
+func (s seat) Release(context.Context) error { <-s; return nil }
+
+func (s seat) Acquire(context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	default:
+		return state.ErrTaken
+	}
+}
+
+func TestAStandbyTakesOverTheUsage(t *testing.T) {
+	withBusy(t, func(t *testing.T, b *busy, d *disk) {
+		lease := make(seat, 1)
+		leader := start(t, nil, cpuPolicy("web", "web"), b.option, d.option, lease.option)
+		standby := start(t, nil, cpuPolicy("web", "web"), b.option, d.option, lease.option)
+		pass(10 * time.Minute)
+		leader.stop()
+		pass(time.Second)
+		equal(t, "the advice", standby.advice(), "240m, 125 MiB from 10m30s")
+	})
+}
+
 func TestUsageFollowsTheWorkloadAndNotTheName(t *testing.T) {
 	withBusy(t, func(t *testing.T, b *busy, _ *disk) {
 		r := start(t, nil, cpuPolicy("web", "web"), b.option)
