@@ -31,6 +31,7 @@ import (
 	nomadtarget "hpad/targets/nomad"
 	plugintarget "hpad/targets/plugin"
 	processtarget "hpad/targets/process"
+	swarmtarget "hpad/targets/swarm"
 )
 
 // drivers joins each kind of target to its backend and its source of CPU and memory.
@@ -99,7 +100,7 @@ func (d *drivers) feeds() (feeds []workload.Feed, err error) {
 		if err != nil {
 			return nil, err
 		}
-		feeds = append(feeds, discovery.Compose(engine, d.settings.Docker.Projects))
+		feeds = append(feeds, discovery.Compose(engine, d.settings.Docker.Projects), discovery.Swarm(engine, d.settings.Docker.Projects))
 	}
 	return feeds, nil
 }
@@ -138,6 +139,13 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 		service := docker.ServiceID{Project: parent, Service: child}
 		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait, DryRun: d.settings.DryRun}
 		return composetarget.New(engine, settings, service, hpa.Spec.Policy().Metrics, past, listener), dockersource.New(life, engine, service), nil
+	case manifest.SwarmService:
+		engine, err := d.docker()
+		if err != nil {
+			return nil, nil, err
+		}
+		service := engine.SwarmService(id.Name)
+		return swarmtarget.New(service, hpa.Spec.Policy().Metrics), dockersource.NewSwarm(life, service), nil
 	case manifest.Process:
 		pool, err := d.processes.Pool(id.Name)
 		if err != nil {

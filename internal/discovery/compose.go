@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	composePause = 2 * time.Second
-	listTimeout  = 10 * time.Second
 	// A project is read again when one of its own files changes, and this often for those that they include.
 	rereadAfter = 30 * time.Second
 )
@@ -48,7 +46,7 @@ func Compose(engine *docker.Backend, projects []string) workload.Feed {
 func (*composeFeed) Name() string { return "Docker" }
 
 func (f *composeFeed) Run(ctx context.Context, publish func(workload.Listing)) {
-	repeat(ctx, composePause, f.look, publish)
+	repeat(ctx, dockerPause, f.look, publish)
 }
 
 func (f *composeFeed) look(ctx context.Context) workload.Listing {

@@ -1,4 +1,4 @@
-// Package discovery finds the policies that live in Nomad jobs and Compose services.
+// Package discovery finds the policies that live in Nomad jobs, and in Compose and Swarm services.
 package discovery
 
 import (
@@ -7,6 +7,11 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/workload"
+)
+
+const (
+	dockerPause = 2 * time.Second
+	listTimeout = 10 * time.Second
 )
 
 // repeat publishes what look finds, with a pause after each time, until ctx ends.

@@ -11,16 +11,19 @@ import (
 
 // Carrier is the workload that a policy is embedded in, and so the only one that it may scale.
 type Carrier struct {
-	// Kind is NomadGroup or ComposeService.
+	// Kind is NomadGroup, ComposeService or SwarmService.
 	Kind string
-	// Namespace is the Nomad namespace, or the Compose project.
+	// Namespace is the Nomad namespace, or the Compose project. A swarm has none.
 	Namespace string
-	// Parent and Child are the job and the group, or the project and the service.
+	// Parent and Child are the job and the group, or the project and the service. A Swarm service has no Parent.
 	Parent, Child string
 }
 
 // Reference is how a policy in a file would name the carrier.
 func (c Carrier) Reference() Reference {
+	if c.Kind == SwarmService {
+		return Reference{Kind: c.Kind, Name: c.Child}
+	}
 	return Reference{Kind: c.Kind, Name: c.Parent + "/" + c.Child}
 }
 
@@ -53,7 +56,7 @@ func (s *Set) readEmbedded(document *tree.Node, carrier Carrier, r rewriter) {
 	refKey := r.key("scaleTargetRef")
 	for _, f := range spec.All(refKey) {
 		kind, name := f.Value.Get("kind").String(), f.Value.Get("name").String()
-		short := map[string]string{NomadGroup: carrier.Parent, ComposeService: carrier.Child}[carrier.Kind]
+		short := map[string]string{NomadGroup: carrier.Parent, ComposeService: carrier.Child, SwarmService: carrier.Child}[carrier.Kind]
 		if (kind != own.Kind && !slices.Contains(ClusterKinds, kind)) || (name != own.Name && name != short) {
 			r.problems.Errorf(f.Pos, tree.Join(spec.Path, f.Key), "a policy inside %s can scale nothing else: leave this out", own)
 		}

@@ -6,11 +6,12 @@ import "strings"
 const (
 	NomadGroup     = "NomadGroup"
 	ComposeService = "ComposeService"
+	SwarmService   = "SwarmService"
 	Process        = "Process"
 )
 
 // OwnKinds lists them.
-var OwnKinds = []string{NomadGroup, ComposeService, Process}
+var OwnKinds = []string{NomadGroup, ComposeService, SwarmService, Process}
 
 // ClusterKinds are the kinds of a cluster's workloads, which stand for the Nomad job or Compose service of that name.
 var ClusterKinds = []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "DeploymentConfig", "Rollout"}

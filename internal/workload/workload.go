@@ -57,7 +57,9 @@ const ForcedKill = "ForcedKill"
 
 // Backend names the kind of server that a target is on. It is "unresolved" for the zero ID.
 func (id ID) Backend() string {
-	return cmp.Or(map[string]string{"": "unresolved", manifest.NomadGroup: "nomad", manifest.ComposeService: "docker", manifest.Process: "process"}[id.Kind], "plugin")
+	return cmp.Or(map[string]string{
+		"": "unresolved", manifest.NomadGroup: "nomad", manifest.ComposeService: "docker", manifest.SwarmService: "docker", manifest.Process: "process",
+	}[id.Kind], "plugin")
 }
 
 // BackendOf names where one of the target's metrics is read from: by its source, if it has one.

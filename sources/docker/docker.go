@@ -13,14 +13,24 @@ import (
 	"hpad/sources"
 )
 
-// New returns the source for the containers of one service.
+// New returns the source for the containers of one Compose service.
 func New(life context.Context, engine *backend.Backend, service backend.ServiceID) sources.Source {
+	return sampler(life, service.Service, engine.Stats)
+}
+
+// NewSwarm returns the source for the tasks of one Swarm service.
+func NewSwarm(life context.Context, service *backend.SwarmService) sources.Source {
+	return sampler(life, service.Name, service.Stats)
+}
+
+// sampler measures replicas that have one container, of that name.
+func sampler(life context.Context, name string, statsOf func(ctx context.Context, replicaID string) (container.StatsResponse, error)) sources.Source {
 	return usage.NewSampler(life, func(ctx context.Context, replica scaler.Replica) (map[string]usage.Figures, error) {
-		stats, err := engine.Stats(ctx, replica.ID)
+		stats, err := statsOf(ctx, replica.ID)
 		if err != nil {
 			return nil, err
 		}
-		return map[string]usage.Figures{service.Service: figures(stats)}, nil
+		return map[string]usage.Figures{name: figures(stats)}, nil
 	})
 }
 

@@ -82,7 +82,7 @@ func identify(series model.Metric, labels []model.LabelName, known map[string]st
 			}
 		}
 		// Another ID of the same form is an ended replica's, whose name and address a new one may have now.
-		if (label == "alloc_id" || label == "container_id") && len(value) == idLength {
+		if (label == "alloc_id" || label == "container_id" || label == swarmTaskLabel) && len(value) == idLength {
 			break
 		}
 	}

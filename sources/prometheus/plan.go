@@ -16,6 +16,9 @@ import (
 // maxQuerySize leaves room under the 16 kB that some servers, and proxies before them, allow a request.
 const maxQuerySize = 15_000
 
+// swarmTaskLabel is where cAdvisor has the ID of a container's task.
+const swarmTaskLabel = "container_label_com_docker_swarm_task_id"
+
 // plan is how to ask for a metric.
 type plan struct {
 	// queries together give the result. There are several only where one would be too long.
@@ -31,7 +34,7 @@ type plan struct {
 func (s source) plan(ctx context.Context, replicas []scaler.Replica) (plan, error) {
 	id := s.metric.Custom().Metric
 	// Names and addresses come last, since they are reused.
-	p := plan{labels: []model.LabelName{"alloc_id", "container_id", "pod", "name", "instance"}}
+	p := plan{labels: []model.LabelName{"alloc_id", "container_id", swarmTaskLabel, "pod", "name", "instance"}}
 	if id.ReplicaLabel != "" {
 		p.labels = []model.LabelName{model.LabelName(id.ReplicaLabel)}
 	}

@@ -28,6 +28,9 @@ const (
 // Backend is safe for concurrent use.
 type Backend struct {
 	Client *client.Client
+	// scheme is http or https, which the client does not tell.
+	scheme string
+	nodes  *nodes
 
 	retirements sync.WaitGroup
 	mu          sync.Mutex
@@ -45,12 +48,17 @@ func New(life context.Context, config Config) (*Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("docker settings: %w", err)
 	}
-	engine, err := client.NewClientWithOpts(options...)
+	var scheme string
+	engine, err := client.NewClientWithOpts(append(options, noteScheme(&scheme))...)
+	if err != nil {
+		return nil, fmt.Errorf("docker settings: %w", err)
+	}
+	nodes, err := newNodes(config.SwarmNodes)
 	if err != nil {
 		return nil, fmt.Errorf("docker settings: %w", err)
 	}
 	b := &Backend{
-		Client:   engine,
+		Client: engine, scheme: scheme, nodes: nodes,
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
 		stops: map[string]Stop{}, execs: map[string]string{},
 	}

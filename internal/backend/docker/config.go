@@ -24,9 +24,12 @@ type Config struct {
 	// RolloutWait is how long a service whose replicas mix releases is left alone.
 	RolloutWait time.Duration `json:"rollout_wait"`
 
-	// Discover is nil to look for policies in services whenever Docker is named. Projects limits where.
+	// Discover is nil to look for policies in services whenever Docker is named. Projects limits where, and names stacks too.
 	Discover *bool    `json:"discover"`
 	Projects []string `json:"projects"`
+
+	// SwarmNodes has the engines of a swarm's other nodes, by host name or node ID.
+	SwarmNodes map[string]NodeConfig `json:"swarm_nodes"`
 }
 
 // SetDefaults implements [tree.Defaulter].
@@ -40,6 +43,9 @@ func (c Config) Check(d *tree.Decoder, path string) {
 	if c.RolloutWait < 0 {
 		d.Errorf(path+".rollout_wait", "must not be negative")
 	}
+	for name, node := range c.SwarmNodes {
+		node.check(d, tree.Join(path+".swarm_nodes", name))
+	}
 }
 
 const hostRule = "must be an address such as unix:///var/run/docker.sock, with no password or query"
@@ -52,7 +58,7 @@ func isValidHost(host string) bool {
 
 // IsNamed reports whether the config or the environment says that there is a Docker engine.
 func (c Config) IsNamed() bool {
-	return c.Host != "" || len(c.Projects) > 0 || os.Getenv(client.EnvOverrideHost) != "" || os.Getenv("DOCKER_CONTEXT") != ""
+	return c.Host != "" || len(c.Projects) > 0 || len(c.SwarmNodes) > 0 || os.Getenv(client.EnvOverrideHost) != "" || os.Getenv("DOCKER_CONTEXT") != ""
 }
 
 // options finds the engine as the docker command does. The client alone knows nothing of contexts,
@@ -76,13 +82,17 @@ func (c Config) options() ([]client.Opt, error) {
 	if !isValidHost(host) {
 		return nil, errors.New("the host " + hostRule)
 	}
+	return optionsFor(host, certs), nil
+}
 
+// optionsFor takes a folder of certificates, or "" for no TLS.
+func optionsFor(host, certs string) []client.Opt {
 	options := []client.Opt{client.WithHost(host), client.WithAPIVersionNegotiation(), client.WithVersionFromEnv()}
 	if certs != "" {
 		options = append(options, client.WithTLSClientConfig(
 			filepath.Join(certs, "ca.pem"), filepath.Join(certs, "cert.pem"), filepath.Join(certs, "key.pem")))
 	}
-	return append(options, withGuard), nil
+	return append(options, withGuard)
 }
 
 // currentContext returns the address of the context in use, and its folder of certificates if it has one.

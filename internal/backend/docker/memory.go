@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/client"
 	"golang.org/x/sync/errgroup"
 
 	"hpad/internal/headroom"
@@ -15,8 +16,12 @@ import (
 const parallelStats = 32
 
 // Stats returns a running container's figures.
-func (b *Backend) Stats(ctx context.Context, id string) (stats container.StatsResponse, err error) {
-	response, err := b.Client.ContainerStatsOneShot(ctx, id)
+func (b *Backend) Stats(ctx context.Context, id string) (container.StatsResponse, error) {
+	return statsFrom(ctx, b.Client, id)
+}
+
+func statsFrom(ctx context.Context, engine *client.Client, id string) (stats container.StatsResponse, err error) {
+	response, err := engine.ContainerStatsOneShot(ctx, id)
 	if err != nil {
 		return stats, err
 	}

@@ -16,7 +16,7 @@ type Service struct {
 	Labels map[string]string
 }
 
-// Services lists every service by name. Strays are the running containers outside Compose that have a label.
+// Services lists every service by name. Strays are the running containers outside Compose and Swarm that have a label.
 func (b *Backend) Services(ctx context.Context, label string) (services []Service, strays []string, err error) {
 	containers, err := b.Client.ContainerList(ctx, container.ListOptions{All: true})
 	if err != nil {
@@ -30,6 +30,7 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 	for _, c := range containers {
 		id := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}
 		switch _, labelled := c.Labels[label]; {
+		case c.Labels[taskLabel] != "":
 		case c.Labels[OneOffLabel] == "" && labelled && idle(c) == 0:
 			strays = append(strays, strings.TrimPrefix(strings.Join(c.Names, ","), "/"))
 		case c.Labels[OneOffLabel] == "False" && (len(services) == 0 || services[len(services)-1].ID != id):

@@ -1,0 +1,92 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/client"
+
+	"hpad/internal/tree"
+)
+
+// MeasureAdvice says what to do about tasks on a node that is not Measured.
+const MeasureAdvice = "name each node's engine under docker.swarm_nodes in the agent's config, or use a Pods metric from Prometheus, such as cAdvisor's"
+
+// NodeConfig is how to reach the engine of another node, which is asked only for its containers' figures.
+type NodeConfig struct {
+	Host string `json:"host"`
+	// CertPath is a folder with ca.pem, cert.pem and key.pem, as for DOCKER_CERT_PATH.
+	CertPath string `json:"cert_path"`
+}
+
+func (c NodeConfig) check(d *tree.Decoder, path string) {
+	overTCP := strings.HasPrefix(c.Host, "tcp://")
+	if !isValidHost(c.Host) || !overTCP && !strings.HasPrefix(c.Host, "unix://") {
+		d.Errorf(path+".host", "must be a tcp:// or unix:// address such as tcp://10.0.0.2:2376, with no password or query")
+	} else if c.CertPath != "" && (!overTCP || !filepath.IsAbs(c.CertPath)) {
+		d.Errorf(path+".cert_path", "must be an absolute path, and needs a tcp:// host")
+	}
+}
+
+// Node is a machine of the swarm.
+type Node struct {
+	// Name is its host name, or its ID if it has none.
+	Name   string
+	engine *client.Client
+}
+
+// Measured reports whether we know the node's engine.
+func (n Node) Measured() bool { return n.engine != nil }
+
+// nodes remembers each by its ID, which a machine keeps for as long as it is in the swarm.
+type nodes struct {
+	// engines are those of the config, by host name or ID.
+	engines map[string]*client.Client
+
+	mu    sync.Mutex
+	known map[string]Node
+}
+
+func newNodes(configs map[string]NodeConfig) (*nodes, error) {
+	n := &nodes{engines: map[string]*client.Client{}, known: map[string]Node{}}
+	for name, config := range configs {
+		engine, err := client.NewClientWithOpts(optionsFor(config.Host, config.CertPath)...)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", tree.Join("swarm_nodes", name), err)
+		}
+		// A variable can give the name only in lower case.
+		n.engines[strings.ToLower(name)] = engine
+	}
+	return n, nil
+}
+
+func (b *Backend) node(ctx context.Context, id string) (Node, error) {
+	b.nodes.mu.Lock()
+	node, ok := b.nodes.known[id]
+	b.nodes.mu.Unlock()
+	if ok {
+		return node, nil
+	}
+
+	found, _, err := b.Client.NodeInspectWithRaw(ctx, id)
+	if err != nil && !errdefs.IsNotFound(err) { // a task may outlast its node for a moment
+		return Node{}, err
+	}
+	here, err := b.Client.Info(ctx)
+	if err != nil {
+		return Node{}, err
+	}
+	node.Name = cmp.Or(found.Description.Hostname, id)
+	if node.engine = cmp.Or(b.nodes.engines[id], b.nodes.engines[strings.ToLower(node.Name)]); id == here.Swarm.NodeID {
+		node.engine = b.Client
+	}
+	b.nodes.mu.Lock()
+	defer b.nodes.mu.Unlock()
+	b.nodes.known[id] = node
+	return node, nil
+}

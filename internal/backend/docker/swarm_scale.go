@@ -1,0 +1,106 @@
+package docker
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/docker/docker/client"
+
+	"hpad/targets"
+)
+
+// Scale sets the count of a service that is still at the version which it has here.
+//
+// An update replaces the whole spec, and restarts every task if their part of it differs. The client's types
+// would drop the fields that they do not know, and the engine drops those that are newer than the request's
+// API version. So the spec goes back as the text that it came as, at the engine's own version.
+func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count int) error {
+	ping, err := s.engine.Client.Ping(ctx)
+	if err != nil {
+		return err
+	}
+	resource := path.Join("/services", service.ID)
+	if ping.APIVersion != "" { // without one, the engine takes its own
+		resource = "/v" + ping.APIVersion + resource
+	}
+	reply, err := s.call(ctx, http.MethodGet, url.URL{Path: resource}, nil)
+	if err != nil {
+		return err
+	}
+	var current struct{ Spec json.RawMessage }
+	if err := json.Unmarshal(reply, &current); err != nil {
+		return fmt.Errorf("reading the service: %w", err)
+	}
+	spec, err := replaced(current.Spec, []string{"Mode", "Replicated", "Replicas"}, json.RawMessage(strconv.Itoa(count)))
+	if err != nil {
+		return fmt.Errorf("reading the service's spec: %w", err)
+	}
+	// The engine never shows the registry's credentials, and keeps them when it is sent none.
+	query := url.Values{"version": {service.Version.String()}, "registryAuthFrom": {swarm.RegistryAuthFromSpec}}
+	_, err = s.call(ctx, http.MethodPost, url.URL{Path: resource + "/update", RawQuery: query.Encode()}, spec)
+	return err
+}
+
+// replaced returns a JSON object with another value at a path that it already has.
+func replaced(object json.RawMessage, keys []string, value json.RawMessage) (json.RawMessage, error) {
+	if len(keys) == 0 {
+		return value, nil
+	}
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(object, &fields)
+	if err != nil || fields[keys[0]] == nil {
+		return nil, cmp.Or(err, fmt.Errorf("it has no %s", keys[0]))
+	}
+	if fields[keys[0]], err = replaced(fields[keys[0]], keys[1:], value); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
+}
+
+// call makes a request about the service over the client's connections, which the client has no method for.
+func (s *SwarmService) call(ctx context.Context, method string, address url.URL, body []byte) ([]byte, error) {
+	host, err := client.ParseHostURL(s.engine.Client.DaemonHost())
+	if err != nil {
+		return nil, err
+	}
+	address.Scheme, address.Host, address.Path = s.engine.scheme, host.Host, path.Join(host.Path, address.Path)
+	if host.Scheme == "unix" {
+		address.Host = client.DummyHost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := s.engine.Client.HTTPClient().Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode == http.StatusOK {
+		return reply, err
+	}
+
+	var failure struct{ Message string }
+	_ = json.Unmarshal(reply, &failure) // a proxy answers in its own way
+	switch {
+	// The status of a stale version is a plain 500.
+	case strings.Contains(failure.Message, "update out of sequence"):
+		return nil, fmt.Errorf("service %q: %w", s.Name, targets.ErrConflict)
+	case response.StatusCode == http.StatusNotFound && failure.Message != "":
+		return nil, s.notFound()
+	}
+	return nil, errors.New("the engine refused: " + cmp.Or(failure.Message, response.Status))
+}

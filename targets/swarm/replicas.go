@@ -1,0 +1,83 @@
+package swarm
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/docker/docker/api/types/swarm"
+
+	backend "hpad/internal/backend/docker"
+	"hpad/scaler"
+)
+
+// replicas lists a service's tasks by slot, and a pending replica for each that the swarm has yet to create.
+func replicas(service swarm.Service, tasks []backend.Task, count int) []scaler.Replica {
+	slices.SortFunc(tasks, func(a, b backend.Task) int { return cmp.Or(a.Slot-b.Slot, b.CreatedAt.Compare(a.CreatedAt)) })
+	var all, failed []scaler.Replica
+	owed := count
+	for i, task := range tasks {
+		newest := i == 0 || tasks[i-1].Slot != task.Slot
+		switch {
+		case task.Wanted() && !task.Ended():
+			all, owed = append(all, live(service, task)), owed-1
+		case !task.Ended():
+			all = append(all, replica(service, task, scaler.Stopping))
+		// The older ones are the slot's history. One with no successor is what the restart policy gave up on.
+		case newest && task.DesiredState != swarm.TaskStateRemove && task.Status.State != swarm.TaskStateShutdown:
+			failed = append(failed, replica(service, task, scaler.Failed))
+		}
+	}
+	failed = failed[:min(len(failed), max(owed, 0))]
+	all = append(all, failed...)
+	for i := range max(owed-len(failed), 0) {
+		all = append(all, scaler.Replica{ID: fmt.Sprint("unplaced-", i+1), State: scaler.Pending, Requests: requests(service.Spec.Name, service.Spec.TaskTemplate)})
+	}
+	return all
+}
+
+// replica has the service's requests of today. A task of an older release that had none may stay on
+// a lost node for days, and would fail each utilization target meanwhile.
+func replica(service swarm.Service, task backend.Task, state scaler.ReplicaState) scaler.Replica {
+	return scaler.Replica{
+		ID: task.ID,
+		// That is the name of its container, by which cAdvisor knows it too.
+		Name:     fmt.Sprintf("%s.%d.%s", service.Spec.Name, task.Slot, task.ID),
+		State:    state,
+		Requests: requests(service.Spec.Name, service.Spec.TaskTemplate),
+	}
+}
+
+func live(service swarm.Service, task backend.Task) scaler.Replica {
+	r := replica(service, task, scaler.Pending)
+	r.Requests, r.Addresses, r.Ports = requests(service.Spec.Name, task.Spec), addresses(task), ports(service)
+	// Swarm holds a task back until it is healthy, and ends it when it no longer is.
+	if task.Serves() {
+		r.State, r.Ready, r.Started, r.ReadyChanged = scaler.Running, true, task.Status.Timestamp, task.Status.Timestamp
+	}
+	return r
+}
+
+// addresses leaves out the ingress network, which carries only what the routing mesh sends.
+func addresses(task backend.Task) (hosts []string) {
+	for _, attachment := range task.NetworksAttachments {
+		for _, address := range attachment.Addresses {
+			if prefix, err := netip.ParsePrefix(address); err == nil && !attachment.Network.Spec.Ingress {
+				hosts = append(hosts, prefix.Addr().String())
+			}
+		}
+	}
+	return hosts
+}
+
+func ports(service swarm.Service) map[string]int {
+	byNumber := map[string]int{}
+	for _, port := range service.Endpoint.Spec.Ports {
+		if port.Protocol == swarm.PortConfigProtocolTCP {
+			byNumber[strconv.Itoa(int(port.TargetPort))] = int(port.TargetPort)
+		}
+	}
+	return byNumber
+}
