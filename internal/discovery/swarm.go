@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/swarm"
+	"github.com/docker/docker/client"
 
 	"hpad/internal/backend/docker"
 	"hpad/internal/manifest"
@@ -59,7 +60,9 @@ func (f *swarmFeed) look(ctx context.Context) workload.Listing {
 func (f *swarmFeed) services(ctx context.Context) ([]swarm.Service, error) {
 	if time.Since(f.confirmed) >= askRoleAfter {
 		manages, err := f.engine.ManagesSwarm(ctx)
-		if err != nil {
+		if client.IsErrConnectionFailed(err) && !f.manages {
+			return nil, nil // the Compose feed reports that, and there may be no swarm to speak of
+		} else if err != nil {
 			return nil, err
 		}
 		f.manages, f.confirmed = manages, time.Now()

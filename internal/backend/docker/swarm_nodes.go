@@ -3,6 +3,7 @@ package docker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -78,8 +79,8 @@ func (b *Backend) node(ctx context.Context, id string) (Node, error) {
 		return Node{}, err
 	}
 	here, err := b.Client.Info(ctx)
-	if err != nil {
-		return Node{}, err
+	if err != nil || here.Swarm.NodeID == "" {
+		return Node{}, cmp.Or(err, errors.New("the engine does not say which node of the swarm it is"))
 	}
 	node.Name = cmp.Or(found.Description.Hostname, id)
 	if node.engine = cmp.Or(b.nodes.engines[id], b.nodes.engines[strings.ToLower(node.Name)]); id == here.Swarm.NodeID {

@@ -1,0 +1,39 @@
+package lab
+
+import (
+	"fmt"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+// Swarm is two engines, with the host names "manager" and "worker", and a link that only they are on.
+type Swarm struct{ Manager, Worker *Docker }
+
+// OwnSwarm returns a swarm for one test. It publishes no ports, since that needs more of the kernel.
+func OwnSwarm(t testing.TB) Swarm {
+	t.Helper()
+	Require(t, "ip", "nsenter")
+	s := Swarm{startNode(t, "manager"), startNode(t, "worker")}
+	run := func(args ...string) {
+		_, err := Output(nil, args...)
+		Must(t, err)
+	}
+	run("ip", "link", "add", "swarm0", "netns", s.Manager.pid(), "type", "veth", "peer", "name", "swarm0", "netns", s.Worker.pid())
+	for i, node := range []*Docker{s.Manager, s.Worker} {
+		run("nsenter", "--net", "--target", node.pid(), "sh", "-ec",
+			fmt.Sprintf("ip link set lo up; ip address add 192.168.77.%d/24 dev swarm0; ip link set swarm0 up", i+1))
+	}
+	s.Manager.Run(t, "swarm", "init", "--advertise-addr", "192.168.77.1")
+	s.Worker.Run(t, "swarm", "join", "--token", s.Manager.Run(t, "swarm", "join-token", "--quiet", "worker"), "192.168.77.1:2377")
+	return s
+}
+
+func startNode(t testing.TB, hostname string) *Docker {
+	t.Helper()
+	d := startDocker(t, "unshare", "--net", "--uts", "sh", "-ec", `busybox hostname "$0"; exec "$@"`, hostname)
+	t.Cleanup(func() { _ = d.Engine.Stop(syscall.SIGTERM) })
+	return d
+}
+
+func (d *Docker) pid() string { return strconv.Itoa(d.Engine.command.Process.Pid) }
