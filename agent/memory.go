@@ -25,7 +25,7 @@ func (w *worker) record() state.Record {
 
 // resume goes on from the progress of another worker, or from none.
 func (w *worker) resume(progress state.Progress) {
-	w.progress, w.clock = progress, clock{wall: w.setup.WallClock, lastTime: progress.Time}
+	w.progress, w.clock = progress, newClock(w.setup.WallClock, progress.Time)
 	w.resumed, w.recorded = true, false
 	w.shared.Store(&progress)
 }

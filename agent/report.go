@@ -103,7 +103,8 @@ func (w *worker) countEvent(f finding, series string) {
 
 func (w *worker) countErrors(a attempt) {
 	for i, err := range a.readErrors {
-		if err != nil && !errors.Is(err, sources.ErrWarmingUp) {
+		meansZero := w.policy.Metrics[i].EmptyIsZero && a.seen.Readings[i].Empty
+		if err != nil && !meansZero && !errors.Is(err, sources.ErrWarmingUp) {
 			w.setup.Meter.Failed(w.target().BackendOf(w.hpa.Spec.Metrics[i]), "read")
 		}
 	}

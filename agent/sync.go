@@ -131,7 +131,7 @@ func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.
 			request := request
 			request.Metric = metric
 			if readings[i], errs[i] = w.open.Sources[i].Read(ctx, request); errs[i] != nil {
-				readings[i] = scaler.Reading{Error: errs[i].Error()}
+				readings[i] = scaler.Reading{Error: errs[i].Error(), Empty: errors.Is(errs[i], sources.ErrEmpty)}
 			}
 		})
 	}
