@@ -20,6 +20,8 @@ type Decision struct {
 	Restores bool
 	// ResetsRepeat is set while resets come so often that another controller must be making them.
 	ResetsRepeat bool
+	// Hurry asks for the next sync within [BurstPeriod].
+	Hurry bool
 
 	now      time.Time
 	behavior *Behavior
@@ -59,8 +61,9 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		// Kubernetes clears this only with a write, and so would wake a workload that a person raised and set to 0 again.
 		d.memory.ScaledToZero = false
 	}
-	idleSince, noDataSince := d.memory.IdleSince, d.memory.NoDataSince
-	d.memory.IdleSince, d.memory.NoDataSince = time.Time{}, time.Time{}
+	// Each of these lasts only for as long as its rule renews it.
+	idleSince, noDataSince, burst := d.memory.IdleSince, d.memory.NoDataSince, d.memory.Burst
+	d.memory.IdleSince, d.memory.NoDataSince, d.memory.Burst = time.Time{}, time.Time{}, burstMemory{}
 	if seen.Resumed {
 		idleSince = time.Time{}
 	}
@@ -86,6 +89,9 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 			d.activate(*policy.Activation, idleSince)
 		} else {
 			d.follow(policy, seen, floor, ceiling)
+		}
+		if d.behavior != nil && d.behavior.Burst != nil && d.Current > 0 {
+			d.burst(*d.behavior.Burst, burst, ceiling)
 		}
 		if policy.Fallback != nil {
 			d.fallBack(*policy.Fallback, noDataSince, ceiling)

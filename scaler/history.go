@@ -23,8 +23,9 @@ type memory struct {
 	// Resets has when the last few were first seen.
 	Resets []time.Time `json:"resets,omitempty"`
 	// IdleSince is for an activation, and NoDataSince for a fallback. Each is zero while that is not so.
-	IdleSince   time.Time `json:"idleSince,omitzero"`
-	NoDataSince time.Time `json:"noDataSince,omitzero"`
+	IdleSince   time.Time   `json:"idleSince,omitzero"`
+	NoDataSince time.Time   `json:"noDataSince,omitzero"`
+	Burst       burstMemory `json:"burst,omitzero"`
 	// ScaledToZero tells our own zero, which metrics may end, from one that a person set.
 	ScaledToZero bool       `json:"scaledToZero,omitempty"`
 	Conditions   Conditions `json:"conditions,omitzero"`
@@ -54,14 +55,15 @@ func (h History) AddsTo(before History) bool {
 
 // gist is what a steady policy keeps the same.
 type gist struct {
-	recommended          int
-	scaledToZero, noData bool
-	reasons              [3]Reason
+	recommended                  int
+	scaledToZero, noData, bursts bool
+	reasons                      [3]Reason
 }
 
 func (m memory) gist() gist {
 	c := m.Conditions
-	g := gist{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), reasons: [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}}
+	g := gist{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), bursts: !m.Burst.Until.IsZero()}
+	g.reasons = [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}
 	if runs := m.Recommendations; len(runs) > 0 {
 		g.recommended = runs[len(runs)-1].Count
 	}
@@ -93,7 +95,7 @@ func (m memory) shifted(step time.Duration) memory {
 	for i, r := range m.Recommendations {
 		m.Recommendations[i].Last = r.Last.Add(step)
 	}
-	for _, since := range []*time.Time{&m.IdleSince, &m.NoDataSince} {
+	for _, since := range []*time.Time{&m.IdleSince, &m.NoDataSince, &m.Burst.Until, &m.Burst.Stepped, &m.Burst.Served} {
 		if !since.IsZero() {
 			*since = since.Add(step)
 		}

@@ -18,9 +18,12 @@ func (m Milli) String() string {
 }
 
 // total is a sum that cannot overflow. One that wrapped round would read as no load.
-type total struct{ big.Int }
+type total struct {
+	big.Int
+	term big.Int // kept, so that adding allocates nothing
+}
 
-func (t *total) add(m Milli) { t.Add(&t.Int, big.NewInt(int64(m))) }
+func (t *total) add(m Milli) { t.Add(&t.Int, t.term.SetInt64(int64(m))) }
 
 // mulDiv returns a × factor div b, or the nearest int64.
 func mulDiv(a *big.Int, factor int64, b *big.Int) int64 {

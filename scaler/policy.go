@@ -74,6 +74,8 @@ const (
 // Behavior holds the rules for each direction.
 type Behavior struct {
 	Up, Down Rules
+	// Burst is optional, and unknown to Kubernetes.
+	Burst *Burst
 }
 
 // Rules say how readily and how fast the count moves in one direction.

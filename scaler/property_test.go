@@ -54,6 +54,9 @@ func forRandomRuns(t *testing.T, property func(*rapid.T, scaler.Policy, []sync))
 	t.Helper()
 	seeded.Check(t, func(t *rapid.T) {
 		policy := drawPolicy(t)
+		if policy.Behavior != nil && rapid.IntRange(0, 3).Draw(t, "burst") == 3 {
+			policy.Behavior.Burst = &scaler.Burst{Threshold: 2, Saturation: new(scaler.Milli(140)), Factor: 3, Settle: 20 * time.Second, Hold: time.Minute}
+		}
 		count := rapid.IntRange(policy.MinReplicas, policy.MaxReplicas).Draw(t, "count")
 		var run []sync
 		var history scaler.History
@@ -102,6 +105,12 @@ func TestTheSelectedLimitIsNeverExceeded(t *testing.T) {
 			if policy.Behavior == nil {
 				if s.decision.Desired > max(2*s.seen.Count, 4) {
 					t.Fatalf("%d went to %d", s.seen.Count, s.decision.Desired)
+				}
+				continue
+			}
+			if s.decision.Hurry {
+				if step < 0 {
+					t.Fatalf("a burst scaled down: %q", s.decision.Steps)
 				}
 				continue
 			}

@@ -24,6 +24,8 @@ type Proposal struct {
 
 	// whole is the value of an Object or External metric, before it is shared among the replicas.
 	whole Milli
+	// serving is how many replicas the value is known to be of.
+	serving int
 	// arithmetic leads from the measured value to Replicas.
 	arithmetic []string
 }
@@ -48,7 +50,7 @@ func (p *Proposal) show(format string, args ...any) {
 }
 
 func propose(metric Metric, reading Reading, seen Observation, tolerated band) Proposal {
-	p := Proposal{Metric: metric}
+	p := Proposal{Metric: metric, serving: countReplicas(seen.Replicas, func(r Replica) bool { return r.State == Running && r.Ready })}
 	if metric.takesAsZero(reading) {
 		reading = zeroes(seen)
 		p.show("as the result is empty")
@@ -96,7 +98,7 @@ func (p *Proposal) fromValue(value Milli, seen Observation, tolerated band) erro
 	case len(seen.Replicas) == 0:
 		return errors.New("the target has no replicas")
 	default:
-		p.multiply(ratio, countReplicas(seen.Replicas, func(r Replica) bool { return r.State == Running && r.Ready }))
+		p.multiply(ratio, p.serving)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerated band
 	if err != nil {
 		return err
 	}
-	p.Value, p.Utilization = measured.average, measured.utilization
+	p.Value, p.Utilization, p.serving = measured.average, measured.utilization, len(replicas.counted)
 	p.show("ratio %.3f", measured.ratio)
 
 	if len(replicas.missing) > 0 || (len(replicas.unready) > 0 && measured.ratio > 1) {
@@ -97,7 +97,7 @@ func (t MetricTarget) busy(request Milli) Milli {
 }
 
 func (p *Proposal) takeCensus(reading Reading, seen Observation) (census, error) {
-	var c census
+	c := census{counted: make([]member, 0, len(seen.Replicas))}
 	for _, replica := range seen.Replicas {
 		request, err := requestOf(replica, p.Metric)
 		if err != nil {
@@ -141,23 +141,25 @@ func requestOf(replica Replica, metric Metric) (Milli, error) {
 	if metric.Target.Type != UtilizationTarget {
 		return 0, nil
 	}
-	containers := slices.Sorted(maps.Keys(replica.Requests))
-	if metric.Container != "" {
-		if !slices.Contains(containers, metric.Container) {
-			return 0, fmt.Errorf("replica %s has no container %q, only %q", replica.label(), metric.Container, containers)
-		}
-		containers = []string{metric.Container}
+	if _, has := replica.Requests[metric.Container]; metric.Container != "" && !has {
+		return 0, fmt.Errorf("replica %s has no container %q, only %q", replica.label(), metric.Container, slices.Sorted(maps.Keys(replica.Requests)))
 	}
-	if len(containers) == 0 {
+	if len(replica.Requests) == 0 {
 		return 0, fmt.Errorf("replica %s has no %s request", replica.label(), metric.Name)
 	}
 	var sum Milli
-	for _, container := range containers {
-		request, ok := replica.Requests[container][Resource(metric.Name)]
-		if !ok {
-			return 0, fmt.Errorf("%q has no %s request for utilization to be a percentage of: give it one, or use an average value", container, metric.Name)
+	var lacking []string
+	for container, requests := range replica.Requests {
+		switch request, ok := requests[Resource(metric.Name)]; {
+		case metric.Container != "" && container != metric.Container:
+		case ok:
+			sum += request
+		default:
+			lacking = append(lacking, container)
 		}
-		sum += request
+	}
+	if lacking != nil {
+		return 0, fmt.Errorf("%q has no %s request for utilization to be a percentage of: give it one, or use an average value", slices.Min(lacking), metric.Name)
 	}
 	return sum, nil
 }

@@ -74,6 +74,9 @@ func Settle(d Decision, outcome Outcome) History {
 // count remembers a write that landed.
 func (m *memory) count(w Write, behavior *Behavior) {
 	m.ScaledToZero = w.To == 0
+	if behavior != nil && behavior.Burst != nil && w.To > w.From {
+		m.Burst.Stepped, m.Burst.Served = w.Time, time.Time{}
+	}
 	switch {
 	case behavior == nil, w.Exempt:
 	case w.To > w.From:

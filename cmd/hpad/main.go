@@ -31,7 +31,7 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	addGroup(root, "Run policies:", agentCommand(), autoscaleCommand())
-	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand(), pluginCommand())
+	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand(), simulateCommand(), pluginCommand())
 	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), recommendCommand(), metricsCommand(), pauseCommand(), resumeCommand(), healthCommand())
 	root.AddCommand(versionCommand())
 

@@ -84,7 +84,7 @@ type replayed struct {
 func printStep(out io.Writer, step trace.Step, format string) error {
 	d := step.Decision
 	if format == asJSON {
-		line := replayed{step.Time, d.Current, d.Desired, map[string]scaler.Reason{}, d.Steps}
+		line := replayed{step.Seen.Time, d.Current, d.Desired, map[string]scaler.Reason{}, d.Steps}
 		for _, condition := range status.Named(step.Conditions) {
 			line.Conditions[condition.Type] = condition.Reason
 		}
@@ -97,6 +97,6 @@ func printStep(out io.Writer, step trace.Step, format string) error {
 	if able := step.Conditions.AbleToScale; !able.Status {
 		steps += "; " + able.Message
 	}
-	_, err := fmt.Fprintf(out, "%s  %-9s %s\n", step.Time.Format(time.RFC3339), change, text.Line(steps))
+	_, err := fmt.Fprintf(out, "%s  %-9s %s\n", step.Seen.Time.Format(time.RFC3339), change, text.Line(steps))
 	return err
 }

@@ -20,6 +20,9 @@ func (s Spec) Policy() scaler.Policy {
 			Down: s.Behavior.ScaleDown.compile(defaults.Down.Tolerance),
 		}
 	}
+	if burst := s.burst(); burst != nil {
+		policy.Behavior.Burst = burst.compile(s.Metrics)
+	}
 	return policy
 }
 

@@ -11,15 +11,23 @@ const DefaultCPUUtilization = 80
 
 func (s *Spec) fillDefaults() {
 	s.MinReplicas = cmp.Or(s.MinReplicas, new(1))
-	if len(s.Metrics) == 0 {
-		s.Metrics = []Metric{CPUUtilization(DefaultCPUUtilization)}
-	}
+	s.Metrics = s.metricsOrDefault()
 	s.fillExtras()
+	if burst := s.burst(); burst != nil {
+		burst.fillDefaults(s.Metrics)
+	}
 	if s.Behavior != nil {
 		defaults := scaler.DefaultBehavior()
 		s.Behavior.ScaleUp = s.Behavior.ScaleUp.withDefaults(defaults.Up)
 		s.Behavior.ScaleDown = s.Behavior.ScaleDown.withDefaults(defaults.Down)
 	}
+}
+
+func (s Spec) metricsOrDefault() []Metric {
+	if len(s.Metrics) == 0 {
+		return []Metric{CPUUtilization(DefaultCPUUtilization)}
+	}
+	return s.Metrics
 }
 
 // CPUUtilization returns the metric for a percentage of the CPU request.

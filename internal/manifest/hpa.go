@@ -197,6 +197,7 @@ type Rules struct {
 	SelectPolicy               Select             `json:"selectPolicy,omitempty"`
 	Tolerance                  *quantity.Quantity `json:"tolerance,omitempty"`
 	Policies                   []RateLimit        `json:"policies,omitempty"`
+	Burst                      *Burst             `json:"burst,omitempty"`
 }
 
 // RateLimit is one entry of a behavior's policies.

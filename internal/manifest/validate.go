@@ -50,6 +50,7 @@ func (v validator) hpa(h *HPA) {
 	if spec.Behavior != nil {
 		v.rules("spec.behavior.scaleUp", spec.Behavior.ScaleUp)
 		v.rules("spec.behavior.scaleDown", spec.Behavior.ScaleDown)
+		v.burst(spec)
 	}
 }
 

@@ -132,6 +132,15 @@ func (b hclBody) rules(r *Rules) {
 		block.number("value", &limit.Value)
 		block.number("periodSeconds", &limit.PeriodSeconds)
 	}
+	if burst := r.Burst; burst != nil {
+		block := b.block("burst")
+		block.text("metric", burst.Metric)
+		block.number("thresholdPercent", burst.ThresholdPercent)
+		block.quantity("saturation", burst.Saturation)
+		block.number("factor", burst.Factor)
+		block.number("settleSeconds", burst.SettleSeconds)
+		block.number("holdSeconds", burst.HoldSeconds)
+	}
 }
 
 func (b hclBody) block(tag string, labels ...string) hclBody {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"time"
 
 	"hpad/internal/manifest"
 	"hpad/internal/text"
@@ -19,9 +18,13 @@ import (
 // maxLineSize holds a sync of some 50,000 replicas.
 const maxLineSize = 32 << 20
 
+// ErrNoPolicy is for a trace that can be replayed only with a policy from elsewhere.
+var ErrNoPolicy = errors.New("the trace holds no policy: name one with -f")
+
 // Step is one replayed sync.
 type Step struct {
-	Time       time.Time
+	Policy     *scaler.Policy
+	Seen       scaler.Observation
 	Decision   scaler.Decision
 	Conditions scaler.Conditions
 }
@@ -79,9 +82,10 @@ func (r *replayer) next(data []byte) (Step, error) {
 	if l.History != nil {
 		r.history = *l.History
 	}
-	decision := scaler.Decide(*r.policy, r.history, l.observation())
+	seen := l.observation()
+	decision := scaler.Decide(*r.policy, r.history, seen)
 	r.history = scaler.Settle(decision, l.outcomeOf(decision))
-	return Step{l.Time, decision, r.history.Conditions()}, nil
+	return Step{r.policy, seen, decision, r.history.Conditions()}, nil
 }
 
 func explain(err error) error {
@@ -97,7 +101,7 @@ func explain(err error) error {
 func (r *replayer) check(l line) error {
 	switch {
 	case r.policy == nil:
-		return errors.New("the trace holds no policy: name one with -f")
+		return ErrNoPolicy
 	case l.Time.IsZero():
 		return errors.New(`"time" is required`)
 	case l.Count == nil || *l.Count < 0:

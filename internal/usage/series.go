@@ -12,6 +12,14 @@ import (
 // MinWindow is the shortest time that a rate is averaged over, unless the config asks for less.
 const MinWindow = 5 * time.Second
 
+// Window is the time that a rate is averaged over, unless the config sets one. A burst cannot wait for a long average.
+func Window(period time.Duration, hurried bool) time.Duration {
+	if hurried {
+		return MinWindow
+	}
+	return max(period, MinWindow)
+}
+
 // Series is the recent history of a counter.
 type Series struct {
 	points []point

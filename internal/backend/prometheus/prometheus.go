@@ -66,7 +66,7 @@ func New(c Config) (*Server, error) {
 }
 
 func limitOf(request *http.Request) replies.Limit {
-	if strings.HasSuffix(request.URL.Path, "/series") {
+	if strings.HasSuffix(request.URL.Path, "/series") || strings.HasSuffix(request.URL.Path, "/query_range") {
 		return replies.List
 	}
 	return replies.Single
@@ -88,6 +88,16 @@ func (s *Server) Query(ctx context.Context, query string) (model.Vector, error) 
 		return model.Vector{{Value: value.Value}}, nil
 	}
 	return nil, errors.New("the result is not an instant vector or a scalar")
+}
+
+// QueryRange evaluates PromQL at each step from start to end. A server gives at most 11,000 steps at once.
+func (s *Server) QueryRange(ctx context.Context, query string, start, end time.Time, step time.Duration) (model.Matrix, error) {
+	value, warnings, _, err := s.api.QueryRange(ctx, query, v1.Range{Start: start, End: end, Step: step})
+	if err != nil {
+		return nil, withoutRequest(err)
+	}
+	matrix, _ := value.(model.Matrix) // a range has no other type of result
+	return matrix, partial(warnings)
 }
 
 // Series lists the series that match a selector and have had a sample lately.

@@ -1,0 +1,72 @@
+package demand
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"hpad/internal/backend/prometheus"
+)
+
+const (
+	// piecePoints is under the 11,000 that Prometheus allows one query.
+	piecePoints = 10_000
+	// pieceTimeout is Prometheus' own default limit on a query.
+	pieceTimeout = 2 * time.Minute
+)
+
+// Range is a PromQL query, and the times to evaluate it at.
+type Range struct {
+	Query  string
+	End    time.Time
+	Length time.Duration
+	Step   time.Duration
+}
+
+// Fetch adds up the query's series, as the agent does. It tells progress of each piece before it asks for it.
+func (r Range) Fetch(ctx context.Context, server *prometheus.Server, progress func(piece, pieces int)) (Demand, error) {
+	if r.Step < time.Second || r.Length < r.Step {
+		return Demand{}, errors.New("the step must be at least 1 s, and no longer than the range")
+	}
+	points := int(r.Length/r.Step) + 1
+	if err := checkSize(r.Length, points); err != nil {
+		return Demand{}, err
+	}
+	start := r.End.Add(-r.Length).Truncate(time.Second)
+	times, values, found := make([]time.Time, points), make([]float64, points), make([]bool, points)
+	for i := range times {
+		times[i] = start.Add(time.Duration(i) * r.Step)
+	}
+	for first := 0; first < points; first += piecePoints {
+		progress(first/piecePoints+1, (points-1)/piecePoints+1)
+		last := min(first+piecePoints, points) - 1
+		timed, cancel := context.WithTimeout(ctx, pieceTimeout)
+		matrix, err := server.QueryRange(timed, r.Query, times[first], times[last], r.Step)
+		cancel()
+		if err != nil {
+			return Demand{}, fmt.Errorf("the query from %s: %w", times[first].Format(time.RFC3339), err)
+		}
+		for _, series := range matrix {
+			for _, sample := range series.Values {
+				if i := int(sample.Timestamp.Time().Sub(start).Round(r.Step) / r.Step); first <= i && i <= last {
+					values[i], found[i] = values[i]+float64(sample.Value), true
+				}
+			}
+		}
+	}
+	// The time before a series began is not an outage that a policy would have sat through.
+	begins := slices.Index(found, true)
+	if begins < 0 {
+		return Demand{}, errors.New("the query has no result in the whole range: check its names and labels, and how long Prometheus keeps data")
+	}
+	for i, value := range values {
+		if !found[i] || math.IsInf(value, 0) {
+			values[i] = math.NaN()
+		}
+	}
+	d := Demand{times[begins:], []Series{{"query", values[begins:]}}}
+	return d, d.check()
+}

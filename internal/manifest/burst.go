@@ -1,0 +1,103 @@
+package manifest
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"hpad/internal/quantity"
+	"hpad/scaler"
+)
+
+// Burst says when to scale up faster than the rules beside it allow.
+type Burst struct {
+	Metric           string             `json:"metric,omitempty"`
+	ThresholdPercent *int               `json:"thresholdPercent,omitempty"`
+	Saturation       *quantity.Quantity `json:"saturation,omitempty"`
+	Factor           *int               `json:"factor,omitempty"`
+	SettleSeconds    *int               `json:"settleSeconds,omitempty"`
+	HoldSeconds      *int               `json:"holdSeconds,omitempty"`
+}
+
+const (
+	defaultBurstPercent = 200
+	defaultBurstFactor  = 3
+	maxBurstFactor      = 10
+	defaultHoldSeconds  = 60
+	// Two of Prometheus' usual scrapes. A metric with a value for each replica needs none, as it shows which are missing.
+	defaultSettleSeconds = 30
+	// A replica whose limit is its request stays a little short of 100%. A target near that must not count as saturated.
+	defaultCPUSaturation  = 95
+	highestUnsaturatedCPU = 80
+)
+
+// burst returns nil for a spec that has none.
+func (s Spec) burst() *Burst {
+	if s.Behavior == nil || s.Behavior.ScaleUp == nil {
+		return nil
+	}
+	return s.Behavior.ScaleUp.Burst
+}
+
+// watched returns the index of the burst's metric, and -1 if there is none of its name.
+func (b Burst) watched(metrics []Metric) int {
+	return slices.IndexFunc(metrics, func(m Metric) bool { return b.Metric == "" || b.Metric == m.Compile().Name })
+}
+
+func (b *Burst) fillDefaults(metrics []Metric) {
+	metric := metrics[b.watched(metrics)].Compile()
+	b.ThresholdPercent = cmp.Or(b.ThresholdPercent, new(defaultBurstPercent))
+	b.Factor, b.HoldSeconds = cmp.Or(b.Factor, new(defaultBurstFactor)), cmp.Or(b.HoldSeconds, new(defaultHoldSeconds))
+	if metric.Type.PerReplica() {
+		b.SettleSeconds = cmp.Or(b.SettleSeconds, new(0))
+	}
+	b.SettleSeconds = cmp.Or(b.SettleSeconds, new(defaultSettleSeconds))
+	if target := metric.Target; target.Type == scaler.UtilizationTarget && metric.Name == string(scaler.CPU) && target.Utilization <= highestUnsaturatedCPU {
+		b.Saturation = cmp.Or(b.Saturation, new(quantity.FromMilli(defaultCPUSaturation*1000)))
+	}
+}
+
+func (b Burst) compile(metrics []Metric) *scaler.Burst {
+	burst := &scaler.Burst{
+		Metric: b.watched(metrics), Threshold: float64(*b.ThresholdPercent) / 100, Factor: *b.Factor,
+		Settle: seconds(*b.SettleSeconds), Hold: seconds(*b.HoldSeconds),
+	}
+	if b.Saturation != nil {
+		burst.Saturation = new(b.Saturation.Milli())
+	}
+	return burst
+}
+
+func (v validator) burst(spec Spec) {
+	const path = "spec.behavior.scaleUp.burst"
+	if down := spec.Behavior.ScaleDown; down != nil && down.Burst != nil {
+		v.Errorf("spec.behavior.scaleDown.burst", "applies only to %s", v.Key("scaleUp"))
+	}
+	b := spec.burst()
+	if b == nil {
+		return
+	}
+	if scaler.Select(spec.Behavior.ScaleUp.SelectPolicy) == scaler.SelectDisabled {
+		v.Errorf(path, "would scale up, which %s Disabled forbids: remove one of the two", v.Key("selectPolicy"))
+	}
+	v.between(path+".thresholdPercent", *cmp.Or(b.ThresholdPercent, new(defaultBurstPercent)), 101, math.MaxInt32)
+	v.between(path+".factor", *cmp.Or(b.Factor, new(defaultBurstFactor)), 2, maxBurstFactor)
+	v.between(path+".settleSeconds", *cmp.Or(b.SettleSeconds, new(0)), 0, MaxPeriodSeconds)
+	v.between(path+".holdSeconds", *cmp.Or(b.HoldSeconds, new(defaultHoldSeconds)), 1, MaxWindowSeconds)
+
+	metrics := spec.metricsOrDefault()
+	if slices.ContainsFunc(metrics, func(m Metric) bool {
+		return !slices.Equal(m.filled(), []MetricType{m.Type}) || len(m.givenLevels()) != 1
+	}) {
+		return // that has been reported
+	}
+	i := b.watched(metrics)
+	if i < 0 {
+		v.Errorf(path+".metric", "must name one of the policy's metrics")
+		return
+	}
+	target := metrics[i].Compile().Target
+	if level := cmp.Or(target.Value, scaler.Milli(target.Utilization)*1000); b.Saturation != nil && b.Saturation.Milli() <= level {
+		v.Errorf(path+".saturation", "must be above the metric's target, which is %s, and in the same unit", level)
+	}
+}

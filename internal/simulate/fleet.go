@@ -1,0 +1,41 @@
+package simulate
+
+import (
+	"strconv"
+	"time"
+
+	"hpad/scaler"
+)
+
+// fleet is the replicas, oldest first. So the ready ones come first, and a scale-down takes the newest.
+type fleet struct {
+	replicas []scaler.Replica
+	ready    int
+	requests map[string]scaler.Resources
+	made     int
+}
+
+func (f *fleet) resize(count int, readyAt time.Time) {
+	f.replicas, f.ready = f.replicas[:min(count, len(f.replicas))], min(count, f.ready)
+	for len(f.replicas) < count {
+		f.made++
+		f.replicas = append(f.replicas, scaler.Replica{ID: strconv.Itoa(f.made), State: scaler.Pending, Started: readyAt, ReadyChanged: readyAt, Requests: f.requests})
+	}
+}
+
+// start makes ready those whose time has come.
+func (f *fleet) start(now time.Time) {
+	for at, starting := f.nextReady(); starting && !at.After(now); at, starting = f.nextReady() {
+		f.replicas[f.ready].State, f.replicas[f.ready].Ready = scaler.Running, true
+		f.ready++
+	}
+}
+
+func (f *fleet) nextReady() (at time.Time, starting bool) {
+	if f.ready == len(f.replicas) {
+		return at, false
+	}
+	return f.replicas[f.ready].ReadyChanged, true
+}
+
+func (f *fleet) serving() []scaler.Replica { return f.replicas[:f.ready] }
