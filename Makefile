@@ -1,6 +1,8 @@
 # `make` builds bin/hpad. The README describes the other targets.
 ON ?= process
 E2E ?= .
+BENCH ?= .
+ROUNDS ?= 5
 ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -10,7 +12,7 @@ nfpm := $(cache)/nfpm-$(nfpm_version)/nfpm
 systemd_root := $(cache)/systemd-root.tar
 isolate = PATH="$(CURDIR)/bin:$(CURDIR)/bin/e2e:$$PATH" ./isolate
 
-.PHONY: build test e2e soak workload lint demo shop dist image image-binary
+.PHONY: build test e2e soak bench workload lint demo shop dist image image-binary
 
 # In a clone, `hpad version` names the commit even where GOFLAGS turns that off.
 stamp = $(shell git rev-parse HEAD >/dev/null 2>&1 && echo -buildvcs=auto)
@@ -32,13 +34,19 @@ soak: build workload
 	CGO_ENABLED=0 go test -c -tags e2e,soak -o bin/e2e/soak.test ./e2e
 	cd e2e && $(isolate) soak.test -test.v -test.timeout 30m -test.run '^TestSoak$$'
 
+# The binary is stripped, as that of `make dist` is.
+bench: workload
+	CGO_ENABLED=0 go build -ldflags=-s -o bin/hpad ./cmd/hpad
+	CGO_ENABLED=0 go test -c -tags e2e,bench -o bin/e2e/bench.test ./e2e
+	cd e2e && $(isolate) bench.test -test.timeout 0 -test.run '^TestBench$$/$(BENCH)' -rounds $(ROUNDS) -peer "$(abspath $(PEER))"
+
 workload:
 	CGO_ENABLED=0 go build -o bin/e2e/workload ./e2e/workload
 
 lint:
-	go vet -tags e2e,soak ./...
+	go vet -tags e2e,soak,bench ./...
 	GOOS=darwin go vet ./cmd/...
-	golangci-lint run --build-tags e2e,soak
+	golangci-lint run --build-tags e2e,soak,bench
 
 demo: build shop
 	examples/demo/run $(ON)

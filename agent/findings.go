@@ -63,7 +63,7 @@ func (w *worker) metricFindings(i int, proposal scaler.Proposal, a attempt) []fi
 	if proposal.Error != "" {
 		f.summary, f.detail, f.event = "no data, so no scale-down", proposal.Error, proposal.String()
 		// Replicas that have just started have no average yet, which is news only if it lasts.
-		warmUp := 2*w.window + 2*w.period
+		warmUp := 2*w.window() + 2*w.period
 		isNew := func(r scaler.Replica) bool {
 			return r.State == scaler.Pending || a.seen.Time.Sub(r.ReadyChanged) < warmUp
 		}

@@ -139,7 +139,8 @@ func (r *roster) start(l *listed) {
 	}
 	life, stop := context.WithCancel(r.term.life)
 	l.worker, l.stop = w, stop
-	r.term.workers.Go(func() { w.run(life) })
+	start := r.term.pace.start()
+	r.term.workers.Go(func() { w.run(life, start) })
 }
 
 func (r *roster) dismiss(l *listed) {

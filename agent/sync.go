@@ -40,6 +40,7 @@ func (w *worker) sync(ctx context.Context, due time.Time) (deferred bool) {
 	for n := 1; ; n++ {
 		w.finishBy.Store(new(time.Now().Add(longestSync)))
 		a, err := w.attempt(ctx, due)
+		w.hurried = a.decision.Hurry
 		switch {
 		case err != nil && ctx.Err() != nil: // the failure is our own stopping
 			return false
@@ -123,18 +124,20 @@ func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	readings, errs := make([]scaler.Reading, len(w.policy.Metrics)), make([]error, len(w.policy.Metrics))
-	request := sources.Request{Replicas: replicas, Period: w.period, Window: w.window}
+	request := sources.Request{Replicas: replicas, Period: w.period, Window: w.window()}
 	w.meter.Store(&meter{w.open.Usage, request})
-	var reads sync.WaitGroup
-	for i, metric := range w.policy.Metrics {
-		reads.Go(func() {
-			request := request
-			request.Metric = metric
-			if readings[i], errs[i] = w.open.Sources[i].Read(ctx, request); errs[i] != nil {
-				readings[i] = scaler.Reading{Error: errs[i].Error(), Empty: errors.Is(errs[i], sources.ErrEmpty)}
-			}
-		})
+	read := func(i int) {
+		request := request
+		request.Metric = w.policy.Metrics[i]
+		if readings[i], errs[i] = w.open.Sources[i].Read(ctx, request); errs[i] != nil {
+			readings[i] = scaler.Reading{Error: errs[i].Error(), Empty: errors.Is(errs[i], sources.ErrEmpty)}
+		}
 	}
+	var reads sync.WaitGroup
+	for i := 1; i < len(readings); i++ {
+		reads.Go(func() { read(i) })
+	}
+	read(0)
 	reads.Wait()
 	return readings, errs
 }

@@ -39,6 +39,7 @@ type term struct {
 	owners  *owners
 	keeper  *keeper
 	workers sync.WaitGroup
+	pace    pace
 	// damaged is when the term began, if records had been lost then.
 	damaged time.Time
 	renewed atomic.Pointer[moment]
@@ -143,6 +144,7 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 		a.setup.Log.Info("leading", "records", len(stored.Records))
 	}
 
+	t.pace.epoch = time.Now()
 	announce(t)
 	<-t.life.Done()
 	announce(nil)

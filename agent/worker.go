@@ -35,7 +35,7 @@ type worker struct {
 	// usageGap is why the last sync left some use unmeasured, if it did.
 	usageGap atomic.Pointer[error]
 	// edits has the latest edit that the worker has yet to take.
-	edits    chan manifest.HPA
+	edits    chan *manifest.HPA
 	snapshot atomic.Pointer[status.Snapshot]
 	// shared is the progress as the keeper may store it.
 	shared atomic.Pointer[state.Progress]
@@ -44,9 +44,12 @@ type worker struct {
 	// claimed is closed once the worker has made its first bid for a target.
 	claimed chan struct{}
 
-	hpa            manifest.HPA
-	policy         scaler.Policy
-	period, window time.Duration
+	hpa    manifest.HPA
+	policy scaler.Policy
+	period time.Duration
+	slot   int
+	// hurried is set if the last decision asked for the next sync soon.
+	hurried bool
 	// earlier is closed once the policies before this one have made their first bids.
 	earlier     <-chan struct{}
 	markClaimed func()
@@ -81,7 +84,7 @@ func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *w
 		chronicle: status.NewLog(hpa.Key(), record.Events),
 		wake:      make(chan struct{}, 1),
 		syncNow:   make(chan struct{}, 1),
-		edits:     make(chan manifest.HPA, 1),
+		edits:     make(chan *manifest.HPA, 1),
 		claimed:   make(chan struct{}),
 		close:     func() {},
 	}
@@ -98,11 +101,15 @@ func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *w
 func (w *worker) take(hpa manifest.HPA) {
 	w.detach()
 	w.hpa, w.policy, w.recorded = hpa, hpa.Spec.Policy(), false
-	w.period = hpa.Spec.SyncPeriod(w.setup.SyncPeriod)
-	w.window = max(w.period, usage.MinWindow)
+	w.period, w.slot = hpa.Spec.SyncPeriod(w.setup.SyncPeriod), slotOf(hpa)
+}
+
+// window is the time that rates are averaged over.
+func (w *worker) window() time.Duration {
 	if w.setup.CPUWindow != nil {
-		w.window = *w.setup.CPUWindow
+		return *w.setup.CPUWindow
 	}
+	return usage.Window(w.period, w.hurried)
 }
 
 // edit hands the worker a new version of its policy, without waiting. Only one goroutine may call it.
@@ -111,57 +118,63 @@ func (w *worker) edit(hpa manifest.HPA) {
 	case <-w.edits:
 	default:
 	}
-	w.edits <- hpa
+	w.edits <- &hpa
 }
 
-func (w *worker) run(ctx context.Context) {
+func (w *worker) run(ctx context.Context, start time.Time) {
+	w.term.pace.policies.Add(1)
 	defer func() {
 		w.detach()
 		w.leaveUsage()
 		w.term.owners.release(w.target(), w)
+		w.term.pace.policies.Add(-1)
 	}()
+	w.finishBy.Store(new(start.Add(longestSync)))
+	sleep(ctx, time.Until(start))
 	tick := time.Now()
 	for due := tick; ctx.Err() == nil; {
-		began := time.Now()
-		deferred := w.sync(ctx, due)
+		began, deferred := time.Now(), false
+		// A sync's stack is several times a sleeper's, and a goroutine keeps the largest that it has had.
+		var syncing sync.WaitGroup
+		syncing.Go(func() { deferred = w.sync(ctx, due) })
+		syncing.Wait()
 		w.setup.Meter.Synced(max(began.Sub(due), 0), time.Since(began))
-		// A sync that overran skips the ticks that it missed.
-		if now := time.Now(); !tick.After(now) {
-			tick = tick.Add(now.Sub(tick).Truncate(w.period) + w.period)
-		}
+		tick = w.term.pace.next(tick, w.period, w.slot)
 		w.finishBy.Store(new(tick.Add(longestSync)))
-		due, tick = w.sleep(ctx, tick, deferred)
+		wakeAt := tick
+		if soon := due.Add(scaler.BurstPeriod); w.hurried && soon.Before(tick) {
+			wakeAt = soon
+		}
+		var edit *manifest.HPA
+		if due, edit = w.sleep(ctx, wakeAt, deferred); edit != nil {
+			w.take(*edit)
+			tick = due
+		}
 	}
 }
 
-// sleep waits for the tick, for an edit, for a pause to begin or end or, after a deferred write, for the target to become free.
-// It returns when the sync was due, and the tick that the next ones follow on from.
-func (w *worker) sleep(ctx context.Context, tick time.Time, deferred bool) (due, next time.Time) {
-	timer := time.NewTimer(time.Until(tick))
+// sleep waits for a time, for an edit, for a pause to begin or end or, after a deferred write, for the target to become free.
+// It returns when the sync was due.
+func (w *worker) sleep(ctx context.Context, until time.Time, deferred bool) (due time.Time, edit *manifest.HPA) {
+	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return tick, tick
-		case hpa := <-w.edits:
-			w.take(hpa)
-			now := time.Now()
-			return now, now
+		case edit = <-w.edits:
 		case <-timer.C:
 			// After a long suspension, what the sync sees is not the state at its tick.
-			if time.Since(tick) > w.period {
-				return time.Now(), tick
+			if time.Since(until) <= w.period {
+				return until, nil
 			}
-			return tick, tick
 		case <-w.syncNow:
-			return time.Now(), tick
 		case <-w.pause.Load().expiry():
-			return time.Now(), tick
 		case <-w.wake:
-			if deferred {
-				return time.Now(), tick
+			if !deferred {
+				continue
 			}
 		}
+		return time.Now(), edit
 	}
 }
 
@@ -200,6 +213,6 @@ func (w *worker) publish(after status.Snapshot, outcome scaler.Outcome) {
 			}
 		}
 	}
-	w.chronicle.AddPoint(now.Round(time.Millisecond), w.policy.Metrics, after.Decision, outcome)
+	w.chronicle.AddPoint(now.Round(time.Millisecond), w.policy.Metrics, after.Decision, outcome, status.ChartLength(int(w.term.pace.policies.Load())))
 	w.snapshot.Store(&after)
 }

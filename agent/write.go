@@ -16,7 +16,7 @@ func (w *worker) write(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	if reason := w.withheld(ctx, a); reason != "" {
 		return scaler.Outcome{Result: scaler.Withheld, Message: reason}, nil
 	}
-	if a.state.Busy != "" {
+	if a.state.Busy != "" && (!a.state.MayGrow || a.decision.Desired < a.decision.Current) {
 		return scaler.Outcome{Result: scaler.Deferred, Message: a.state.Busy}, nil
 	}
 	if unsafe := a.state.Unsafe; unsafe != nil && a.lowersByItself() && unsafe.Min <= a.decision.Desired && a.decision.Desired <= unsafe.Max {

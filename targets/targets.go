@@ -34,6 +34,8 @@ type State struct {
 	Disabled string
 	// Busy says why the workload cannot be scaled just now.
 	Busy string
+	// MayGrow is set beside Busy if a higher count can be written all the same.
+	MayGrow bool
 	// Unsafe is the lower counts that would do harm just now. A scale-down to one of them is deferred.
 	Unsafe *Unsafe
 	// Deploy is set while Count is what a deploy took from the workload's file, unless that deploy failed.

@@ -84,7 +84,7 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 		Pause: &status.Pause{Replicas: new(1), Until: now}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key(), nil),
 	}}
 	agent.snapshot.Log.AddEvent(now, status.Normal, "Paused", "paused", "")
-	agent.snapshot.Log.AddPoint(now, hpa.Spec.Policy().Metrics, &decision, outcome)
+	agent.snapshot.Log.AddPoint(now, hpa.Spec.Policy().Metrics, &decision, outcome, 360)
 	offers := func(context.Context, string) ([]status.Offer, error) {
 		return []status.Offer{{Result: status.Result{Query: "q", Error: "e", Values: []status.Value{{Value: "1"}}}}}, errors.New("partly")
 	}

@@ -58,6 +58,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	}
 	if d := job.Deployment; d != nil {
 		state.Busy = fmt.Sprintf("the job's deployment %.8s is %s, and Nomad accepts no scale until it ends", d.ID, d.Status)
+		state.MayGrow = d.MayBypass
 	}
 	state.Replicas = t.replicas(ctx, job, group)
 	t.readiness.Stamp(state.Replicas, time.Now())

@@ -134,6 +134,9 @@ func (d *Daemon) Signal(t testing.TB, signal syscall.Signal) {
 	Must(t, d.command.Process.Signal(signal))
 }
 
+// PID is that of the daemon's latest run.
+func (d *Daemon) PID() int { return d.command.Process.Pid }
+
 // Log returns all that the daemon has printed.
 func (d *Daemon) Log() string {
 	text, _ := os.ReadFile(d.log)

@@ -31,6 +31,8 @@ type NomadOptions struct {
 	AllocationStats bool
 	ACLs            bool
 	MutualTLS       bool
+	// DefaultLimits allows an address 100 connections.
+	DefaultLimits bool
 	// Patient keeps the server from giving up on a client that has gone silent.
 	Patient bool
 	// Docker, if set, is the engine for the docker driver.
@@ -99,8 +101,6 @@ consul {
   client_auto_join = false
 }
 acl { enabled = %t }
-# Every test's agent comes from the one address.
-limits { http_max_conns_per_client = 0 }
 `
 
 const serverConfig = `
@@ -159,6 +159,9 @@ func startNomad(t testing.TB, options NomadOptions) *Nomad {
 	dir, http, rpc := Dir(t), Port(), Port()
 	n := &Nomad{Address: fmt.Sprintf("http://127.0.0.1:%d", http)}
 	settings := fmt.Sprintf(commonConfig, options.ACLs)
+	if !options.DefaultLimits {
+		settings += "limits { http_max_conns_per_client = 0 }\n" // every test's agent comes from the one address
+	}
 	if options.MutualTLS {
 		ca := testcert.NewCA(t)
 		agents, user := ca.Issue(t, "server.global.nomad", "client.global.nomad"), ca.Issue(t, "cli.global.nomad")

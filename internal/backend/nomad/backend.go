@@ -25,6 +25,7 @@ type Backend struct {
 	client, forStore, forLock *api.Client
 	namespace                 string
 	tagReleases               int
+	bypass                    bool
 
 	watchOnce                      func()
 	jobs, allocations, deployments watch
@@ -44,7 +45,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 	}
 	b := &Backend{
 		client: client, forStore: forStore, forLock: forLock,
-		namespace: namespace, tagReleases: config.TagReleases,
+		namespace: namespace, tagReleases: config.TagReleases, bypass: config.BypassDeployments,
 		nodes:   nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
 		tracked: map[JobID]*Tracker{},
 	}

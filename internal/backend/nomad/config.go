@@ -41,6 +41,8 @@ type Config struct {
 
 	// TagReleases is how many releases before the current one get a version tag.
 	TagReleases int `json:"tag_releases"`
+	// BypassDeployments lets a scale-up go past the deployment of an earlier one.
+	BypassDeployments bool `json:"bypass_deployments"`
 
 	// Discover is nil to look for policies in jobs whenever Nomad is named. Namespaces limits where.
 	Discover   *bool    `json:"discover"`

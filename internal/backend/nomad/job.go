@@ -93,6 +93,8 @@ type Placement struct {
 type Deployment struct {
 	ID, Status  string
 	CreateIndex uint64
+	// MayBypass is set if a scale-up need not wait for it.
+	MayBypass bool
 }
 
 func newSpec(job *api.Job) Spec {
@@ -174,12 +176,12 @@ func newAllocation(stub *api.AllocationListStub) Allocation {
 }
 
 // openDeployment applies the test that Nomad's scale endpoint does.
-func openDeployment(latest *api.Deployment, spec Spec) *Deployment {
+func (t *Tracker) openDeployment(latest *api.Deployment, spec Spec) *Deployment {
 	ended := []string{api.DeploymentStatusSuccessful, api.DeploymentStatusFailed, api.DeploymentStatusCancelled}
 	if latest == nil || latest.JobCreateIndex != spec.createIndex || slices.Contains(ended, latest.Status) {
 		return nil
 	}
-	return &Deployment{latest.ID, latest.Status, latest.CreateIndex}
+	return &Deployment{latest.ID, latest.Status, latest.CreateIndex, t.mayBypass(latest, spec)}
 }
 
 // value reads the optional fields of Nomad's API types.

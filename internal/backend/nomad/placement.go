@@ -5,19 +5,36 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
 
+// unplacedLife is how long a cause is believed. No list shows a new one, and a full cluster has many jobs that wait.
+const unplacedLife = 5 * time.Minute
+
+// unplaced is each group's cause, and the job that it was fetched for.
+type unplaced struct {
+	causes      map[string]string
+	index       uint64
+	allocations int
+	expires     time.Time
+}
+
 // WhyUnplaced returns what the scheduler last said kept it from placing a group, and "" if it is not blocked on that.
 func (t *Tracker) WhyUnplaced(ctx context.Context, group string) (string, error) {
-	causes, err := t.unplaced.get(ctx, func(map[string]string) (map[string]string, error) {
+	job := value(t.latest.Load())
+	now, err := t.unplaced.get(ctx, func(old unplaced) (unplaced, error) {
+		if old.causes[group] != "" && old.index == job.Index && old.allocations == len(job.Allocations) && time.Now().Before(old.expires) {
+			return old, nil
+		}
 		evaluations, _, err := t.backend.client.Jobs().Evaluations(t.id.Name, query(ctx, t.id.Namespace))
-		return causesOf(evaluations), err
+		return unplaced{causesOf(evaluations), job.Index, len(job.Allocations), time.Now().Add(unplacedLife - rand.N(unplacedLife/2))}, err
 	})
-	return causes[group], err
+	return now.causes[group], err
 }
 
 // causesOf takes a job's evaluations, newest first, and returns each group's last failure.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,8 +18,8 @@ import (
 const (
 	// parallelCalls is how many of the connections one job may use at once.
 	parallelCalls = 8
-	// A scale takes Nomad milliseconds. One that hangs must not keep its policy from syncing for minutes.
-	scaleTimeout = 10 * time.Second
+	// For this long after our write, its allocations are fetched at each call: their list can be a second behind.
+	placingTime = 10 * time.Second
 )
 
 // Tracker is the cached view of one job, shared by the policies of its groups.
@@ -33,11 +32,13 @@ type Tracker struct {
 	writing chan struct{}
 
 	fetches  shared[cached]
-	unplaced shared[map[string]string]
+	unplaced shared[unplaced]
 	// writes counts those that have ended, so that a fetch which began before one vouches for nothing after it.
 	writes atomic.Int64
-	latest atomic.Pointer[Job]
-	tagErr atomic.Pointer[error]
+	// ownVersion is the index of the job's version that our last write made, if that only changed a count.
+	ownVersion atomic.Uint64
+	latest     atomic.Pointer[Job]
+	tagErr     atomic.Pointer[error]
 }
 
 // cached is a job, and what the lists said just before each of its parts was fetched.
@@ -45,7 +46,7 @@ type cached struct {
 	job                           Job
 	spec, allocations, deployment stamp
 	writes                        int64
-	historyRead                   time.Time
+	historyRead, written          time.Time
 }
 
 // outdates reports whether the old history may lack a version, the failure of a rollout, or a tag.
@@ -62,7 +63,7 @@ func (b *Backend) Track(life context.Context, id JobID, wake func()) *Tracker {
 	defer b.mu.Unlock()
 	t := cmp.Or(b.tracked[id], &Tracker{
 		backend: b, id: id, wakers: map[*func()]bool{}, writing: make(chan struct{}, 1),
-		fetches: newShared[cached](), unplaced: newShared[map[string]string](),
+		fetches: newShared[cached](), unplaced: newShared[unplaced](),
 	})
 	b.tracked[id], t.wakers[&wake] = t, true
 	context.AfterFunc(life, func() {
@@ -108,7 +109,10 @@ func (t *Tracker) Job(ctx context.Context) (Job, error) {
 
 func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	b := t.backend
-	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id), t.writes.Load(), old.historyRead}
+	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id), t.writes.Load(), old.historyRead, old.written}
+	if now.writes != old.writes {
+		now.written = time.Now()
+	}
 	// A job that the list lacks is new or hidden from our token, and the lists cannot vouch for it.
 	changed := !now.spec.confirms(old.spec) || now.spec.value == 0 || now.writes != old.writes
 	var err error
@@ -123,7 +127,7 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 		if err != nil {
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
-		now.job.Deployment, changed = openDeployment(latest, now.job.Spec), true
+		now.job.Deployment, changed = t.openDeployment(latest, now.job.Spec), true
 	}
 	if now.outdates(old) {
 		if now.job.History, err = t.fetchHistory(ctx, now.job.Spec); err != nil {
@@ -131,7 +135,7 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 		}
 		now.historyRead = time.Now()
 	}
-	if changed || !now.allocations.confirms(old.allocations) {
+	if changed || !now.allocations.confirms(old.allocations) || time.Since(now.written) < placingTime {
 		if now.job.Allocations, err = t.fetchAllocations(ctx, old.job.Allocations); err != nil {
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
@@ -182,47 +186,4 @@ func (t *Tracker) Placement(allocationID string) (*Placement, bool) {
 		}
 	}
 	return nil, false
-}
-
-// Scale sets a group's count if the job is still at index. It returns the errors of [targets].
-func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint64, message string) error {
-	ctx, cancel := context.WithTimeout(ctx, scaleTimeout)
-	defer cancel()
-	select {
-	case t.writing <- struct{}{}:
-		defer func() { <-t.writing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	defer t.writes.Add(1)
-	// Nomad ignores the index before 1.8.
-	spec, err := t.backend.Spec(ctx, t.id)
-	if err != nil {
-		return err
-	}
-	conflict := fmt.Errorf("job %q: %w", t.id.Name, targets.ErrConflict)
-	if spec.Index != index {
-		return conflict
-	}
-	if t.backend.tagReleases > 0 {
-		// Replicas matter more than tags, so a failure is only reported.
-		t.tagErr.Store(new(t.tagReleases(ctx, value(t.latest.Load()).History)))
-	}
-
-	_, _, err = t.backend.client.Jobs().ScaleWithRequest(t.id.Name, &api.ScalingRequest{
-		Count:          new(int64(count)),
-		Target:         map[string]string{"Job": t.id.Name, "Group": group},
-		Message:        message,
-		JobModifyIndex: index,
-	}, (&api.WriteOptions{Namespace: t.id.Namespace}).WithContext(ctx))
-	switch {
-	case err == nil:
-		return nil
-	// Nomad tells these two from other errors only by their text.
-	case strings.Contains(err.Error(), "active deployment"):
-		return fmt.Errorf("%w: job %q has an open deployment", targets.ErrBusy, t.id.Name)
-	case strings.Contains(err.Error(), "conflicting job modify index"):
-		return conflict
-	}
-	return explain(err, "scale-job", t.id.Namespace)
 }

@@ -44,7 +44,8 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 
 // Server is safe for concurrent use.
 type Server struct {
-	api v1.API
+	api     v1.API
+	answers answers
 }
 
 // New makes no call to the server.
@@ -62,7 +63,7 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{v1.NewAPI(client)}, nil
+	return &Server{api: v1.NewAPI(client)}, nil
 }
 
 func limitOf(request *http.Request) replies.Limit {
@@ -73,7 +74,12 @@ func limitOf(request *http.Request) replies.Limit {
 }
 
 // Query evaluates PromQL at the server's present time. A scalar comes back as one series without labels.
+// Callers who ask the same at the same moment share one result, which they must not change.
 func (s *Server) Query(ctx context.Context, query string) (model.Vector, error) {
+	return s.answers.get(ctx, query, s.query)
+}
+
+func (s *Server) query(ctx context.Context, query string) (model.Vector, error) {
 	value, warnings, _, err := s.api.Query(ctx, query, time.Time{})
 	if err != nil {
 		return nil, withoutRequest(err)

@@ -1,0 +1,261 @@
+//go:build e2e && bench
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/hashicorp/nomad/api"
+	"github.com/shirou/gopsutil/v4/process"
+	"golang.org/x/sync/errgroup"
+
+	"hpad/e2e/internal/lab"
+)
+
+// These are measurements, and fail only if a run breaks. Run them with `make bench`.
+
+var (
+	peerBinary = flag.String("peer", "", "the Nomad Autoscaler's binary, to measure it on the same work")
+	rounds     = flag.Int("rounds", 5, "how often each figure is measured")
+)
+
+// scaling is what a contestant is to do with a group.
+type scaling struct {
+	// query is PromQL for one replica's load, and "" for CPU.
+	query  string
+	target int
+	period time.Duration
+	// burst is the body of hpad's block, if it has one.
+	burst string
+}
+
+// contestant is an autoscaler that finds its policies in Nomad's jobs.
+type contestant struct {
+	name, program string
+	// policy is the body of a scaling block's policy. Nothing in it delays a scale-up.
+	policy func(scaling) string
+	// args run it against the servers.
+	args func(t *testing.T, nomad, prometheus, listen string) []string
+}
+
+var ours = contestant{
+	name: "hpad", program: "hpad",
+	policy: func(s scaling) string {
+		metric := fmt.Sprintf(`metric "Resource" "cpu" { average_utilization = %d }`, s.target)
+		if s.query != "" {
+			metric = fmt.Sprintf("metric \"External\" \"load\" {\nquery = %q\nvalue = %d\n}", s.query, s.target)
+		}
+		if s.burst != "" {
+			s.burst = "burst {\n" + s.burst + "\n}"
+		}
+		return fmt.Sprintf("hpa {\nsync_period_seconds = %.0f\n%s\nbehavior {\nscale_up {\npolicy \"Pods\" {\nvalue = 100\nperiod_seconds = 1\n}\n%s\n}\n}\n}", s.period.Seconds(), metric, s.burst)
+	},
+	args: func(t *testing.T, _, prometheus, listen string) []string {
+		return []string{"agent", "--listen", listen, "--prometheus", prometheus, "--state-dir", lab.Dir(t)}
+	},
+}
+
+const peerConfig = `
+nomad { address = %q }
+http {
+  bind_address = "127.0.0.1"
+  bind_port    = %s
+}
+apm "prometheus" {
+  driver = "prometheus"
+  config = { address = %q }
+}
+`
+
+func peer() contestant {
+	return contestant{
+		name: "Nomad Autoscaler", program: *peerBinary,
+		policy: func(s scaling) string {
+			source := "source = \"nomad-apm\"\nquery = \"avg_cpu-allocated\""
+			if s.query != "" {
+				source = fmt.Sprintf("source = \"prometheus\"\nquery = %q\nquery_window = \"instant\"", s.query)
+			}
+			return fmt.Sprintf("evaluation_interval = %q\ncooldown = \"1s\"\ncheck \"load\" {\n%s\nstrategy \"target-value\" {\ntarget = %d\nthreshold = 0.1\n}\n}", s.period, source, s.target)
+		},
+		args: func(t *testing.T, nomad, prometheus, listen string) []string {
+			_, port, _ := strings.Cut(listen, ":")
+			return []string{"agent", "-config", lab.Write(t, lab.Dir(t), "agent.hcl", fmt.Sprintf(peerConfig, nomad, port, prometheus))}
+		},
+	}
+}
+
+// forEach runs the same work for hpad and, if there is one, for the peer.
+func forEach(t *testing.T, work func(*testing.T, contestant)) {
+	t.Helper()
+	t.Run("hpad", func(t *testing.T) { work(t, ours) })
+	if *peerBinary != "" {
+		t.Run("peer", func(t *testing.T) { work(t, peer()) })
+	}
+}
+
+// entrant is a contestant that runs.
+type entrant struct {
+	*lab.Daemon
+	*process.Process
+	listen string
+}
+
+func (c contestant) start(t *testing.T, nomad, prometheus string, env ...string) entrant {
+	t.Helper()
+	listen := fmt.Sprintf("127.0.0.1:%d", lab.Port())
+	daemon := lab.Start(t, append(env, "NOMAD_ADDR="+nomad), append([]string{c.program}, c.args(t, nomad, prometheus, listen)...)...)
+	t.Cleanup(func() {
+		_ = daemon.Stop(syscall.SIGKILL)
+		if log := daemon.Log(); t.Failed() {
+			t.Logf("the end of the log:\n%s", log[max(len(log)-4000, 0):])
+		}
+	})
+	running, err := process.NewProcess(int32(daemon.PID()))
+	lab.Must(t, err)
+	return entrant{daemon, running, listen}
+}
+
+func (c contestant) megabytes(t *testing.T) float64 {
+	t.Helper()
+	path, err := exec.LookPath(c.program)
+	lab.Must(t, err)
+	info, err := os.Stat(path)
+	lab.Must(t, err)
+	return float64(info.Size()) / 1e6
+}
+
+func (e entrant) mebibytes(t *testing.T) float64 {
+	t.Helper()
+	memory, err := e.MemoryInfo()
+	lab.Must(t, err)
+	return float64(memory.RSS) / (1 << 20)
+}
+
+func (e entrant) cpuSeconds(t *testing.T) float64 {
+	t.Helper()
+	times, err := e.Times()
+	lab.Must(t, err)
+	return times.User + times.System
+}
+
+func (e entrant) connectionsTo(t *testing.T, address string) (count float64) {
+	t.Helper()
+	connections, err := e.Connections()
+	lab.Must(t, err)
+	for _, c := range connections {
+		if strings.HasSuffix(address, fmt.Sprint(":", c.Raddr.Port)) {
+			count++
+		}
+	}
+	return count
+}
+
+const benchJob = `job %q {
+  group "web" {
+    %s
+    scaling {
+      min = 1
+      max = 20
+      policy {
+        %s
+      }
+    }
+    task "app" {
+      driver = "raw_exec"
+      config {
+        command = "sleep"
+        args    = ["infinity"]
+      }
+      resources {
+        cpu    = 20
+        memory = 20
+      }
+    }
+  }
+}`
+
+// register adds jobs of one replica, each with a group that has the extra text and the policy.
+func register(t *testing.T, nomad *lab.Nomad, names []string, extra string, policy func(i int) string) {
+	t.Helper()
+	var calls errgroup.Group
+	calls.SetLimit(16)
+	for i, name := range names {
+		calls.Go(func() error {
+			job, err := nomad.API.Jobs().ParseHCL(fmt.Sprintf(benchJob, name, extra, policy(i)), false)
+			if err == nil {
+				_, _, err = nomad.API.Jobs().Register(job, nil)
+			}
+			return err
+		})
+	}
+	lab.Must(t, calls.Wait())
+}
+
+func jobNames(count int) (names []string) {
+	for range count {
+		names = append(names, uniqueName())
+	}
+	return names
+}
+
+func runningIn(nomad *lab.Nomad, job string) (running int, err error) {
+	allocations, _, err := nomad.API.Jobs().Allocations(job, false, nil)
+	for _, allocation := range allocations {
+		if allocation.ClientStatus == api.AllocClientStatusRunning && allocation.DesiredStatus == api.AllocDesiredStatusRun {
+			running++
+		}
+	}
+	return running, err
+}
+
+// figures has each measurement, in the order of its first round.
+var figures struct {
+	sync.Mutex
+	rows   []string
+	values map[string][]float64
+}
+
+func record(work, who, unit string, value float64) {
+	figures.Lock()
+	defer figures.Unlock()
+	row := strings.Join([]string{work, who, unit}, "\t")
+	if figures.values == nil {
+		figures.values = map[string][]float64{}
+	}
+	if figures.values[row] == nil {
+		figures.rows = append(figures.rows, row)
+	}
+	figures.values[row] = append(figures.values[row], value)
+}
+
+func TestBench(t *testing.T) {
+	t.Run("Idle", benchIdle)
+	t.Run("Thousand", benchThousand)
+	t.Run("ConnectionLimit", benchConnectionLimit)
+	t.Run("Hanging", benchHanging)
+	t.Run("CPU", benchCPU)
+	t.Run("TenThousand", benchTenThousand)
+	t.Run("Step", benchStep)
+	t.Run("Saturated", benchSaturated)
+	t.Run("Compose", benchCompose)
+
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "\nWORK\tWHO\tFIGURE\tMEDIAN\tRANGE")
+	round := func(value float64) float64 { return math.Round(value*100) / 100 }
+	for _, row := range figures.rows {
+		values := slices.Sorted(slices.Values(figures.values[row]))
+		fmt.Fprintf(table, "%s\t%g\t%g to %g\n", row, round(values[len(values)/2]), round(values[0]), round(values[len(values)-1]))
+	}
+	lab.Must(t, table.Flush())
+}

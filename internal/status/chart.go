@@ -1,0 +1,145 @@
+package status
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"hpad/scaler"
+)
+
+// Point is one sync on a chart. What it could not tell is nil.
+type Point struct {
+	Time     time.Time `json:"time"`
+	Current  *int      `json:"current,omitempty"`
+	Wanted   *int      `json:"wanted,omitempty"`
+	Allowed  *int      `json:"allowed,omitempty"`
+	ScaledTo *int      `json:"scaledTo,omitempty"`
+	// Values has an entry for each metric of the History.
+	Values []*float64 `json:"values"`
+}
+
+// History is what a policy's charts show.
+type History struct {
+	Metrics []Axis  `json:"metrics"`
+	Points  []Point `json:"points"`
+}
+
+// Axis is a metric, and the level that it is kept at.
+type Axis struct {
+	Name   string  `json:"name"`
+	Unit   string  `json:"unit"`
+	Target float64 `json:"target"`
+}
+
+// ChartLength is how many points each of so many policies keeps. Together they stay near 6 MB, up to 3,000 of them.
+func ChartLength(policies int) int { return min(max(180_000/max(policies, 1), 60), 360) }
+
+// chart is a History in a quarter of the memory, with no pointer for the collector to follow.
+type chart struct {
+	axes  []Axis
+	marks []mark
+	// values has a column for each axis, with NaN for a gap.
+	values [][]float64
+}
+
+type mark struct {
+	unixMilli int64
+	counts    counts
+}
+
+type counts struct{ current, wanted, allowed, scaledTo int32 }
+
+// noCount is never a count.
+const noCount = math.MinInt32
+
+func (c *chart) add(at time.Time, decision *scaler.Decision, outcome scaler.Outcome, length int) {
+	m, values := mark{at.UnixMilli(), counts{noCount, noCount, noCount, noCount}}, slices.Repeat([]float64{math.NaN()}, len(c.axes))
+	if decision != nil {
+		m.counts.current, m.counts.allowed = int32(decision.Current), int32(decision.Desired)
+		if decision.Recommended != nil {
+			m.counts.wanted = int32(*decision.Recommended)
+		}
+		for i, proposal := range decision.Proposals {
+			if value := Measured(proposal); value != nil {
+				values[i] = *value
+			}
+		}
+	}
+	if outcome.Result == scaler.Written {
+		m.counts.scaledTo = int32(outcome.Reached)
+	}
+
+	// A steady stretch needs only its two ends.
+	if last := len(c.marks) - 1; last > 0 && c.has(last, m.counts, values) && c.has(last-1, m.counts, values) {
+		c.marks[last] = m
+		return
+	}
+	c.marks = appendBounded(c.marks, m, length)
+	for i, value := range values {
+		c.values[i] = appendBounded(c.values[i], value, length)
+	}
+}
+
+func (c *chart) has(at int, counts counts, values []float64) bool {
+	return c.marks[at].counts == counts && slices.EqualFunc(c.values, values, func(column []float64, value float64) bool {
+		return math.Float64bits(column[at]) == math.Float64bits(value)
+	})
+}
+
+// follow keeps the values of the metrics that an edit of the policy left in it.
+func (c *chart) follow(metrics []scaler.Metric) {
+	if slices.EqualFunc(c.axes, metrics, func(axis Axis, metric scaler.Metric) bool { return axis == AxisOf(metric) }) {
+		return
+	}
+	axes, values := make([]Axis, len(metrics)), make([][]float64, len(metrics))
+	for i, metric := range metrics {
+		axes[i], values[i] = AxisOf(metric), slices.Repeat([]float64{math.NaN()}, len(c.marks))
+		if was := slices.IndexFunc(c.axes, func(old Axis) bool { return old.Name == axes[i].Name && old.Unit == axes[i].Unit }); was >= 0 {
+			copy(values[i], c.values[was])
+		}
+	}
+	c.axes, c.values = axes, values
+}
+
+func (c *chart) history() History {
+	count := func(n int32) *int {
+		if n == noCount {
+			return nil
+		}
+		return new(int(n))
+	}
+	h := History{append([]Axis{}, c.axes...), make([]Point, len(c.marks))}
+	for at, m := range c.marks {
+		n := m.counts
+		h.Points[at] = Point{time.UnixMilli(m.unixMilli), count(n.current), count(n.wanted), count(n.allowed), count(n.scaledTo), make([]*float64, len(c.axes))}
+		for i, column := range c.values {
+			if !math.IsNaN(column[at]) {
+				h.Points[at].Values[i] = new(column[at])
+			}
+		}
+	}
+	return h
+}
+
+// AxisOf returns a metric's target, in the unit that Measured has its value in.
+func AxisOf(metric scaler.Metric) Axis {
+	axis := Axis{Name: metric.String(), Target: float64(metric.Target.Value) / 1000}
+	if metric.Target.Type == scaler.UtilizationTarget {
+		axis.Unit, axis.Target = "percent", float64(metric.Target.Utilization)
+	} else if metric.Type.IsResource() {
+		axis.Unit = map[scaler.Resource]string{scaler.CPU: "cores", scaler.Memory: "bytes"}[scaler.Resource(metric.Name)]
+	}
+	return axis
+}
+
+// Measured returns the value that a proposal compared with its target, and nil if it had none.
+func Measured(p scaler.Proposal) *float64 {
+	switch {
+	case p.Error != "":
+		return nil
+	case p.Metric.Target.Type == scaler.UtilizationTarget:
+		return new(float64(p.Utilization))
+	}
+	return new(float64(p.Value) / 1000)
+}
