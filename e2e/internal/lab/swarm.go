@@ -3,18 +3,25 @@ package lab
 import (
 	"fmt"
 	"strconv"
-	"syscall"
 	"testing"
 )
 
 // Swarm is two engines, with the host names "manager" and "worker", and a link that only they are on.
 type Swarm struct{ Manager, Worker *Docker }
 
-// OwnSwarm returns a swarm for one test. It publishes no ports, since that needs more of the kernel.
-func OwnSwarm(t testing.TB) Swarm {
+var sharedSwarm shared[Swarm]
+
+// SharedSwarm returns the swarm that all tests share. Its engines have networks of their own, so that its bridges
+// and firewall rules touch no other engine's. Its tasks cannot be reached.
+func SharedSwarm(t testing.TB) *Swarm {
+	t.Helper()
+	return sharedSwarm.get(func() *Swarm { return startSwarm(t) })
+}
+
+func startSwarm(t testing.TB) *Swarm {
 	t.Helper()
 	Require(t, "ip", "nsenter")
-	s := Swarm{startNode(t, "manager"), startNode(t, "worker")}
+	s := &Swarm{startNode(t, "manager"), startNode(t, "worker")}
 	run := func(args ...string) {
 		_, err := Output(nil, args...)
 		Must(t, err)
@@ -31,9 +38,7 @@ func OwnSwarm(t testing.TB) Swarm {
 
 func startNode(t testing.TB, hostname string) *Docker {
 	t.Helper()
-	d := startDocker(t, "unshare", "--net", "--uts", "sh", "-ec", `busybox hostname "$0"; exec "$@"`, hostname)
-	t.Cleanup(func() { _ = d.Engine.Stop(syscall.SIGTERM) })
-	return d
+	return startDocker(t, "unshare", "--net", "--uts", "sh", "-ec", `busybox hostname "$0"; exec "$@"`, hostname)
 }
 
 func (d *Docker) pid() string { return strconv.Itoa(d.Engine.command.Process.Pid) }

@@ -1,0 +1,327 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"hpad/e2e/internal/lab"
+	backend "hpad/internal/backend/docker"
+	"hpad/internal/status"
+	"hpad/scaler"
+	"hpad/targets"
+	"hpad/targets/swarm"
+	"hpad/targets/targettest"
+)
+
+// stack is a Swarm stack with a service named web.
+type stack struct {
+	control
+	*lab.Swarm
+	name, web string
+}
+
+// Parts of a stack file. Each ends inside deploy.
+const (
+	onManager   = "    deploy:\n      placement: {constraints: [node.role == manager]}\n"
+	idleStack   = idleService + onManager
+	quickRolls  = "      update_config: {parallelism: 0, monitor: 1s}\n"
+	cpuReserved = "      resources: {reservations: {cpus: '0.1'}, limits: {cpus: '1', memory: 100M}}\n"
+)
+
+func newStack(t *testing.T) *stack {
+	t.Helper()
+	name := uniqueName()
+	s := &stack{newControl(t), lab.SharedSwarm(t), name, name + "_web"}
+	t.Cleanup(func() { _, _ = lab.Output(s.Manager.Env(), "docker", "stack", "rm", s.name) })
+	return s
+}
+
+func deployStack(t *testing.T, text string) *stack {
+	t.Helper()
+	s := newStack(t)
+	s.deploy(text)
+	return s
+}
+
+// deploy does not wait for the tasks. It tries again if it loses a race with a scale, as a person would.
+func (s *stack) deploy(text string) {
+	s.t.Helper()
+	if !strings.HasPrefix(text, "version:") {
+		text = "version: '3.8'\n" + text
+	}
+	file := lab.Write(s.t, s.dir, "stack.yaml", strings.NewReplacer("IMAGE", lab.Image, "CONTROL", s.dir).Replace(text))
+	lab.Await(s.t, "the deploy", func() error {
+		_, err := lab.Output(s.Manager.Env(), "docker", "stack", "deploy", "--resolve-image", "never", "--compose-file", file, s.name)
+		if err != nil && !strings.Contains(err.Error(), "update out of sequence") {
+			s.t.Fatal(err)
+		}
+		return err
+	})
+}
+
+func (s *stack) inspect(format string) string {
+	s.t.Helper()
+	return s.Manager.Run(s.t, "service", "inspect", "--format", format, s.web)
+}
+
+func (s *stack) awaitUpdate(state string) {
+	s.t.Helper()
+	awaitEqual(s.t, "the update", func() string { return s.inspect("{{with .UpdateStatus}}{{.State}}{{end}}") }, state)
+}
+
+func (s *stack) scaleByHand(count int) {
+	s.t.Helper()
+	s.Manager.Run(s.t, "service", "scale", "--detach", fmt.Sprint(s.web, "=", count))
+}
+
+// containers returns the names of those that run, on either node.
+func (s *stack) containers() (names []string) {
+	s.t.Helper()
+	for _, node := range []*lab.Docker{s.Manager, s.Worker} {
+		names = append(names, strings.Fields(node.Run(s.t, "ps", "--format", "{{.Names}}", "--filter", "label=com.docker.swarm.service.name="+s.web))...)
+	}
+	return names
+}
+
+func (s *stack) running() int { return len(s.containers()) }
+
+func (s *stack) policy(more string) string { return policy("SwarmService", s.web, more) }
+
+func (s *stack) startDiscovering(flags ...string) *agent {
+	s.t.Helper()
+	return startAgentWith(s.t, append(s.Manager.Env(), "HPAD_DOCKER__DISCOVER=", "HPAD_DOCKER__PROJECTS=["+s.name+"]"), flags...)
+}
+
+func (s *stack) service(name string) *backend.SwarmService {
+	s.t.Helper()
+	engine, err := backend.New(s.t.Context(), backend.Config{Host: s.Manager.Host})
+	lab.Must(s.t, err)
+	return engine.SwarmService(name)
+}
+
+func (s *stack) target() targets.Target { return swarm.New(s.service(s.web), nil) }
+
+func hasNote(notes []targets.Note, reason string, words ...string) bool {
+	return slices.ContainsFunc(notes, func(n targets.Note) bool { return n.Reason == reason && hasAll(n.Message, words...) })
+}
+
+func (a *agent) awaitNote(reason string, words ...string) {
+	a.t.Helper()
+	a.await(fmt.Sprintf("%s with %q", reason, words), func(s status.Status) bool { return hasNote(s.Hpad.Notes, reason, words...) })
+}
+
+// Swarm replaces each task whose part of the spec comes back different in any way, so this has many kinds of field.
+const elaborateStack = idleService + `    environment: {COLOUR: "<teal> & é"}
+    hostname: "web-{{.Task.Slot}}"
+    labels: {team: shop}
+    healthcheck: {test: [CMD, test, -d, /data], interval: 1s}
+    stop_grace_period: 3s
+    extra_hosts: ["db:192.168.77.9"]
+    dns_search: [shop.test]
+    cap_drop: [NET_RAW]
+    ulimits: {nofile: 1024}
+    sysctls: {net.core.somaxconn: 512}
+    networks: {default: {aliases: [shop]}}
+    volumes: ["data:/data", "CONTROL:/control:ro", {type: tmpfs, target: /scratch}]
+    configs: [{source: motd, target: /etc/motd, mode: 0440}]
+    secrets: [key]
+    deploy:
+      labels: {tier: front}
+      restart_policy: {delay: 1s, window: 1h}
+      placement: {preferences: [{spread: node.labels.zone}], max_replicas_per_node: 5}
+` + cpuReserved + quickRolls + `volumes: {data: {}}
+configs: {motd: {file: CONTROL/load}}
+secrets: {key: {file: CONTROL/load}}
+`
+
+func TestSwarmKeepsTheTargetContract(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, elaborateStack)
+	spec := s.inspect("{{json .Spec}}")
+	// The engine's filter by name takes any beginning of one.
+	missing := swarm.New(s.service(s.name+"_we"), nil)
+	lab.Must(t, targettest.Check(t.Context(), targettest.Subject{Target: s.target(), Missing: missing, Patience: lab.Patience}))
+	equal(t, "the spec", s.inspect("{{json .Spec}}"), spec)
+	equal(t, "the update that the scales began", s.inspect("{{json .UpdateStatus}}"), "null")
+}
+
+func TestSwarmRejectsAWriteThatLostARace(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, idleStack+"      replicas: 0\n")
+	service := s.service(s.web)
+	seen, _, err := service.Inspect(t.Context())
+	lab.Must(t, err)
+	s.Manager.Run(t, "service", "update", "--detach", "--label-add", "edited=yes", s.web)
+	if err := service.Scale(t.Context(), seen, 2); !errors.Is(err, targets.ErrConflict) {
+		t.Errorf("got %v, want a conflict", err)
+	}
+	equal(t, "the count and the edit", s.inspect("{{.Spec.Mode.Replicated.Replicas}} {{.Spec.Labels.edited}}"), "0 yes")
+
+	s.Manager.Run(t, "service", "rm", s.web)
+	if err := service.Scale(t.Context(), seen, 2); !errors.Is(err, targets.ErrNotFound) {
+		t.Errorf("got %v, want not found", err)
+	}
+}
+
+func TestSwarmScalesOnCPUAndRestartsNoTask(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, workloadService+onManager+cpuReserved)
+	var first, loaded []string
+	// Against the limit this load would be 20%, and move nothing.
+	upAndDown(t, subject{s.control, s.Manager.Env(), s.policy, s.running}, `metric "Resource" "cpu" { average_utilization = 80 }`,
+		func() { first = s.containers(); s.set(load{millicores: 200}) },
+		func() { loaded = s.containers(); s.set(load{}) })
+	if last := s.containers(); !slices.Contains(loaded, first[0]) || !slices.Contains(loaded, last[0]) {
+		t.Errorf("%q became %q, and then %q", first, loaded, last)
+	}
+}
+
+func TestSwarmTasksOnAnotherNodeNeedItsEngine(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, workloadService+"    deploy:\n      replicas: 2\n      placement: {max_replicas_per_node: 1}\n"+cpuReserved)
+	// Each task uses a tenth of its limit, so one would do.
+	text := s.policy(`metric "Resource" "memory" { average_utilization = 60 }`)
+	s.set(load{mebibytes: 20})
+	awaitEqual(t, "the tasks", s.running, 2)
+
+	a := startAgent(t, s.Manager.Env(), text)
+	a.awaitNote("UnmeasuredNodes", "(worker)", "docker.swarm_nodes", "Prometheus")
+	a.awaitNote("MemoryRequest", "100Mi, from the limit")
+	a.awaitCondition(scaler.ValidMetricFound)
+	equal(t, "the count while one task may be busy", *a.awaitSyncs(3).DesiredReplicas, 2)
+	lab.Must(t, a.Stop(syscall.SIGTERM))
+
+	a = startAgent(t, append(s.Manager.Env(), "HPAD_DOCKER__SWARM_NODES__WORKER__HOST="+s.Worker.Host), text)
+	a.awaitReady(1)
+	equal(t, "warnings of unmeasured nodes", a.linesWith("UnmeasuredNodes"), 0)
+}
+
+func TestAPolicyInASwarmLabel(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, idleStack)
+	elsewhere := deployStack(t, idleStack+"      labels: {hpad.spec: '{minReplicas: 2, maxReplicas: 4}'}\n")
+	followsEdits(t, s.startDiscovering(), s.web, func(minimum string) {
+		edit := fmt.Sprintf("--label-add=hpad.spec={minReplicas: %s, maxReplicas: 4}", minimum)
+		if minimum == "" {
+			edit = "--label-rm=hpad.spec"
+		}
+		s.Manager.Run(t, "service", "update", "--detach", edit, s.web)
+	}, s.running)
+	equal(t, "the other stack", elsewhere.running(), 1)
+}
+
+func TestTheSwarmExampleRuns(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, strings.Replace(example(t, "swarm.md", "yaml stack"), "    image: shop\n", strings.TrimPrefix(idleService, "services:\n  web:\n"), 1))
+	a := s.startDiscovering()
+	a.awaitReady(2)
+	a.awaitOutput("describe "+s.web, "SwarmService/"+s.web, "250m, from the reservation")
+}
+
+func TestASwarmServiceSleepsAndWakesAcrossARestart(t *testing.T) {
+	t.Parallel()
+	label := "      labels:\n        hpad.spec: |" + strings.ReplaceAll(strings.TrimPrefix(sleepyComposeKey, "    x-hpa:"), "\n ", "\n     ")
+	s, queue := deployStack(t, idleStack+label), lab.OwnRedis(t)
+	a := s.startDiscovering("--redis", queue.URL, "--state-dir", lab.Dir(t))
+	a.awaitReady(0)
+	equal(t, "tasks while it sleeps", s.running(), 0)
+	_ = a.Stop(syscall.SIGKILL)
+	queue.Run(t, "RPUSH jobs a")
+	a.Restart(t)
+	a.awaitReady(1)
+
+	s.scaleByHand(0)
+	a.awaitCondition(scaler.ScalingDisabled)
+	equal(t, "the count that a person set", *a.awaitSyncs(2).CurrentReplicas, 0)
+}
+
+func TestSwarmServicesThatCannotBeScaledSayWhy(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, idleStack+"      mode: global\n")
+	startAgent(t, s.Manager.Env(), s.policy(steadyMemory)).awaitCondition("FailedGetScale", "a global service", "only replicated services can be scaled")
+	startAgent(t, s.Worker.Env(), s.policy(steadyMemory)).awaitCondition("FailedGetScale", "not a swarm manager")
+
+	job := s.name + "_job"
+	s.Manager.Run(t, "service", "create", "--detach", "--no-resolve-image", "--name", job, "--mode", "replicated-job", lab.Image, "hostname")
+	_, err := swarm.New(s.service(job), nil).Observe(t.Context())
+	mentions(t, fmt.Sprint(err), "this is a job")
+}
+
+// gatedRelease is healthy only once the control folder has a file of the release's name.
+func gatedRelease(release string) string {
+	return idleService + fmt.Sprintf(`    volumes: ["CONTROL:/control"]
+    healthcheck: {test: [CMD, test, -e, /control/%s], interval: 200ms, start_period: 10m}
+`, release) + onManager + quickRolls
+}
+
+func TestASwarmDeployIsWaitedForAndThenRestored(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, gatedRelease("load")+"      replicas: 3\n")
+	a := startAgent(t, s.Manager.Env(), withNoStepUp(s.policy(constantQueue(40))), "--prometheus", lab.OwnPrometheus(t, "").URL)
+	a.awaitReady(3)
+
+	s.deploy(gatedRelease("second") + "      replicas: 1\n")
+	a.awaitCondition("RestorePending", "from 3", "a rolling update is under way")
+	a.awaitCondition("ScaleDeferred")
+	_, err := tryScale(t.Context(), s.target(), 2)
+	if !errors.Is(err, targets.ErrBusy) {
+		t.Errorf("got %v, want busy", err)
+	}
+	equal(t, "the count during the update", s.inspect("{{.Spec.Mode.Replicated.Replicas}}"), "1")
+	lab.Write(t, s.dir, "second", "")
+	a.awaitReady(3)
+
+	s.scaleByHand(2)
+	a.awaitCount(2)
+	equal(t, "the count that a person set", *a.awaitSyncs(2).CurrentReplicas, 2)
+}
+
+func tryScale(ctx context.Context, target targets.Target, count int) (targets.Result, error) {
+	state, err := target.Observe(ctx)
+	if err != nil {
+		return targets.Result{}, err
+	}
+	return target.Scale(ctx, targets.Request{Count: count, Version: state.Version})
+}
+
+func TestASwarmUpdateThatFailedIsNotResumed(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, idleStack+"      replicas: 2\n      rollback_config: {monitor: 1s}\n")
+	target := s.target()
+	awaitState(t, target, "running ready, running ready")
+	s.Manager.Run(t, "service", "update", "--detach", "--entrypoint", "missing", s.web)
+	s.awaitUpdate("paused")
+	if _, err := tryScale(t.Context(), target, 3); !errors.Is(err, targets.ErrBusy) {
+		t.Errorf("got %v, want busy", err)
+	}
+	equal(t, "the warning", hasNote(observe(t, target).Notes, "UpdatePaused", "docker service rollback "+s.web), true)
+
+	s.Manager.Run(t, "service", "rollback", "--detach", s.web)
+	s.awaitUpdate("rollback_completed")
+	_, err := tryScale(t.Context(), target, 3)
+	lab.Must(t, err)
+}
+
+func TestSwarmTasksThatDoNotRunAreReportedAsTheyAre(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, idleStack+"      resources: {reservations: {memory: 1024G}}\n"+`  once:
+    image: IMAGE
+    command: [hostname]
+    deploy: {restart_policy: {condition: none}}
+`)
+	target := s.target()
+	awaitEqual(t, "a shortage", func() bool { return observe(t, target).Shortage != nil }, true)
+	shortage := awaitState(t, target, "pending").Shortage
+	equal(t, "what waits", fmt.Sprint(shortage.Replicas, shortage.Memory), fmt.Sprint(1, 1<<40))
+	mentions(t, shortage.Cause, "insufficient resources")
+
+	ended := awaitState(t, swarm.New(s.service(s.name+"_once"), nil), "failed")
+	equal(t, "the warning", hasNote(ended.Notes, "TasksEnded", s.name+"_once.1."), true)
+}
