@@ -3,9 +3,10 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +31,7 @@ type stack struct {
 // Parts of a stack file. Each ends inside deploy.
 const (
 	onManager   = "    deploy:\n      placement: {constraints: [node.role == manager]}\n"
+	onEachNode  = "    deploy:\n      replicas: 2\n      placement: {max_replicas_per_node: 1}\n"
 	idleStack   = idleService + onManager
 	quickRolls  = "      update_config: {parallelism: 0, monitor: 1s}\n"
 	cpuReserved = "      resources: {reservations: {cpus: '0.1'}, limits: {cpus: '1', memory: 100M}}\n"
@@ -65,6 +67,8 @@ func (s *stack) deploy(text string) {
 		return err
 	})
 }
+
+const swarmCount = "{{.Spec.Mode.Replicated.Replicas}}"
 
 func (s *stack) inspect(format string) string {
 	s.t.Helper()
@@ -108,6 +112,13 @@ func (s *stack) service(name string) *backend.SwarmService {
 
 func (s *stack) target() targets.Target { return swarm.New(s.service(s.web), nil) }
 
+func (s *stack) tryScale(count int) error {
+	s.t.Helper()
+	target := s.target()
+	_, err := target.Scale(s.t.Context(), targets.Request{Count: count, Version: observe(s.t, target).Version})
+	return err
+}
+
 func hasNote(notes []targets.Note, reason string, words ...string) bool {
 	return slices.ContainsFunc(notes, func(n targets.Note) bool { return n.Reason == reason && hasAll(n.Message, words...) })
 }
@@ -144,11 +155,12 @@ secrets: {key: {file: CONTROL/load}}
 func TestSwarmKeepsTheTargetContract(t *testing.T) {
 	t.Parallel()
 	s := deployStack(t, elaborateStack)
-	spec := s.inspect("{{json .Spec}}")
+	const kept = "{{with .Spec}}{{json .TaskTemplate}} {{json .UpdateConfig}} {{json .EndpointSpec}} {{.Labels.tier}}{{end}}"
+	spec := s.inspect(kept)
 	// The engine's filter by name takes any beginning of one.
 	missing := swarm.New(s.service(s.name+"_we"), nil)
 	lab.Must(t, targettest.Check(t.Context(), targettest.Subject{Target: s.target(), Missing: missing, Patience: lab.Patience}))
-	equal(t, "the spec", s.inspect("{{json .Spec}}"), spec)
+	equal(t, "the spec", s.inspect(kept), spec)
 	equal(t, "the update that the scales began", s.inspect("{{json .UpdateStatus}}"), "null")
 }
 
@@ -162,7 +174,7 @@ func TestSwarmRejectsAWriteThatLostARace(t *testing.T) {
 	if err := service.Scale(t.Context(), seen, 2); !errors.Is(err, targets.ErrConflict) {
 		t.Errorf("got %v, want a conflict", err)
 	}
-	equal(t, "the count and the edit", s.inspect("{{.Spec.Mode.Replicated.Replicas}} {{.Spec.Labels.edited}}"), "0 yes")
+	equal(t, "the count and the edit", s.inspect(swarmCount+" {{.Spec.Labels.edited}}"), "0 yes")
 
 	s.Manager.Run(t, "service", "rm", s.web)
 	if err := service.Scale(t.Context(), seen, 2); !errors.Is(err, targets.ErrNotFound) {
@@ -185,7 +197,7 @@ func TestSwarmScalesOnCPUAndRestartsNoTask(t *testing.T) {
 
 func TestSwarmTasksOnAnotherNodeNeedItsEngine(t *testing.T) {
 	t.Parallel()
-	s := deployStack(t, workloadService+"    deploy:\n      replicas: 2\n      placement: {max_replicas_per_node: 1}\n"+cpuReserved)
+	s := deployStack(t, workloadService+onEachNode+cpuReserved)
 	// Each task uses a tenth of its limit, so one would do.
 	text := s.policy(`metric "Resource" "memory" { average_utilization = 60 }`)
 	s.set(load{mebibytes: 20})
@@ -200,6 +212,33 @@ func TestSwarmTasksOnAnotherNodeNeedItsEngine(t *testing.T) {
 
 	a = startAgent(t, append(s.Manager.Env(), "HPAD_DOCKER__SWARM_NODES__WORKER__HOST="+s.Worker.Host), text)
 	a.awaitReady(1)
+	equal(t, "warnings of unmeasured nodes", a.linesWith("UnmeasuredNodes"), 0)
+}
+
+func TestPrometheusMeasuresSwarmTasksOnEveryNode(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, idleService+onEachNode)
+	awaitState(t, s.target(), "running ready, running ready")
+	// One series for each label that may name a task, with the engines' own values.
+	describe := func(node *lab.Docker, format string) string {
+		return node.Run(t, "inspect", "--format", format, node.Run(t, "ps", "--quiet", "--filter", "name="+s.web))
+	}
+	var page strings.Builder
+	for i, node := range []*lab.Docker{s.Manager, s.Worker} {
+		fmt.Fprintln(&page, describe(node, fmt.Sprintf(`by_name{name="{{slice .Name 1}}"} %d
+by_task{container_label_com_docker_swarm_task_id="{{index .Config.Labels "com.docker.swarm.task.id"}}"} %[1]d
+by_address{instance="{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}:80"} %[1]d`, 10+20*i)))
+	}
+	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page.String()) }))
+	t.Cleanup(exporter.Close)
+	server := lab.OwnPrometheus(t, fmt.Sprintf("scrape_configs: [{job_name: tasks, honor_labels: true, static_configs: [{targets: [%q]}]}]", exporter.Listener.Addr()))
+
+	var metrics strings.Builder
+	for _, name := range []string{"by_name", "by_task", "by_address"} {
+		fmt.Fprintf(&metrics, "metric \"Pods\" %q {\nquery = %[1]q\naverage_value = 20\n}\n", name)
+	}
+	a := startAgent(t, s.Manager.Env(), s.policy(metrics.String()), "--prometheus", server.URL)
+	a.awaitAverages(20_000, 20_000, 20_000)
 	equal(t, "warnings of unmeasured nodes", a.linesWith("UnmeasuredNodes"), 0)
 }
 
@@ -270,25 +309,21 @@ func TestASwarmDeployIsWaitedForAndThenRestored(t *testing.T) {
 	s.deploy(gatedRelease("second") + "      replicas: 1\n")
 	a.awaitCondition("RestorePending", "from 3", "a rolling update is under way")
 	a.awaitCondition("ScaleDeferred")
-	_, err := tryScale(t.Context(), s.target(), 2)
-	if !errors.Is(err, targets.ErrBusy) {
+	if err := s.tryScale(2); !errors.Is(err, targets.ErrBusy) {
 		t.Errorf("got %v, want busy", err)
 	}
-	equal(t, "the count during the update", s.inspect("{{.Spec.Mode.Replicated.Replicas}}"), "1")
+	equal(t, "the count during the update", s.inspect(swarmCount), "1")
 	lab.Write(t, s.dir, "second", "")
+	a.awaitReady(3)
+
+	// As when another service of the stack has a new release.
+	s.deploy(gatedRelease("second") + "      replicas: 1\n")
+	awaitEqual(t, "the count after a deploy of the same tasks", func() string { return s.inspect(swarmCount) }, "3")
 	a.awaitReady(3)
 
 	s.scaleByHand(2)
 	a.awaitCount(2)
 	equal(t, "the count that a person set", *a.awaitSyncs(2).CurrentReplicas, 2)
-}
-
-func tryScale(ctx context.Context, target targets.Target, count int) (targets.Result, error) {
-	state, err := target.Observe(ctx)
-	if err != nil {
-		return targets.Result{}, err
-	}
-	return target.Scale(ctx, targets.Request{Count: count, Version: state.Version})
 }
 
 func TestASwarmUpdateThatFailedIsNotResumed(t *testing.T) {
@@ -298,15 +333,14 @@ func TestASwarmUpdateThatFailedIsNotResumed(t *testing.T) {
 	awaitState(t, target, "running ready, running ready")
 	s.Manager.Run(t, "service", "update", "--detach", "--entrypoint", "missing", s.web)
 	s.awaitUpdate("paused")
-	if _, err := tryScale(t.Context(), target, 3); !errors.Is(err, targets.ErrBusy) {
+	if err := s.tryScale(3); !errors.Is(err, targets.ErrBusy) {
 		t.Errorf("got %v, want busy", err)
 	}
 	equal(t, "the warning", hasNote(observe(t, target).Notes, "UpdatePaused", "docker service rollback "+s.web), true)
 
 	s.Manager.Run(t, "service", "rollback", "--detach", s.web)
 	s.awaitUpdate("rollback_completed")
-	_, err := tryScale(t.Context(), target, 3)
-	lab.Must(t, err)
+	lab.Must(t, s.tryScale(3))
 }
 
 func TestSwarmTasksThatDoNotRunAreReportedAsTheyAre(t *testing.T) {

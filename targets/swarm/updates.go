@@ -52,11 +52,12 @@ func pauseNote(service swarm.Service, tasks []backend.Task) []targets.Note {
 	return nil
 }
 
-// deploy is nil unless the last update brought a new release, and has not failed. A change of the count alone may be a person's.
+// deploy is nil unless the last update brought a new release or came from a stack's file, and has not failed.
+// Any other change of the count may be a person's.
 func deploy(service swarm.Service, count int) *targets.Deploy {
 	update := service.UpdateStatus
 	failed := update != nil && update.State != swarm.UpdateStateUpdating && update.State != swarm.UpdateStateCompleted
-	if failed || count == 0 || !changedTasks(service) {
+	if failed || count == 0 || (!changedTasks(service) && !redeployed(service)) {
 		return nil
 	}
 	before, err := countOf(service.PreviousSpec.Mode)
@@ -64,6 +65,11 @@ func deploy(service swarm.Service, count int) *targets.Deploy {
 		return nil
 	}
 	return &targets.Deploy{Replaced: &before, RunningSince: service.CreatedAt, Prevention: "to keep the count, deploy with the present one as deploy.replicas; to stay at the file's, use `hpad pause`"}
+}
+
+// redeployed finds the deploy of a stack in the services that it left as they were, but for their count.
+func redeployed(service swarm.Service) bool {
+	return service.PreviousSpec != nil && service.PreviousSpec.Labels[backend.ScaledLabel] != "" && service.Spec.Labels[backend.ScaledLabel] == ""
 }
 
 func changedTasks(service swarm.Service) bool {

@@ -18,6 +18,9 @@ import (
 const (
 	// StackLabel is on the services that `docker stack deploy` made.
 	StackLabel = "com.docker.stack.namespace"
+	// ScaledLabel is on a stack's service from a scale of ours until the next deploy. That replaces all labels,
+	// where `docker service scale` keeps them, and nothing else tells the two apart.
+	ScaledLabel = "hpad.scaled"
 	// taskLabel is on the containers of a swarm's tasks.
 	taskLabel = "com.docker.swarm.task.id"
 )

@@ -43,6 +43,9 @@ func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count i
 		return fmt.Errorf("reading the service: %w", err)
 	}
 	spec, err := replaced(current.Spec, []string{"Mode", "Replicated", "Replicas"}, json.RawMessage(strconv.Itoa(count)))
+	if err == nil && service.Spec.Labels[StackLabel] != "" {
+		spec, err = replaced(spec, []string{"Labels", ScaledLabel}, json.RawMessage(`"true"`))
+	}
 	if err != nil {
 		return fmt.Errorf("reading the service's spec: %w", err)
 	}
@@ -52,15 +55,15 @@ func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count i
 	return err
 }
 
-// replaced returns a JSON object with another value at a path that it already has.
+// replaced returns a JSON object with a value at a path, of which only the last key may be new.
 func replaced(object json.RawMessage, keys []string, value json.RawMessage) (json.RawMessage, error) {
 	if len(keys) == 0 {
 		return value, nil
 	}
 	var fields map[string]json.RawMessage
 	err := json.Unmarshal(object, &fields)
-	if err != nil || fields[keys[0]] == nil {
-		return nil, cmp.Or(err, fmt.Errorf("it has no %s", keys[0]))
+	if err != nil || fields == nil {
+		return nil, fmt.Errorf("it has no place for %s", strings.Join(keys, "."))
 	}
 	if fields[keys[0]], err = replaced(fields[keys[0]], keys[1:], value); err != nil {
 		return nil, err
