@@ -283,9 +283,12 @@ func TestASwarmServiceSleepsAndWakesAcrossARestart(t *testing.T) {
 
 func TestSwarmServicesThatCannotBeScaledSayWhy(t *testing.T) {
 	t.Parallel()
-	s := deployStack(t, idleStack+"      mode: global\n")
+	s := deployStack(t, idleService+"    labels: {hpad.spec: 'maxReplicas: 2'}\n"+onManager+"      mode: global\n")
+	s.startDiscovering().awaitLog(s.web, "hpad.spec on its containers", "deploy.labels")
 	startAgent(t, s.Manager.Env(), s.policy(steadyMemory)).awaitCondition("FailedGetScale", "a global service", "only replicated services can be scaled")
-	startAgent(t, s.Worker.Env(), s.policy(steadyMemory)).awaitCondition("FailedGetScale", "not a swarm manager")
+	onWorker := startAgent(t, append(s.Worker.Env(), "HPAD_DOCKER__DISCOVER="), s.policy(steadyMemory))
+	onWorker.awaitCondition("FailedGetScale", "not a swarm manager")
+	onWorker.awaitLog("a worker of its swarm", "are not seen")
 
 	job := s.name + "_job"
 	s.Manager.Run(t, "service", "create", "--detach", "--no-resolve-image", "--name", job, "--mode", "replicated-job", lab.Image, "hostname")

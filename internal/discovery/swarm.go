@@ -22,8 +22,8 @@ const askRoleAfter = 15 * time.Second
 type swarmFeed struct {
 	engine *docker.Backend
 	stacks []string
-	// manages is the engine's role when it was last confirmed.
-	manages   bool
+	// role is the engine's when it was last confirmed.
+	role      swarm.NodeRole
 	confirmed time.Time
 }
 
@@ -48,6 +48,9 @@ func (f *swarmFeed) look(ctx context.Context) workload.Listing {
 	}
 	slices.SortFunc(services, func(a, b swarm.Service) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
 	var listing workload.Listing
+	if f.role == swarm.NodeRoleWorker {
+		listing.Notes = []string{"this engine is a worker of its swarm, so the policies of Swarm services are not seen: only a manager's engine has them"}
+	}
 	for _, service := range services {
 		if len(f.stacks) == 0 || slices.Contains(f.stacks, service.Spec.Labels[docker.StackLabel]) {
 			addSwarmService(&listing, service.Spec)
@@ -59,15 +62,15 @@ func (f *swarmFeed) look(ctx context.Context) workload.Listing {
 // services asks only a manager, since any other engine would log an error each time.
 func (f *swarmFeed) services(ctx context.Context) ([]swarm.Service, error) {
 	if time.Since(f.confirmed) >= askRoleAfter {
-		manages, err := f.engine.ManagesSwarm(ctx)
-		if client.IsErrConnectionFailed(err) && !f.manages {
+		role, err := f.engine.SwarmRole(ctx)
+		if client.IsErrConnectionFailed(err) && f.role != swarm.NodeRoleManager {
 			return nil, nil // the Compose feed reports that, and there may be no swarm to speak of
 		} else if err != nil {
 			return nil, err
 		}
-		f.manages, f.confirmed = manages, time.Now()
+		f.role, f.confirmed = role, time.Now()
 	}
-	if !f.manages {
+	if f.role != swarm.NodeRoleManager {
 		return nil, nil
 	}
 	services, err := f.engine.Client.ServiceList(ctx, swarm.ServiceListOptions{})

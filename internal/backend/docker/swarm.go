@@ -25,23 +25,6 @@ const (
 	taskLabel = "com.docker.swarm.task.id"
 )
 
-// ManagesSwarm is false for a plain engine and for a worker. A manager that is locked or still starting
-// gives an error instead, since its services are not gone.
-func (b *Backend) ManagesSwarm(ctx context.Context) (bool, error) {
-	info, err := b.Client.Info(ctx)
-	switch node := info.Swarm; {
-	case err != nil:
-		return false, err
-	case node.LocalNodeState == swarm.LocalNodeStateLocked:
-		return false, fmt.Errorf("the swarm on %s is locked: run `docker swarm unlock`", info.Name)
-	case node.ControlAvailable:
-		return true, nil
-	case node.NodeID != "" && slices.ContainsFunc(node.RemoteManagers, func(p swarm.Peer) bool { return p.NodeID == node.NodeID }):
-		return false, fmt.Errorf("the swarm manager on %s is %s, and does not answer yet", info.Name, node.LocalNodeState)
-	}
-	return false, nil
-}
-
 // SwarmService is one service of the swarm that the engine manages, shared by its target and its source.
 type SwarmService struct {
 	Name   string
