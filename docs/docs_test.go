@@ -92,6 +92,11 @@ func (e example) load(t *testing.T) {
 		service, err := composefile.Load(t.Context(), composefile.Location{Project: "shop", Files: []string{e.file}}, "web", nil)
 		must(t, err)
 		must(t, service.CPUReservation.Err)
+	case e.kind == "stack":
+		file := tree.ReadFile(e.file)
+		must(t, file.Problems.Err())
+		label := file.Documents[0].Get("services").Get("web").Get("deploy").Get("labels").Get(manifest.SpecLabel)
+		must(t, manifest.ReadSpecText(label, manifest.SpecLabel, manifest.Carrier{Kind: manifest.SwarmService, Child: "shop_web"}).Problems.Err())
 	default: // another program's file
 		must(t, tree.ReadFile(e.file).Problems.Err())
 	}
