@@ -61,8 +61,10 @@ func (s *Set) readComposeFile(file *tree.Node) {
 		label, labelPath := specLabel(service.Value.Get("labels")), path+`.labels["`+SpecLabel+`"]`
 		for _, f := range service.Value.Fields {
 			switch path := tree.Join(path, f.Key); {
-			case f.Key == "deploy" && (f.Value.Get(ComposeKey) != nil || specLabel(f.Value.Get("labels")) != nil):
+			case f.Key == "deploy" && f.Value.Get(ComposeKey) != nil:
 				s.Problems.Errorf(f.Pos, path, "holds a policy, which hpad does not see there: move it up a level, beside deploy")
+			case f.Key == "deploy":
+				s.checkStackLabel(specLabel(f.Value.Get("labels")), path+`.labels["`+SpecLabel+`"]`, service.Key, variables)
 			case f.Key != ComposeKey && IsLikeComposeKey(f.Key):
 				s.Problems.Errorf(f.Pos, path, "unknown field; did you mean %q?", ComposeKey)
 			case f.Key == ComposeKey && label != nil:
@@ -75,6 +77,14 @@ func (s *Set) readComposeFile(file *tree.Node) {
 		if label != nil && s.interpolate(label, labelPath, variables) {
 			s.readSpecText(label, labelPath, carrier)
 		}
+	}
+}
+
+// checkStackLabel adds no policy, since the service's name is known only once its stack is deployed.
+func (s *Set) checkStackLabel(label *tree.Node, path, service string, variables composefile.Variables) {
+	if label != nil && s.interpolate(label, path, variables) {
+		s.Problems = append(s.Problems, ReadSpecText(label, path, Carrier{Kind: SwarmService, Child: service}).Problems...)
+		s.Problems.Warnf(label.Pos, path, "applies only after `docker stack deploy`; for Compose, move it to the labels beside deploy")
 	}
 }
 
