@@ -1,7 +1,9 @@
 package agent
 
 import (
-	"hash/fnv"
+	"crypto/sha256"
+	"encoding/binary"
+	"math/bits"
 	"sync/atomic"
 	"time"
 
@@ -13,8 +15,6 @@ const (
 	fewPolicies = 32
 	// startGap lets 500 policies a second fetch what they need for a first sync.
 	startGap = 2 * time.Millisecond
-	// slots is how many moments of a period the syncs are shared among. Waking for each on its own would cost more CPU.
-	slots = 50
 )
 
 // pace spreads a term's syncs over time.
@@ -38,19 +38,21 @@ func (p *pace) start() time.Time {
 }
 
 // next returns the first tick after now. A sync that overran skips those that it missed.
-func (p *pace) next(tick time.Time, period time.Duration, slot int) time.Time {
+func (p *pace) next(tick time.Time, period time.Duration, phase float64) time.Time {
 	now := time.Now()
 	if tick.After(now) {
 		return tick
 	}
-	if p.policies.Load() > fewPolicies {
-		tick = p.epoch.Add(period*time.Duration(slot)/slots - period)
+	// A few sync at each moment, since waking for each on its own would cost twice the CPU.
+	if policies := p.policies.Load(); policies > fewPolicies {
+		slots := time.Duration(1) << bits.Len64(uint64(policies-1)/fewPolicies)
+		tick = p.epoch.Add(period/slots*time.Duration(phase*float64(slots)) - period)
 	}
 	return tick.Add(now.Sub(tick).Truncate(period) + period)
 }
 
-// slotOf is the same for policies that have the same query, so that they can share its answer.
-func slotOf(hpa manifest.HPA) int {
+// phaseOf is from 0 to below 1. It is the same for policies that have the same query, so that they can share its answer.
+func phaseOf(hpa manifest.HPA) float64 {
 	identity := hpa.Key().String()
 	for _, metric := range hpa.Spec.Metrics {
 		if custom := metric.Custom(); custom != nil && custom.Metric.Query != "" {
@@ -58,7 +60,6 @@ func slotOf(hpa manifest.HPA) int {
 			break
 		}
 	}
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(identity)) // never fails
-	return int(hash.Sum32() % slots)
+	hash := sha256.Sum256([]byte(identity))
+	return float64(binary.BigEndian.Uint32(hash[:])) / (1 << 32)
 }

@@ -60,7 +60,7 @@ func (w *worker) report(a attempt) {
 		conditions = append(conditions, status.NamedCondition{Type: "CountKept", Condition: trouble})
 	}
 	w.publish(status.Snapshot{
-		Conditions: conditions, Decision: &a.decision, Seen: &a.seen, Count: w.progress.Count,
+		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count,
 		Notes: a.state.Notes, Pool: a.state.Pool, Shortage: a.state.Shortage,
 	}, a.outcome)
 }

@@ -47,7 +47,7 @@ type worker struct {
 	hpa    manifest.HPA
 	policy scaler.Policy
 	period time.Duration
-	slot   int
+	phase  float64
 	// hurried is set if the last decision asked for the next sync soon.
 	hurried bool
 	// earlier is closed once the policies before this one have made their first bids.
@@ -101,7 +101,7 @@ func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *w
 func (w *worker) take(hpa manifest.HPA) {
 	w.detach()
 	w.hpa, w.policy, w.recorded = hpa, hpa.Spec.Policy(), false
-	w.period, w.slot = hpa.Spec.SyncPeriod(w.setup.SyncPeriod), slotOf(hpa)
+	w.period, w.phase = hpa.Spec.SyncPeriod(w.setup.SyncPeriod), phaseOf(hpa)
 }
 
 // window is the time that rates are averaged over.
@@ -139,7 +139,7 @@ func (w *worker) run(ctx context.Context, start time.Time) {
 		syncing.Go(func() { deferred = w.sync(ctx, due) })
 		syncing.Wait()
 		w.setup.Meter.Synced(max(began.Sub(due), 0), time.Since(began))
-		tick = w.term.pace.next(tick, w.period, w.slot)
+		tick = w.term.pace.next(tick, w.period, w.phase)
 		w.finishBy.Store(new(tick.Add(longestSync)))
 		wakeAt := tick
 		if soon := due.Add(scaler.BurstPeriod); w.hurried && soon.Before(tick) {

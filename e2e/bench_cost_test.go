@@ -19,8 +19,8 @@ import (
 
 const (
 	costPeriod = 10 * time.Second
-	// A round is a whole number of periods, so that each has as many syncs.
-	costRound = 2 * costPeriod
+	// A round is a whole number of periods, and of hpad's blocking lists, so that each has as much work.
+	costRound = 3 * costPeriod
 	// punctual is how far from one period after the last a policy's query may come.
 	punctual = 100 * time.Millisecond
 )
@@ -35,7 +35,7 @@ func benchIdle(t *testing.T) {
 		}
 		time.Sleep(costRound)
 		for _, e := range entrants {
-			record("idle", c.name, "MiB", e.mebibytes(t))
+			e.recordMemory(t, "idle", c.name)
 		}
 	})
 }
@@ -109,7 +109,7 @@ func (cr crowd) run(t *testing.T, c contestant) {
 		time.Sleep(costRound)
 		again, onTime := asked.take()
 		record(cr.work, c.name, "CPU-s a minute", (e.cpuSeconds(t)-cpu)/costRound.Minutes())
-		record(cr.work, c.name, "MiB", e.mebibytes(t))
+		e.recordMemory(t, cr.work, c.name)
 		record(cr.work, c.name, "connections to Nomad", e.connectionsTo(t, nomad.Address))
 		record(cr.work, c.name, "% of syncs made", 100*again/float64(cr.groups-cr.hanging)/float64(costRound/costPeriod))
 		record(cr.work, c.name, "% of those on time", 100*onTime/max(again, 1))

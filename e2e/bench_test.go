@@ -135,11 +135,13 @@ func (c contestant) megabytes(t *testing.T) float64 {
 	return float64(info.Size()) / 1e6
 }
 
-func (e entrant) mebibytes(t *testing.T) float64 {
+// recordMemory also gives the part that is not the binary's own pages, which the kernel can drop.
+func (e entrant) recordMemory(t *testing.T, work, who string) {
 	t.Helper()
-	memory, err := e.MemoryInfo()
+	memory, err := e.MemoryInfoEx()
 	lab.Must(t, err)
-	return float64(memory.RSS) / (1 << 20)
+	record(work, who, "MiB resident", float64(memory.RSS)/(1<<20))
+	record(work, who, "MiB of it private", float64(memory.RSS-memory.Shared)/(1<<20))
 }
 
 func (e entrant) cpuSeconds(t *testing.T) float64 {

@@ -64,7 +64,7 @@ func addLive(ctx context.Context, set *manifest.Set, settings config.Config, nam
 	if err != nil {
 		return err
 	}
-	blocks, err := cluster.ScalingBlocks(namespaces).Next(ctx)
+	blocks, err := nomad.NewScalingBlocks(cluster, namespaces, func(block manifest.ScalingBlock) manifest.ScalingBlock { return block }).Next(ctx)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -22,6 +23,9 @@ import (
 	"hpad/internal/workload"
 )
 
+// gcPercent trades a little CPU for memory: nearly all of the heap is policies, and syncs make garbage slowly.
+const gcPercent = 35
+
 // runAgent joins an agent to its drivers, its memory and its API, and runs it until a signal comes.
 func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rules []*adapter.Rule) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
@@ -30,6 +34,10 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	context.AfterFunc(ctx, stop)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
+
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 
 	// The backends outlast the syncs, which may be finishing a write.
 	life, endLife := context.WithCancel(context.WithoutCancel(ctx))

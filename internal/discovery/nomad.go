@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"hpad/internal/backend/nomad"
@@ -9,11 +10,20 @@ import (
 	"hpad/internal/workload"
 )
 
-type nomadFeed struct{ blocks *nomad.ScalingBlocks }
+type nomadFeed struct {
+	blocks *nomad.ScalingBlocks[[]workload.Entry]
+}
 
 // Nomad finds the hpa blocks in the scaling policies of the namespaces, or of all if none is named.
 func Nomad(cluster *nomad.Backend, namespaces []string) workload.Feed {
-	return nomadFeed{cluster.ScalingBlocks(namespaces)}
+	return nomadFeed{nomad.NewScalingBlocks(cluster, namespaces, readBlock)}
+}
+
+// readBlock returns no entry for a block that has no hpa.
+func readBlock(block manifest.ScalingBlock) []workload.Entry {
+	var listing workload.Listing
+	add(&listing, workload.ID{Kind: manifest.NomadGroup, Namespace: block.Namespace, Name: block.Carrier().Reference().Name}, manifest.ReadScalingBlock(block))
+	return listing.Entries
 }
 
 func (nomadFeed) Name() string { return "Nomad" }
@@ -27,14 +37,10 @@ func (f nomadFeed) look(ctx context.Context) workload.Listing {
 	if err != nil {
 		return workload.Listing{Err: err}
 	}
-	var listing workload.Listing
+	listing := workload.Listing{Entries: slices.Concat(blocks...)}
 	// A token without the rights gets an empty list, not a refusal.
 	if len(blocks) == 0 {
 		listing.Notes = []string{"no Nomad job has a scaling block, or the token lacks list-jobs and read-job where one does"}
-	}
-	for _, block := range blocks {
-		id := workload.ID{Kind: manifest.NomadGroup, Namespace: block.Namespace, Name: block.Carrier().Reference().Name}
-		add(&listing, id, manifest.ReadScalingBlock(block))
 	}
 	return listing
 }

@@ -69,9 +69,9 @@ func (r *rewriter) block(f tree.Field, parent, form string) (labels []*tree.Node
 
 // keysOf lists the HCL keys of T's fields, with some replaced by other names.
 func keysOf[T any](renames ...string) []string {
-	keys := tree.Tags[T]()
+	keys, rename := tree.Tags[T](), strings.NewReplacer(renames...)
 	for i, tag := range keys {
-		keys[i] = strings.NewReplacer(renames...).Replace(snakeCase(tag))
+		keys[i] = rename.Replace(snakeCase(tag))
 	}
 	return keys
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"strings"
@@ -43,16 +44,18 @@ type Guard struct {
 // RoundTrip implements [http.RoundTripper].
 func (g Guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	// A caller that asks for gzip itself also unpacks it itself, past the limit. The transport does both before it.
-	if request.Header.Get("Accept-Encoding") != "" {
-		request = request.Clone(request.Context())
-		request.Header.Del("Accept-Encoding")
+	// Most single replies are so small that packing them costs both sides more than it saves.
+	limit, sent := g.Limit(request), *request
+	sent.Header = maps.Clone(request.Header)
+	if sent.Header.Del("Accept-Encoding"); limit == Single {
+		sent.Header.Set("Accept-Encoding", "identity")
 	}
-	response, err := g.Next.RoundTrip(request)
+	response, err := g.Next.RoundTrip(&sent)
 	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
-		response.Body = limited{http.MaxBytesReader(nil, response.Body, int64(g.Limit(request)))}
+		response.Body = limited{http.MaxBytesReader(nil, response.Body, int64(limit))}
 		return response, nil
 	}
 

@@ -75,9 +75,11 @@ func (ps Problems) Err() error {
 	return errors.Join(errs...)
 }
 
+var noJoiners = strings.NewReplacer("_", "", "-", "")
+
 // Nearest returns the choice that word is probably a misspelling of, or "".
 func Nearest(word string, choices []string) string {
-	fold := func(s string) string { return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(s)) }
+	fold := func(s string) string { return noJoiners.Replace(strings.ToLower(s)) }
 	const longestWord = 64
 	if len(word) > longestWord {
 		return ""

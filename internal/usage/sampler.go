@@ -148,7 +148,9 @@ func (s *Sampler) planMidwayRound(request sources.Request) {
 	if request.Period < shortestSplitPeriod || !s.seesRates() {
 		return
 	}
-	delay := request.Period*2/5 + rand.N(request.Period/5)
+	// Samplers that sync together draw the same number, and so wake together.
+	draw := rand.New(rand.NewPCG(uint64(time.Now().Truncate(request.Period).Unix()), 0)).Float64()
+	delay := time.Duration(float64(request.Period) * (0.4 + draw/5))
 	s.midway = time.AfterFunc(delay, func() {
 		ctx, cancel := context.WithTimeout(s.life, request.Period/4)
 		defer cancel()

@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,13 +15,14 @@ import (
 	"hpad/internal/tree"
 )
 
-// ScalingBlocks follows the groups' scaling blocks, and fetches each only when it has changed.
-// It is for one goroutine.
-type ScalingBlocks struct {
+// ScalingBlocks follows the groups' scaling blocks. It fetches and reads each only when it has changed,
+// and keeps only what was made of it. It is for one goroutine.
+type ScalingBlocks[T any] struct {
 	backend    *Backend
 	namespaces []string
+	read       func(manifest.ScalingBlock) T
 	index      uint64
-	known      map[blockVersion]*api.ScalingPolicy
+	known      map[blockVersion]*T
 }
 
 type blockVersion struct {
@@ -28,16 +30,16 @@ type blockVersion struct {
 	index uint64
 }
 
-// ScalingBlocks follows those of the namespaces, or of all if none is named.
-func (b *Backend) ScalingBlocks(namespaces []string) *ScalingBlocks {
+// NewScalingBlocks follows those of the namespaces, or of all if none is named. Read is called concurrently.
+func NewScalingBlocks[T any](b *Backend, namespaces []string, read func(manifest.ScalingBlock) T) *ScalingBlocks[T] {
 	if slices.Contains(namespaces, api.AllNamespacesNamespace) {
 		namespaces = nil
 	}
-	return &ScalingBlocks{backend: b, namespaces: namespaces}
+	return &ScalingBlocks[T]{backend: b, namespaces: namespaces, read: read}
 }
 
 // Next returns all the blocks. After its first success, it waits a while for one to change.
-func (s *ScalingBlocks) Next(ctx context.Context) ([]manifest.ScalingBlock, error) {
+func (s *ScalingBlocks[T]) Next(ctx context.Context) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, listWait+listSlack)
 	defer cancel()
 	options := query(ctx, api.AllNamespacesNamespace)
@@ -49,44 +51,47 @@ func (s *ScalingBlocks) Next(ctx context.Context) ([]manifest.ScalingBlock, erro
 	stubs = slices.DeleteFunc(stubs, func(stub *api.ScalingPolicyListStub) bool {
 		return stub.Type != api.ScalingPolicyTypeHorizontal || (len(s.namespaces) > 0 && !slices.Contains(s.namespaces, stub.Target["Namespace"]))
 	})
-	policies, err := s.fetch(ctx, stubs)
+	slices.SortFunc(stubs, func(a, b *api.ScalingPolicyListStub) int {
+		return cmp.Or(cmp.Compare(a.Target["Namespace"], b.Target["Namespace"]), cmp.Compare(a.Target["Job"], b.Target["Job"]), cmp.Compare(a.Target["Group"], b.Target["Group"]))
+	})
+	found, err := s.fetch(ctx, stubs)
+
+	// Even after a failure, so that a list too long for one call's time gets further with each.
+	s.known = make(map[blockVersion]*T, len(stubs))
+	blocks := make([]T, 0, len(stubs))
+	for i, block := range found {
+		if block != nil {
+			s.known[blockVersion{stubs[i].ID, stubs[i].ModifyIndex}], blocks = block, append(blocks, *block)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-
-	s.index, s.known = max(meta.LastIndex, 1), map[blockVersion]*api.ScalingPolicy{}
-	var blocks []manifest.ScalingBlock
-	for i, policy := range policies {
-		if policy == nil {
-			continue
-		}
-		s.known[blockVersion{stubs[i].ID, stubs[i].ModifyIndex}] = policy
-		blocks = append(blocks, newScalingBlock(policy))
-	}
-	slices.SortFunc(blocks, func(a, b manifest.ScalingBlock) int {
-		return slices.Compare([]string{a.Namespace, a.Job, a.Group}, []string{b.Namespace, b.Job, b.Group})
-	})
+	s.index = max(meta.LastIndex, 1)
 	return blocks, nil
 }
 
 // fetch leaves nil for a policy that was deleted after the list.
-func (s *ScalingBlocks) fetch(ctx context.Context, stubs []*api.ScalingPolicyListStub) ([]*api.ScalingPolicy, error) {
-	policies := make([]*api.ScalingPolicy, len(stubs))
+func (s *ScalingBlocks[T]) fetch(ctx context.Context, stubs []*api.ScalingPolicyListStub) ([]*T, error) {
+	blocks := make([]*T, len(stubs))
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(parallelCalls)
 	for i, stub := range stubs {
-		if policies[i] = s.known[blockVersion{stub.ID, stub.ModifyIndex}]; policies[i] != nil {
+		if blocks[i] = s.known[blockVersion{stub.ID, stub.ModifyIndex}]; blocks[i] != nil {
 			continue
 		}
-		calls.Go(func() (err error) {
+		calls.Go(func() error {
 			namespace := stub.Target["Namespace"]
-			if policies[i], _, err = s.backend.client.Scaling().GetPolicy(stub.ID, query(ctx, namespace)); statusOf(err) == http.StatusNotFound {
+			policy, _, err := s.backend.client.Scaling().GetPolicy(stub.ID, query(ctx, namespace))
+			if err == nil {
+				blocks[i] = new(s.read(newScalingBlock(policy)))
+			} else if statusOf(err) == http.StatusNotFound {
 				return nil
 			}
 			return explain(err, "list-jobs and read-job", namespace)
 		})
 	}
-	return policies, calls.Wait()
+	return blocks, calls.Wait()
 }
 
 func newScalingBlock(policy *api.ScalingPolicy) manifest.ScalingBlock {
