@@ -36,6 +36,7 @@ type fake struct {
 type faults struct {
 	observeErr, readErr, scaleErr error
 	busy                          string
+	mayGrow                       bool
 	notes                         []targets.Note
 	shortage                      *targets.Shortage
 	deploy                        *targets.Deploy
@@ -66,7 +67,7 @@ func (f *fake) current() faults {
 func (f *fake) Observe(context.Context) (targets.State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy}
+	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, MayGrow: f.mayGrow, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy}
 	for i := range f.count {
 		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
 	}

@@ -45,10 +45,12 @@ func parseColumn[T any](cells []cell, spellings []spelling[T], same func(a, b T)
 	return found, nil
 }
 
+const notATime = "is not a time like the others: remove the row if it is a total or a note, or write the times as 2026-03-01 14:05:00"
+
 func parseTimes(cells []cell, zone *time.Location) ([]time.Time, error) {
 	return parseColumn(cells, timeSpellings(zone), time.Time.Equal,
 		"may have the day or the month first, and no other row tells: write the dates as 2026-03-01",
-		"is not a time like those above it: remove the row if it is a total or a note, or write the times as 2026-03-01 14:05:00")
+		notATime)
 }
 
 func isTime(text string) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -107,10 +108,12 @@ func readTable(content string) (table, error) {
 	return table{}, fmt.Errorf("none of the first %d rows has a time, such as 2026-03-01 14:05:00, followed by a value", headRows)
 }
 
+var startsAsDate = regexp.MustCompile(`^\d+[-./]\d`)
+
 func split(content string, separator rune) (table, error) {
 	reader := csv.NewReader(strings.NewReader(content))
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = separator, -1, true, separator != '\t'
-	t := table{separator: separator}
+	t, headerLine := table{separator: separator}, 0
 	for rows := 0; t.columns != nil || rows < headRows; rows++ {
 		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -124,14 +127,18 @@ func split(content string, separator rune) (table, error) {
 		if cmp.Or(row...) == "" || strings.HasPrefix(row[0], "#") {
 			continue
 		}
+		line, _ := reader.FieldPos(0)
 		if t.columns == nil {
 			if t.timeAt = slices.IndexFunc(row[:len(row)-1], isTime); t.timeAt < 0 {
-				t.header = row
+				t.header, headerLine = row, line
 				continue
+			}
+			// A first row whose time is mistyped would be lost as the header.
+			if t.timeAt < len(t.header) && startsAsDate.MatchString(t.header[t.timeAt]) {
+				return t, cellError{cell{t.header[t.timeAt], headerLine}, notATime}
 			}
 			t.columns = make([][]cell, max(len(row), len(t.header)))
 		}
-		line, _ := reader.FieldPos(0)
 		if err := t.add(row, line); err != nil {
 			return t, err
 		}

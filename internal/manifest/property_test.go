@@ -149,6 +149,9 @@ func drawHPA(t *rapid.T) manifest.HPA {
 	if rapid.Bool().Draw(t, "behavior") {
 		hpa.Spec.Behavior = &manifest.Behavior{ScaleUp: maybe(t, rules), ScaleDown: maybe(t, rules)}
 	}
+	if b := hpa.Spec.Behavior; b != nil && b.ScaleUp != nil && b.ScaleUp.SelectPolicy != "Disabled" && rapid.Bool().Draw(t, "burst") {
+		b.ScaleUp.Burst = &manifest.Burst{ThresholdPercent: maybe(t, rapid.Just(new(150))), Factor: maybe(t, rapid.Just(new(4))), SettleSeconds: maybe(t, counts), HoldSeconds: maybe(t, counts)}
+	}
 	drawExtras(t, &hpa.Spec, counts)
 	return hpa
 }

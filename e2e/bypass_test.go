@@ -1,0 +1,161 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/nomad/api"
+
+	"hpad/e2e/internal/lab"
+	"hpad/scaler"
+)
+
+const bypassOn = "HPAD_NOMAD__BYPASS_DEPLOYMENTS=true"
+
+// bypassGroup has deployments that stay open until the test ends them, and more that a round trip could lose.
+func bypassGroup(update, release string) string {
+	return `group "web" {
+  update {
+    min_healthy_time  = "9m"
+    healthy_deadline  = "10m"
+    progress_deadline = "11m"
+    ` + update + `
+  }
+  scaling {
+    min = 1
+    max = 9
+    policy { note = "kept" }
+  }
+  meta { big = "12345678901234567890" }
+  affinity {
+    attribute = "${node.class}"
+    value     = "fast"
+  }
+  ` + strings.Replace(workloadTask, "env {", "meta { release = \""+release+"\" }\nenv {", 1) + `
+}`
+}
+
+func (j *job) allocationIDs() (ids []string) {
+	j.t.Helper()
+	allocations, _, err := j.nomad.API.Jobs().Allocations(j.name, false, nil)
+	lab.Must(j.t, err)
+	for _, allocation := range allocations {
+		if allocation.DesiredStatus == api.AllocDesiredStatusRun {
+			ids = append(ids, allocation.ID)
+		}
+	}
+	return ids
+}
+
+// endDeployment declares each allocation healthy.
+func (j *job) endDeployment(replicas int) {
+	j.t.Helper()
+	awaitEqual(j.t, "the running replicas", j.running, replicas)
+	awaitEqual(j.t, "the deployment", func() string {
+		if deployment, _, err := j.nomad.API.Jobs().LatestDeployment(j.name, nil); err == nil && deployment != nil {
+			_, _, _ = j.nomad.API.Deployments().SetAllocHealth(deployment.ID, j.allocationIDs(), nil, nil)
+		}
+		return j.deploymentStatus()
+	}, api.DeploymentStatusSuccessful)
+}
+
+// spec is the job as Nomad holds it, less what each new version changes.
+func (j *job) spec() string {
+	j.t.Helper()
+	var spec map[string]json.RawMessage
+	_, err := j.nomad.API.Raw().Query("/v1/job/"+j.name, &spec, nil)
+	lab.Must(j.t, err)
+	maps.DeleteFunc(spec, func(key string, _ json.RawMessage) bool {
+		return slices.Contains([]string{"Version", "SubmitTime", "Stable", "ModifyIndex", "JobModifyIndex"}, key)
+	})
+	text, err := json.Marshal(spec)
+	lab.Must(j.t, err)
+	return string(text)
+}
+
+// startBypassing returns once the agent has scaled from 1 to 2, and that deployment is open.
+func startBypassing(t *testing.T, update string, env ...string) (*job, *queue, *agent) {
+	t.Helper()
+	j, q := newJob(t, lab.SharedNomad(t)), newQueue(t, "20")
+	j.submit(bypassGroup(update, "1"))
+	j.endDeployment(1)
+	a := startAgent(t, append(j.nomad.Env(), env...), j.policy(queueMetric), "--prometheus", q.URL)
+	awaitEqual(t, "the running replicas", j.running, 2)
+	return j, q, a
+}
+
+func (a *agent) awaitDeferredAt(j *job, count int, change string) {
+	a.t.Helper()
+	a.awaitCondition(scaler.ScaleDeferred, change)
+	a.awaitSyncs(2)
+	equal(a.t, "the count", j.scaleStatus().Desired, count)
+}
+
+func TestAScaleUpBypassesOurOwnDeployment(t *testing.T) {
+	t.Parallel()
+	j, q, a := startBypassing(t, "", bypassOn)
+	before, running := j.spec(), j.allocationIDs()
+	q.set("30")
+	awaitEqual(t, "the running replicas", j.running, 3)
+	q.set("40")
+	awaitEqual(t, "the running replicas", j.running, 4)
+
+	equal(t, "the job", j.spec(), strings.Replace(before, `"Count":2`, `"Count":4`, 1))
+	after := j.allocationIDs()
+	equal(t, "a replica was replaced", slices.ContainsFunc(running, func(id string) bool { return !slices.Contains(after, id) }), false)
+	awaitEqual(t, "the reason is in Nomad", func() bool { return hasAll(j.scaleStatus().Events[0].Message, "wants 4", "set to 4 past deployment") }, true)
+
+	q.set("10")
+	a.awaitDeferredAt(j, 4, "4 to 1")
+}
+
+func TestNoOtherDeploymentIsBypassed(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		update    string
+		env       []string
+		meanwhile func(*job)
+	}{
+		"by default":       {"", nil, func(*job) {}},
+		"with auto_revert": {"auto_revert = true", []string{bypassOn}, func(*job) {}},
+		"a rollout":        {"", []string{bypassOn}, func(j *job) { j.submit(strings.Replace(bypassGroup("", "2"), "update {", "count = 2\nupdate {", 1)) }},
+		"a canary": {"", []string{bypassOn}, func(j *job) {
+			j.submit(strings.Replace(bypassGroup("canary = 1", "2"), "update {", "count = 2\nupdate {", 1))
+		}},
+		"one that is paused": {"", []string{bypassOn}, func(j *job) {
+			deployment, _, err := j.nomad.API.Jobs().LatestDeployment(j.name, nil)
+			lab.Must(j.t, err)
+			j.nomad.Run(j.t, "deployment", "pause", deployment.ID)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j, q, a := startBypassing(t, test.update, test.env...)
+			test.meanwhile(j)
+			q.set("30")
+			a.awaitDeferredAt(j, 2, "2 to 3")
+		})
+	}
+}
+
+// Our scale's deployment then goes on with the release that failed.
+func TestAScaleAfterAFailedRolloutIsNotBypassed(t *testing.T) {
+	t.Parallel()
+	j, q := newJob(t, lab.SharedNomad(t)), newQueue(t, "20")
+	j.submit(bypassGroup("", "1"))
+	awaitEqual(t, "the running replicas", j.running, 1)
+	deployment, _, err := j.nomad.API.Jobs().LatestDeployment(j.name, nil)
+	lab.Must(t, err)
+	_, _, err = j.nomad.API.Deployments().Fail(deployment.ID, nil)
+	lab.Must(t, err)
+	a := startAgent(t, append(j.nomad.Env(), bypassOn), j.policy(queueMetric), "--prometheus", q.URL)
+	a.awaitCount(2)
+	awaitEqual(t, "the deployment", j.deploymentStatus, api.DeploymentStatusRunning)
+	q.set("30")
+	a.awaitDeferredAt(j, 2, "2 to 3")
+}

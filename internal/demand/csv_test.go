@@ -1,0 +1,78 @@
+package demand_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"hpad/internal/demand"
+)
+
+// read gives each row as its time in UTC and its values. Times with no zone are one hour ahead of UTC.
+func read(content, column string) string {
+	d, err := demand.FromCSV("load.csv", strings.NewReader(content), column, time.FixedZone("CET", 3600))
+	if err != nil {
+		return err.Error()
+	}
+	var rows []string
+	for i, at := range d.Times {
+		row := at.UTC().Format("01-02T15:04")
+		for _, series := range d.Series {
+			row += fmt.Sprintf(" %s=%g", series.Name, series.Values[i])
+		}
+		rows = append(rows, row)
+	}
+	return strings.Join(rows, ", ")
+}
+
+func TestEveryWayToSaveATableReadsTheSame(t *testing.T) {
+	const want = "03-01T13:00 cpu=1200.5, 03-13T13:00 cpu=NaN, 03-14T23:00 cpu=0.25"
+	for name, content := range map[string]string{
+		"clean":              "time,cpu\n2026-03-01T13:00:00Z,1200.5\n2026-03-13T13:00:00Z,\n2026-03-14T23:00:00Z,0.25\n",
+		"Grafana":            "\ufeff\"Time\",\"cpu\"\r\n2026-03-01 14:00:00,1200.5\r\n2026-03-13 14:00:00,undefined\r\n2026-03-15 00:00:00,0.250",
+		"Grafana, raw":       "\"Time\",\"cpu\"\n1772370000000,1200.5\n1773406800000,null\n1773529200000,2.5e-1\n",
+		"Grafana, for Excel": "sep=;\r\n\"Time\";\"cpu\"\r\n1772370000;1200.5\r\n1773406800;NaN\r\n1773529200.000;0.25\r\n",
+		"German spreadsheet": "Last im März;;\n;;\nZeit;cpu;\n01.03.2026 14:00;1.200,5;\n\n13.03.2026 14:00;;\n15.03.2026;0,25;\n;;\n",
+		"US spreadsheet":     "Time,cpu\r3/1/26 2:00 PM,\"1,200.50\"\r3/13/26 2:00 pm,#N/A\r3/15/26 12:00 AM,.25\r",
+		"day first, in tabs": "time\tcpu\n01/03/2026 14:00\t1 200,5\n13/03/2026 14:00\t-\n15/03/2026 00:00\t0,25\n",
+		"newest first":       "# load\nid, time, cpu\n3, 14 Mar 2026 23:00 UTC, 250m\n2, 13 Mar 2026 15:00 +0200\n1, 1 Mar 2026 14:00, 1200.5\n",
+	} {
+		if got := read(content, ""); got != want {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+func TestColumnsAreChosenByName(t *testing.T) {
+	const content = "time,host,CPU,queue\n2026-03-01 14:00,a,1,2\n2026-03-01 14:01,a,3,4\n"
+	if got := read(content, "cpu"); got != "03-01T13:00 CPU=1, 03-01T13:01 CPU=3" {
+		t.Errorf("got %s", got)
+	}
+	if got := read(content, "memory"); !strings.Contains(got, `the header has ["time" "host" "CPU" "queue"]`) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestATableThatCouldBeMisreadIsRefused(t *testing.T) {
+	for content, want := range map[string]string{
+		"":             "load.csv: none of the first 50 rows has a time",
+		"cpu\n1\n2\n":  "load.csv: none of the first 50 rows has a time",
+		"2026-03-01,1": "load.csv: a simulation needs values at two times",
+
+		"t,v\n01/02/2026 10:00,1\n01/02/2026 11:00,2\n": `load.csv:2: "01/02/2026 10:00" may have the day or the month first`,
+		"t;v\n2026-03-01;1,234\n2026-03-02;2\n":         `load.csv:2: "1,234" may have a decimal mark or a separator of thousands`,
+		"t,v\n2026-03-01,1\n2026-03-02,1,5\n":           `load.csv:3: "5" is in no column`,
+		"t,v\n2026-03-01,1\n2026-03-02,1.2 K\n":         `load.csv:3: "1.2 K" is not a number`,
+		"t,v\n2026-03-01,1\n2026-03-02,-1\n":            `load.csv:3: "-1" is not a number of 0 or more`,
+		"t,v\n2026-03-01,1\n2026-03-02,2\nTotal,3\n":    `load.csv:4: "Total" is not a time`,
+		"t,v\n2026-03-01,1\n2026-03-01,2\n":             `load.csv:3: "2026-03-01" is also the time of line 2`,
+		"t,v\n2026-03-01,1\n2036-03-01,2\n":             "load.csv: the demand covers 3653 days, and the limit is 366",
+		"t,v\n2026-02-30,1\n2026-03-01,2\n2026-03-02,2": `load.csv:2: "2026-02-30" is not a time`,
+		strings.Repeat("\n", demand.MaxCSVSize+1):       "load.csv: the file is larger than the limit of 64 MiB",
+	} {
+		if got := read(content, ""); !strings.HasPrefix(got, want) {
+			t.Errorf("%.60q: got %s, want %s", content, got, want)
+		}
+	}
+}
