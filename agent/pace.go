@@ -13,8 +13,8 @@ import (
 const (
 	// Up to this many policies start at once, and each keeps its own time. More would be a load on the backends, all in one moment.
 	fewPolicies = 32
-	// startGap lets 500 policies a second fetch what they need for a first sync.
-	startGap = 2 * time.Millisecond
+	// startGap lets 200 policies a second fetch what they need for a first sync.
+	startGap = 5 * time.Millisecond
 )
 
 // pace spreads a term's syncs over time.

@@ -59,7 +59,7 @@ func TestManyPoliciesShareThePeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 500
 		r, moments := crowd(t, size, func(name string) string { return policy(name, name, "") })
-		pass(time.Second)
+		pass(3 * time.Second)
 		equal(t, "readiness", r.Ready(), nil)
 		pass(time.Minute)
 		moments()

@@ -231,6 +231,7 @@ func behindProxy(t *testing.T, address string, before func(*http.Request)) strin
 	upstream, err := url.Parse(address)
 	lab.Must(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(upstream)
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 1000}
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		before(r)

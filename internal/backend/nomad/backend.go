@@ -30,6 +30,7 @@ type Backend struct {
 	watchOnce                      func()
 	jobs, allocations, deployments watch
 	nodes                          nodes
+	fetching                       chan struct{}
 
 	mu      sync.Mutex
 	tracked map[JobID]*Tracker
@@ -47,7 +48,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 		client: client, forStore: forStore, forLock: forLock,
 		namespace: namespace, tagReleases: config.TagReleases, bypass: config.BypassDeployments,
 		nodes:   nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
-		tracked: map[JobID]*Tracker{},
+		tracked: map[JobID]*Tracker{}, fetching: make(chan struct{}, parallelFetches),
 	}
 	if b.namespace == "" || b.namespace == api.AllNamespacesNamespace {
 		b.namespace = api.DefaultNamespace

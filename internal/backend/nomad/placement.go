@@ -31,6 +31,11 @@ func (t *Tracker) WhyUnplaced(ctx context.Context, group string) (string, error)
 		if old.causes[group] != "" && old.index == job.Index && old.allocations == len(job.Allocations) && time.Now().Before(old.expires) {
 			return old, nil
 		}
+		leave, err := t.backend.admit(ctx)
+		if err != nil {
+			return old, err
+		}
+		defer leave()
 		evaluations, _, err := t.backend.client.Jobs().Evaluations(t.id.Name, query(ctx, t.id.Namespace))
 		return unplaced{causesOf(evaluations), job.Index, len(job.Allocations), time.Now().Add(unplacedLife - rand.N(unplacedLife/2))}, err
 	})

@@ -115,19 +115,29 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	}
 	// A job that the list lacks is new or hidden from our token, and the lists cannot vouch for it.
 	changed := !now.spec.confirms(old.spec) || now.spec.value == 0 || now.writes != old.writes
-	var err error
+	// A short deployment can open and end between two lists.
+	deploying := changed || !now.deployment.confirms(old.deployment) || old.job.Deployment != nil
+	placing := deploying || !now.allocations.confirms(old.allocations) || time.Since(now.written) < placingTime
+	if !placing && !now.outdates(old) {
+		return now, nil
+	}
+	leave, err := b.admit(ctx)
+	if err != nil {
+		return cached{}, err
+	}
+	defer leave()
+
 	if changed {
 		if now.job.Spec, err = b.Spec(ctx, t.id); err != nil {
 			return cached{}, err
 		}
 	}
-	// A short deployment can open and end between two lists.
-	if changed || !now.deployment.confirms(old.deployment) || old.job.Deployment != nil {
+	if deploying {
 		latest, _, err := b.client.Jobs().LatestDeployment(t.id.Name, query(ctx, t.id.Namespace))
 		if err != nil {
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
-		now.job.Deployment, changed = t.openDeployment(latest, now.job.Spec), true
+		now.job.Deployment = t.openDeployment(latest, now.job.Spec)
 	}
 	if now.outdates(old) {
 		if now.job.History, err = t.fetchHistory(ctx, now.job.Spec); err != nil {
@@ -135,12 +145,12 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 		}
 		now.historyRead = time.Now()
 	}
-	if changed || !now.allocations.confirms(old.allocations) || time.Since(now.written) < placingTime {
+	if placing {
 		if now.job.Allocations, err = t.fetchAllocations(ctx, old.job.Allocations); err != nil {
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
 	}
-	t.latest.Store(&now.job)
+	t.latest.Store(new(now.job))
 	return now, nil
 }
 
