@@ -110,7 +110,7 @@ func TestEveryExampleLoads(t *testing.T) {
 			}
 		})
 	}
-	for _, file := range glob(t, "../examples/*/*/policy.yaml") {
+	for _, file := range glob(t, "../examples/*/*/policy.yaml", "../examples/simulate/*.yaml") {
 		loadPolicy(t, file)
 	}
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -202,6 +203,13 @@ func register(t *testing.T, nomad *lab.Nomad, names []string, extra string, poli
 		})
 	}
 	lab.Must(t, calls.Wait())
+	lab.Await(t, "the scheduler", func() error {
+		pending, _, err := nomad.API.Evaluations().List(&api.QueryOptions{Filter: `Status == "pending"`, PerPage: 1})
+		if len(pending) > 0 {
+			return errors.New("it is still at work")
+		}
+		return err
+	})
 }
 
 func jobNames(count int) (names []string) {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"hpad/e2e/internal/lab"
 	backend "hpad/internal/backend/redis"
 	"hpad/internal/manifest"
+	"hpad/internal/testcert"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/sources/redis"
@@ -68,6 +70,21 @@ func TestARedisQueueScalesWorkersAndItsOutageShrinksNone(t *testing.T) {
 	wrong := startProcessAgent(t, policy("Process", "web", redisMetric), "--redis", strings.Replace(server.URL, lab.RedisPassword, "not-the-password", 1))
 	wrong.awaitCondition(scaler.ExternalMetric.FailureReason(), "WRONGPASS")
 	equal(t, "lines with a password", fmt.Sprint(a.linesWith(lab.RedisPassword), wrong.linesWith("not-the-password")), "0 0")
+}
+
+func TestRedisOverTLSWithTheLeastRights(t *testing.T) {
+	t.Parallel()
+	ca, port, dir := testcert.NewCA(t), fmt.Sprint(lab.Port()), lab.Dir(t)
+	cert := ca.Issue(t, "redis")
+	server := lab.OwnRedis(t, "--tls-port", port, "--tls-cert-file", cert.Cert, "--tls-key-file", cert.Key, "--tls-auth-clients", "no")
+	rights := regexp.MustCompile("The user needs `(.*?)`").FindStringSubmatch(readFile(t, "../docs/redis.md"))[1]
+	server.Run(t, "ACL SETUSER hpad on >from-a-file ~* "+rights, "RPUSH jobs:list a", "SADD jobs:set a", "ZADD jobs:sorted 1 a", "HSET jobs:hash a 1",
+		"XADD jobs:stream 1 a 1", "XADD jobs:stream 2 a 1", "XADD jobs:stream 3 a 1", "XGROUP CREATE jobs:stream workers 0", "XDEL jobs:stream 2", "SWAPDB 0 2")
+	lab.Write(t, dir, "redis-password", "from-a-file\n")
+	lab.Write(t, dir, "redis-ca.pem", readFile(t, ca.Cert))
+	config := strings.Replace(example(t, "redis.md", "hcl config"), "6380", port, 1) + `process "web" { command = ["sleep", "999"] }`
+	metric := "metric \"External\" \"jobs\" {\nsource = \"jobs\"\nkeys = [\"jobs:*\"]\ngroup = \"workers\"\naverage_value = 2\n}"
+	startAgent(t, nil, policy("Process", "web", metric), "-c", lab.Write(t, dir, "hpad.hcl", config)).awaitLog("scaled", "6 in all")
 }
 
 const redisMetric = `metric "External" "jobs" {

@@ -1,4 +1,4 @@
-// Command hpad is the Kubernetes HorizontalPodAutoscaler for Nomad, Docker Compose and plain processes.
+// Command hpad is the Kubernetes HorizontalPodAutoscaler for Nomad, Docker Compose, Swarm and plain processes.
 package main
 
 import (
@@ -21,7 +21,7 @@ var errReported = errors.New("reported")
 func main() {
 	root := &cobra.Command{
 		Use:           "hpad",
-		Short:         "The Kubernetes HorizontalPodAutoscaler for Nomad, Docker Compose and plain processes",
+		Short:         "The Kubernetes HorizontalPodAutoscaler for Nomad, Docker Compose, Swarm and plain processes",
 		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

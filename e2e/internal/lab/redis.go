@@ -18,13 +18,14 @@ type Redis struct {
 // RedisPassword is long enough to be hidden.
 const RedisPassword = "open-sesame"
 
-// OwnRedis starts one.
-func OwnRedis(t testing.TB) *Redis {
+// OwnRedis starts one, with any more flags.
+func OwnRedis(t testing.TB, flags ...string) *Redis {
 	t.Helper()
 	Require(t, "redis-server", "redis-cli")
 	r := &Redis{port: strconv.Itoa(Port())}
 	r.URL = fmt.Sprintf("redis://:%s@127.0.0.1:%s/0", RedisPassword, r.port)
-	r.Daemon = Start(t, nil, "redis-server", "--bind", "127.0.0.1", "--port", r.port, "--save", "", "--dir", Dir(t), "--requirepass", RedisPassword)
+	args := []string{"redis-server", "--bind", "127.0.0.1", "--port", r.port, "--save", "", "--dir", Dir(t), "--requirepass", RedisPassword}
+	r.Daemon = Start(t, nil, append(args, flags...)...)
 	t.Cleanup(func() { _ = r.Stop(syscall.SIGKILL) })
 	Await(t, "Redis", func() error { return r.Logged("Ready to accept connections") })
 	return r

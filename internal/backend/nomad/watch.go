@@ -84,8 +84,13 @@ func (b *Backend) startWatches(life context.Context) {
 	})
 }
 
+// The two long lists decode only what they use, since a busy cluster has them fetched each second.
 func (b *Backend) listJobs(options *api.QueryOptions) (stamps, *api.QueryMeta, error) {
-	jobs, meta, err := b.client.Jobs().List(options)
+	var jobs []struct {
+		Namespace, ID  string
+		JobModifyIndex uint64
+	}
+	meta, err := b.client.Raw().Query("/v1/jobs", &jobs, options)
 	found := stamps{}
 	for _, job := range jobs {
 		found[JobID{job.Namespace, job.ID}] = job.JobModifyIndex
@@ -95,7 +100,11 @@ func (b *Backend) listJobs(options *api.QueryOptions) (stamps, *api.QueryMeta, e
 
 func (b *Backend) listAllocations(options *api.QueryOptions) (stamps, *api.QueryMeta, error) {
 	options.Filter, options.Params = `ClientStatus != "complete"`, map[string]string{"task_states": "false"}
-	allocations, meta, err := b.client.Allocations().List(options)
+	var allocations []struct {
+		Namespace, JobID string
+		ModifyIndex      uint64
+	}
+	meta, err := b.client.Raw().Query("/v1/allocations", &allocations, options)
 	found := stamps{}
 	for _, allocation := range allocations {
 		found[JobID{allocation.Namespace, allocation.JobID}] += allocation.ModifyIndex
