@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +31,7 @@ func bypassGroup(update, release string) string {
     max = 9
     policy { note = "kept" }
   }
-  meta { big = "12345678901234567890" }
+  meta { team = "shop" }
   affinity {
     attribute = "${node.class}"
     value     = "fast"
@@ -64,18 +64,18 @@ func (j *job) endDeployment(replicas int) {
 	}, api.DeploymentStatusSuccessful)
 }
 
-// spec is the job as Nomad holds it, less what each new version changes.
+// bookkeeping matches what each registration changes.
+var bookkeeping = regexp.MustCompile(`"(Version|SubmitTime|Stable|\w+Index)":\w+`)
+
+// spec is the job as Nomad holds it, with its keys in order.
 func (j *job) spec() string {
 	j.t.Helper()
-	var spec map[string]json.RawMessage
+	var spec any
 	_, err := j.nomad.API.Raw().Query("/v1/job/"+j.name, &spec, nil)
 	lab.Must(j.t, err)
-	maps.DeleteFunc(spec, func(key string, _ json.RawMessage) bool {
-		return slices.Contains([]string{"Version", "SubmitTime", "Stable", "ModifyIndex", "JobModifyIndex"}, key)
-	})
 	text, err := json.Marshal(spec)
 	lab.Must(j.t, err)
-	return string(text)
+	return bookkeeping.ReplaceAllString(string(text), "")
 }
 
 // startBypassing returns once the agent has scaled from 1 to 2, and that deployment is open.
