@@ -2,7 +2,7 @@
 ON ?= process
 E2E ?= .
 BENCH ?= .
-ROUNDS ?= 5
+ROUNDS ?= 3
 ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 

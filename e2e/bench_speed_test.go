@@ -73,7 +73,8 @@ func warmUp() { time.Sleep(3*time.Second + rand.N(time.Second)) }
 func benchStep(t *testing.T) {
 	nomad := lab.OwnNomad(t, lab.NomadOptions{})
 	forEach(t, func(t *testing.T, c contestant) {
-		for range *rounds {
+		// The figure is spread evenly over a period, so it takes more rounds.
+		for range 3 * *rounds {
 			t.Run("", func(t *testing.T) {
 				s, scaled := newSpike(t, nomad, time.Second), make(chan time.Time, 100)
 				s.deploy(t, noDeployments, c.policy(scaling{query: "busy", target: 70, period: time.Second}))

@@ -28,7 +28,7 @@ import (
 
 var (
 	peerBinary = flag.String("peer", "", "the Nomad Autoscaler's binary, to measure it on the same work")
-	rounds     = flag.Int("rounds", 5, "how often each figure is measured")
+	rounds     = flag.Int("rounds", 3, "how often each figure is measured")
 )
 
 // scaling is what a contestant is to do with a group.

@@ -29,7 +29,7 @@ func (d *drivers) declared(ctx context.Context, id workload.ID) (declared sizing
 	}
 	newest := slices.MaxFunc(containers, func(a, b docker.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) })
 	for _, resource := range []scaler.Resource{scaler.CPU, scaler.Memory} {
-		if _, labelled := newest.Config.Labels[sizing.RequestLabel+string(resource)]; labelled {
+		if _, labelled := newest.Config.Labels[manifest.RequestLabel+string(resource)]; labelled {
 			declared.Labelled = append(declared.Labelled, resource)
 		}
 	}

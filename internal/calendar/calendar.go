@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
 	// A host or an image may have no zones.
 	_ "time/tzdata"
 
@@ -18,7 +19,7 @@ import (
 )
 
 // As in crontab, a day of the month and a day of the week match if either does. 29 February can be 8 years off.
-var parser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom).WithMaxSearchYears(9)
+var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom).WithMaxSearchYears(9)
 
 // Cron is the readings of a clock that match an expression. They are times in UTC, whatever the zone.
 type Cron struct{ spec *cron.SpecSchedule }

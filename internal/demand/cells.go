@@ -57,6 +57,12 @@ func isTime(text string) bool {
 	return slices.ContainsFunc(timeSpellings(time.UTC), func(parse spelling[time.Time]) bool { _, ok := parse(text); return ok })
 }
 
+// isDate is false for a Unix time, which could as well be a number of bytes.
+func isDate(text string) bool {
+	_, isNumber := fromEpoch(text)
+	return !isNumber && isTime(text)
+}
+
 func timeSpellings(zone *time.Location) []spelling[time.Time] {
 	return []spelling[time.Time]{
 		fromEpoch,
@@ -98,6 +104,13 @@ func dated(zone *time.Location, dates ...string) spelling[time.Time] {
 		return time.Time{}, false
 	}
 }
+
+// looksNumeric tells a column of values, however they are spelt, from one of notes or host names.
+func looksNumeric(c cell) bool {
+	return startsAsNumber.MatchString(c.text) && !startsAsDate.MatchString(c.text)
+}
+
+var startsAsNumber = regexp.MustCompile(`^[-+$€£]?[.,]?\d`)
 
 // gaps are what tools write where they have no value.
 var gaps = []string{"", "-", "nan", "null", "none", "n/a", "na", "#n/a", "undefined", "no data"}

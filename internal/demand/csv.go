@@ -1,12 +1,9 @@
 package demand
 
 import (
-	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,25 +14,7 @@ import (
 // MaxCSVSize holds a year at 15 s, in one column.
 const MaxCSVSize = 64 << 20
 
-// A table's first time is within this many rows, below any title and its header.
-const headRows = 50
-
-// cell is one that knows its line, for errors.
-type cell struct {
-	text string
-	line int
-}
-
-// table is the rows from the first that has a time, by column.
-type table struct {
-	header  []string
-	columns [][]cell
-	// timeAt is the column of the times. The values are to its right.
-	timeAt    int
-	separator rune
-}
-
-// FromCSV reads a column of times, and the columns of values to its right. A time with no zone is in zone.
+// FromCSV reads a column of times, and the columns of numbers beside it. A time with no zone is in zone.
 // With a column's name it reads only that one. Errors start with name, and with the line where there is one.
 func FromCSV(name string, r io.Reader, column string, zone *time.Location) (Demand, error) {
 	d, err := readCSV(r, column, zone)
@@ -46,13 +25,6 @@ func FromCSV(name string, r io.Reader, column string, zone *time.Location) (Dema
 	}
 	return d, nil
 }
-
-type cellError struct {
-	cell
-	problem string
-}
-
-func (e cellError) Error() string { return fmt.Sprintf("%.60q %s", e.text, e.problem) }
 
 func readCSV(r io.Reader, column string, zone *time.Location) (d Demand, err error) {
 	content, err := io.ReadAll(io.LimitReader(text.NewReader(r), MaxCSVSize+1))
@@ -69,9 +41,9 @@ func readCSV(r io.Reader, column string, zone *time.Location) (d Demand, err err
 	if d.Times, err = parseTimes(t.columns[t.timeAt], zone); err != nil {
 		return d, err
 	}
-	for i := t.timeAt + 1; i < len(t.columns); i++ {
-		isBlank := !slices.ContainsFunc(t.columns[i], func(c cell) bool { return c.text != "" })
-		if isBlank || (column != "" && !strings.EqualFold(column, t.name(i))) {
+	for i := range t.columns {
+		isWanted := strings.EqualFold(column, t.name(i)) || (column == "" && slices.ContainsFunc(t.columns[i], looksNumeric))
+		if i == t.timeAt || !isWanted {
 			continue
 		}
 		values, err := parseNumbers(t.columns[i], t.separator)
@@ -83,83 +55,12 @@ func readCSV(r io.Reader, column string, zone *time.Location) (d Demand, err err
 	if d.Series == nil && column != "" {
 		return d, fmt.Errorf("no column of values is named %q: the header has %q", column, t.header)
 	} else if d.Series == nil {
-		return d, errors.New("there is no column of values to the right of the times")
+		return d, errors.New("there is no column of numbers beside the times")
 	}
 	if d, err = d.sorted(t.columns[t.timeAt]); err != nil {
 		return d, err
 	}
 	return d, d.check()
-}
-
-func (t table) name(i int) string {
-	if i < len(t.header) && t.header[i] != "" {
-		return t.header[i]
-	}
-	return fmt.Sprint("column ", i+1)
-}
-
-// readTable takes the first separator that gives a row with a time and more. A comma can be part of a number, so it is the last.
-func readTable(content string) (table, error) {
-	for _, separator := range "\t;|," {
-		if t, err := split(content, separator); err != nil || t.columns != nil {
-			return t, err
-		}
-	}
-	return table{}, fmt.Errorf("none of the first %d rows has a time, such as 2026-03-01 14:05:00, followed by a value", headRows)
-}
-
-var startsAsDate = regexp.MustCompile(`^\d+[-./]\d`)
-
-func split(content string, separator rune) (table, error) {
-	reader := csv.NewReader(strings.NewReader(content))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = separator, -1, true, separator != '\t'
-	t, headerLine := table{separator: separator}, 0
-	for rows := 0; t.columns != nil || rows < headRows; rows++ {
-		row, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return t, err
-		}
-		for i := range row {
-			row[i] = strings.TrimSpace(row[i])
-		}
-		if cmp.Or(row...) == "" || strings.HasPrefix(row[0], "#") {
-			continue
-		}
-		line, _ := reader.FieldPos(0)
-		if t.columns == nil {
-			if t.timeAt = slices.IndexFunc(row[:len(row)-1], isTime); t.timeAt < 0 {
-				t.header, headerLine = row, line
-				continue
-			}
-			// A first row whose time is mistyped would be lost as the header.
-			if t.timeAt < len(t.header) && startsAsDate.MatchString(t.header[t.timeAt]) {
-				return t, cellError{cell{t.header[t.timeAt], headerLine}, notATime}
-			}
-			t.columns = make([][]cell, max(len(row), len(t.header)))
-		}
-		if err := t.add(row, line); err != nil {
-			return t, err
-		}
-	}
-	return t, nil
-}
-
-func (t *table) add(row []string, line int) error {
-	// A decimal comma in a file of commas looks like this, and would otherwise lose its fraction.
-	width := cmp.Or(len(t.header), len(t.columns))
-	if extra := cmp.Or(row[min(len(row), max(width, t.timeAt+2)):]...); extra != "" {
-		return cellError{cell{extra, line}, fmt.Sprintf("is in no column, since the table has %d: put a value that has a %q in quotes", width, t.separator)}
-	}
-	for i := range t.columns {
-		c := cell{line: line}
-		if i < len(row) {
-			c.text = row[i]
-		}
-		t.columns[i] = append(t.columns[i], c)
-	}
-	return nil
 }
 
 // sorted puts the rows in the order of their times.

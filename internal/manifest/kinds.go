@@ -24,3 +24,6 @@ func SplitName(name string) (parent, child string) {
 	}
 	return name[:slash], name[slash+1:]
 }
+
+// RequestLabel sets a Compose service's request, with a resource's name after it.
+const RequestLabel = "hpad.requests."

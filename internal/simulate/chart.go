@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -62,9 +63,9 @@ func (r Report) curves(width int) (all []curve) {
 	}
 	for _, result := range r.Results {
 		c, until := r.newCurve("replicas: "+result.Policy, width), r.End
-		for i := len(result.Counts) - 1; i >= 0; i-- {
-			r.draw(&c, result.Counts[i].Time, until, float64(result.Counts[i].Replicas))
-			until = result.Counts[i].Time
+		for _, count := range slices.Backward(result.Counts) {
+			r.draw(&c, count.Time, until, float64(count.Replicas))
+			until = count.Time
 		}
 		c.Top, c.IsCount = float64(peak), true
 		all = append(all, c)
@@ -151,8 +152,8 @@ func (r Report) WriteHTML(out io.Writer) error {
 		return err
 	}
 	var times []string
-	for i := range time.Duration(ticks + 1) {
-		times = append(times, r.Start.Add(r.End.Sub(r.Start)/ticks*i).Format(timeLayout))
+	for i := range ticks + 1 {
+		times = append(times, r.Start.Add(r.End.Sub(r.Start)/ticks*time.Duration(i)).Format(timeLayout))
 	}
 	return page.Execute(out, struct {
 		Report

@@ -14,9 +14,6 @@ import (
 	"hpad/scaler"
 )
 
-// RequestLabel, with a resource's name after it, is the label that sets a Compose service's request.
-const RequestLabel = "hpad.requests."
-
 // snippet is in the syntax of the file that declares the workload. It is empty for a kind whose file is not known.
 func (s Subject) snippet(containers []Container) string {
 	if len(containers) == 0 {
@@ -67,7 +64,7 @@ func (s Subject) composeService(c Container) string {
 		switch a := c.Of(resource); {
 		case a == nil:
 		case slices.Contains(s.Labelled, resource):
-			labels += fmt.Sprintf("%s%s: %s\n", RequestLabel, resource, a.quantity())
+			labels += fmt.Sprintf("%s%s: %s\n", manifest.RequestLabel, resource, a.quantity())
 		case resource == scaler.CPU:
 			reservations += fmt.Sprintf("cpus: %q\n", number(a.Recommended/1000))
 		default:

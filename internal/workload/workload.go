@@ -64,10 +64,8 @@ func (id ID) Backend() string {
 
 // BackendOf names where one of the target's metrics is read from: by its source, if it has one.
 func (id ID) BackendOf(metric manifest.Metric) string {
-	switch custom := metric.Custom(); {
-	case custom == nil:
-		return id.Backend()
-	default:
+	if custom := metric.Custom(); custom != nil {
 		return cmp.Or(custom.Metric.Source, "prometheus")
 	}
+	return id.Backend()
 }

@@ -87,7 +87,7 @@ func TestSeriesAreGivenToTheirReplicas(t *testing.T) {
 		"by address":                            {"", vector(`"instance":"10.0.0.1:80"=1`, `"instance":"10.0.0.9:2000"=2`, `"instance":"10.0.0.9:2001"=3`), "a=1 b=2"},
 		"an ID beats a reused address":          {"", vector(`"container_id":"gone","instance":"10.0.0.1:80"=9`, `"container_id":"a"=1`), "a=1"},
 		"an ended replica is not its successor": {"", vector(`"container_id":"z","name":"web-1"=9`, `"pod":"b"=2`), "b=2"},
-		"by cAdvisor's task ID": {"", vector(`"container_label_com_docker_swarm_task_id":"a"=1`, `"container_label_com_docker_swarm_task_id":"z","name":"web-2"=9`), "a=1"},
+		"by cAdvisor's task ID":                 {"", vector(`"container_label_com_docker_swarm_task_id":"a"=1`, `"container_label_com_docker_swarm_task_id":"z","name":"web-2"=9`), "a=1"},
 		"by the metric's own label":             {"worker", vector(`"worker":"web-2","pod":"a"=2`), "b=2"},
 		"NaN leaves its replica absent":         {"", vector(`"pod":"a"=NaN`, `"pod":"b"=2`), "b=2"},
 		"none match":                            {"", vector(`"job":"web"=1`), `no series has a running replica's ID, name or address in the labels [alloc_id container_id container_label_com_docker_swarm_task_id pod name instance]; the first is {job="web"}`},

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"hpad/internal/manifest"
 	"hpad/internal/quantity"
 	"hpad/scaler"
 	"hpad/targets"
 )
-
-const requestLabel = "hpad.requests."
 
 // candidate is one place that a request can come from.
 type candidate struct {
@@ -54,7 +53,7 @@ func (s *service) requests(needed []scaler.Resource) (scaler.Resources, []target
 }
 
 func (s *service) choose(requests scaler.Resources, resource scaler.Resource, reason string, reservation, limit candidate) targets.Note {
-	label := requestLabel + string(resource)
+	label := manifest.RequestLabel + string(resource)
 	metric := scaler.Metric{Type: scaler.ResourceMetric, Name: string(resource)}
 	for _, c := range []candidate{s.labelled(label), reservation, limit} {
 		if c.err != nil {
@@ -83,7 +82,7 @@ func (s *service) labelled(label string) candidate {
 	case c.amount <= 0:
 		c.err = fmt.Errorf("%s must be above 0", c.origin)
 	// In a Compose file 256m is megabytes, and in a quantity it is a quarter of a byte.
-	case label == requestLabel+string(scaler.Memory) && strings.HasSuffix(text, "m"):
+	case label == manifest.RequestLabel+string(scaler.Memory) && strings.HasSuffix(text, "m"):
 		c.err = fmt.Errorf("%s is %s, which means thousandths of a byte: write %sMi", c.origin, text, strings.TrimSuffix(text, "m"))
 	}
 	return c
