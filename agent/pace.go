@@ -37,10 +37,9 @@ func (p *pace) start() time.Time {
 	return now
 }
 
-// next returns the first tick after now. A sync that overran skips those that it missed.
+// next returns the first tick after now.
 func (p *pace) next(tick time.Time, period time.Duration, phase float64) time.Time {
-	now := time.Now()
-	if tick.After(now) {
+	if tick.After(time.Now()) {
 		return tick
 	}
 	// A few sync at each moment, since waking for each on its own would cost twice the CPU.
@@ -48,7 +47,12 @@ func (p *pace) next(tick time.Time, period time.Duration, phase float64) time.Ti
 		slots := time.Duration(1) << bits.Len64(uint64(policies-1)/fewPolicies)
 		tick = p.epoch.Add(period/slots*time.Duration(phase*float64(slots)) - period)
 	}
-	return tick.Add(now.Sub(tick).Truncate(period) + period)
+	return firstAfterNow(tick, period)
+}
+
+// firstAfterNow skips the times that a slow sync has missed.
+func firstAfterNow(past time.Time, period time.Duration) time.Time {
+	return past.Add(time.Since(past).Truncate(period) + period)
 }
 
 // phaseOf is from 0 to below 1. It is the same for policies that have the same query, so that they can share its answer.

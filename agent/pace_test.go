@@ -31,6 +31,16 @@ func TestABurstSyncsEachSecondAndThenKeepsToThePeriod(t *testing.T) {
 	})
 }
 
+func TestABurstDoesNotMakeUpForTheSecondsOfASlowWrite(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		reads := 0
+		web.queue, web.onRead, web.onScale = 60, func(context.Context) { reads++ }, func(context.Context) { time.Sleep(10500 * time.Millisecond) }
+		start(t, fakes{"web": web}, strings.Replace(webPolicy, "scale_up {", "scale_up {\nburst {}", 1))
+		pass(11 * time.Second)
+		equal(t, "syncs", reads, 2)
+	})
+}
+
 // crowd starts many policies, and returns how many of each one's syncs came at each moment.
 func crowd(t *testing.T, size int, text func(name string) string) (r *rig, moments func() map[time.Time]int) {
 	t.Helper()

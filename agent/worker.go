@@ -142,7 +142,7 @@ func (w *worker) run(ctx context.Context, start time.Time) {
 		tick = w.term.pace.next(tick, w.period, w.phase)
 		w.finishBy.Store(new(tick.Add(longestSync)))
 		wakeAt := tick
-		if soon := due.Add(scaler.BurstPeriod); w.hurried && soon.Before(tick) {
+		if soon := firstAfterNow(due, scaler.BurstPeriod); w.hurried && soon.Before(tick) {
 			wakeAt = soon
 		}
 		var edit *manifest.HPA

@@ -1,9 +1,6 @@
 package scaler
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // BurstPeriod is how often to sync while [Decision.Hurry] is set.
 const BurstPeriod = time.Second
@@ -48,7 +45,9 @@ func (p Proposal) level() (Milli, float64) {
 func (d *Decision) burst(b Burst, before burstMemory, ceiling edge) {
 	m, watched := &d.memory.Burst, d.Proposals[b.Metric]
 	*m = before
-	m.follow(d.now, b.Settle, d.Current-watched.serving)
+	if watched.Error == "" {
+		m.follow(d.now, b, max(d.Current-watched.serving, 0))
+	}
 
 	level, ratio := watched.level()
 	saturated := watched.Error == "" && b.Saturation != nil && level >= *b.Saturation
@@ -74,19 +73,24 @@ func (d *Decision) burst(b Burst, before burstMemory, ceiling edge) {
 		d.leap(max(watched.Replicas, b.Factor*watched.serving), ceiling)
 	case m.Stepped.IsZero(), isShared && !saturated:
 		d.leap(watched.Replicas, ceiling)
-	// Replicas that never come must not stop the algorithm for good.
-	case !m.Served.IsZero() || d.now.Sub(m.Stepped) < b.Hold:
+	default:
 		d.await(b.Metric)
 	}
 }
 
 // follow forgets the last step once the metric must be showing it.
-func (m *burstMemory) follow(now time.Time, settle time.Duration, idle int) {
-	if !m.Stepped.IsZero() && idle <= m.Idle {
-		m.Served = cmp.Or(m.Served, now)
+func (m *burstMemory) follow(now time.Time, b Burst, idle int) {
+	switch {
+	// Replicas that came late, or by someone else's hand, are news to the metric too.
+	case m.Stepped.IsZero() && idle < m.Idle:
+		m.Stepped, m.Served = now, now
+	case m.Stepped.IsZero(), !m.Served.IsZero():
+	// Those that never come must not stop the scaling for good.
+	case idle <= m.Idle, now.Sub(m.Stepped) >= b.Hold:
+		m.Served = now
 	}
-	if m.Stepped.IsZero() || (!m.Served.IsZero() && now.Sub(m.Served) >= settle) {
-		*m = burstMemory{Until: m.Until, Idle: max(idle, 0)}
+	if m.Stepped.IsZero() || (!m.Served.IsZero() && now.Sub(m.Served) >= b.Settle) {
+		*m = burstMemory{Until: m.Until, Idle: idle}
 	}
 }
 

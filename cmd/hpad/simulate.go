@@ -125,6 +125,9 @@ func tryAll(policies []simulate.Policy, workload simulate.Workload, load demand.
 		Results: make([]simulate.Result, len(policies)),
 		Assumed: fmt.Sprintf("A replica serves %s after a scale-up, and saturates at: %s.", workload.Startup, amounts(workload.Limits).or("no level")),
 	}
+	if gaps := load.Gaps(); gaps > 0 {
+		report.Assumed += fmt.Sprintf(" The demand has gaps of %s in all, which count as on target.", gaps.Round(time.Second))
+	}
 	var runs errgroup.Group
 	for i, policy := range policies {
 		runs.Go(func() (err error) {

@@ -105,15 +105,10 @@ func dated(zone *time.Location, dates ...string) spelling[time.Time] {
 	}
 }
 
-// looksNumeric tells a column of values, however they are spelt, from one of notes or host names.
-func looksNumeric(c cell) bool {
-	return startsAsNumber.MatchString(c.text) && !startsAsDate.MatchString(c.text)
+// isGap knows what tools write where they have no value.
+func isGap(text string) bool {
+	return slices.Contains([]string{"", "-", "nan", "null", "none", "n/a", "na", "#n/a", "undefined", "no data"}, strings.ToLower(text))
 }
-
-var startsAsNumber = regexp.MustCompile(`^[-+$€£]?[.,]?\d`)
-
-// gaps are what tools write where they have no value.
-var gaps = []string{"", "-", "nan", "null", "none", "n/a", "na", "#n/a", "undefined", "no data"}
 
 func parseNumbers(cells []cell, separator rune) ([]float64, error) {
 	spellings := []spelling[float64]{number(".", ","), number(",", ".")}
@@ -131,7 +126,7 @@ func number(decimal, thousands string) spelling[float64] {
 	form := regexp.MustCompile(fmt.Sprintf(`^\+?(\d*|[1-9]\d{0,2}([%s '’\x{a0}\x{202f}]\d{3})+)([%s]\d*)?([eE][-+]?\d+|[mkMG]|[KMG]i)?$`, thousands, decimal))
 	plain := strings.NewReplacer(thousands, "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "", decimal, ".")
 	return func(text string) (float64, bool) {
-		if slices.Contains(gaps, strings.ToLower(text)) {
+		if isGap(text) {
 			return math.NaN(), true
 		}
 		if !form.MatchString(text) || !strings.ContainsAny(text, "0123456789") {

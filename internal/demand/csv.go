@@ -38,13 +38,17 @@ func readCSV(r io.Reader, column string, zone *time.Location) (d Demand, err err
 	if err != nil {
 		return d, err
 	}
+	t.joinClock()
 	if d.Times, err = parseTimes(t.columns[t.timeAt], zone); err != nil {
 		return d, err
 	}
 	for i := range t.columns {
-		isWanted := strings.EqualFold(column, t.name(i)) || (column == "" && slices.ContainsFunc(t.columns[i], looksNumeric))
+		isWanted := strings.EqualFold(column, t.name(i)) || (column == "" && t.hasValues(i))
 		if i == t.timeAt || !isWanted {
 			continue
+		}
+		if slices.ContainsFunc(d.Series, func(s Series) bool { return strings.EqualFold(s.Name, t.name(i)) }) {
+			return d, fmt.Errorf("two columns are named %q: the demand is that of all replicas, so add them up", t.name(i))
 		}
 		values, err := parseNumbers(t.columns[i], t.separator)
 		if err != nil {

@@ -29,15 +29,16 @@ func read(content, column string) string {
 func TestEveryWayToSaveATableReadsTheSame(t *testing.T) {
 	const want = "03-01T13:00 cpu=1200.5, 03-13T13:00 cpu=NaN, 03-14T23:00 cpu=0.25"
 	for name, content := range map[string]string{
-		"clean":                 "time,cpu\n2026-03-01T13:00:00Z,1200.5\n2026-03-13T13:00:00Z,\n2026-03-14T23:00:00Z,0.25\n",
-		"Grafana":               "\ufeff\"Time\",\"cpu\"\r\n2026-03-01 14:00:00,1200.5\r\n2026-03-13 14:00:00,undefined\r\n2026-03-15 00:00:00,0.250",
-		"Grafana, raw":          "\"Time\",\"cpu\"\n1772370000000,1200.5\n1773406800000,null\n1773529200000,2.5e-1\n",
-		"Grafana, for Excel":    "sep=;\r\n\"Time\";\"cpu\"\r\n1772370000;1200.5\r\n1773406800;NaN\r\n1773529200.000;0.25\r\n",
-		"German spreadsheet":    "Last im März;;\n;;\nZeit;cpu;\n01.03.2026 14:00;1.200,5;\n\n13.03.2026 14:00;;\n15.03.2026;0,25;\n;;\n",
-		"US spreadsheet":        "Time,cpu\r3/1/26 2:00 PM,\"1,200.50\"\r3/13/26 2:00 pm,#N/A\r3/15/26 12:00 AM,.25\r",
-		"day first, in tabs":    "time\tcpu\n01/03/2026 14:00\t1 200,5\n13/03/2026 14:00\t-\n15/03/2026 00:00\t0,25\n",
-		"newest first":          "# load\nhost, time, cpu\nc, 14 Mar 2026 23:00 UTC, 250m\nb, 13 Mar 2026 15:00 +0200\na, 1 Mar 2026 14:00, 1200.5\n",
-		"time last, with units": "Exported,2026-04-01\ncpu,note,time\ncores,,CET\n1200.5,ok,2026-03-01 14:00\n,down,2026-03-13 14:00\n0.25,,2026-03-15\n",
+		"clean":                  "time,cpu\n2026-03-01T13:00:00Z,1200.5\n2026-03-13T13:00:00Z,\n2026-03-14T23:00:00Z,0.25\n",
+		"Grafana":                "\ufeff\"Time\",\"cpu\"\r\n2026-03-01 14:00:00,1200.5\r\n2026-03-13 14:00:00,undefined\r\n2026-03-15 00:00:00,0.250",
+		"Grafana, raw":           "\"Time\",\"cpu\"\n1772370000000,1200.5\n1773406800000,null\n1773529200000,2.5e-1\n",
+		"Grafana, for Excel":     "sep=;\r\n\"Time\";\"cpu\"\r\n1772370000;1200.5\r\n1773406800;NaN\r\n1773529200.000;0.25\r\n",
+		"German spreadsheet":     "Last im März;;\n;;\nZeit;cpu;\n01.03.2026 14:00;1.200,5;\n\n13.03.2026 14:00;;\n15.03.2026;0,25;\n;;\n",
+		"US spreadsheet":         "Time,cpu\r3/1/26 2:00 PM,\"1,200.50\"\r3/13/26 2:00 pm,#N/A\r3/15/26 12:00 AM,.25\r",
+		"day first, in tabs":     "time\tcpu\n01/03/2026 14:00\t1 200,5\n13/03/2026 14:00\t-\n15/03/2026 00:00\t0,25\n",
+		"a column for the clock": "Service,web\nExported,2026-04-01 09:00:00\n#,Date,Time,cpu\na,2026-03-01,14:00,1200.5\nb,2026-03-13,14:00,\nc,2026-03-15,0:00,0.25\n",
+		"newest first":           "# load\nhost, time, cpu\nc, 14 Mar 2026 23:00 UTC, 250m\nb, 13 Mar 2026 15:00 +0200\na, 1 Mar 2026 14:00, 1200.5\n",
+		"time last, with units":  "Exported,2026-04-01\ncpu,note,time\ncores,,CET\n1200.5,ok,2026-03-01 14:00\n,down,2026-03-13 14:00\n0.25,,2026-03-15\n",
 	} {
 		if got := read(content, ""); got != want {
 			t.Errorf("%s: got %s", name, got)
@@ -76,6 +77,8 @@ func TestATableThatCouldBeMisreadIsRefused(t *testing.T) {
 		"t,v\n2026-03-01,1\n2026-03-02,1.2 K\n":         `load.csv:3: "1.2 K" is not a number`,
 		"t,v\n2026-03-01,1\n2026-03-02,-1\n":            `load.csv:3: "-1" is not a number of 0 or more`,
 		"t,v\n2026-03-01,1\n2026-03-02,2\nTotal,3\n":    `load.csv:4: "Total" is not a time`,
+		"time,v\nMar 1 2026 14:00,1\n2026-03-02,2\n":    `load.csv:2: "Mar 1 2026 14:00" is not a time`,
+		"t,cpu,CPU\n2026-03-01,1,2\n2026-03-02,1,2\n":   `load.csv: two columns are named "CPU"`,
 		"t,v\n2026-03-01,1\n2026-03-01,2\n":             `load.csv:3: "2026-03-01" is also the time of line 2`,
 		"t,v\n2026-03-01,1\n2036-03-01,2\n":             "load.csv: the demand covers 3653 days, and the limit is 366",
 		"t,v\n2026-02-30,1\n2026-03-01,2\n2026-03-02,2": `load.csv:2: "2026-02-30" is not a time`,

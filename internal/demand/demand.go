@@ -4,6 +4,8 @@ package demand
 import (
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 )
 
@@ -28,6 +30,16 @@ type Series struct {
 
 // Length is the time from the first value to the last.
 func (d Demand) Length() time.Duration { return d.Times[len(d.Times)-1].Sub(d.Times[0]) }
+
+// Gaps is how long some series has no data.
+func (d Demand) Gaps() (total time.Duration) {
+	for i, at := range d.Times[1:] {
+		if slices.ContainsFunc(d.Series, func(s Series) bool { return math.IsNaN(s.Values[i]) }) {
+			total += at.Sub(d.Times[i])
+		}
+	}
+	return total
+}
 
 func (d Demand) check() error {
 	if len(d.Times) < 2 {

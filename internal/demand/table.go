@@ -43,6 +43,29 @@ func (t table) name(i int) string {
 	return fmt.Sprint("column ", i+1)
 }
 
+// hasValues tells a column of numbers, however they are spelt, from one of notes or host names.
+// A named one that is empty counts too, so that no other is taken in its place.
+func (t table) hasValues(i int) bool {
+	isNumber := func(c cell) bool { return startsAsNumber.MatchString(c.text) && !startsAsDate.MatchString(c.text) }
+	isEmpty := !slices.ContainsFunc(t.columns[i], func(c cell) bool { return !isGap(c.text) })
+	return slices.ContainsFunc(t.columns[i], isNumber) || (isEmpty && i < len(t.header) && t.header[i] != "")
+}
+
+// joinClock makes one column of the dates, and the times of day beside them.
+func (t *table) joinClock() {
+	next := t.timeAt + 1
+	if next == len(t.columns) || !startsAsClock.MatchString(t.columns[next][0].text) {
+		return
+	}
+	for i, clock := range t.columns[next] {
+		t.columns[t.timeAt][i].text += " " + clock.text
+	}
+	t.columns = slices.Delete(t.columns, next, next+1)
+	if next < len(t.header) {
+		t.header = slices.Delete(t.header, next, next+1)
+	}
+}
+
 // readTable takes the first separator that gives a row with a time and more. A comma can be part of a number, so it is the last.
 func readTable(content string) (table, error) {
 	for _, separator := range "\t;|," {
@@ -54,8 +77,10 @@ func readTable(content string) (table, error) {
 }
 
 var (
-	startsAsDate = regexp.MustCompile(`^\d{1,4}[-./]\d\d?[-./]\d\d(\d\d)?\b`)
-	namesTime    = regexp.MustCompile(`(?i)time|date`)
+	startsAsDate   = regexp.MustCompile(`^\d{1,4}[-./]\d\d?[-./]\d\d(\d\d)?\b`)
+	startsAsNumber = regexp.MustCompile(`^[-+$€£]?[.,]?\d`)
+	startsAsClock  = regexp.MustCompile(`^\d\d?:\d\d`)
+	namesTime      = regexp.MustCompile(`(?i)time|date`)
 )
 
 func split(content string, separator rune) (table, error) {
@@ -72,7 +97,7 @@ func split(content string, separator rune) (table, error) {
 		for i := range row {
 			row[i] = strings.TrimSpace(row[i])
 		}
-		if cmp.Or(row...) == "" || strings.HasPrefix(row[0], "#") {
+		if cmp.Or(row...) == "" || (t.columns != nil && strings.HasPrefix(row[0], "#")) {
 			continue
 		}
 		line, _ := reader.FieldPos(0)
@@ -102,12 +127,15 @@ func (t *table) begin(row []string, line int) error {
 	default:
 		t.timeAt = slices.IndexFunc(row, isTime)
 	}
-	switch mistyped := slices.IndexFunc(row, startsAsDate.MatchString); {
+	isValue := func(text string) bool { return startsAsNumber.MatchString(text) && !isDate(text) }
+	switch {
 	// A line such as "Exported,2026-03-01" has a time too, and no value.
-	case t.timeAt >= 0 && (t.header != nil || slices.ContainsFunc(slices.Delete(slices.Clone(row), t.timeAt, t.timeAt+1), startsAsNumber.MatchString)):
+	case t.timeAt >= 0 && (t.timeAt == named || slices.ContainsFunc(row, isValue)):
 		t.columns = make([][]cell, max(len(row), len(t.header)))
-	case t.timeAt < 0 && mistyped >= 0 && t.header != nil:
-		return cellError{cell{row[mistyped], line}, notATime}
+	case t.timeAt < 0 && 0 <= named && named < len(row) && row[named] != "" && slices.ContainsFunc(row, isValue):
+		return cellError{cell{row[named], line}, notATime}
+	case t.timeAt < 0 && t.header != nil && startsAsDate.MatchString(row[0]):
+		return cellError{cell{row[0], line}, notATime}
 	// A row of units can follow the header.
 	case t.timeAt < 0 && (named < 0 || slices.ContainsFunc(row, namesTime.MatchString)):
 		t.header = row

@@ -20,6 +20,8 @@ type Burst struct {
 }
 
 const (
+	burstPath = "spec.behavior.scaleUp.burst"
+
 	defaultBurstPercent = 200
 	defaultBurstFactor  = 3
 	maxBurstFactor      = 10
@@ -69,7 +71,7 @@ func (b Burst) compile(metrics []Metric) *scaler.Burst {
 }
 
 func (v validator) burst(spec Spec) {
-	const path = "spec.behavior.scaleUp.burst"
+	const path = burstPath
 	if down := spec.Behavior.ScaleDown; down != nil && down.Burst != nil {
 		v.Errorf("spec.behavior.scaleDown.burst", "applies only to %s", v.Key("scaleUp"))
 	}

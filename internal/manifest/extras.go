@@ -79,6 +79,11 @@ func (s Spec) compileExtras(policy *scaler.Policy) {
 }
 
 func (v validator) extras(spec Spec) {
+	for _, path := range []string{"spec.activation", burstPath} {
+		if v.IsEmpty(path) {
+			v.Errorf(path, "has no value, which would leave it off: write {} for its defaults")
+		}
+	}
 	if len(spec.Schedules) > maxSchedules {
 		v.Errorf("spec.schedules", "has %d entries, and the limit is %d", len(spec.Schedules), maxSchedules)
 		return

@@ -2,6 +2,7 @@
 package replies
 
 import (
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -54,6 +55,12 @@ func (g Guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A server can pack its reply though it was asked not to.
+	if strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
+		if err := unpack(response); err != nil {
+			return nil, err
+		}
+	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		response.Body = limited{http.MaxBytesReader(nil, response.Body, int64(limit))}
 		return response, nil
@@ -70,6 +77,19 @@ func (g Guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	text := secret.Hide(string(body), secrets)
 	response.Status, response.Body, response.ContentLength = secret.Hide(response.Status, secrets), io.NopCloser(strings.NewReader(text)), int64(len(text))
 	return response, nil
+}
+
+func unpack(response *http.Response) error {
+	plain, err := gzip.NewReader(response.Body)
+	if err != nil {
+		return errors.Join(err, response.Body.Close())
+	}
+	response.Header.Del("Content-Encoding")
+	response.ContentLength, response.Body = -1, struct {
+		io.Reader
+		io.Closer
+	}{plain, response.Body}
+	return nil
 }
 
 // limited rewords an error that speaks of a request.

@@ -70,6 +70,9 @@ func (r *run) connect(all []demand.Series) error {
 }
 
 func (r *run) addGauge(metric scaler.Metric, load []float64, tolerance float64) error {
+	if !slices.ContainsFunc(load, func(value float64) bool { return !math.IsNaN(value) }) {
+		return fmt.Errorf("the demand for %s has no value at any time", metric)
+	}
 	g := &gauge{metric: metric, load: load, target: float64(metric.Target.Value) / 1000, limit: cmp.Or(r.workload.Limits[metric.String()], math.Inf(1))}
 	if metric.Target.Type == scaler.UtilizationTarget {
 		request := r.workload.Requests[metric.String()]

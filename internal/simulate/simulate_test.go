@@ -74,6 +74,7 @@ func TestTheLoopIsClosed(t *testing.T) {
 		"a gap is no reason to scale down":                       {queue + downSoon, simulate.Workload{}, byMinute("x", 40, math.NaN(), 10), "4@0 1@120"},
 		"a metric with no series is left out":                    {cpu + queue + downSoon, simulate.Workload{}, byMinute("QUEUE", 40, 10), "4@0 1@60"},
 		"a stale value is acted on again":                        {busy, simulate.Workload{Scrape: time.Minute}, byMinute("x", 70, 140), "1@0 2@60 4@75 8@90 16@105"},
+		"a start at zero":                                        {queue + "min_replicas = 0", simulate.Workload{Count: new(0)}, byMinute("x", 0, 20), "0@0 2@60"},
 		"zero and back":                                          {queue + downSoon + "min_replicas = 0\nactivation { idle_seconds = 30 }", simulate.Workload{}, byMinute("x", 5, 0, 5), "1@0 0@90 1@120"},
 	} {
 		if got := counts(run(t, test.policy, test.workload, test.load)); got != test.want {

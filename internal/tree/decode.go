@@ -22,6 +22,7 @@ type Decoder struct {
 	Problems Problems
 
 	places map[string]place
+	empty  []string
 }
 
 // place is a value's path by its tags, and how to show it to the file's author.
@@ -45,6 +46,7 @@ func (d *Decoder) Decode(n *Node, path string, into any) {
 
 func (d *Decoder) value(n *Node, v reflect.Value, at place) {
 	if n.Kind == Null {
+		d.empty = append(d.empty, at.path)
 		return
 	}
 	if n.Path != "" {

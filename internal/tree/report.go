@@ -1,6 +1,9 @@
 package tree
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Key returns the key that the file uses for a field's tag.
 func (d *Decoder) Key(tag string) string {
@@ -31,6 +34,9 @@ func (d *Decoder) PosOf(path string) Pos { return d.locate(path).pos }
 
 // Faulted reports whether a mistake was found at path or around it.
 func (d *Decoder) Faulted(path string) bool { return d.locate(path).faulted }
+
+// IsEmpty reports whether the file has the key at path with no value, which is decoded as if it were not there.
+func (d *Decoder) IsEmpty(path string) bool { return slices.Contains(d.empty, path) }
 
 func (d *Decoder) fail(at place, format string, args ...any) {
 	d.Problems.Errorf(at.pos, at.shown, format, args...)

@@ -31,8 +31,10 @@ type Tracker struct {
 	// check-and-set, and the second then puts back the count of the first one's group.
 	writing chan struct{}
 
-	fetches  shared[cached]
-	unplaced shared[unplaced]
+	fetches shared[cached]
+	// halfFetched lets a job too large for one sync get further with each. It belongs to the fetch under way.
+	halfFetched []Allocation
+	unplaced    shared[unplaced]
 	// writes counts those that have ended, so that a fetch which began before one vouches for nothing after it.
 	writes atomic.Int64
 	// ownVersion is the index of the job's version that our last write made, if that only changed a count.
@@ -146,10 +148,12 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 		now.historyRead = time.Now()
 	}
 	if placing {
-		if now.job.Allocations, err = t.fetchAllocations(ctx, old.job.Allocations); err != nil {
+		if now.job.Allocations, err = t.fetchAllocations(ctx, slices.Concat(t.halfFetched, old.job.Allocations)); err != nil {
+			t.halfFetched = now.job.Allocations
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
 	}
+	t.halfFetched = nil
 	t.latest.Store(new(now.job))
 	return now, nil
 }
