@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,8 +16,8 @@ import (
 
 func TestABurstSyncsEachSecondAndThenKeepsToThePeriod(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
-		reads := 0
-		web.onRead = func(context.Context) { reads++ }
+		var reads atomic.Int32
+		web.onRead = func(context.Context) { reads.Add(1) }
 		start(t, fakes{"web": web}, strings.Replace(webPolicy, "scale_up {", "scale_up {\nburst { hold_seconds = 20 }", 1))
 		web.set(func() { web.queue = 60 })
 		pass(15 * time.Second)
@@ -25,19 +26,19 @@ func TestABurstSyncsEachSecondAndThenKeepsToThePeriod(t *testing.T) {
 		equal(t, "writes", web.written(), "6 18")
 
 		// The burst ends 20 s after its last cause, at 36 s. The ticks are still those of 45 s and 60 s.
-		reads = 0
+		reads.Store(0)
 		pass(44 * time.Second)
-		equal(t, "syncs", reads, 20+2)
+		equal(t, "syncs", reads.Load(), 20+2)
 	})
 }
 
 func TestABurstDoesNotMakeUpForTheSecondsOfASlowWrite(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
-		reads := 0
-		web.queue, web.onRead, web.onScale = 60, func(context.Context) { reads++ }, func(context.Context) { time.Sleep(10500 * time.Millisecond) }
+		var reads atomic.Int32
+		web.queue, web.onRead, web.onScale = 60, func(context.Context) { reads.Add(1) }, func(context.Context) { time.Sleep(10500 * time.Millisecond) }
 		start(t, fakes{"web": web}, strings.Replace(webPolicy, "scale_up {", "scale_up {\nburst {}", 1))
 		pass(11 * time.Second)
-		equal(t, "syncs", reads, 2)
+		equal(t, "syncs", reads.Load(), 2)
 	})
 }
 

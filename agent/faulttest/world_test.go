@@ -19,7 +19,6 @@ import (
 // world is the backends, the machines and the operator of one run.
 type world struct {
 	schedule
-	files   fixedFeed
 	flaw    func(*workload.Setup)
 	began   time.Time
 	life    context.Context
@@ -61,7 +60,7 @@ type process struct {
 func live(life context.Context, s schedule, flaw func(*workload.Setup)) *world {
 	life, end := context.WithCancel(life)
 	w := &world{
-		schedule: s, files: manifest.Read("policies.hcl", strings.NewReader(s.policies())).HPAs, flaw: flaw, began: time.Now(), life: life,
+		schedule: s, flaw: flaw, began: time.Now(), life: life,
 		services: map[string]*service{}, records: map[manifest.Key]variable{}, processes: make([]*process, s.machines), tally: tally{},
 	}
 	for i, name := range serviceNames {
@@ -118,7 +117,8 @@ func (w *world) supervise(machine int) {
 
 func (p *process) setup() workload.Setup {
 	setup := workload.Setup{
-		Files: p.files, Drivers: p, Store: p, Meter: p, Log: hclog.NewNullLogger(), SyncPeriod: syncPeriod,
+		Files:   fixedFeed(manifest.Read("policies.hcl", strings.NewReader(p.policies())).HPAs),
+		Drivers: p, Store: p, Meter: p, Log: hclog.NewNullLogger(), SyncPeriod: syncPeriod,
 		WallClock: func() (now time.Time) {
 			p.locked(func() { now = time.Now().Add(p.offset) })
 			return now
