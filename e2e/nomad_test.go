@@ -234,8 +234,17 @@ func TestNomadReplicasAreReportedAsTheyAre(t *testing.T) {
 	})
 }
 
+// requireExactMemory skips a Nomad that may add some 60 MiB to each raw_exec task, as 1.6 does.
+func requireExactMemory(t *testing.T) {
+	t.Helper()
+	if lab.NomadIsBefore(t, "1.11.0") {
+		t.Skip("this Nomad may report more memory than a task uses")
+	}
+}
+
 func TestNomadMeasuresMainTasksAndSidecars(t *testing.T) {
 	t.Parallel()
+	requireExactMemory(t)
 	sidecar := newControl(t)
 	sidecar.set(load{mebibytes: 100})
 	j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask+fmt.Sprintf(`task "proxy" {
@@ -315,6 +324,7 @@ func TestTwoNamesForOneNomadGroupAreOneTarget(t *testing.T) {
 // One cluster serves three checks, since each needs one of its own.
 func TestNomadAtItsDefaultsWithACLsAndAnOutage(t *testing.T) {
 	t.Parallel()
+	lab.RequireNomad(t, "1.10.2", "default that turns allocation stats off")
 	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
 	j := runJob(t, nomad, "count = 2\n"+quickUpdate+workloadTask)
 	grant := func(capabilities string) {

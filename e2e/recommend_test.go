@@ -20,6 +20,7 @@ func TestRecommendedRequestsSurviveARestartAndAreAccepted(t *testing.T) {
 	t.Parallel()
 	t.Run("Nomad", func(t *testing.T) {
 		t.Parallel()
+		requireExactMemory(t)
 		j := newJob(t, lab.SharedNomad(t))
 		j.set(knownLoad)
 		const task = `task "app" {
