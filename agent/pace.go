@@ -15,6 +15,8 @@ const (
 	fewPolicies = 32
 	// startGap lets 200 policies a second fetch what they need for a first sync.
 	startGap = 5 * time.Millisecond
+	// Each time that this many more run, their syncs leave less room, and the gap grows by as much again.
+	manyPolicies = 3000
 )
 
 // pace spreads a term's syncs over time.
@@ -25,13 +27,13 @@ type pace struct {
 	lastStart time.Time
 }
 
-// start returns when a new worker is to have its first sync. Those times keep the order of the calls.
+// start counts a new worker, and returns when it is to have its first sync. Those times keep the order of the calls.
 func (p *pace) start() time.Time {
-	now := time.Now()
+	now, before := time.Now(), p.policies.Add(1)-1
 	if rested := now.Add(-fewPolicies * startGap); p.lastStart.Before(rested) {
 		p.lastStart = rested
 	}
-	if p.lastStart = p.lastStart.Add(startGap); p.lastStart.After(now) {
+	if p.lastStart = p.lastStart.Add(startGap * time.Duration(1+before/manyPolicies)); p.lastStart.After(now) {
 		return p.lastStart
 	}
 	return now

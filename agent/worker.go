@@ -122,7 +122,6 @@ func (w *worker) edit(hpa manifest.HPA) {
 }
 
 func (w *worker) run(ctx context.Context, start time.Time) {
-	w.term.pace.policies.Add(1)
 	defer func() {
 		w.detach()
 		w.leaveUsage()

@@ -101,7 +101,7 @@ func (cr crowd) run(t *testing.T, c contestant) {
 	})
 	nomad.API.Close() // its idle connections would count against the limit
 	e := c.start(t, nomad.Address, prometheus)
-	time.Sleep(3*costPeriod + time.Duration(cr.groups)*8*time.Millisecond)
+	time.Sleep(3*costPeriod + time.Duration(cr.groups)*14*time.Millisecond)
 
 	for range *rounds {
 		asked.take()
