@@ -59,7 +59,7 @@ paths:
   /v1/policies/{namespace}/{name}/history:
     parameters: *policy
     get:
-      summary: Its last 360 syncs, oldest first. A steady stretch has only its two ends.
+      summary: Its last 60 to 360 syncs, oldest first. A steady stretch has only its two ends.
       responses:
         "200": {description: The history, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
         "404": {$ref: "#/components/responses/Text"}
