@@ -40,7 +40,9 @@ replicas together, in the metric's unit: cores for cpu. It is shared among the r
 	flags.Var(amounts(workload.Requests), "request", "what a replica requests, such as cpu=500m, for a Utilization target; may be repeated")
 	flags.Var(amounts(workload.Limits), "limit", "the level at which a replica saturates, such as cpu=1; may be repeated")
 	count := flags.Int("replicas", 0, "the count to start at (default: the trace's, or what the first load needs)")
-	flags.Duration("sync-period", 15*time.Second, "the period of a policy that sets none")
+	var defaults config.Config
+	defaults.SetDefaults()
+	flags.Duration("sync-period", defaults.SyncPeriod, "the period of a policy that sets none")
 	page, format := flags.String("html", "", "also write the report, with larger charts, to this `FILE`"), outputFlag(command, asText, asJSON)
 
 	command.RunE = func(command *cobra.Command, _ []string) error {

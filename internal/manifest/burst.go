@@ -71,7 +71,6 @@ func (b Burst) compile(metrics []Metric) *scaler.Burst {
 }
 
 func (v validator) burst(spec Spec) {
-	const path = burstPath
 	if down := spec.Behavior.ScaleDown; down != nil && down.Burst != nil {
 		v.Errorf("spec.behavior.scaleDown.burst", "applies only to %s", v.Key("scaleUp"))
 	}
@@ -80,12 +79,12 @@ func (v validator) burst(spec Spec) {
 		return
 	}
 	if scaler.Select(spec.Behavior.ScaleUp.SelectPolicy) == scaler.SelectDisabled {
-		v.Errorf(path, "would scale up, which %s Disabled forbids: remove one of the two", v.Key("selectPolicy"))
+		v.Errorf(burstPath, "would scale up, which %s Disabled forbids: remove one of the two", v.Key("selectPolicy"))
 	}
-	v.between(path+".thresholdPercent", *cmp.Or(b.ThresholdPercent, new(defaultBurstPercent)), 101, math.MaxInt32)
-	v.between(path+".factor", *cmp.Or(b.Factor, new(defaultBurstFactor)), 2, maxBurstFactor)
-	v.between(path+".settleSeconds", *cmp.Or(b.SettleSeconds, new(0)), 0, MaxPeriodSeconds)
-	v.between(path+".holdSeconds", *cmp.Or(b.HoldSeconds, new(defaultHoldSeconds)), 1, MaxWindowSeconds)
+	v.between(burstPath+".thresholdPercent", *cmp.Or(b.ThresholdPercent, new(defaultBurstPercent)), 101, math.MaxInt32)
+	v.between(burstPath+".factor", *cmp.Or(b.Factor, new(defaultBurstFactor)), 2, maxBurstFactor)
+	v.between(burstPath+".settleSeconds", *cmp.Or(b.SettleSeconds, new(0)), 0, MaxPeriodSeconds)
+	v.between(burstPath+".holdSeconds", *cmp.Or(b.HoldSeconds, new(defaultHoldSeconds)), 1, MaxWindowSeconds)
 
 	metrics := spec.metricsOrDefault()
 	if slices.ContainsFunc(metrics, func(m Metric) bool {
@@ -95,11 +94,11 @@ func (v validator) burst(spec Spec) {
 	}
 	i := b.watched(metrics)
 	if i < 0 {
-		v.Errorf(path+".metric", "must name one of the policy's metrics")
+		v.Errorf(burstPath+".metric", "must name one of the policy's metrics")
 		return
 	}
 	target := metrics[i].Compile().Target
 	if level := cmp.Or(target.Value, scaler.Milli(target.Utilization)*1000); b.Saturation != nil && b.Saturation.Milli() <= level {
-		v.Errorf(path+".saturation", "must be above the metric's target, which is %s, and in the same unit", level)
+		v.Errorf(burstPath+".saturation", "must be above the metric's target, which is %s, and in the same unit", level)
 	}
 }

@@ -64,6 +64,10 @@ func query(ctx context.Context, namespace string) *api.QueryOptions {
 	return (&api.QueryOptions{Namespace: namespace}).WithContext(ctx)
 }
 
+func write(ctx context.Context, namespace string) *api.WriteOptions {
+	return (&api.WriteOptions{Namespace: namespace}).WithContext(ctx)
+}
+
 func statusOf(err error) int {
 	if response, ok := errors.AsType[api.UnexpectedResponseError](err); ok {
 		return response.StatusCode()

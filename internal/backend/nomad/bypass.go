@@ -39,7 +39,7 @@ func (t *Tracker) isSettled(ctx context.Context, spec Spec) bool {
 
 // bypass raises a count by registering the job again, which cancels the open deployment and stops no allocation.
 func (t *Tracker) bypass(ctx context.Context, spec Spec, group string, count int, message string) error {
-	jobs, raw, options := t.backend.client.Jobs(), t.backend.client.Raw(), t.writeOptions(ctx)
+	jobs, raw, options := t.backend.client.Jobs(), t.backend.client.Raw(), write(ctx, t.id.Namespace)
 	latest, _, err := jobs.LatestDeployment(t.id.Name, query(ctx, t.id.Namespace))
 	if err != nil {
 		return err

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/hashicorp/nomad/api"
 )
 
 const (
@@ -52,7 +50,7 @@ func (t *Tracker) Tagging() (on bool, err error) {
 func (t *Tracker) tagReleases(ctx context.Context, h History) error {
 	ctx, cancel := context.WithTimeout(ctx, tagTimeout)
 	defer cancel()
-	jobs, options := t.backend.client.Jobs(), (&api.WriteOptions{Namespace: t.id.Namespace}).WithContext(ctx)
+	jobs, options := t.backend.client.Jobs(), write(ctx, t.id.Namespace)
 	tagged := 0
 	for _, v := range h.Versions {
 		var err error

@@ -70,13 +70,9 @@ func (t *Tracker) scale(ctx context.Context, spec Spec, group string, count int,
 		Target:         map[string]string{"Job": t.id.Name, "Group": group},
 		Message:        message,
 		JobModifyIndex: spec.Index,
-	}, t.writeOptions(ctx))
+	}, write(ctx, t.id.Namespace))
 	if err == nil && settled {
 		t.ownVersion.Store(reply.JobModifyIndex)
 	}
 	return err
-}
-
-func (t *Tracker) writeOptions(ctx context.Context) *api.WriteOptions {
-	return (&api.WriteOptions{Namespace: t.id.Namespace}).WithContext(ctx)
 }

@@ -198,7 +198,7 @@ func (s *Store) indexOf(at string) uint64 {
 func (s *Store) query(ctx context.Context) *api.QueryOptions { return query(ctx, s.namespace) }
 
 func (s *Store) write(ctx context.Context) *api.WriteOptions {
-	return (&api.WriteOptions{Namespace: s.namespace}).WithContext(ctx)
+	return write(ctx, s.namespace)
 }
 
 func (s *Store) explain(err error, capability string) error {
