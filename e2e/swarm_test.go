@@ -331,7 +331,8 @@ func TestASwarmDeployIsWaitedForAndThenRestored(t *testing.T) {
 
 func TestASwarmUpdateThatFailedIsNotResumed(t *testing.T) {
 	t.Parallel()
-	s := deployStack(t, idleStack+"      replicas: 2\n      rollback_config: {monitor: 1s}\n")
+	// With no delay, the swarm may replace the second task before it sees the first one fail.
+	s := deployStack(t, idleStack+"      replicas: 2\n      update_config: {delay: 10m}\n      rollback_config: {monitor: 1s}\n")
 	target := s.target()
 	awaitState(t, target, "running ready, running ready")
 	s.Manager.Run(t, "service", "update", "--detach", "--entrypoint", "missing", s.web)
