@@ -108,8 +108,8 @@ func TestPromQLValueScalesUpAndDown(t *testing.T) {
 const observeOnly = `metric "Resource" "cpu" { average_utilization = 100000 }
   metric "Resource" "memory" { average_utilization = 100000 }`
 
+// It runs alone: a workload that other tests starve of CPU is no longer a known one.
 func TestUsageAgreesWithAKnownWorkload(t *testing.T) {
-	t.Parallel()
 	known := load{millicores: 200, mebibytes: 200}
 	check := func(t *testing.T, a *agent) {
 		t.Helper()
