@@ -97,6 +97,10 @@ func (v validator) burst(spec Spec) {
 		v.Errorf(burstPath+".metric", "must name one of the policy's metrics")
 		return
 	}
+	if b.Metric != "" && b.watched(metrics[i+1:]) >= 0 {
+		v.Errorf(burstPath+".metric", "is the name of several metrics: leave it out, and put the one to watch first")
+		return
+	}
 	target := metrics[i].Compile().Target
 	if level := cmp.Or(target.Value, scaler.Milli(target.Utilization)*1000); b.Saturation != nil && b.Saturation.Milli() <= level {
 		v.Errorf(burstPath+".saturation", "must be above the metric's target, which is %s, and in the same unit", level)
