@@ -55,6 +55,8 @@ func (d driver) checkWrite(request targets.Request, made change) {
 		d.violate(outOfBounds, "%d", to)
 	case from < minReplicas || from > maxReplicas: // as in Kubernetes, the way back into bounds is not held up
 	case request.Version != strconv.Itoa(s.version): // it cannot land
+	case to > from && d.burst != "": // no rate limit applies
+		d.tally["scale-ups that may burst"]++
 	case to > from:
 		d.checkRate(to-from, d.up, made)
 	default:

@@ -29,12 +29,14 @@ type schedule struct {
 	lockLife       time.Duration
 	window, period time.Duration
 	up, down       int
-	faults         []fault
-	actions        []action
+	// burst is the block in the policies' scale_up, if they have one.
+	burst   string
+	faults  []fault
+	actions []action
 }
 
 func (s schedule) String() string {
-	text := fmt.Sprintf("%d machines, a lock life of %s, a window of %s, %d up and %d down in %s", s.machines, s.lockLife, s.window, s.up, s.down, s.period)
+	text := fmt.Sprintf("%d machines, a lock life of %s, a window of %s, %d up and %d down in %s %s", s.machines, s.lockLife, s.window, s.up, s.down, s.period, s.burst)
 	for _, f := range s.faults {
 		text += fmt.Sprintf("\n%s to %s: on machine %d, %s %s (%s)", f.from, f.to, f.machine, f.call, f.mishap, f.delay)
 	}
@@ -125,6 +127,9 @@ func drawSchedule(seed uint64) schedule {
 		s.actions = append(s.actions, drawAction(d, s.machines))
 	}
 	slices.SortStableFunc(s.actions, func(a, b action) int { return cmp.Compare(a.at, b.at) })
+	if d.IntN(5) == 0 {
+		s.burst = oneOf(d, "burst {}", "burst { saturation = 1.5 }")
+	}
 	return s
 }
 
@@ -164,8 +169,9 @@ func (s schedule) policies() (text string) {
   behavior {
     scale_up {
       tolerance = 0
+      %[8]s
       policy "Pods" {
-        value          = %d
+        value          = %[4]d
         period_seconds = %.0[7]f
       }
     }
@@ -179,7 +185,7 @@ func (s schedule) policies() (text string) {
     }
   }
 }
-`, name, minReplicas, maxReplicas, s.up, s.down, s.window.Seconds(), s.period.Seconds())
+`, name, minReplicas, maxReplicas, s.up, s.down, s.window.Seconds(), s.period.Seconds(), s.burst)
 	}
 	return text
 }
