@@ -69,19 +69,12 @@ func TestANomadTokenIsRotatedInItsFile(t *testing.T) {
 	t.Parallel()
 	nomad, dir := lab.OwnNomad(t, lab.NomadOptions{ACLs: true}), lab.Dir(t)
 	j, q := runJob(t, nomad, quickUpdate+workloadTask), newQueue(t, "20")
-	_, err := nomad.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: `namespace "default" { capabilities = ["list-jobs", "read-job", "scale-job"] }`}, nil)
-	lab.Must(t, err)
-	issue := func() *api.ACLToken {
-		token, _, err := nomad.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{"hpad"}}, nil)
-		lab.Must(t, err)
-		return token
-	}
-	first, second := issue(), issue()
+	first, second := nomad.NewToken(t, lab.LeastCapabilities), nomad.NewToken(t, lab.LeastCapabilities)
 	env := []string{"NOMAD_ADDR=" + nomad.Address, "HPAD_NOMAD__TOKEN_FILE=" + lab.Write(t, dir, "token", first.SecretID)}
 	a := startAgent(t, env, j.policy(queueMetric), "--prometheus", q.URL, "--log-level", "debug")
 	a.awaitReady(2)
 
-	_, err = nomad.API.ACLTokens().Delete(first.AccessorID, nil)
+	_, err := nomad.API.ACLTokens().Delete(first.AccessorID, nil)
 	lab.Must(t, err)
 	q.set("30")
 	a.awaitLog("permission denied")

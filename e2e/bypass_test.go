@@ -114,6 +114,21 @@ func TestAScaleUpBypassesOurOwnDeployment(t *testing.T) {
 	a.awaitDeferredAt(j, 4, "4 to 1")
 }
 
+func TestABypassNeedsSubmitJobAndSaysSo(t *testing.T) {
+	t.Parallel()
+	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
+	j, q := newJob(t, nomad), newQueue(t, "20")
+	j.submit(bypassGroup("", "1"))
+	j.endDeployment(1)
+	token := nomad.NewToken(t, lab.LeastCapabilities)
+	a := startAgent(t, append(nomad.Env(), bypassOn, "NOMAD_TOKEN="+token.SecretID), j.policy(queueMetric), "--prometheus", q.URL)
+	awaitEqual(t, "the running replicas", j.running, 2)
+	q.set("30")
+	a.awaitCondition(scaler.FailedUpdateScale, "submit-job", "bypass_deployments")
+	nomad.Allow(t, lab.LeastCapabilities+`, "submit-job"`)
+	awaitEqual(t, "the running replicas", j.running, 3)
+}
+
 func TestNoOtherDeploymentIsBypassed(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/hashicorp/nomad/api"
-
 	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
 )
@@ -146,20 +144,13 @@ func TestATaggedReleaseIsThereToRevertToAfterTwentyScales(t *testing.T) {
 	t.Parallel()
 	lab.RequireNomad(t, "1.9.0", "version tags")
 	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
-	allow := func(more string) {
-		rules := `namespace "default" { capabilities = ["list-jobs", "read-job", "scale-job"` + more + `] }`
-		_, err := nomad.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: rules}, nil)
-		lab.Must(t, err)
-	}
-	allow("")
-	token, _, err := nomad.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{"hpad"}}, nil)
-	lab.Must(t, err)
+	token := nomad.NewToken(t, lab.LeastCapabilities)
 	j := releasedJob(t, nomad, 2)
 	a := startAgent(t, append(nomad.Env(), "NOMAD_TOKEN="+token.SecretID, "HPAD_NOMAD__TAG_RELEASES=1"), j.policy(steadyMemory))
 	a.scaleOften(1)
 	a.awaitOutput("describe", "FailedTagRelease", "the capability submit-job")
 
-	allow(`, "submit-job"`)
+	nomad.Allow(t, lab.LeastCapabilities+`, "submit-job"`)
 	a.scaleOften(19)
 	a.awaitLog("cleared", "FailedTagRelease")
 	equal(t, "warnings", a.linesWith("RollbackAtRisk"), 0)

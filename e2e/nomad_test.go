@@ -82,10 +82,7 @@ func TestNomadRejectsAWriteThatLostARace(t *testing.T) {
 func TestAnOldNomadIsToldOfAtTheStart(t *testing.T) {
 	t.Parallel()
 	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
-	_, err := nomad.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: `namespace "default" { capabilities = ["list-jobs", "read-job", "scale-job"] }`}, nil)
-	lab.Must(t, err)
-	least, _, err := nomad.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{"hpad"}}, nil)
-	lab.Must(t, err)
+	least := nomad.NewToken(t, lab.LeastCapabilities)
 
 	// The least token may not ask for the version.
 	for token, verdict := range map[string]string{nomad.Token: " lacks ", least.SecretID: "older than 1.8"} {
@@ -327,26 +324,20 @@ func TestNomadAtItsDefaultsWithACLsAndAnOutage(t *testing.T) {
 	lab.RequireNomad(t, "1.10.2", "default that turns allocation stats off")
 	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
 	j := runJob(t, nomad, "count = 2\n"+quickUpdate+workloadTask)
-	grant := func(capabilities string) {
-		_, err := nomad.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: `namespace "default" { capabilities = [` + capabilities + `] }`}, nil)
-		lab.Must(t, err)
-	}
-	grant(`"list-jobs"`)
-	token, _, err := nomad.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{"hpad"}}, nil)
-	lab.Must(t, err)
+	token := nomad.NewToken(t, `"list-jobs"`)
 	q := newQueue(t, "0")
 	a := startAgent(t, append(nomad.Env(), "NOMAD_TOKEN="+token.SecretID),
 		j.policy(`metric "Resource" "cpu" { average_utilization = 80 }`+"\n"+queueMetric), "--prometheus", q.URL)
 	a.awaitCondition(scaler.FailedGetScale, "read-job")
 
-	grant(`"list-jobs", "read-job"`)
+	nomad.Allow(t, `"list-jobs", "read-job"`)
 	a.awaitCondition(scaler.ResourceMetric.FailureReason(), "publish_allocation_metrics")
 	a.awaitLog("[WARN]", "publish_allocation_metrics")
 	equal(t, "the count without stats", *a.awaitSyncs(4).DesiredReplicas, 2)
 
 	q.set("30")
 	a.awaitCondition(scaler.FailedUpdateScale, "scale-job")
-	grant(`"list-jobs", "read-job", "scale-job"`)
+	nomad.Allow(t, lab.LeastCapabilities)
 	a.awaitReady(3)
 
 	_ = nomad.Server.Stop(syscall.SIGKILL)

@@ -223,3 +223,22 @@ func (n *Nomad) Run(t testing.TB, args ...string) string {
 	Must(t, err)
 	return out
 }
+
+// LeastCapabilities are all that an agent needs in order to scale.
+const LeastCapabilities = `"list-jobs", "read-job", "scale-job"`
+
+// Allow sets what the tokens of NewToken may do in the default namespace.
+func (n *Nomad) Allow(t testing.TB, capabilities string) {
+	t.Helper()
+	_, err := n.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: `namespace "default" { capabilities = [` + capabilities + `] }`}, nil)
+	Must(t, err)
+}
+
+// NewToken returns one that has the capabilities, until Allow changes them.
+func (n *Nomad) NewToken(t testing.TB, capabilities string) *api.ACLToken {
+	t.Helper()
+	n.Allow(t, capabilities)
+	token, _, err := n.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{"hpad"}}, nil)
+	Must(t, err)
+	return token
+}
