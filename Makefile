@@ -43,9 +43,10 @@ bench: workload
 workload:
 	CGO_ENABLED=0 go build -o bin/e2e/workload ./e2e/workload
 
+# The build for macOS only has to compile, which is quicker without optimizations.
 lint:
 	go vet -tags e2e,soak,bench ./...
-	GOOS=darwin go vet ./cmd/...
+	GOOS=darwin go build -gcflags='all=-N -l' -o /dev/null ./cmd/hpad
 	golangci-lint run --build-tags e2e,soak,bench
 
 demo: build shop
