@@ -373,11 +373,11 @@ func TestAFullDiskIsReportedAndStopsNoScaleUp(t *testing.T) {
 
 	// A file in use has spare pages, which more policies use up.
 	fill()
-	var more string
+	var more strings.Builder
 	for i := range 100 {
-		more += strings.Replace(policy("Process", fmt.Sprint("missing", i), ""), `"web"`, fmt.Sprintf(`"web%d"`, i), 1) + "\n"
+		fmt.Fprintln(&more, strings.Replace(policy("Process", fmt.Sprint("missing", i), ""), `"web"`, fmt.Sprintf(`"web%d"`, i), 1))
 	}
-	lab.Write(t, a.policyDir, "web2.hcl", more)
+	lab.Write(t, a.policyDir, "web2.hcl", more.String())
 	awaitEqual(t, "the report", a.reportsAFullDisk, true)
 	q.set("40")
 	a.awaitReady(4)

@@ -108,9 +108,10 @@ func median(t *testing.T, samples []footprint, of func(footprint) float64, from,
 func startSoak(t *testing.T) *soak {
 	t.Helper()
 	s := &soak{nomad: lab.SharedNomad(t), queue: newQueue(t, "10"), folder: lab.Dir(t), stateDB: filepath.Join(lab.Dir(t), "state.db")}
-	config := fmt.Sprintf("process:\n  stays: {command: [workload, %q]}\n", newControl(t).dir)
+	var config strings.Builder
+	fmt.Fprintf(&config, "process:\n  stays: {command: [workload, %q]}\n", newControl(t).dir)
 	for i := range soakProcesses {
-		config += fmt.Sprintf("  p%d: {command: [sleep, '9999']}\n", i)
+		fmt.Fprintf(&config, "  p%d: {command: [sleep, '9999']}\n", i)
 	}
 	const metrics = queueMetric + `
   metric "Resource" "cpu" { average_value = 100 }
@@ -128,7 +129,7 @@ func startSoak(t *testing.T) *soak {
 	s.staying = len(staying)
 
 	env := slices.Concat(s.nomad.Env(), lab.SharedDocker(t).Env(), []string{"HPAD_NOMAD__DISCOVER=", "HPAD_DOCKER__DISCOVER="})
-	s.agent = startAgentWith(t, env, "-f", s.folder, "-c", lab.Write(t, lab.Dir(t), "hpad.yaml", config),
+	s.agent = startAgentWith(t, env, "-f", s.folder, "-c", lab.Write(t, lab.Dir(t), "hpad.yaml", config.String()),
 		"--prometheus", s.queue.URL, "--state-dir", filepath.Dir(s.stateDB))
 	s.awaitPolicies(t, s.staying, hasCount(1))
 	return s

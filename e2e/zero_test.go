@@ -42,9 +42,9 @@ func (a *agent) awaitCount(count int) {
 
 func TestAWorkloadSleepsAndWakesAcrossARestart(t *testing.T) {
 	t.Parallel()
-	// Each returns the agent, and a way for a person to set the count to 0.
+	// Each returns the agent, and a way for a person to set the count to 0, if there is one.
 	for name, start := range map[string]func(t *testing.T, flags ...string) (*agent, func()){
-		"process": func(t *testing.T, flags ...string) (*agent, func()) {
+		"process": func(t *testing.T, flags ...string) (*agent, func()) { //nolint:unparam // the table fixes its type
 			return startProcessAgent(t, withNoStepUp(policy("Process", "web", sleepyHCL)), flags...), nil
 		},
 		"nomad": func(t *testing.T, flags ...string) (*agent, func()) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -36,11 +37,12 @@ type schedule struct {
 }
 
 func (s schedule) String() string {
-	text := fmt.Sprintf("%d machines, a lock life of %s, a window of %s, %d up and %d down in %s %s", s.machines, s.lockLife, s.window, s.up, s.down, s.period, s.burst)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d machines, a lock life of %s, a window of %s, %d up and %d down in %s %s", s.machines, s.lockLife, s.window, s.up, s.down, s.period, s.burst)
 	for _, f := range s.faults {
-		text += fmt.Sprintf("\n%s to %s: on machine %d, %s %s (%s)", f.from, f.to, f.machine, f.call, f.mishap, f.delay)
+		fmt.Fprintf(&text, "\n%s to %s: on machine %d, %s %s (%s)", f.from, f.to, f.machine, f.call, f.mishap, f.delay)
 	}
-	return text
+	return text.String()
 }
 
 // call is a kind of request that an agent makes.

@@ -17,11 +17,11 @@ func read(content, column string) string {
 	}
 	var rows []string
 	for i, at := range d.Times {
-		row := at.UTC().Format("01-02T15:04")
+		row := []string{at.UTC().Format("01-02T15:04")}
 		for _, series := range d.Series {
-			row += fmt.Sprintf(" %s=%g", series.Name, series.Values[i])
+			row = append(row, fmt.Sprintf("%s=%g", series.Name, series.Values[i]))
 		}
-		rows = append(rows, row)
+		rows = append(rows, strings.Join(row, " "))
 	}
 	return strings.Join(rows, ", ")
 }

@@ -131,9 +131,10 @@ func TestAFaultyPasteIsNamed(t *testing.T) {
 
 // pastLimits has a text past each limit, by the name that it is read under.
 func pastLimits() map[string]struct{ text, want string } {
-	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	var laughs strings.Builder
+	laughs.WriteString("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 12; i++ {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+		fmt.Fprintf(&laughs, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	const deep = "deeper than the limit of 100 levels"
 	return map[string]struct{ text, want string }{
@@ -142,7 +143,7 @@ func pastLimits() map[string]struct{ text, want string } {
 		"flow.yaml":     {strings.Repeat("[", 8<<20), deep},
 		"block.yaml":    {strings.Repeat("- ", 1<<20), deep},
 		"cycle.yaml":    {"a: &a [*a]", deep},
-		"laughs.yaml":   {laughs, "aliases expand past the limit of 100000 values"},
+		"laughs.yaml":   {laughs.String(), "aliases expand past the limit of 100000 values"},
 		"brackets.hcl":  {"a = " + strings.Repeat("[", 2000<<10), deep},
 		"operators.hcl": {"a = " + strings.Repeat("!", 2000<<10), deep},
 		"exponent.yaml": {strings.Replace(clean, "30", "1e-999999999", 1), "out of range"},
