@@ -42,7 +42,9 @@ func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *sca
 // moveBaseline follows the count, except while that is on its way to another or waits to be restored.
 func (w *worker) moveBaseline(a attempt) {
 	baseline, written := &w.progress.Baseline, a.outcome.Result == scaler.Written
-	if (a.decision.Restores && a.seen.Reset.New) || (a.state.Busy != "" && a.state.Disabled == "") {
+	// A rollout that keeps the count up shows that nothing was stopped. A count that fell shows nothing.
+	isKeptUp := a.state.Disabled == "" && a.seen.Count >= baseline.Count
+	if busy := a.state.Busy != ""; (busy && isKeptUp) || (a.decision.Restores && (busy || a.seen.Reset.New)) {
 		baseline.Seen = a.seen.Time
 	}
 	switch {

@@ -125,3 +125,16 @@ func TestReplicasThatStartedDuringARolloutAreNoRestart(t *testing.T) {
 		equal(t, "writes", web.written(), "12")
 	})
 }
+
+func TestAStopIsNoDeployThoughItsEndIsSeenAsWork(t *testing.T) {
+	atTwelve(t, func(t *testing.T, web *fake, _ *disk, restart func() *rig) {
+		restart()
+		pass(time.Second)
+		up := time.Now()
+		web.set(func() { web.count, web.queue, web.busy = 1, 10, "someone is stopping web-12" })
+		pass(15 * time.Second)
+		web.reset(targets.Deploy{RunningSince: up}, "")
+		pass(15 * time.Second)
+		equal(t, "writes", web.written(), "")
+	})
+}
