@@ -15,13 +15,20 @@ import (
 )
 
 const (
-	tick = 20 * time.Millisecond
-	// A replica that has not touched its file for this long gets no share.
-	heartbeatLife = 2 * time.Second
+	// Work comes in slices of about this much CPU time. Waking costs some too, so a light load wakes seldom.
+	slice              = 4 * time.Millisecond
+	minPause, maxPause = 20 * time.Millisecond, 200 * time.Millisecond
 )
 
 // load is in millicores, mebibytes and requests per second.
 type load struct{ cpu, memory, requests int }
+
+func (l load) pause() time.Duration {
+	if l.requests > 0 { // a scrape must find the counter fresh
+		return minPause
+	}
+	return min(max(slice*1000/time.Duration(max(l.cpu, 1)), minPause), maxPause)
+}
 
 func main() {
 	if len(os.Args) != 2 {
@@ -35,35 +42,52 @@ func main() {
 		go func() { log.Fatal(http.ListenAndServe(":"+port, nil)) }()
 	}
 
-	heartbeat := filepath.Join(os.Args[1], rand.Text()+".alive")
+	defer join(os.Args[1]).Close()
 	var share load
 	var held []byte
+	var read time.Time
 	owed, last := cpuTime(), time.Now()
-	for i := 0; ; i++ {
-		if i%10 == 0 {
-			share = readShare(os.Args[1], heartbeat)
-			held = hold(held, share.memory<<20)
-		}
+	for {
 		elapsed := time.Since(last)
 		last = last.Add(elapsed)
 		requests.Add(elapsed.Microseconds() * int64(share.requests) / 1000)
 		// Counting the CPU time that it got, not the time that it spun, keeps it exact on a busy host.
-		owed = max(owed, cpuTime()-tick) + elapsed*time.Duration(share.cpu)/1000
+		// What a starved one owes is capped, so that it follows the load at once when that falls.
+		used := cpuTime()
+		owed = min(max(owed, used-minPause)+elapsed*time.Duration(share.cpu)/1000, used+maxPause)
 		for cpuTime() < owed {
 			continue
 		}
-		time.Sleep(tick)
+		if time.Since(read) >= maxPause {
+			share, read = readShare(os.Args[1]), time.Now()
+			held = hold(held, share.memory<<20)
+		}
+		time.Sleep(share.pause())
 	}
 }
 
-func readShare(folder, heartbeat string) load {
-	check(os.WriteFile(heartbeat, nil, 0o644))
-	beats, err := filepath.Glob(filepath.Join(folder, "*.alive"))
+// join returns a file that is locked for as long as this replica lives, however starved it is.
+func join(folder string) *os.File {
+	file, err := os.Create(filepath.Join(folder, rand.Text()+".replica"))
 	check(err)
-	others := 0
-	for _, beat := range beats {
-		if info, err := os.Stat(beat); err == nil && beat != heartbeat && time.Since(info.ModTime()) < heartbeatLife {
-			others++
+	check(syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+	return file
+}
+
+func isAlive(replica string) bool {
+	file, err := os.Open(replica)
+	check(err)
+	defer file.Close()
+	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+}
+
+func readShare(folder string) load {
+	replicas, err := filepath.Glob(filepath.Join(folder, "*.replica"))
+	check(err)
+	alive := 0
+	for _, replica := range replicas {
+		if isAlive(replica) {
+			alive++
 		}
 	}
 	text, err := os.ReadFile(filepath.Join(folder, "load"))
@@ -71,7 +95,7 @@ func readShare(folder, heartbeat string) load {
 	var total load
 	_, err = fmt.Sscan(string(text), &total.cpu, &total.memory, &total.requests)
 	check(err)
-	return load{total.cpu / (others + 1), total.memory / (others + 1), total.requests / (others + 1)}
+	return load{total.cpu / alive, total.memory / alive, total.requests / alive}
 }
 
 // hold maps memory itself, since the runtime would give it back only slowly.
