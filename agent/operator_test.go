@@ -203,3 +203,21 @@ func TestAFileTakesItsNameBackFromAnEmbeddedPolicy(t *testing.T) {
 		equal(t, "the embedded one", strings.HasPrefix(all[1].HPA.Key().Name, "web-") && all[1].Decision != nil, true)
 	})
 }
+
+func TestTheBoundsShownAreThoseOfAnOpenSchedule(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		r := start(t, fakes{"web": web}, policy("web", "web", `schedule "launch" {
+  time_zone    = "UTC"
+  start        = "0 1 * * *"
+  end          = "0 2 * * *"
+  min_replicas = 25
+  max_replicas = 40
+}`))
+		pass(30 * time.Minute) // the fake clock starts at midnight
+		for _, want := range []string{"1 to 20", "25 to 40", "1 to 20"} {
+			summary := r.first().Object().Summary()
+			equal(t, "the bounds", fmt.Sprint(summary.MinReplicas, " to ", summary.MaxReplicas), want)
+			pass(time.Hour)
+		}
+	})
+}

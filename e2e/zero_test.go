@@ -96,7 +96,7 @@ func TestAScheduleThatIsOpenAtTheStartSetsTheBounds(t *testing.T) {
 }
 max_replicas`, now.Add(-time.Hour).Format("4 15 * * *"), end.Format("4 15 * * *")))
 	a.awaitReady(3)
-	a.awaitOutput("describe", `the schedule "rush" allows no fewer than 3`, `next, the schedule "rush" closes on `+end.Format("Mon 2 Jan 2006 15:04"))
+	a.awaitOutput("describe", "3, of 3 to ", `the schedule "rush" allows no fewer than 3`, `next, the schedule "rush" closes on `+end.Format("Mon 2 Jan 2006 15:04"))
 }
 
 func TestEmptyIsZeroAndAnOutageIsTheFallbacks(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 type Decision struct {
 	// Desired differs from Current when the caller should write it.
 	Current, Desired int
+	// MinReplicas and MaxReplicas are the policy's, or those that its open schedules put in their place.
+	MinReplicas, MaxReplicas int
 	// Recommended is the largest proposal, before windows and limits. It is nil if there was none to act on.
 	Recommended *int
 	// Proposals has one entry for each metric, unless scaling is disabled.

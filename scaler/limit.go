@@ -31,6 +31,7 @@ func (d *Decision) edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
 	floor = edge{count: policy.MinReplicas, reason: TooFewReplicas, origin: "minReplicas"}
 	ceiling = edge{count: policy.MaxReplicas, reason: TooManyReplicas, origin: "maxReplicas"}
 	floor, ceiling = d.schedule(policy.Schedules, floor, ceiling)
+	d.MinReplicas, d.MaxReplicas = floor.count, ceiling.count
 	if backend == nil {
 		return floor, ceiling
 	}

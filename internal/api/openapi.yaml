@@ -138,6 +138,8 @@ components:
                 target: {type: object, properties: {kind: *text, namespace: *text, name: *text}}
                 pause: {$ref: "#/components/schemas/Pause"}
                 lastSyncTime: *time
+                minReplicas: *count
+                maxReplicas: *count
                 wantedReplicas: *count
                 decision: {type: array, items: *text}
                 leftOut: {type: array, items: {type: object, properties: {metric: *text, replica: *text, reason: *text}}}

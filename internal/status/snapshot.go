@@ -38,6 +38,14 @@ type Snapshot struct {
 	Count *int
 }
 
+// Bounds returns those of the last sync, which an open schedule may have set.
+func (s *Snapshot) Bounds() (minReplicas, maxReplicas int) {
+	if s.Decision != nil {
+		return s.Decision.MinReplicas, s.Decision.MaxReplicas
+	}
+	return *s.HPA.Spec.MinReplicas, s.HPA.Spec.MaxReplicas
+}
+
 // The reasons of a Problem.
 const (
 	FailedReload    = "FailedReload"

@@ -43,7 +43,7 @@ func (o Object) Summary() Summary {
 	key := o.Metadata.Key()
 	summary := Summary{
 		Namespace: key.Namespace, Name: key.Name, Reference: o.Spec.ScaleTargetRef.String(),
-		MinReplicas: *o.Spec.MinReplicas, MaxReplicas: o.Spec.MaxReplicas, Replicas: o.Status.CurrentReplicas,
+		MinReplicas: o.Status.Hpad.MinReplicas, MaxReplicas: o.Status.Hpad.MaxReplicas, Replicas: o.Status.CurrentReplicas,
 		Pause: o.Status.Hpad.Pause, Since: o.Metadata.CreationTimestamp,
 	}
 	for i, spec := range o.Spec.Metrics {

@@ -30,8 +30,8 @@ var (
 	currentReplicas = perPolicy("current_replicas", "The count that the target is set to.")
 	wantedReplicas  = perPolicy("wanted_replicas", "The count that the metrics ask for, before windows, limits and bounds.")
 	desiredReplicas = perPolicy("desired_replicas", "The count that the last sync decided on.")
-	minReplicas     = perPolicy("min_replicas", "The policy's minReplicas.")
-	maxReplicas     = perPolicy("max_replicas", "The policy's maxReplicas.")
+	minReplicas     = perPolicy("min_replicas", "The policy's minReplicas, or that of its open schedules.")
+	maxReplicas     = perPolicy("max_replicas", "The policy's maxReplicas, or that of its open schedules.")
 	metricValue     = perPolicy("metric_value", "A metric's value. It is absent while the metric has no data.", "index", "metric", "unit")
 	metricTarget    = perPolicy("metric_target", "The level that a metric is kept at.", "index", "metric", "unit")
 	condition       = perPolicy("condition", "1 if a condition is true and 0 if it is false, under its present reason.", "condition", "reason")
@@ -100,7 +100,8 @@ func (g gauges) policy(s *status.Snapshot) {
 	send := func(desc *prometheus.Desc, value float64, labels ...string) {
 		g.send(desc, value, append([]string{key.Namespace, key.Name}, labels...)...)
 	}
-	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, minReplicas: s.HPA.Spec.MinReplicas, maxReplicas: &s.HPA.Spec.MaxReplicas}
+	least, most := s.Bounds()
+	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, minReplicas: &least, maxReplicas: &most}
 	if s.Decision != nil {
 		counts[wantedReplicas], counts[desiredReplicas] = s.Decision.Recommended, &s.Decision.Desired
 	}
