@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,7 +51,6 @@ type queries struct {
 func (q *queries) watch(r *http.Request) {
 	now := time.Now()
 	body, _ := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
 	form, _ := url.ParseQuery(string(body))
 	query := form.Get("query")
 	if strings.Contains(query, "hang") {

@@ -9,8 +9,6 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -224,22 +222,6 @@ func newQueue(t *testing.T, length string) *queue {
 
 // set takes the gauge's text, and "" to make the series vanish.
 func (q *queue) set(length string) { q.length.Store(&length) }
-
-// behindProxy returns an address at which each request passes before, on its way to the server.
-func behindProxy(t *testing.T, address string, before func(*http.Request)) string {
-	t.Helper()
-	upstream, err := url.Parse(address)
-	lab.Must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(upstream)
-	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 1000}
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		before(r)
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
 
 // warnings collects what a driver reports in the background.
 type warnings chan string

@@ -3,14 +3,12 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
 	"regexp"
 	"strings"
@@ -52,12 +50,11 @@ func newSnare(t *testing.T, server string, mode snareMode, pattern string) *snar
 	s.upstream = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}}
-	proxy := httptest.NewServer(&httputil.ReverseProxy{
+	proxy := serveProxy(t, &httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", r.In.Host },
 		Transport:    s,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	})
-	t.Cleanup(proxy.Close)
+	}, func(*http.Request) {})
 	s.address = proxy.Listener.Addr().String()
 	return s
 }
@@ -69,13 +66,6 @@ func (s *snare) RoundTrip(request *http.Request) (*http.Response, error) {
 	// The call must outlive its sender.
 	request = request.Clone(s.t.Context())
 	request.Header.Del("Accept-Encoding") // so that a refusal can be read
-	if request.Body != nil {
-		body, err := io.ReadAll(request.Body)
-		if err != nil {
-			return nil, err
-		}
-		request.Body = io.NopCloser(bytes.NewReader(body))
-	}
 	if s.mode == holdReply {
 		if err := s.send(request); err != nil {
 			s.t.Errorf("the held call: %v", err)
