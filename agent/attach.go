@@ -27,6 +27,7 @@ func (w *worker) observe(ctx context.Context) (targets.State, error) {
 			return targets.State{}, err
 		}
 	}
+	w.supervise(ctx)
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	observed, err := w.open.Target.Observe(ctx)

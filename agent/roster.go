@@ -64,9 +64,13 @@ func newRoster(setup workload.Setup) *roster {
 // apply starts, edits and stops policies to match a listing.
 func (r *roster) apply(f *feed, listing workload.Listing) {
 	defer func() { f.heard = true }()
-	if f.err = listing.Err; f.err != nil {
-		f.journal.raise(finding{topic: "feed", level: hclog.Warn, summary: "cannot look for policies", reason: status.FailedDiscovery,
-			detail: f.err.Error(), fields: []any{"backend", f.Name()}})
+	var findings []finding
+	if f.err = cmp.Or(listing.Err, listing.Hidden); f.err != nil {
+		findings = []finding{{topic: "feed", level: hclog.Warn, summary: "cannot look for policies", reason: status.FailedDiscovery,
+			detail: f.err.Error(), fields: []any{"backend", f.Name()}}}
+	}
+	if listing.Err != nil {
+		f.journal.raise(findings[0])
 		return
 	}
 
@@ -88,7 +92,6 @@ func (r *roster) apply(f *feed, listing workload.Listing) {
 		}
 	}
 
-	var findings []finding
 	for i, l := range f.entries {
 		if hpa := listing.Entries[i].HPA; hpa != nil && l.HPA != nil {
 			l.edit(*hpa)

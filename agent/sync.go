@@ -18,8 +18,8 @@ const (
 	writeTimeout = 5 * time.Minute
 	// After a conflict the sync starts over, up to this many times in all.
 	maxAttempts = 3
-	// longestSync is the deadlines of resolving, observing and reading, and some to spare. A write adds its own.
-	longestSync = 3*readTimeout + 30*time.Second
+	// longestSync is the deadlines of resolving, supervising, observing, maintaining and reading, and some to spare. A write adds its own.
+	longestSync = 5*readTimeout + 10*time.Second
 )
 
 // attempt is one pass from observation to outcome.
@@ -64,7 +64,11 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 	if a.state, err = w.observe(ctx); err != nil {
 		return a, err
 	}
-	a.seen = scaler.Observation{Count: a.state.Count, Replicas: a.state.Replicas, Bounds: a.state.Bounds, Disabled: a.state.Disabled}
+	w.maintain(ctx)
+	a.seen = scaler.Observation{
+		Count: a.state.Count, Replicas: a.state.Replicas, Bounds: a.state.Bounds, Disabled: a.state.Disabled,
+		Zero: a.state.Zero, Period: w.period,
+	}
 	a.seen.Readings, a.readErrors = w.read(ctx, a.state.Replicas)
 	if err := ctx.Err(); err != nil {
 		return a, err

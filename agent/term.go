@@ -144,6 +144,7 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 		a.setup.Log.Info("leading", "records", len(stored.Records))
 	}
 
+	a.remindFeeds(stored.Records)
 	t.pace.epoch = time.Now()
 	announce(t)
 	<-t.life.Done()
@@ -160,6 +161,19 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 		t.keeper.flush(flushing)
 	}
 	return nil
+}
+
+// remindFeeds lets a feed notice that the agent has lost the right to see a workload while it was not running.
+func (a *Agent) remindFeeds(records []state.Record) {
+	var known []workload.ID
+	for _, record := range records {
+		known = append(known, workload.ID(record.Target))
+	}
+	for _, feed := range a.setup.Feeds {
+		if reminded, ok := feed.(workload.RemindedFeed); ok {
+			reminded.Remind(known)
+		}
+	}
 }
 
 // load tries until it has the records, or ctx ends: a leader without them would repeat steps and ignore pauses.

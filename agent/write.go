@@ -16,11 +16,8 @@ func (w *worker) write(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	if reason := w.withheld(ctx, a); reason != "" {
 		return scaler.Outcome{Result: scaler.Withheld, Message: reason}, nil
 	}
-	if a.state.Busy != "" && (!a.state.MayGrow || a.decision.Desired < a.decision.Current) {
-		return scaler.Outcome{Result: scaler.Deferred, Message: a.state.Busy}, nil
-	}
-	if unsafe := a.state.Unsafe; unsafe != nil && a.lowersByItself() && unsafe.Min <= a.decision.Desired && a.decision.Desired <= unsafe.Max {
-		return scaler.Outcome{Result: scaler.Deferred, Message: unsafe.Why}, nil
+	if reason := a.deferral(); reason != "" {
+		return scaler.Outcome{Result: scaler.Deferred, Message: reason}, nil
 	}
 
 	earlier := w.progress.Intents
@@ -48,39 +45,6 @@ func (w *worker) write(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 		w.progress.Intents = earlier
 	}
 	return outcome, err
-}
-
-// withheld says why the agent itself must not send a write, and "" if it may.
-func (w *worker) withheld(ctx context.Context, a *attempt) string {
-	switch lease := w.term.checkLease(); {
-	case w.setup.DryRun:
-		return "this is a dry run"
-	case ctx.Err() != nil:
-		return errNotKept.Error()
-	case lease != nil:
-		return lease.Error()
-	case w.checkOwnership() != nil:
-		return "another policy has just taken the target"
-	case w.pause.Load() != a.pause:
-		return "a pause has just begun or ended"
-	case a.lowersByItself() && !w.term.damaged.IsZero() && time.Since(w.term.damaged) < longestPeriodDown(w.policy):
-		return fmt.Sprintf("the record of recent scale-downs was lost, so none is made in the first %s", longestPeriodDown(w.policy))
-	}
-	return ""
-}
-
-// lowersByItself is false for a count that an operator asked for.
-func (a attempt) lowersByItself() bool {
-	return a.decision.Desired < a.decision.Current && a.pause == nil
-}
-
-func longestPeriodDown(policy scaler.Policy) (longest time.Duration) {
-	if policy.Behavior != nil {
-		for _, limit := range policy.Behavior.Down.Limits {
-			longest = max(longest, limit.Period)
-		}
-	}
-	return longest
 }
 
 func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) {

@@ -72,7 +72,8 @@ func startAgentWith(t *testing.T, env []string, flags ...string) *agent {
 	address := fmt.Sprintf("127.0.0.1:%d", lab.Port())
 	args := append([]string{"hpad", "agent", "--listen", address, "--sync-period", "1s"}, flags...)
 	// The servers are shared, so an agent looks for policies only where its test says.
-	env = append([]string{"HPAD_NOMAD__DISCOVER=false", "HPAD_DOCKER__DISCOVER=false"}, env...)
+	// It also has a default state folder of its own, unless its test shares one.
+	env = append([]string{"HPAD_NOMAD__DISCOVER=false", "HPAD_DOCKER__DISCOVER=false", "XDG_STATE_HOME=" + lab.Dir(t)}, env...)
 	a := &agent{lab.Start(t, env, args...), t, api.Client{Address: address}}
 	t.Cleanup(func() {
 		if err := a.Stop(syscall.SIGTERM); err != nil {

@@ -29,7 +29,22 @@ type Observation struct {
 	Landed *Write
 	// Reset overrules the algorithm, but no bound and no pause.
 	Reset *Reset
+	// Zero says what set a Count of 0, where the backend shows that no person did.
+	Zero ZeroOrigin
+	// Period is how long one sync's readings stand for. If it is set, the rest of the time
+	// between two recommendations had no data, and counts towards no scale-down.
+	Period time.Duration
 }
+
+// ZeroOrigin is what set a count of 0. It is empty if a person may have, and the count then stays.
+type ZeroOrigin string
+
+const (
+	// ZeroByAutoscaler is a scale of hpad's own, which the backend remembers even if the history does not.
+	ZeroByAutoscaler ZeroOrigin = "autoscaler"
+	// ZeroByDeploy is the count in the workload's file. Only a policy whose minimum is 0 ends it.
+	ZeroByDeploy ZeroOrigin = "deploy"
+)
 
 // Bounds is a range of counts.
 type Bounds struct {
@@ -95,6 +110,16 @@ type Reading struct {
 	Error string
 	// Empty is set beside Error if the source answered, and had nothing that matched.
 	Empty bool
+
+	// The fields below are optional facts that Kubernetes does not know.
+
+	// Doubt says why the true value may be higher. The reading can then raise a count, and cannot lower one.
+	Doubt string
+	// Age is that of the oldest sample behind the reading, and nil if the source cannot tell.
+	// A scale-down window has to pass in the samples' own time, so one that stalls cannot fill it.
+	Age *time.Duration
+	// Warning is for the operator, such as a name that looks mistyped. It changes no decision.
+	Warning string
 }
 
 // Sample is one replica's value.

@@ -13,10 +13,25 @@ import (
 // Target is one workload whose count can be set. It reports facts and judges none of them.
 // Its methods are called one at a time, and return soon after their context ends.
 type Target interface {
-	// Observe returns the workload's state, at least as fresh as the last call to Scale.
+	// Observe returns the workload's state, at least as fresh as the last call to Scale. It changes nothing.
 	Observe(ctx context.Context) (State, error)
 	// Scale sets the count, if the workload is still at the given version.
 	Scale(ctx context.Context, request Request) (Result, error)
+}
+
+// Maintainer is a target that has changes to make beside the count, such as tidying up after a crash.
+type Maintainer interface {
+	// Maintain takes one short step, on the state that Observe has just returned. The agent skips it in a dry run,
+	// during a pause and without the lease. A failure is a note of the next observation.
+	Maintain(ctx context.Context)
+}
+
+// Supervisor is a target that keeps its present count in service itself, where another backend would do that
+// with no help: it starts the replicas of that count, or tells a proxy where they are.
+type Supervisor interface {
+	// Supervise comes before each Observe. The agent skips it in a dry run and without the lease. It goes on during
+	// a pause, which must not take a service down, so it may neither change the count nor stop a replica.
+	Supervise(ctx context.Context)
 }
 
 // State is a workload at one moment.
@@ -34,12 +49,14 @@ type State struct {
 	Disabled string
 	// Busy says why the workload cannot be scaled just now.
 	Busy string
-	// MayGrow is set beside Busy if a higher count can be written all the same.
-	MayGrow bool
+	// MayGrow and MayShrink are set beside Busy if a higher or a lower count can be written all the same.
+	MayGrow, MayShrink bool
 	// Unsafe is the lower counts that would do harm just now. A scale-down to one of them is deferred.
 	Unsafe *Unsafe
 	// Deploy is set while Count is what a deploy took from the workload's file, unless that deploy failed.
 	Deploy *Deploy
+	// Zero says what set a Count of 0, where the backend shows that no person did.
+	Zero scaler.ZeroOrigin
 	// Pool names the machines that the replicas are placed on, where the backend has a scheduler.
 	Pool string
 	// Shortage is set while the pool has no room for some replicas.

@@ -14,7 +14,6 @@ import (
 	"hpad/internal/adapter"
 	"hpad/internal/api"
 	"hpad/internal/config"
-	"hpad/internal/dashboard"
 	"hpad/internal/manifest"
 	"hpad/internal/notify"
 	"hpad/internal/reload"
@@ -67,11 +66,11 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	defer memory.close()
 	running := agent.New(setup)
 
-	routes := api.Server{Agent: running, Leader: memory.leader(settings.TLS), Token: settings.Secret(), Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
+	routes := api.Server{Agent: running, Leader: memory.leader(settings.TLS), Telemetry: meter.Handler(running)}
 	if rules != nil {
 		routes.Offers = drivers.servers.offers
 	}
-	server, err := settings.Access.Listen(settings.Listen, routes.Handler(), log)
+	server, err := serve(settings, routes, log)
 	if err != nil {
 		return err
 	}

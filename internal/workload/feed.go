@@ -14,11 +14,20 @@ type Feed interface {
 	Run(ctx context.Context, publish func(Listing))
 }
 
+// RemindedFeed is a feed whose backend hides what the agent may not see, instead of refusing to list it.
+type RemindedFeed interface {
+	// Remind gives it the targets in the stored state, of every kind, so that it can check that it still sees where
+	// they were. It may be called at any time, and does not block.
+	Remind(targets []ID)
+}
+
 // Listing is all that a feed sees.
 type Listing struct {
 	// Err is set if the backend could not be asked. The rest is empty then, and the last listing stands.
 	Err     error
 	Entries []Entry
+	// Hidden is set if a part of the backend could not be seen. Entries then has that part's policies as they last were.
+	Hidden error
 	// Notes say where the feed could not look.
 	Notes []string
 }

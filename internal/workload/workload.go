@@ -44,7 +44,7 @@ type Drivers interface {
 
 // Listener hears what happens to a workload.
 type Listener interface {
-	// Departing returns once it has tried to store all of the target's departures. Only Observe and Scale may call it.
+	// Departing returns once it has tried to store all of the target's departures. Only Maintain and Scale may call it.
 	Departing(ctx context.Context, departures []state.Departure)
 	// Wake says that a target which was busy may no longer be. It never blocks, nor does Warn.
 	Wake()

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"hpad/scaler"
+	"hpad/targets"
+)
+
+// forbidden says why the worker may change nothing at all just now, and "" if it may. Every write asks it first.
+func (w *worker) forbidden(ctx context.Context) string {
+	switch lease := w.term.checkLease(); {
+	case w.setup.DryRun:
+		return "this is a dry run"
+	case ctx.Err() != nil:
+		return errNotKept.Error()
+	case lease != nil:
+		return lease.Error()
+	case w.checkOwnership() != nil:
+		return "another policy has just taken the target"
+	}
+	return ""
+}
+
+// withheld says why the agent itself must not send a scale, and "" if it may.
+func (w *worker) withheld(ctx context.Context, a *attempt) string {
+	switch forbidden := w.forbidden(ctx); {
+	case forbidden != "":
+		return forbidden
+	case w.pause.Load() != a.pause:
+		return "a pause has just begun or ended"
+	case a.lowersByItself() && !w.term.damaged.IsZero() && time.Since(w.term.damaged) < longestPeriodDown(w.policy):
+		return fmt.Sprintf("the record of recent scale-downs was lost, so none is made in the first %s", longestPeriodDown(w.policy))
+	}
+	return ""
+}
+
+// deferral says why the target cannot take the scale just now, and "" if it can.
+// That holds for a pause's count too: an operator who asks for one replica means one that works.
+func (a attempt) deferral() string {
+	desired, unsafe := a.decision.Desired, a.state.Unsafe
+	shrinks := desired < a.decision.Current
+	getsPast := (shrinks && a.state.MayShrink) || (!shrinks && a.state.MayGrow)
+	switch {
+	case a.state.Busy != "" && !getsPast:
+		return a.state.Busy
+	case shrinks && unsafe != nil && unsafe.Min <= desired && desired <= unsafe.Max:
+		return unsafe.Why
+	}
+	return ""
+}
+
+// lowersByItself is false for a count that an operator asked for.
+func (a attempt) lowersByItself() bool {
+	return a.decision.Desired < a.decision.Current && a.pause == nil
+}
+
+func longestPeriodDown(policy scaler.Policy) (longest time.Duration) {
+	if policy.Behavior != nil {
+		for _, limit := range policy.Behavior.Down.Limits {
+			longest = max(longest, limit.Period)
+		}
+	}
+	return longest
+}
+
+// supervise lets the target keep its present count in service.
+func (w *worker) supervise(ctx context.Context) {
+	if target, ok := w.open.Target.(targets.Supervisor); ok && w.forbidden(ctx) == "" {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		target.Supervise(ctx)
+	}
+}
+
+// maintain lets the target take one step of its upkeep.
+func (w *worker) maintain(ctx context.Context) {
+	if target, ok := w.open.Target.(targets.Maintainer); ok && w.forbidden(ctx) == "" && w.currentPause() == nil {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		target.Maintain(ctx)
+	}
+}

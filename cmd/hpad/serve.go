@@ -1,0 +1,17 @@
+package main
+
+import (
+	"net/http"
+
+	"github.com/hashicorp/go-hclog"
+
+	"hpad/internal/api"
+	"hpad/internal/config"
+	"hpad/internal/dashboard"
+)
+
+// serve answers the API and the dashboard in the background, to those whom the settings let in.
+func serve(settings config.Config, routes api.Server, log hclog.Logger) (*http.Server, error) {
+	routes.Token, routes.Dashboard = settings.Secret(), dashboard.Handler()
+	return settings.Access.Listen(settings.Listen, routes.Handler(), log)
+}
