@@ -14,6 +14,7 @@ import (
 	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
+	"hpad/targets"
 )
 
 // gapPatience covers the time that Prometheus takes to find and scrape a new replica.
@@ -31,6 +32,9 @@ func (w *worker) findings(a attempt) []finding {
 	}
 	for i, proposal := range a.decision.Proposals {
 		all = append(all, w.metricFindings(i, proposal, a)...)
+	}
+	for i, note := range w.metricWarnings(a) {
+		all = append(all, finding{topic: "warning " + strconv.Itoa(i), level: hclog.Warn, summary: "check this metric", reason: checkMetric, detail: note.Message, event: note.Message})
 	}
 	if a.state.Shortage != nil {
 		all = append(all, finding{topic: "room", level: hclog.Warn, summary: "no room", reason: noRoom, detail: describeShortage(a.state), event: describeShortage(a.state)})
@@ -82,6 +86,16 @@ func (w *worker) metricFindings(i int, proposal scaler.Proposal, a attempt) []fi
 		}
 	}
 	return nil
+}
+
+// metricWarnings are those of the sources, such as a name that looks mistyped.
+func (w *worker) metricWarnings(a attempt) (notes []targets.Note) {
+	for i, reading := range a.seen.Readings {
+		if reading.Warning != "" {
+			notes = append(notes, targets.Note{Reason: string(checkMetric), Warning: true, Message: fmt.Sprintf("%s: %s", w.policy.Metrics[i], reading.Warning)})
+		}
+	}
+	return notes
 }
 
 func writeFindings(a attempt) []finding {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -24,6 +25,8 @@ const (
 	// These two are those of CountKept.
 	restorePending scaler.Reason = "RestorePending"
 	repeatedResets scaler.Reason = "RepeatedResets"
+	// checkMetric is that of a note with a source's warning.
+	checkMetric scaler.Reason = "CheckMetric"
 )
 
 // eventReasons has those of Kubernetes' events that differ from the condition's.
@@ -61,7 +64,7 @@ func (w *worker) report(a attempt) {
 	}
 	w.publish(status.Snapshot{
 		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count,
-		Notes: a.state.Notes, Pool: a.state.Pool, Shortage: a.state.Shortage,
+		Notes: slices.Concat(a.state.Notes, w.metricWarnings(a)), Pool: a.state.Pool, Shortage: a.state.Shortage,
 	}, a.outcome)
 }
 

@@ -134,7 +134,10 @@ func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.
 		request := request
 		request.Metric = w.policy.Metrics[i]
 		if readings[i], errs[i] = w.open.Sources[i].Read(ctx, request); errs[i] != nil {
-			readings[i] = scaler.Reading{Error: errs[i].Error(), Empty: errors.Is(errs[i], sources.ErrEmpty)}
+			readings[i] = scaler.Reading{Error: errs[i].Error(), Empty: errors.Is(errs[i], sources.ErrEmpty), Warning: readings[i].Warning}
+		}
+		if age := readings[i].Age; age != nil {
+			readings[i].Age = new(age.Round(time.Millisecond)) // as a trace has it, so that a replay decides the same
 		}
 	}
 	var reads sync.WaitGroup

@@ -28,15 +28,25 @@ func (Activation) floor(current int, zero edge) edge {
 func (a Activation) work(proposals []Proposal) (busy *Proposal, known bool) {
 	known = true
 	for i, p := range proposals {
-		switch {
-		case p.Metric.Type.PerReplica():
-		case p.Error != "":
+		if p.Metric.Type.PerReplica() {
+			continue
+		}
+		if p.Error != "" || p.doubted {
 			known = false
-		case busy == nil && p.whole > a.Value && cmp.Or(a.Metric, p.Metric.Name) == p.Metric.Name:
+		}
+		if p.Error == "" && busy == nil && p.whole > a.Value && cmp.Or(a.Metric, p.Metric.Name) == p.Metric.Name {
 			busy = &proposals[i]
 		}
 	}
 	return busy, known
+}
+
+// idleSince returns when the idle time began, moved on by any time since that had no data. It is zero to begin again.
+func (m memory) idleSince(seen Observation) time.Time {
+	if seen.Resumed {
+		return time.Time{}
+	}
+	return m.IdleSince.Add(gapSince(m.IdleSeen, seen.Time, seen.Period))
 }
 
 func (d *Decision) activate(a Activation, idleSince time.Time) {
@@ -51,14 +61,14 @@ func (d *Decision) activate(a Activation, idleSince time.Time) {
 		d.Desired = 0
 		d.explain("the workload sleeps until a metric is above the activation value of %s", a.Value)
 	case busy == nil && known:
-		d.memory.IdleSince = cmp.Or(idleSince, d.now)
+		d.memory.IdleSince, d.memory.IdleSeen = cmp.Or(idleSince, d.now), d.now
 		d.sleep(a)
 	}
 }
 
 // sleep takes the last replica of a workload that has been idle for long enough. That time is its window.
 func (d *Decision) sleep(a Activation) {
-	due := d.memory.IdleSince.Add(a.Idle).In(d.now.Location())
+	due := d.memory.IdleSince.Add(a.Idle + d.lag).In(d.now.Location())
 	switch down := d.downLimit(); {
 	case d.now.Before(due):
 		d.explain("the workload is idle, and its last replica can go at %s", due.Format(time.TimeOnly))

@@ -25,7 +25,9 @@ type Decision struct {
 	// Hurry asks for the next sync within [BurstPeriod].
 	Hurry bool
 
-	now      time.Time
+	now time.Time
+	// lag is how far the readings' samples are behind now.
+	lag      time.Duration
 	behavior *Behavior
 	memory   memory
 	// exempt is set if the write uses up no rate limit.
@@ -43,6 +45,7 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		Current:  seen.Count,
 		Desired:  seen.Count,
 		now:      seen.Time,
+		lag:      lagOf(seen.Readings),
 		behavior: policy.Behavior,
 		memory:   history.memory.shifted(seen.ClockStep),
 	}
@@ -56,19 +59,20 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	}
 	if len(d.memory.Recommendations) == 0 || seen.Resumed {
 		// So a new or resumed policy waits out a full window before it scales down.
-		d.memory.recommend(d.Current, d.now, d.longestWindow())
+		d.remember(d.Current)
 	}
 
 	if d.Current > 0 && policy.Activation != nil {
 		// Kubernetes clears this only with a write, and so would wake a workload that a person raised and set to 0 again.
 		d.memory.ScaledToZero = false
 	}
-	// Each of these lasts only for as long as its rule renews it.
-	idleSince, noDataSince, burst := d.memory.IdleSince, d.memory.NoDataSince, d.memory.Burst
-	d.memory.IdleSince, d.memory.NoDataSince, d.memory.Burst = time.Time{}, time.Time{}, burstMemory{}
-	if seen.Resumed {
-		idleSince = time.Time{}
+	if d.Current == 0 && (seen.Zero == ZeroByAutoscaler || (seen.Zero == ZeroByDeploy && policy.MinReplicas == 0)) {
+		d.memory.ScaledToZero = true
 	}
+	// Each of these lasts only for as long as its rule renews it.
+	idleSince, noDataSince, burst := d.memory.idleSince(seen), d.memory.NoDataSince, d.memory.Burst
+	d.memory.IdleSince, d.memory.IdleSeen = time.Time{}, time.Time{}
+	d.memory.NoDataSince, d.memory.Burst = time.Time{}, burstMemory{}
 
 	floor, ceiling := d.edges(policy, seen.Bounds)
 	switch {
@@ -116,6 +120,7 @@ func (d *Decision) follow(policy Policy, seen Observation, floor, ceiling edge) 
 		return
 	}
 	d.Recommended = &recommended
+	d.skipGap(seen.Period)
 	stabilized := d.stabilize(recommended)
 	if seen.Resumed && stabilized != recommended {
 		d.explain("the window began just now, since hpad was not watching before")

@@ -24,6 +24,7 @@ type memory struct {
 	Resets []time.Time `json:"resets,omitempty"`
 	// IdleSince is for an activation, and NoDataSince for a fallback. Each is zero while that is not so.
 	IdleSince   time.Time   `json:"idleSince,omitzero"`
+	IdleSeen    time.Time   `json:"idleSeen,omitzero"`
 	NoDataSince time.Time   `json:"noDataSince,omitzero"`
 	Burst       burstMemory `json:"burst,omitzero"`
 	// ScaledToZero tells our own zero, which metrics may end, from one that a person set.
@@ -35,6 +36,13 @@ type memory struct {
 type run struct {
 	Count int       `json:"count"`
 	Last  time.Time `json:"last"`
+	// Blind is how much of the time since then had no data.
+	Blind time.Duration `json:"blind,omitempty"`
+}
+
+// watched is how much time since the run is backed by data, given how far the samples lag behind the clock.
+func (r run) watched(now time.Time, lag time.Duration) time.Duration {
+	return max(now.Sub(r.Last)-r.Blind-lag, 0)
 }
 
 // change is a number of replicas that one write added or removed.
@@ -95,7 +103,7 @@ func (m memory) shifted(step time.Duration) memory {
 	for i, r := range m.Recommendations {
 		m.Recommendations[i].Last = r.Last.Add(step)
 	}
-	for _, since := range []*time.Time{&m.IdleSince, &m.NoDataSince, &m.Burst.Until, &m.Burst.Stepped, &m.Burst.Served} {
+	for _, since := range []*time.Time{&m.IdleSince, &m.IdleSeen, &m.NoDataSince, &m.Burst.Until, &m.Burst.Stepped, &m.Burst.Served} {
 		if !since.IsZero() {
 			*since = since.Add(step)
 		}
@@ -110,16 +118,6 @@ func (m memory) shifted(step time.Duration) memory {
 		}
 	}
 	return m
-}
-
-// recommend stores a recommendation, and forgets those older than keep.
-func (m *memory) recommend(count int, now time.Time, keep time.Duration) {
-	runs := slices.DeleteFunc(m.Recommendations, func(r run) bool { return now.Sub(r.Last) > keep })
-	if len(runs) > 0 && runs[len(runs)-1].Count == count {
-		runs = runs[:len(runs)-1]
-	}
-	runs = append(runs, run{count, now})
-	m.Recommendations = runs
 }
 
 // withChange puts c in the place of the last change that its own direction no longer needs.

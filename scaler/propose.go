@@ -24,6 +24,8 @@ type Proposal struct {
 
 	// whole is the value of an Object or External metric, before it is shared among the replicas.
 	whole Milli
+	// doubted is set if the true value may be higher.
+	doubted bool
 	// serving is how many replicas the value is known to be of.
 	serving int
 	// arithmetic leads from the measured value to Replicas.
@@ -68,10 +70,31 @@ func propose(metric Metric, reading Reading, seen Observation, tolerated band) P
 	default:
 		err = p.fromValue(*reading.Value, seen, tolerated)
 	}
+	if err == nil && reading.Doubt != "" {
+		err = p.doubt(reading.Doubt, seen.Count)
+	}
 	if err != nil {
 		return Proposal{Metric: metric, Error: err.Error(), LeftOut: p.LeftOut}
 	}
 	return p
+}
+
+// doubt fails a proposal that would lower the count on a value which may be too low.
+func (p *Proposal) doubt(why string, count int) error {
+	if p.Replicas < count {
+		return fmt.Errorf("it reads %s, which may be too low: %s", p.measured(), why)
+	}
+	p.doubted = true
+	p.show("or more (%s)", why)
+	return nil
+}
+
+// measured is the value as the source gave it: the whole, or else the replicas' average.
+func (p Proposal) measured() string {
+	if p.Metric.Type.PerReplica() {
+		return p.Metric.Format(p.Value)
+	}
+	return p.Metric.Format(p.whole)
 }
 
 func (m Metric) takesAsZero(reading Reading) bool { return m.EmptyIsZero && reading.Empty }

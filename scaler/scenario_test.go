@@ -32,7 +32,8 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //	write=deferred          the write's result, or the count that it reached
 //	landed=2-6@15s          an earlier write, and when it was decided
 //	reset=8,new             a deploy lowered the count from 8, and this is its first sight
-//	bounds=1-3 disabled step=1h resumed pause pause=3
+//	doubt age=40s           the last read may be too low, and its samples are that old
+//	bounds=1-3 period=15s zero=deploy disabled step=1h resumed pause pause=3
 //
 // A line "new" starts again with no history.
 func TestScenarios(t *testing.T) {
@@ -120,6 +121,8 @@ func parseSync(t *testing.T, words []string, count int) (seen scaler.Observation
 	must(at, err)
 	seen = scaler.Observation{Time: epoch.Add(at), Count: count}
 	var kinds, readings []string
+	var doubt string
+	var age *time.Duration
 	for _, word := range words[1:] {
 		switch key, value, _ := strings.Cut(word, "="); key {
 		case "count":
@@ -154,6 +157,17 @@ func parseSync(t *testing.T, words []string, count int) (seen scaler.Observation
 		case "step":
 			seen.ClockStep, err = time.ParseDuration(value)
 			must(nil, err)
+		case "period":
+			seen.Period, err = time.ParseDuration(value)
+			must(nil, err)
+		case "zero":
+			seen.Zero = scaler.ZeroOrigin(value)
+		case "doubt":
+			doubt = "a part is negative"
+		case "age":
+			age = new(time.Duration)
+			*age, err = time.ParseDuration(value)
+			must(nil, err)
 		default:
 			t.Fatalf("unknown word %q", word)
 		}
@@ -166,6 +180,9 @@ func parseSync(t *testing.T, words []string, count int) (seen scaler.Observation
 	}
 	for _, reading := range readings {
 		seen.Readings = append(seen.Readings, parseReading(t, reading, seen))
+	}
+	if last := len(readings) - 1; last >= 0 {
+		seen.Readings[last].Doubt, seen.Readings[last].Age = doubt, age
 	}
 	return seen, write
 }

@@ -43,9 +43,10 @@ const (
 // Settle returns the history that follows a decision.
 // The outcome is ignored when the decision asked for no change.
 func Settle(d Decision, outcome Outcome) History {
-	m := d.memory.shifted(0)
+	d.memory = d.memory.shifted(0)
+	m := &d.memory
 	if d.Desired == d.Current {
-		return History{m}
+		return History{d.memory}
 	}
 	notWritten := fmt.Sprintf("%d to %d: %s", d.Current, d.Desired, outcome.Message)
 	switch outcome.Result {
@@ -59,7 +60,7 @@ func Settle(d Decision, outcome Outcome) History {
 		write.To = outcome.Reached
 		m.count(write, d.behavior)
 		if d.holds {
-			m.recommend(write.To, d.now, d.longestWindow())
+			d.remember(write.To)
 		}
 	case Deferred:
 		m.Conditions.AbleToScale = Condition{false, ScaleDeferred, "waiting to scale from " + notWritten}
@@ -68,7 +69,7 @@ func Settle(d Decision, outcome Outcome) History {
 	default:
 		m.Conditions.AbleToScale = Condition{false, FailedUpdateScale, "could not scale from " + notWritten}
 	}
-	return History{m}
+	return History{d.memory}
 }
 
 // count remembers a write that landed.

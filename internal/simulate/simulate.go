@@ -117,9 +117,9 @@ func (r *run) sync() error {
 	if r.workload.Scrape == 0 {
 		r.measure()
 	}
-	seen := scaler.Observation{Time: r.now, Count: len(r.fleet.replicas), Replicas: r.fleet.replicas}
+	seen := scaler.Observation{Time: r.now, Count: len(r.fleet.replicas), Replicas: r.fleet.replicas, Period: r.policy.Period}
 	if r.now.Equal(r.times[0]) && seen.Count == 0 {
-		seen.Landed = &scaler.Write{From: 1, Exempt: true} // a zero that a person set would stay
+		seen.Zero = scaler.ZeroByAutoscaler // a zero that a person set would stay
 	}
 	for _, g := range r.gauges {
 		seen.Readings = append(seen.Readings, g.reading)

@@ -16,13 +16,15 @@ type line struct {
 	Replicas []Replica `json:"replicas"`
 	Metrics  []Reading `json:"metrics"`
 
-	Bounds           *bounds       `json:"bounds,omitempty"`
-	Disabled         string        `json:"disabled,omitempty"`
-	Pause            *pause        `json:"pause,omitempty"`
-	ClockStepSeconds float64       `json:"clockStepSeconds,omitempty"`
-	Resumed          bool          `json:"resumed,omitempty"`
-	Landed           *scaler.Write `json:"landed,omitempty"`
-	Reset            *reset        `json:"reset,omitempty"`
+	Bounds           *bounds           `json:"bounds,omitempty"`
+	Disabled         string            `json:"disabled,omitempty"`
+	Pause            *pause            `json:"pause,omitempty"`
+	ClockStepSeconds float64           `json:"clockStepSeconds,omitempty"`
+	Resumed          bool              `json:"resumed,omitempty"`
+	Landed           *scaler.Write     `json:"landed,omitempty"`
+	Reset            *reset            `json:"reset,omitempty"`
+	Zero             scaler.ZeroOrigin `json:"zero,omitempty"`
+	PeriodSeconds    float64           `json:"periodSeconds,omitempty"`
 
 	// ScaleFailed is set for any write that did not go through. Outcome, if present, says more.
 	ScaleFailed bool     `json:"scaleFailed,omitempty"`
@@ -54,6 +56,10 @@ type Reading struct {
 	Value    *quantity.Quantity `json:"value,omitempty"`
 	Error    string             `json:"error,omitempty"`
 	Empty    bool               `json:"empty,omitempty"`
+
+	Doubt      string   `json:"doubt,omitempty"`
+	AgeSeconds *float64 `json:"ageSeconds,omitempty"`
+	Warning    string   `json:"warning,omitempty"`
 }
 
 type sample struct {
@@ -88,18 +94,22 @@ func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Ou
 	l := line{
 		Time: seen.Time, Count: &seen.Count, Replicas: []Replica{}, Metrics: []Reading{},
 		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, Pause: (*pause)(seen.Pause), ClockStepSeconds: seen.ClockStep.Seconds(),
-		Resumed: seen.Resumed, Landed: seen.Landed, Reset: (*reset)(seen.Reset), Desired: &decision.Desired,
+		Resumed: seen.Resumed, Landed: seen.Landed, Reset: (*reset)(seen.Reset), Zero: seen.Zero, PeriodSeconds: seen.Period.Seconds(),
+		Desired: &decision.Desired,
 	}
 	for _, r := range seen.Replicas {
 		requests := mapValues(r.Requests, func(of scaler.Resources) resources { return mapValues(of, quantity.FromMilli) })
 		l.Replicas = append(l.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Started, r.ReadyChanged, requests})
 	}
 	for _, r := range seen.Readings {
-		stored := Reading{Error: r.Error, Empty: r.Empty, Replicas: mapValues(r.Samples, func(s scaler.Sample) sample {
+		stored := Reading{Error: r.Error, Empty: r.Empty, Doubt: r.Doubt, Warning: r.Warning, Replicas: mapValues(r.Samples, func(s scaler.Sample) sample {
 			return sample{new(quantity.FromMilli(s.Value)), s.Time, s.Window.Seconds()}
 		})}
 		if r.Value != nil {
 			stored.Value = new(quantity.FromMilli(*r.Value))
+		}
+		if r.Age != nil {
+			stored.AgeSeconds = new(r.Age.Seconds())
 		}
 		l.Metrics = append(l.Metrics, stored)
 	}
@@ -117,7 +127,7 @@ func (l line) observation() scaler.Observation {
 	seen := scaler.Observation{
 		Time: l.Time, Count: *l.Count,
 		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, Pause: (*scaler.Pause)(l.Pause), ClockStep: duration(l.ClockStepSeconds),
-		Resumed: l.Resumed, Landed: l.Landed, Reset: (*scaler.Reset)(l.Reset),
+		Resumed: l.Resumed, Landed: l.Landed, Reset: (*scaler.Reset)(l.Reset), Zero: l.Zero, Period: duration(l.PeriodSeconds),
 	}
 	for _, r := range l.Replicas {
 		seen.Replicas = append(seen.Replicas, r.Decode())
@@ -138,7 +148,7 @@ func (r Replica) Decode() scaler.Replica {
 
 // Decode returns the reading as the scaler takes it.
 func (r Reading) Decode() scaler.Reading {
-	reading := scaler.Reading{Error: r.Error, Empty: r.Empty, Samples: map[string]scaler.Sample{}}
+	reading := scaler.Reading{Error: r.Error, Empty: r.Empty, Doubt: r.Doubt, Warning: r.Warning, Samples: map[string]scaler.Sample{}}
 	for id, s := range r.Replicas {
 		if s.Value != nil {
 			reading.Samples[id] = scaler.Sample{Value: s.Value.Milli(), Time: s.Time, Window: duration(s.WindowSeconds)}
@@ -146,6 +156,9 @@ func (r Reading) Decode() scaler.Reading {
 	}
 	if r.Value != nil {
 		reading.Value = new(r.Value.Milli())
+	}
+	if r.AgeSeconds != nil {
+		reading.Age = new(duration(*r.AgeSeconds))
 	}
 	return reading
 }
