@@ -20,7 +20,8 @@ func TestCommandsAndPrometheusGetInWithTheTokenOverTLS(t *testing.T) {
 	t.Parallel()
 	ca, dir := testcert.NewCA(t), lab.Dir(t)
 	pair, token := ca.Issue(t), lab.Write(t, dir, "token", "first-s3cret\n")
-	config := lab.Write(t, dir, "hpad.yaml", fmt.Sprintf("token_file: token\ntls: {cert: %q, key: %q}\nprocess: {web: {command: [sleep, '9999']}}", pair.Cert, pair.Key))
+	readToken := lab.Write(t, dir, "read-token", "reader-s3cret\n")
+	config := lab.Write(t, dir, "hpad.yaml", fmt.Sprintf("token_file: token\nread_token_file: read-token\ntls: {cert: %q, key: %q}\nprocess: {web: {command: [sleep, '9999']}}", pair.Cert, pair.Key))
 	a := startAgent(t, nil, policy("Process", "web", steadyMemory), "-c", config)
 	address := a.client.Address
 	a.client.Address, a.client.Token, a.client.CACert = "https://"+address, secret.Token{File: token}, ca.Cert
@@ -32,12 +33,14 @@ func TestCommandsAndPrometheusGetInWithTheTokenOverTLS(t *testing.T) {
 	mentions(t, hpad("first-s3cret", "get"), "is not trusted", "--ca-cert")
 	mentions(t, hpad("", "pause", "web", "--ca-cert", ca.Cert), "needs its token")
 	mentions(t, hpad("first-s3cret", "get", "--ca-cert", ca.Cert), "Process/web")
+	mentions(t, hpad("reader-s3cret", "describe", "--ca-cert", ca.Cert), "Process/web")
+	mentions(t, hpad("reader-s3cret", "pause", "web", "--ca-cert", ca.Cert), "this token is read-only")
 	lab.Write(t, dir, "token", "second-s3cret\n")
 	mentions(t, hpad("first-s3cret", "get", "--ca-cert", ca.Cert), "refuses this token")
 	mentions(t, hpad("", "pause", "web", "--replicas", "2", "--token-file", token, "--ca-cert", ca.Cert), "paused")
 	a.awaitReady(2)
 
-	scrape := strings.NewReplacer("127.0.0.1:8642", address, "hpad-token", token, "hpad-ca.pem", ca.Cert).Replace(readFile(t, "../configs/prometheus/hpad.yml"))
+	scrape := strings.NewReplacer("127.0.0.1:8642", address, "hpad-read-token", readToken, "hpad-ca.pem", ca.Cert).Replace(readFile(t, "../configs/prometheus/hpad.yml"))
 	server, err := prometheus.New(prometheus.Config{URL: lab.OwnPrometheus(t, scrape).URL})
 	lab.Must(t, err)
 	lab.Await(t, "a scrape", func() error {

@@ -25,6 +25,7 @@ import (
 
 	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
+	"hpad/scaler"
 )
 
 // These tests are not parallel: several browsers at once would starve the tests that measure CPU.
@@ -99,7 +100,7 @@ func TestDashboardChartsMarkScalesAndGaps(t *testing.T) {
 
 func TestDashboardPausesAndResumesByKeyboard(t *testing.T) {
 	a := startSleeper(t, policy("Process", "web", steadyMemory))
-	b := openDashboard(t, a, "")
+	b := openDashboard(t, a, a.ownersHash())
 	b.awaitText("tbody", "default/web")
 	b.tabTo("tbody a")
 	b.press(kb.Enter)
@@ -129,11 +130,38 @@ func TestDashboardPausesAndResumesByKeyboard(t *testing.T) {
 }
 
 func TestDashboardShowsWhyAPauseIsRefused(t *testing.T) {
-	b := openDashboard(t, startSleeper(t, troubledPolicy("lost", "missing")), "#/default/lost")
+	b := openDashboard(t, startSleeper(t, troubledPolicy("lost", "missing"), "--allow-anonymous"), "#/default/lost")
 	b.awaitText("#figures", "Replicas")
 	b.tabTo("[name=replicas]")
 	b.press("999999999" + kb.Enter)
 	b.awaitText(".refusal", "the replicas of a pause must be")
+}
+
+func TestDashboardPausesOnlyWithTheOwnersLink(t *testing.T) {
+	a := startSleeper(t, policy("Process", "web", steadyMemory))
+	b := openDashboard(t, a, "#/default/web")
+	isRefusedThenLetIn := func() {
+		t.Helper()
+		b.awaitText("#figures", "Replicas")
+		b.do(chromedp.Click("#pause"))
+		b.awaitText(".refusal code", "hpad dashboard --address "+a.client.Address)
+
+		b.visit(a.ownersHash())
+		equal(t, "the address after the link", evaluate[string](b, "location.hash"), "#/default/web")
+		b.do(chromedp.Navigate("about:blank"))
+		b.do(chromedp.Navigate("http://" + a.client.Address + "/#/default/web"))
+		b.awaitText("#figures", "Replicas")
+		b.do(chromedp.Click("#pause"))
+		b.await(`document.querySelector("#pause-outcome").textContent === "Paused."`)
+	}
+	isRefusedThenLetIn()
+	a.awaitCondition(scaler.ScalingPaused)
+
+	// The link ends with the agent's run.
+	lab.Must(t, a.Stop(syscall.SIGTERM))
+	a.Restart(t)
+	a.awaitReady(1)
+	isRefusedThenLetIn()
 }
 
 func TestDashboardKeepsHostileTextAsText(t *testing.T) {
@@ -197,7 +225,8 @@ func TestDashboardSaysWhenTheAgentStopsAnswering(t *testing.T) {
 }
 
 func TestDashboardRoutesRefuseAnotherOrigin(t *testing.T) {
-	a := startSleeper(t, policy("Process", "web", steadyMemory))
+	// With no check of the user, only the origin is left to refuse.
+	a := startSleeper(t, policy("Process", "web", steadyMemory), "--allow-anonymous")
 	a.awaitReady(1)
 	origin := "http://" + a.client.Address
 	route := origin + "/v1/policies/default/web/pause"
@@ -228,6 +257,15 @@ func TestDashboardRoutesRefuseAnotherOrigin(t *testing.T) {
 func startSleeper(t *testing.T, policies string, flags ...string) *agent {
 	t.Helper()
 	return startAgent(t, nil, policies, append(flags, "-c", lab.Write(t, lab.Dir(t), "hpad.yaml", sleeper))...)
+}
+
+// ownersHash returns the end of the link that `hpad dashboard` prints.
+func (a *agent) ownersHash() string {
+	a.t.Helper()
+	a.await("the agent to listen", func(status.Status) bool { return true })
+	link, err := lab.Output(nil, "hpad", "dashboard", "--address", a.client.Address)
+	lab.Must(a.t, err)
+	return strings.TrimPrefix(link, "http://"+a.client.Address+"/")
 }
 
 // troubledPolicy names a process that does not exist.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,10 @@ func TestTheImage(t *testing.T) {
 		log, err := lab.Output(docker.Env(), "sh", "-c", "docker logs "+id+" 2>&1")
 		lab.Must(t, err)
 		mentions(t, log, "state=/var/lib/hpad/state.db")
+		docker.Run(t, "exec", id, "hpad", "token")
+		docker.Run(t, "exec", "--user", "0", id, "hpad", "token")
+		_, err = lab.Output(docker.Env(), "docker", "exec", "--user", "1000", id, "hpad", "token")
+		mentions(t, fmt.Sprint(err), "only to the user 65532 and root")
 		docker.Run(t, "stop", "--time", "60", id)
 		equal(t, "the exit code", inspect("{{.State.ExitCode}}"), "0")
 	})

@@ -165,6 +165,9 @@ func TestTheUnitRestartsAndKeepsAPause(t *testing.T) {
 	mentions(t, h.Run("journalctl --unit hpad"), "Watchdog timeout")
 
 	h.awaitWorkers(1)
+	_, err := h.Try("setpriv --reuid nobody --regid nogroup --clear-groups hpad pause web")
+	mentions(t, fmt.Sprint(err), "only the user hpad and root may")
+	h.Run("setpriv --reuid hpad --regid hpad --clear-groups hpad pause web")
 	h.Run("hpad pause web --replicas 3")
 	for _, restart := range []string{"systemctl restart hpad", "systemctl kill -s KILL hpad"} {
 		h.awaitRestart(restart)

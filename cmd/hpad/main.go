@@ -32,7 +32,7 @@ func main() {
 	})
 	addGroup(root, "Run policies:", agentCommand(), autoscaleCommand())
 	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand(), simulateCommand(), pluginCommand())
-	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), recommendCommand(), metricsCommand(), pauseCommand(), resumeCommand(), healthCommand())
+	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), recommendCommand(), metricsCommand(), pauseCommand(), resumeCommand(), dashboardCommand(), tokenCommand(), healthCommand())
 	root.AddCommand(versionCommand())
 
 	err := root.Execute()

@@ -12,6 +12,6 @@ import (
 
 // serve answers the API and the dashboard in the background, to those whom the settings let in.
 func serve(settings config.Config, routes api.Server, log hclog.Logger) (*http.Server, error) {
-	routes.Token, routes.Dashboard = settings.Secret(), dashboard.Handler()
-	return settings.Access.Listen(settings.Listen, routes.Handler(), log)
+	routes.Dashboard = dashboard.Handler()
+	return settings.Access.Listen(settings.Listen, routes, log)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"hpad/internal/owner"
 	"hpad/internal/testcert"
 )
 
@@ -32,7 +33,7 @@ func statusWith(server Server, route, authorization string) int {
 
 func TestAllButHealthNeedsTheToken(t *testing.T) {
 	server, agent := newServer(t)
-	server.Token.Value = "s3cret"
+	server.access.Token, server.owner = "s3cret", owner.Grant{}
 	basic := func(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
 	routes := append(slices.Collect(maps.Keys(server.routes())), "GET /", "GET /assets/main.js")
 	for _, wrong := range []string{"", "Bearer ", "Bearer s3cre", "Bearer s3crets", "s3cret", basic("s3cret:")} {
@@ -57,7 +58,7 @@ func TestAllButHealthNeedsTheToken(t *testing.T) {
 
 func TestTheTokenFileIsFollowed(t *testing.T) {
 	server, _ := newServer(t)
-	server.Token.File = filepath.Join(t.TempDir(), "token")
+	server.access.TokenFile = filepath.Join(t.TempDir(), "token")
 	for _, c := range []struct {
 		content, sent string
 		want          int
@@ -67,7 +68,7 @@ func TestTheTokenFileIsFollowed(t *testing.T) {
 		{"new\n", "new", http.StatusOK},
 		{"\n", "", http.StatusServiceUnavailable},
 	} {
-		must(t, os.WriteFile(server.Token.File, []byte(c.content), 0o600))
+		must(t, os.WriteFile(server.access.TokenFile, []byte(c.content), 0o600))
 		if got := statusWith(server, "GET /metrics", "Bearer "+c.sent); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
@@ -77,8 +78,13 @@ func TestTheTokenFileIsFollowed(t *testing.T) {
 func listen(t *testing.T, access Access) (address string) {
 	t.Helper()
 	routes, _ := newServer(t)
-	routes.Token = access.Secret()
-	server, err := access.Listen("127.0.0.1:0", routes.Handler(), hclog.NewNullLogger())
+	return listenWith(t, access, routes)
+}
+
+func listenWith(t *testing.T, access Access, routes Server) (address string) {
+	t.Helper()
+	routes.owner = owner.Grant{}
+	server, err := access.Listen("127.0.0.1:0", routes, hclog.NewNullLogger())
 	must(t, err)
 	t.Cleanup(func() { _ = server.Close() })
 	return server.Addr
@@ -107,13 +113,15 @@ func TestARenewedCertificateIsServedOnceBothFilesAre(t *testing.T) {
 	expect("renewed", TLS{CACert: newCA.Cert}, true)
 }
 
-func TestAnUnreadableCredentialStopsTheStart(t *testing.T) {
+func TestAnUnusableCredentialStopsTheStart(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
 	for want, access := range map[string]Access{
 		"cannot read the token file":      {TokenFile: missing},
+		"read_token: cannot read":         {ReadTokenFile: missing},
+		"the same as token":               {Token: "s3cret", ReadToken: "s3cret\n"},
 		"cannot use tls.cert and tls.key": {TLS: TLS{Cert: missing, Key: missing}},
 	} {
-		if _, err := access.Listen("127.0.0.1:0", nil, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := access.Listen("127.0.0.1:0", Server{}, hclog.NewNullLogger()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

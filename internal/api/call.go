@@ -11,22 +11,46 @@ import (
 	"net/url"
 	"strings"
 
+	"hpad/internal/owner"
 	"hpad/internal/replies"
 )
+
+// errBadAddress does not repeat the address, which may hold a password.
+var errBadAddress = errors.New("the agent's address must be host:port, or a URL such as https://host:8642")
 
 func (c Client) call(ctx context.Context, method, route string, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, c.base()+route, bytes.NewReader(body))
+	response, err := c.send(ctx, method, route, body, c.withToken)
 	if err != nil {
-		return nil, errors.New("the agent's address must be host:port, or a URL such as https://host:8642")
+		return nil, err
 	}
-	if c.Token.IsSet() {
-		token, err := c.Token.Read()
-		if err != nil {
+	defer response.Body.Close()
+	if response.Header.Get(ownerHeader) != "" {
+		// If the owner token is not to be had, the first refusal stands, and says who may.
+		retried, err := c.send(ctx, method, route, body, asOwner)
+		if err == nil {
+			defer retried.Body.Close()
+			response = retried
+		} else if !errors.Is(err, owner.ErrNoSocket) && !errors.Is(err, errNotOwner) {
 			return nil, err
 		}
-		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	answer, err := io.ReadAll(response.Body)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return nil, c.refused(response, bytes.TrimSpace(answer))
+	}
+	return answer, err
+}
+
+// send makes one request, to which authorize adds the credentials.
+func (c Client) send(ctx context.Context, method, route string, body []byte, authorize func(*http.Request) error) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base()+route, bytes.NewReader(body))
+	if err != nil {
+		return nil, errBadAddress
+	}
+	if err := authorize(request); err != nil {
+		return nil, err
 	}
 	client, err := c.httpClient()
 	if err != nil {
@@ -36,12 +60,20 @@ func (c Client) call(ctx context.Context, method, route string, body []byte) ([]
 	if err != nil {
 		return nil, c.unreachable(errors.Unwrap(err))
 	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil, c.refused(response, bytes.TrimSpace(answer))
+	return response, nil
+}
+
+// withToken gives a request the token that the user named, if any.
+func (c Client) withToken(request *http.Request) error {
+	if !c.Token.IsSet() {
+		return nil
 	}
-	return answer, err
+	token, err := c.Token.Read()
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	return nil
 }
 
 func (c Client) httpClient() (*http.Client, error) {
@@ -64,9 +96,17 @@ func (c Client) base() string {
 	return base
 }
 
+func (c Client) url() (*url.URL, error) {
+	address, err := url.Parse(c.base())
+	if err != nil {
+		return nil, errBadAddress
+	}
+	return address, nil
+}
+
 // shownAddress has no scheme and no password.
 func (c Client) shownAddress() string {
-	address, err := url.Parse(c.base())
+	address, err := c.url()
 	if err != nil {
 		return "the address"
 	}
@@ -95,7 +135,7 @@ func (c Client) refused(response *http.Response, answer []byte) error {
 	case code == http.StatusBadRequest && bytes.Contains(answer, []byte("HTTP request to an HTTPS server")):
 		return fmt.Errorf("the agent serves TLS: use the address https://%s", at)
 	// These are the agent's own answers, and say it all.
-	case len(answer) > 0 && (code == http.StatusBadRequest || code == http.StatusConflict || code == http.StatusServiceUnavailable):
+	case len(answer) > 0 && (code == http.StatusBadRequest || code == http.StatusForbidden || code == http.StatusConflict || code == http.StatusServiceUnavailable):
 		return fmt.Errorf("%.1000s", answer)
 	default:
 		return fmt.Errorf("%s answered %s: %.300s", at, response.Status, answer)

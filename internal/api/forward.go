@@ -18,7 +18,8 @@ type Leader struct {
 	Transport http.RoundTripper
 }
 
-// orLeader has the leader answer in a standby's place. The caller's token goes with the request.
+// orLeader has the leader answer in a standby's place. The caller's token goes with the request,
+// and the standby lends its own rights only to a caller who has shown its owner token.
 func (s Server) orLeader(own http.Handler) http.Handler {
 	if s.Leader == nil {
 		return own
@@ -40,6 +41,11 @@ func (s Server) orLeader(own http.Handler) http.Handler {
 				r.Out.Header.Set(forwardedHeader, "1")
 				// This agent has checked it, and to the leader it would look like another site.
 				r.Out.Header.Del("Origin")
+				if s.isOwner(r.In) {
+					// Each agent has its own owner token. If the leader keeps its from us, its refusal says who may.
+					r.Out.Header.Del("Authorization")
+					_ = asOwner(r.Out)
+				}
 			},
 			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 				s.noLeader(w, fmt.Sprintf("the leader at %s does not answer (%v)", leader, err))

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,19 +16,32 @@ func standbyOf(t *testing.T, address *string) (Server, *onePolicy) {
 	return server, agent
 }
 
-func serveOnLoopback(t *testing.T, server Server) *httptest.Server {
-	t.Helper()
-	served := httptest.NewServer(server.Handler())
-	t.Cleanup(served.Close)
-	return served
-}
-
-func TestAStandbyPassesAPauseToTheLeader(t *testing.T) {
-	leader, leading := newServer(t)
-	standby, standing := standbyOf(t, &serveOnLoopback(t, leader).URL)
-	reply := send(standby, localRequest(http.MethodPost, "/v1/policies/default/web/pause", "{}"))
-	if reply.Code >= http.StatusBadRequest || leading.pauses != 1 || standing.pauses != 0 {
-		t.Errorf("got %d %s, %d pauses on the leader and %d on the standby", reply.Code, reply.Body, leading.pauses, standing.pauses)
+func TestAStandbyPassesOnOnlyTheRightsOfItsCaller(t *testing.T) {
+	tokens := Access{Token: "full", ReadToken: "read"}
+	for name, c := range map[string]struct {
+		leader, standby Access
+		// An empty token stands for the standby's owner token.
+		token string
+		want  int
+	}{
+		"the owner":                        {want: http.StatusNoContent},
+		"the owner, with a read token set": {Access{ReadToken: "read"}, Access{ReadToken: "read"}, "", http.StatusNoContent},
+		"another user":                     {token: "guess", want: http.StatusForbidden},
+		"anyone, at an open standby":       {Access{}, Access{AllowAnonymous: true}, "guess", http.StatusForbidden},
+		"the owner of only the standby":    {tokens, Access{}, "", http.StatusUnauthorized},
+		"the token":                        {tokens, tokens, "full", http.StatusNoContent},
+		"the read-only token":              {tokens, tokens, "read", http.StatusForbidden},
+		"a token that the leader limits":   {tokens, Access{Token: "read"}, "read", http.StatusForbidden},
+	} {
+		leader, leading := newServer(t)
+		standby, standing := standbyOf(t, new("http://"+listenWith(t, c.leader, leader)))
+		standby.access = c.standby
+		request := localRequest(http.MethodPost, "/v1/policies/default/web/pause", "{}")
+		request.Header.Set("Authorization", "Bearer "+cmp.Or(c.token, testOwner.Token))
+		reply := send(standby, request)
+		if reply.Code != c.want || (leading.pauses == 1) != (c.want == http.StatusNoContent) || standing.pauses != 0 {
+			t.Errorf("%s: got %d %s, %d pauses on the leader and %d on the standby", name, reply.Code, reply.Body, leading.pauses, standing.pauses)
+		}
 	}
 }
 
@@ -36,7 +50,7 @@ func TestAStandbyWithNoLeaderSaysSo(t *testing.T) {
 	gone.Close()
 	var itself string
 	confused, _ := standbyOf(t, &itself)
-	itself = serveOnLoopback(t, confused).URL
+	itself = "http://" + listenWith(t, Access{}, confused)
 
 	for address, want := range map[string]string{"": "no agent leads", gone.URL: "does not answer", itself: "no agent leads"} {
 		standby, _ := standbyOf(t, &address)

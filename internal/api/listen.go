@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"hpad/internal/owner"
 )
 
 const (
@@ -21,15 +23,13 @@ const (
 )
 
 // Listen answers in the background until the server is closed. Its Addr is the one that it got.
-// It fails for a token or a certificate that cannot be read. The handler is what asks for the token.
-func (a Access) Listen(address string, handler http.Handler, log hclog.Logger) (*http.Server, error) {
-	if token := a.Secret(); token.IsSet() {
-		if _, err := token.Read(); err != nil {
-			return nil, err
-		}
+// It fails for a token or a certificate that cannot be read.
+func (a Access) Listen(address string, routes Server, log hclog.Logger) (*http.Server, error) {
+	if err := a.checkTokens(); err != nil {
+		return nil, err
 	}
 	server := &http.Server{
-		Handler: handler, ErrorLog: stdlog.New(serverLog{log}, "", 0),
+		ErrorLog:       stdlog.New(serverLog{log}, "", 0),
 		MaxHeaderBytes: maxHeaderSize, ReadTimeout: 10 * time.Second, WriteTimeout: 2 * timeout, IdleTimeout: idleTimeout,
 	}
 	serve := server.Serve
@@ -46,6 +46,17 @@ func (a Access) Listen(address string, handler http.Handler, log hclog.Logger) (
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	server.Addr = listener.Addr().String()
+	routes.access = a
+	if a.ownerOnly() {
+		socket, err := owner.Listen(server.Addr)
+		if err != nil {
+			_ = listener.Close() // nobody has been answered yet
+			return nil, fmt.Errorf("%w; choose another address with --listen, or set a token", err)
+		}
+		routes.owner = socket.Grant
+		listener = listenerWithSocket{listener, socket}
+	}
+	server.Handler = routes.handler()
 	go func() {
 		if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("cannot serve the API", "detail", err)
@@ -53,6 +64,15 @@ func (a Access) Listen(address string, handler http.Handler, log hclog.Logger) (
 	}()
 	return server, nil
 }
+
+// listenerWithSocket ends the owner's socket along with the API.
+type listenerWithSocket struct {
+	net.Listener
+	socket *owner.Socket
+}
+
+// Close frees the socket first, so that the next agent to get the address can have that too.
+func (l listenerWithSocket) Close() error { return errors.Join(l.socket.Close(), l.Listener.Close()) }
 
 // serverLog takes the HTTP server's own lines.
 type serverLog struct{ hclog.Logger }

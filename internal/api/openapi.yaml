@@ -3,7 +3,9 @@ info:
   title: hpad
   version: "1"
   description: >
-    An agent that has a token answers 401 without it, on all routes but the health checks. A POST from another web origin is refused.
+    An agent that has a token or a read-only token answers 401 without one, on all routes but the health checks.
+    A POST needs the token or, if the agent has none, the owner token that `hpad token` prints; allow_anonymous waives the latter.
+    A POST with the read-only token, or from another web origin, gets 403.
     A standby passes each route under /v1/ to the leader, and answers 503 while there is none.
     An error is plain text. Later releases only add routes and fields.
 security: [{bearer: []}, {basic: []}, {}]
@@ -91,19 +93,23 @@ paths:
               properties:
                 replicas: {type: integer, minimum: 0, maximum: 10000, description: The count to hold the target at.}
                 forSeconds: {type: integer, minimum: 1, maximum: 31622400, description: "Without it, the pause has no end."}
-      responses: {"204": {description: Paused}, "400": {$ref: "#/components/responses/Text"}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
+      responses: {"204": {description: Paused}, "400": {$ref: "#/components/responses/Text"}, "403": {$ref: "#/components/responses/Forbidden"}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
   /v1/policies/{namespace}/{name}/resume:
     parameters: *policy
     post:
       summary: End any pause.
-      responses: {"204": {description: Not paused}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
+      responses: {"204": {description: Not paused}, "403": {$ref: "#/components/responses/Forbidden"}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
     basic: {type: http, scheme: basic, description: "The token is the password, with any user name."}
   responses:
     Text: {description: Plain text, content: {text/plain: {schema: {type: string}}}}
-    NotStored: {description: "It holds, but could not be stored, so a restart or takeover would undo it.", content: {text/plain: {schema: {type: string}}}}
+    Forbidden:
+      description: The sender may not change anything. The text says who may, and how.
+      headers: {Hpad-Owner: {description: "The users who can get the owner token, if that is what was missing.", schema: {type: string}}}
+      content: {text/plain: {schema: {type: string}}}
+    NotStored: {description: "It could not be stored. The text says whether it was refused, or holds until a restart.", content: {text/plain: {schema: {type: string}}}}
   schemas:
     Time: {type: string, format: date-time}
     Quantity: {type: string, description: "A Kubernetes quantity, such as 250m."}
@@ -141,6 +147,7 @@ components:
                 minReplicas: *count
                 maxReplicas: *count
                 wantedReplicas: *count
+                readyReplicas: *count
                 decision: {type: array, items: *text}
                 leftOut: {type: array, items: {type: object, properties: {metric: *text, replica: *text, reason: *text}}}
                 notes: {type: array, items: {type: object, properties: {reason: *text, message: *text, warning: {type: boolean}}}}
@@ -158,6 +165,7 @@ components:
         minReplicas: *count
         maxReplicas: *count
         replicas: *count
+        readyReplicas: *count
         pause: {$ref: "#/components/schemas/Pause"}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
         since: *time
@@ -237,6 +245,6 @@ components:
           items:
             type: object
             properties:
-              {name: *text, type: *text, series: *text, rule: *text, query: *text, error: *text,
+              {name: *text, type: *text, series: *text, rule: *text, query: *text, error: *text, ageSeconds: &age {type: number},
                values: &values {type: array, items: {type: object, properties: {of: *text, value: *text, gap: *text}}}}
-        uses: {type: array, items: {type: object, properties: {name: *text, type: *text, policy: *text, query: *text, error: *text, values: *values}}}
+        uses: {type: array, items: {type: object, properties: {name: *text, type: *text, policy: *text, query: *text, error: *text, ageSeconds: *age, values: *values}}}

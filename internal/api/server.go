@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"hpad/internal/manifest"
-	"hpad/internal/secret"
+	"hpad/internal/owner"
 	"hpad/internal/sizing"
 	"hpad/internal/status"
 )
@@ -36,12 +36,14 @@ type Server struct {
 	Agent Agent
 	// Leader is nil for an agent that always leads.
 	Leader *Leader
-	// Token, if it is set, is needed for all but the health checks.
-	Token secret.Token
 	// Offers lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
 	Offers    func(ctx context.Context, name string) ([]status.Offer, error)
 	Telemetry http.Handler
 	Dashboard http.Handler
+
+	// Listen sets these two. Only an agent with no token of its own has an owner token.
+	access Access
+	owner  owner.Grant
 }
 
 // The routes that the client uses too.
@@ -76,8 +78,8 @@ func (s Server) routes() map[string]http.Handler {
 	}
 }
 
-// Handler serves every route.
-func (s Server) Handler() http.Handler {
+// handler serves every route.
+func (s Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handler := range s.routes() {
 		// The health checks and /metrics are about this agent, whichever leads.
@@ -93,7 +95,7 @@ func (s Server) Handler() http.Handler {
 	gate := http.NewServeMux()
 	gate.Handle("/healthz", mux)
 	gate.Handle("/readyz", mux)
-	gate.Handle("/", admitted(s.Token, mux))
+	gate.Handle("/", s.admitted(mux))
 	return guarded(gate)
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 
 	"hpad/internal/manifest"
+	"hpad/internal/owner"
 	"hpad/internal/quantity"
 	"hpad/internal/sizing"
 	"hpad/internal/status"
@@ -63,6 +64,8 @@ func (a *onePolicy) Recommend(context.Context, manifest.Key) (sizing.Recommendat
 	}, nil
 }
 
+var testOwner = owner.Grant{Address: "127.0.0.1:8642", Users: "the user ops and root", Token: "OWNERS"}
+
 func newServer(t *testing.T) (Server, *onePolicy) {
 	t.Helper()
 	set := manifest.Read("web.hcl", strings.NewReader(`hpa "web" {
@@ -88,18 +91,20 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 	offers := func(context.Context, string) ([]status.Offer, error) {
 		return []status.Offer{{Result: status.Result{Query: "q", Error: "e", Values: []status.Value{{Value: "1"}}}}}, errors.New("partly")
 	}
-	return Server{Agent: agent, Offers: offers, Telemetry: probe(agent.Healthy), Dashboard: probe(agent.Healthy)}, agent
+	return Server{Agent: agent, Offers: offers, Telemetry: probe(agent.Healthy), Dashboard: probe(agent.Healthy), owner: testOwner}, agent
 }
 
 func send(server Server, request *http.Request) *httptest.ResponseRecorder {
 	reply := httptest.NewRecorder()
-	server.Handler().ServeHTTP(reply, request)
+	server.handler().ServeHTTP(reply, request)
 	return reply
 }
 
+// localRequest comes from the agent's owner.
 func localRequest(method, path, body string) *http.Request {
 	request := httptest.NewRequest(method, "http://127.0.0.1:8642"+path, strings.NewReader(body))
 	request.RemoteAddr = "127.0.0.1:1"
+	request.Header.Set("Authorization", "Bearer "+testOwner.Token)
 	return request
 }
 

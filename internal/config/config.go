@@ -156,6 +156,7 @@ func (c *Config) anchorPaths(file string, d *tree.Decoder) {
 	anchor("plugin_dir", &c.PluginDir)
 	anchor("adapter_rules", &c.AdapterRules)
 	anchor("token_file", &c.TokenFile)
+	anchor("read_token_file", &c.ReadTokenFile)
 	anchor("tls.cert", &c.TLS.Cert)
 	anchor("tls.key", &c.TLS.Key)
 	anchor("tls.ca_cert", &c.TLS.CACert)

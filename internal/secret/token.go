@@ -18,11 +18,14 @@ type Token struct{ Value, File string }
 func (t Token) IsSet() bool { return t != Token{} }
 
 // Check reports the mistakes in the settings token and token_file of the block at path.
-func (t Token) Check(d *tree.Decoder, path string) {
+func (t Token) Check(d *tree.Decoder, path string) { t.CheckAs(d, path, "token") }
+
+// CheckAs is Check for a pair of settings with another name, such as read_token and read_token_file.
+func (t Token) CheckAs(d *tree.Decoder, path, setting string) {
 	if t.Value != "" && t.File != "" {
-		d.Errorf(tree.Join(path, "token"), "token_file is set too: keep one of them")
+		d.Errorf(tree.Join(path, setting), "%s_file is set too: keep one of them", setting)
 	} else if _, err := trimmed(t.Value); t.Value != "" && err != nil {
-		d.Errorf(tree.Join(path, "token"), "%v", err)
+		d.Errorf(tree.Join(path, setting), "%v", err)
 	}
 }
 

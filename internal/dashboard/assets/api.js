@@ -1,6 +1,7 @@
 // The agent's routes. They are relative, so that the page also works under a proxy's path prefix.
 
 import { pathOf } from "./route.js";
+import { ownerToken } from "./token.js";
 
 // A hung agent must look like a stopped one, not like a quiet one.
 const timeoutMs = 8000;
@@ -27,11 +28,17 @@ export const getPolicy = (id) => get(`policies/${pathOf(id)}`);
 export const getHistory = (id) => get(`policies/${pathOf(id)}/history`);
 export const getRecommendation = (id) => get(`policies/${pathOf(id)}/recommendation`);
 
-export const resume = (id) => request(`policies/${pathOf(id)}/resume`, { method: "POST" });
+// change shows the owner token only after a refusal, since it takes the place of a password that the browser would send.
+async function change(path, terms) {
+  const post = (headers) =>
+    request(path, { method: "POST", headers: { "Content-Type": "application/json", ...headers }, body: JSON.stringify(terms) });
+  try {
+    return await post({});
+  } catch (error) {
+    if (error.status !== 403 || !ownerToken()) throw error;
+    return post({ Authorization: `Bearer ${ownerToken()}` });
+  }
+}
 
-export const pause = (id, terms) =>
-  request(`policies/${pathOf(id)}/pause`, {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(terms),
-  });
+export const pause = (id, terms) => change(`policies/${pathOf(id)}/pause`, terms);
+export const resume = (id) => change(`policies/${pathOf(id)}/resume`);

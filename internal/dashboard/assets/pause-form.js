@@ -23,6 +23,9 @@ export function showPauseForm(summary) {
   byId("resume").ariaDisabled = String(!summary.pause);
 }
 
+// withCommands sets what the agent wrote between backticks as code.
+const withCommands = (text) => text.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
+
 async function send(request, confirmation) {
   const id = policyId;
   let message = html("span", { class: "visually-hidden" }, confirmation); // the sighted see the page change
@@ -30,7 +33,7 @@ async function send(request, confirmation) {
     await request(id);
   } catch (error) {
     const reason = error instanceof Refusal ? error.message : "The agent did not answer, so this may not have taken effect.";
-    message = html("span", { class: "refusal" }, reason);
+    message = html("span", { class: "refusal" }, withCommands(reason));
   }
   if (id === policyId) render(outcome, message);
   refresh();
