@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,7 @@ import (
 	"hpad/internal/manifest"
 	"hpad/internal/migrate"
 	"hpad/internal/text"
+	"hpad/internal/tree"
 )
 
 func convertCommand() *cobra.Command {
@@ -24,13 +26,17 @@ func convertCommand() *cobra.Command {
 		Long: `Convert prints each policy as autoscaling/v2, with its defaults filled in.
 
 It also reads the Nomad Autoscaler's policies, from its policy files, from job files or from a live
-namespace. For each, it says on standard error what was not carried over and what will differ.`,
+namespace. For each, it says on standard error what was not carried over and what will differ.
+
+A policy that would act differently from its source is not written, and the exit status is 1,
+unless you give --allow-loss.`,
 		Example: `  hpad convert -f web.yaml -o hcl
   kubectl get hpa -o yaml | hpad convert -f -
   hpad convert --nomad-namespace default -o hcl > policies.hcl`,
 	}
 	files, configFile, format := fileFlag(command), configFlag(command), outputFlag(command, asYAML, asJSON, asHCL)
 	namespaces := command.Flags().StringArray("nomad-namespace", nil, "also convert the jobs that run in this Nomad `NAMESPACE`, or in all for '*'")
+	allowLoss := command.Flags().Bool("allow-loss", false, "also write policies that lose something, and accept that some cannot be converted at all")
 	command.RunE = func(command *cobra.Command, more []string) error {
 		paths := slices.Concat(*files, more)
 		if len(paths)+len(*namespaces) == 0 {
@@ -40,26 +46,55 @@ namespace. For each, it says on standard error what was not carried over and wha
 		if err := reportProblems(command.ErrOrStderr(), set.Problems); err != nil {
 			return err
 		}
+		c := &conversion{stderr: command.ErrOrStderr(), format: *format, allowLoss: *allowLoss}
+		c.addFiles(set)
 		if len(*namespaces) > 0 {
 			settings, err := config.Load(*configFile, os.Environ(), command.Flags())
 			if err != nil {
 				return err
 			}
-			if err := addLive(command.Context(), &set, settings, *namespaces, command.ErrOrStderr()); err != nil {
+			if err := c.addLive(command.Context(), settings, *namespaces); err != nil {
 				return err
 			}
 		}
-		hpas := slices.Concat(set.HPAs, migrateAll(command.ErrOrStderr(), set))
-		if len(hpas) == 0 {
-			return errors.New("there is no policy to write")
-		}
-		return writeHPAs(command.OutOrStdout(), hpas, *format)
+		return c.write(command.OutOrStdout())
 	}
 	return command
 }
 
+// conversion collects the policies to write, and reports on each as it comes.
+type conversion struct {
+	stderr    io.Writer
+	format    string
+	allowLoss bool
+
+	hpas []manifest.HPA
+	// lossy names each source that lost something, or was left out.
+	lossy []string
+}
+
+func (c *conversion) addFiles(set manifest.Set) {
+	for _, hpa := range set.HPAs {
+		c.add(migrate.Result{Subject: "policy " + hpa.Key().String(), HPA: &hpa})
+	}
+	for _, problem := range set.Problems {
+		if isUnreadPolicy(problem) {
+			c.lossy = append(c.lossy, "the policy at "+problem.Pos.String())
+		}
+	}
+	for _, block := range set.Autoscalers {
+		c.migrate(block)
+	}
+}
+
+// isUnreadPolicy recognizes the warnings about a policy that only its backend can read: a scaling
+// block with an expression, and the label of a Swarm service, whose name depends on its stack.
+func isUnreadPolicy(warning tree.Problem) bool {
+	return strings.HasSuffix(warning.Path, ".scaling") || strings.HasSuffix(warning.Path, `.deploy.labels["`+manifest.SpecLabel+`"]`)
+}
+
 // addLive reports a mistake in one job and goes on, since the user may not be that job's owner.
-func addLive(ctx context.Context, set *manifest.Set, settings config.Config, namespaces []string, stderr io.Writer) error {
+func (c *conversion) addLive(ctx context.Context, settings config.Config, namespaces []string) error {
 	cluster, err := nomad.New(ctx, settings.Nomad)
 	if err != nil {
 		return err
@@ -68,44 +103,89 @@ func addLive(ctx context.Context, set *manifest.Set, settings config.Config, nam
 	if err != nil {
 		return err
 	}
-	if len(blocks) == 0 {
-		fmt.Fprintln(stderr, "no job there has a scaling block, or the Nomad token lacks list-jobs and read-job")
+	// Nomad lists nothing of a namespace that the token may not read, so an empty one may hide policies.
+	for _, namespace := range namespaces {
+		if !slices.ContainsFunc(blocks, func(block manifest.ScalingBlock) bool { return namespace == "*" || block.Namespace == namespace }) {
+			c.add(migrate.Result{Subject: "namespace " + namespace, Lost: []string{"no job there has a scaling block, or the Nomad token lacks list-jobs and read-job"}})
+		}
 	}
 	for _, block := range blocks {
-		// A copy of an embedded policy in a file would beat it, and hide its later edits.
+		subject := migrate.SubjectOf(block.Carrier())
 		read := manifest.ReadScalingBlock(block)
+		// A copy of an embedded policy in a file would beat it, and hide its later edits.
 		if len(read.HPAs) > 0 {
-			fmt.Fprintln(stderr, text.Line(fmt.Sprintf("job %s, group %s: left out, since it already has an hpa block", block.Job, block.Group)))
+			c.say(subject + ": left out, since it already has an hpa block")
 		}
-		_ = reportProblems(stderr, read.Problems)
-		set.Autoscalers = append(set.Autoscalers, read.Autoscalers...)
+		if reportProblems(c.stderr, read.Problems) != nil {
+			c.add(migrate.Result{Subject: subject, Lost: []string{"the whole policy, which has a mistake"}})
+			continue
+		}
+		for _, block := range read.Autoscalers {
+			c.migrate(block)
+		}
 	}
 	return nil
 }
 
-// migrateAll converts the set's Nomad Autoscaler policies, and reports on each.
-func migrateAll(stderr io.Writer, set manifest.Set) (hpas []manifest.HPA) {
-	taken := map[manifest.Key]bool{}
-	for _, hpa := range set.HPAs {
-		taken[hpa.Key()] = true
-	}
-	for _, block := range set.Autoscalers {
-		result, verdict := migrate.Convert(block), "not converted"
-		if hpa := result.HPA; hpa != nil {
-			for taken[hpa.Key()] {
-				hpa.Metadata.Name += "-converted"
+// migrate converts a policy of the Nomad Autoscaler, under a name that is free.
+func (c *conversion) migrate(block manifest.ScalingBlock) {
+	result := migrate.Convert(block)
+	if hpa := result.HPA; hpa != nil {
+		for slices.ContainsFunc(c.hpas, func(other manifest.HPA) bool { return other.Key() == hpa.Key() }) {
+			hpa.Metadata.Name += "-converted"
+		}
+		for _, other := range c.hpas {
+			if other.Key().Namespace == hpa.Key().Namespace && other.Spec.ScaleTargetRef.String() == hpa.Spec.ScaleTargetRef.String() {
+				result.Lost = append(result.Lost, fmt.Sprintf("its effect: policy %s scales the same group, and the agent runs only one policy for each", other.Key()))
+				break
 			}
-			taken[hpa.Key()], hpas, verdict = true, append(hpas, *hpa), "converted to "+hpa.Key().String()
-		}
-		fmt.Fprintln(stderr, text.Line(result.Subject+": "+verdict))
-		for _, lost := range result.Lost {
-			fmt.Fprintln(stderr, text.Line("  not carried over: "+lost))
-		}
-		for _, difference := range result.Differences {
-			fmt.Fprintln(stderr, text.Line("  differs: "+difference))
 		}
 	}
-	return hpas
+	c.add(result)
+}
+
+// add keeps a policy that has lost nothing, or whose loss the user allows. It is silent about one that stays as it was.
+func (c *conversion) add(result migrate.Result) {
+	verdict := "not converted"
+	if hpa := result.HPA; hpa != nil {
+		write := func(out io.Writer, hpa manifest.HPA) error { return writeHPAs(out, []manifest.HPA{hpa}, c.format) }
+		result.Lost = append(result.Lost, migrate.LostInWriting(*hpa, write)...)
+		verdict = "not written, since it would act differently"
+		if len(result.Lost) == 0 || c.allowLoss {
+			verdict = "converted to " + hpa.Key().String()
+			c.hpas = append(c.hpas, *hpa)
+		}
+	}
+	if len(result.Lost) > 0 {
+		c.lossy = append(c.lossy, result.Subject)
+	}
+	if len(result.Lost)+len(result.Differences) > 0 {
+		c.say(result.Subject + ": " + verdict)
+	}
+	for _, lost := range result.Lost {
+		c.say("  not carried over: " + lost)
+	}
+	for _, difference := range result.Differences {
+		c.say("  differs: " + difference)
+	}
+}
+
+func (c *conversion) say(line string) { fmt.Fprintln(c.stderr, text.Line(line)) }
+
+// write prints the faithful policies even when it fails for the others, so that one job does not hold up a whole namespace.
+func (c *conversion) write(out io.Writer) error {
+	if len(c.hpas) > 0 {
+		if err := writeHPAs(out, c.hpas, c.format); err != nil {
+			return err
+		}
+	}
+	if len(c.lossy) > 0 && !c.allowLoss {
+		return fmt.Errorf("left out of the output: %s\nchange those, or give --allow-loss to write all that can be carried over and accept the rest", text.Line(strings.Join(c.lossy, "; ")))
+	}
+	if len(c.hpas) == 0 {
+		return errors.New("there is no policy to write")
+	}
+	return nil
 }
 
 func writeHPAs(out io.Writer, hpas []manifest.HPA, format string) error {

@@ -18,45 +18,43 @@ const (
 	passThrough = "pass-through"
 )
 
-func (c *converter) check(name string, check *tree.Node) {
-	strategies := check.Get("strategy").Entries()
-	if len(strategies) != 1 {
+func (c *converter) check(name string, block *tree.Node) {
+	strategies := block.Get("strategy").Entries()
+	if len(strategies) != 1 || len(block.All("strategy")) != 1 {
 		c.lose("check %q, which must have one strategy", name)
 		return
 	}
 	strategy, settings := strategies[0].Key, strategies[0].Value
-	metric, err := c.metric(name, check, strategy, settings)
+	metric, err := c.metric(name, block, strategy, settings)
 	if err != nil {
 		c.lose("check %q: %v. Without it, the count may be lower than it was", name, err)
 		return
 	}
 	c.spec.Metrics = append(c.spec.Metrics, metric)
 
-	threshold := c.number(settings, "threshold", defaultThreshold)
-	if strategy == passThrough {
-		threshold = 0
+	where := fmt.Sprintf("check %q", name)
+	// Both strategies take only the newest value of the query_window, so its length changes no count.
+	c.expect(block, where, "source", "query", "query_window", "query_window_offset", "group", "on_error", "schedule", "strategy")
+	c.expect(settings, where, "target", "threshold", "max_scale_up", "max_scale_down")
+	// Nomad's own figures are always those of the present.
+	if c.seconds(block, "query_window_offset", 0) > 0 && metric.External != nil {
+		c.lose("query_window_offset of %s: put an offset in the query", where)
 	}
-	up, down := c.number(settings, "max_scale_up", math.Inf(1)), c.number(settings, "max_scale_down", math.Inf(1))
-	for _, setting := range []struct {
-		key        string
-		own, other float64
-	}{{"threshold", threshold, c.threshold}, {"max_scale_up", up, c.maxUp}, {"max_scale_down", down, c.maxDown}} {
-		if len(c.spec.Metrics) > 1 && setting.own != setting.other {
-			c.lose("%s, where check %q differs from those before it: an HPA has one for all its metrics, and takes the one that allows the most change", setting.key, name)
-		}
+	if block.Get("schedule") != nil {
+		c.lose("schedule of %s: the metric counts at all times", where)
 	}
-	c.threshold, c.maxUp, c.maxDown = min(c.threshold, threshold), max(c.maxUp, up), max(c.maxDown, down)
 
-	for _, setting := range []struct{ key, consequence string }{
-		{"query_window", "the query is asked for its present value"},
-		{"query_window_offset", "put an offset in the query"},
-		{"group", "the metric that wants the most replicas always wins"},
-		{"schedule", "the metric counts at all times"},
-	} {
-		if check.Get(setting.key) != nil {
-			c.lose("%s of check %q: %s", setting.key, name, setting.consequence)
-		}
+	converted := check{
+		name:    name,
+		group:   block.Get("group").String(),
+		onError: block.Get("on_error").String(),
+		maxUp:   c.count(settings, "max_scale_up", math.Inf(1)),
+		maxDown: c.count(settings, "max_scale_down", math.Inf(1)),
 	}
+	if strategy == targetValue {
+		converted.threshold = c.number(settings, "threshold", defaultThreshold)
+	}
+	c.checks = append(c.checks, converted)
 }
 
 func (c *converter) metric(name string, check *tree.Node, strategy string, settings *tree.Node) (manifest.Metric, error) {
@@ -66,11 +64,11 @@ func (c *converter) metric(name string, check *tree.Node, strategy string, setti
 	case strategy != targetValue && strategy != passThrough:
 		return manifest.Metric{}, fmt.Errorf("an HPA has nothing like the strategy %q", strategy)
 	case query == "":
-		return manifest.Metric{}, errors.New("it has no query")
+		return manifest.Metric{}, errors.New("it has no query, or one that is an expression")
 	case strategy == targetValue && level < 0.001:
 		return manifest.Metric{}, errors.New("an HPA's target is at least 0.001")
 	case source == "nomad-apm" && strategy == targetValue:
-		return c.resourceMetric(query, level)
+		return c.resourceMetric(name, query, level)
 	case !strings.Contains(source, "prom"):
 		return manifest.Metric{}, fmt.Errorf("hpad has no source like %q for %s", source, strategy)
 	}
@@ -82,16 +80,16 @@ func (c *converter) metric(name string, check *tree.Node, strategy string, setti
 	}
 	if strategy == passThrough {
 		// One replica for each unit of the value.
-		external.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.AverageValueTarget), AverageValue: c.quantity("target", 1)}
+		external.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.AverageValueTarget), AverageValue: c.level(name, 1)}
 		c.differ("a pass-through value with a fraction is rounded up, not down")
 	} else {
-		external.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.ValueTarget), Value: c.quantity("target", level)}
+		external.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.ValueTarget), Value: c.level(name, level)}
 		c.differ("a query's value over its target is multiplied by the replicas that are ready, not by the count")
 	}
 	return manifest.Metric{Type: manifest.MetricType(scaler.ExternalMetric), External: external}, nil
 }
 
-func (c *converter) resourceMetric(query string, level float64) (manifest.Metric, error) {
+func (c *converter) resourceMetric(name, query string, level float64) (manifest.Metric, error) {
 	// The long form is taskgroup_avg_cpu/GROUP/JOB@NAMESPACE.
 	short, of, isLong := strings.Cut(strings.TrimPrefix(query, "taskgroup_"), "/")
 	own := c.carrier.Child + "/" + c.carrier.Parent
@@ -102,15 +100,13 @@ func (c *converter) resourceMetric(query string, level float64) (manifest.Metric
 	metric := &manifest.ResourceMetric{Name: manifest.ResourceName(scaler.CPU), Target: manifest.MetricTarget{Type: manifest.TargetType(scaler.AverageValueTarget)}}
 	switch short {
 	case "avg_cpu": // in percent of one core
-		metric.Target.AverageValue = c.quantity("target", level/100)
+		metric.Target.AverageValue = c.level(name, level/100)
 	case "avg_memory": // in bytes
-		metric.Target.AverageValue = c.quantity("target", level)
+		metric.Target.AverageValue = c.level(name, level)
 	case "avg_cpu-allocated", "avg_memory-allocated":
 		percent := int(math.Round(min(level, math.MaxInt32)))
 		metric.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.UtilizationTarget), AverageUtilization: &percent}
-		if float64(percent) != level {
-			c.differ("the target of %v%% is rounded to %d%%", level, percent)
-		}
+		c.rounded(name, level, float64(percent))
 	default:
 		return manifest.Metric{}, fmt.Errorf("an HPA averages CPU or memory over the replicas, which %q does not", query)
 	}
@@ -123,10 +119,19 @@ func (c *converter) resourceMetric(query string, level float64) (manifest.Metric
 	return manifest.Metric{Type: manifest.MetricType(scaler.ResourceMetric), Resource: metric}, nil
 }
 
-func (c *converter) quantity(what string, value float64) *quantity.Quantity {
+// level returns a check's target in thousandths.
+func (c *converter) level(check string, value float64) *quantity.Quantity {
 	milli := quantity.Round(value)
-	if math.Abs(float64(milli)-value*1000) > 1e-6*math.Abs(value*1000) {
-		c.differ("the %s of %v is rounded to %v", what, value, float64(milli)/1000)
-	}
+	c.rounded(check, value, float64(milli)/1000)
 	return new(quantity.FromMilli(milli))
+}
+
+// rounded reports a target that has moved. The Nomad Autoscaler itself ignores an error of up to its default threshold.
+func (c *converter) rounded(check string, from, to float64) {
+	const floatError = 1e-6
+	if moved := math.Abs(to/from - 1); moved > defaultThreshold {
+		c.lose("the target of check %q: %.6g is rounded to %.6g", check, from, to)
+	} else if moved > floatError {
+		c.differ("the target of check %q is rounded from %.6g to %.6g", check, from, to)
+	}
 }

@@ -1,10 +1,9 @@
-// Package migrate turns the Nomad Autoscaler's policies into HPAs, and says where the two differ.
+// Package migrate turns the Nomad Autoscaler's policies into HPAs, and says what a conversion loses.
 package migrate
 
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/tree"
-	"hpad/scaler"
 )
 
 // The Nomad Autoscaler's defaults. Its agent's config can change the first two.
@@ -28,14 +26,17 @@ type Result struct {
 	Subject string
 	// HPA is nil if nothing of the policy could be carried over.
 	HPA *manifest.HPA
-	// Lost is what the HPA lacks, and Differences is where it will behave otherwise.
-	Lost, Differences []string
+	// Lost is what the source says and the HPA does not, so that the two would set different counts.
+	Lost []string
+	// Differences is where any HPA of this kind works otherwise than the Nomad Autoscaler, and roundings of at most 1%.
+	Differences []string
 }
 
 type converter struct {
 	Result
 	carrier manifest.Carrier
 	spec    manifest.Spec
+	checks  []check
 	// threshold is the smallest of the checks', and maxUp and maxDown are the largest steps that any allows.
 	threshold      float64
 	maxUp, maxDown float64
@@ -43,11 +44,13 @@ type converter struct {
 
 // Convert converts one scaling block.
 func Convert(block manifest.ScalingBlock) Result {
-	c := &converter{Result: Result{Subject: "policy " + block.Name}, carrier: block.Carrier(), threshold: math.Inf(1)}
+	c := &converter{Result: Result{Subject: "policy " + block.Name}, carrier: block.Carrier()}
 	policy := block.Body.Get("policy")
-	if !c.target(block, policy) {
+	if !c.target(policy) || !c.enabled(block) {
 		return c.Result
 	}
+	c.expect(block.Body, "the scaling block", "enabled", "type", "min", "max", "policy")
+	c.expect(policy, "the policy", "check", "target", "schedule", "cooldown", "cooldown_on_scale_up", "evaluation_interval", "on_check_error")
 	for _, f := range policy.All("check") {
 		for _, check := range f.Value.Fields {
 			c.check(check.Key, check.Value)
@@ -57,34 +60,47 @@ func Convert(block manifest.ScalingBlock) Result {
 		c.lose("the whole policy, since none of its checks could be")
 		return c.Result
 	}
+	c.mergeChecks()
+	c.groups()
 	c.bounds(block.Body)
 	c.pace(policy)
 	if policy.Get("schedule") != nil {
 		c.lose("its schedule: the HPA acts at all times")
 	}
-	if len(c.spec.Metrics) > 1 { // whatever on_check_error says
-		c.differ("while one metric has no data, the others can scale up but not down")
-	}
+	c.errorHandling(policy)
 	c.finish(cmp.Or(block.Name, c.carrier.PolicyName()))
 	return c.Result
 }
 
 func (c *converter) lose(format string, args ...any) {
-	c.Lost = append(c.Lost, fmt.Sprintf(format, args...))
+	c.Lost = appendOnce(c.Lost, fmt.Sprintf(format, args...))
 }
 
 func (c *converter) differ(format string, args ...any) {
-	if difference := fmt.Sprintf(format, args...); !slices.Contains(c.Differences, difference) {
-		c.Differences = append(c.Differences, difference)
+	c.Differences = appendOnce(c.Differences, fmt.Sprintf(format, args...))
+}
+
+func appendOnce(lines []string, line string) []string {
+	if slices.Contains(lines, line) {
+		return lines
 	}
+	return append(lines, line)
 }
 
 // target finds the group that the policy scales. One inside a job may name another, and a file's must.
-func (c *converter) target(block manifest.ScalingBlock, policy *tree.Node) bool {
+func (c *converter) target(policy *tree.Node) bool {
+	if len(policy.All("target")) > 1 {
+		c.lose("the whole policy, which must have one target")
+		return false
+	}
 	for _, f := range policy.Get("target").Entries() {
 		if f.Key != "nomad-target" && f.Key != "nomad" {
 			c.lose("the whole policy: its target is %q, and hpad scales task groups", f.Key)
 			return false
+		}
+		c.expect(f.Value, "the target", "Namespace", "Job", "Group", "dry-run")
+		if f.Value.Get("dry-run").String() == "true" {
+			c.lose("its dry-run: the HPA really scales, unless the agent runs with --dry-run")
 		}
 		c.carrier.Namespace = cmp.Or(f.Value.Get("Namespace").String(), c.carrier.Namespace)
 		c.carrier.Parent = cmp.Or(f.Value.Get("Job").String(), c.carrier.Parent)
@@ -94,55 +110,51 @@ func (c *converter) target(block manifest.ScalingBlock, policy *tree.Node) bool 
 		c.lose("the whole policy: its target names no Job and Group")
 		return false
 	}
-	c.Subject = fmt.Sprintf("job %s, group %s", c.carrier.Parent, c.carrier.Child)
-	if cmp.Or(c.carrier.Namespace, manifest.DefaultNamespace) != manifest.DefaultNamespace {
-		c.Subject += ", in namespace " + c.carrier.Namespace
+	c.Subject = SubjectOf(c.carrier)
+	return true
+}
+
+// SubjectOf names a Nomad group in a report.
+func SubjectOf(group manifest.Carrier) string {
+	subject := fmt.Sprintf("job %s, group %s", group.Parent, group.Child)
+	if cmp.Or(group.Namespace, manifest.DefaultNamespace) != manifest.DefaultNamespace {
+		subject += ", in namespace " + group.Namespace
 	}
-	if block.Body.Get("enabled").String() == "false" {
-		if block.Job == "" {
-			c.lose("the whole policy: it has enabled = false, and an HPA has no such switch")
-			return false
-		}
+	return subject
+}
+
+// enabled reports whether the policy can be converted with its switch as it is.
+func (c *converter) enabled(block manifest.ScalingBlock) bool {
+	setting := block.Body.Get("enabled")
+	isOn, _ := strconv.ParseBool(setting.String())
+	switch {
+	case isOn:
+	case !isGiven(setting) && block.Job != "": // Nomad's default is on
+	case !isGiven(setting):
+		c.lose("that it is off: the Nomad Autoscaler runs a policy from a file only if it has enabled = true")
+	case isSameGroup(c.carrier, block.Carrier()):
 		c.differ("the job's scaling block is disabled, or the job is stopped, and hpad too leaves it alone until that changes")
+	default:
+		c.lose("the whole policy: it has enabled = false, and an HPA has no such switch")
+		return false
 	}
 	return true
 }
 
-func (c *converter) bounds(body *tree.Node) {
-	least, most := int(c.number(body, "min", 0)), int(c.number(body, "max", 0))
-	if least == 0 && !slices.ContainsFunc(c.spec.Metrics, func(m manifest.Metric) bool { return m.External != nil }) {
-		least = 1
-		c.differ("the minimum is 1, not 0: CPU and memory cannot be measured with no replica")
-	} else if least == 0 {
-		c.differ("hpad scales up from 0 only if it set that 0 itself, since it last started")
-	}
-	c.spec.MinReplicas, c.spec.MaxReplicas = &least, most
+func isSameGroup(a, b manifest.Carrier) bool {
+	return a.Reference() == b.Reference() && cmp.Or(a.Namespace, manifest.DefaultNamespace) == cmp.Or(b.Namespace, manifest.DefaultNamespace)
 }
 
-// pace carries the cooldowns over as nearly as it can. They forbid any change after one, which an HPA never does.
-func (c *converter) pace(policy *tree.Node) {
-	cooldown := c.seconds(policy, "cooldown", defaultCooldown)
-	upCooldown := c.seconds(policy, "cooldown_on_scale_up", time.Duration(cooldown)*time.Second)
-	period, window := min(max(c.seconds(policy, "evaluation_interval", defaultInterval), 1), manifest.MaxSyncSeconds), min(cooldown, manifest.MaxWindowSeconds)
-	c.spec.SyncPeriodSeconds = &period
-
-	tolerance := c.quantity("threshold", c.threshold)
-	rules := func(step float64, cooldown int) *manifest.Rules {
-		r := &manifest.Rules{Tolerance: tolerance}
-		if step == 0 {
-			r.SelectPolicy = manifest.Select(scaler.SelectDisabled)
-		} else if !math.IsInf(step, 1) {
-			r.Policies = []manifest.RateLimit{{Type: manifest.RateUnit(scaler.PodsUnit), Value: int(step), PeriodSeconds: min(max(cooldown, period), manifest.MaxPeriodSeconds)}}
-		}
-		return r
+func (c *converter) bounds(body *tree.Node) {
+	least := int(c.count(body, "min", 0))
+	most := int(c.count(body, "max", 0))
+	if least == 0 && !slices.ContainsFunc(c.spec.Metrics, func(m manifest.Metric) bool { return m.External != nil }) {
+		least = 1
+		c.lose("its min of 0: the minimum is 1, since CPU and memory cannot be measured with no replica")
+	} else if least == 0 {
+		c.differ("hpad does not scale up a group that someone else scaled to 0")
 	}
-	c.spec.Behavior = &manifest.Behavior{ScaleUp: rules(c.maxUp, upCooldown), ScaleDown: rules(c.maxDown, cooldown)}
-	c.spec.Behavior.ScaleDown.StabilizationWindowSeconds = &window
-
-	c.differ("the cooldown of %d s is now a window: the count falls only once it could have for %d s on end", cooldown, window)
-	if math.IsInf(c.maxUp, 1) {
-		c.differ("a scale-up waits for no cooldown, but adds at most 4 replicas or 100%% in 15 s")
-	}
+	c.spec.MinReplicas, c.spec.MaxReplicas = &least, most
 }
 
 func (c *converter) finish(name string) {
@@ -158,25 +170,4 @@ func (c *converter) finish(name string) {
 	}
 	c.lose("the whole policy, which would not be a valid HPA: %s", strings.Join(mistakes, "; "))
 	c.Differences = nil
-}
-
-func (c *converter) number(block *tree.Node, key string, otherwise float64) float64 {
-	if block.Get(key) == nil || block.Get(key).Kind == tree.Null {
-		return otherwise
-	}
-	value, err := strconv.ParseFloat(block.Get(key).String(), 64)
-	if err != nil || math.IsNaN(value) {
-		c.lose("%s, which is not a number", key)
-		return otherwise
-	}
-	return value
-}
-
-func (c *converter) seconds(block *tree.Node, key string, otherwise time.Duration) int {
-	duration, err := time.ParseDuration(cmp.Or(block.Get(key).String(), otherwise.String()))
-	if err != nil || duration < 0 {
-		c.lose("%s, which is not a duration", key)
-		duration = otherwise
-	}
-	return int(math.Ceil(duration.Seconds()))
 }
