@@ -62,8 +62,9 @@ func (h sharedHost) startAgent(launch []string, policy string, flags ...string) 
 		[]string{"hpad", "agent", "--listen", address, "--sync-period", "1s", "-f", lab.Write(h.t, h.dir, "policy.hcl", policy)}, flags)
 	a := &agent{Daemon: lab.Start(h.t, nil, h.command(agentUser, args...)...), t: h.t, client: api.Client{Address: address}}
 	h.t.Cleanup(func() {
-		if err := a.Stop(syscall.SIGTERM); err != nil || h.t.Failed() {
-			h.t.Errorf("the agent ended with %v, and logged:\n%s", err, a.Log())
+		equal(h.t, "the agent's end", a.Stop(syscall.SIGTERM), nil)
+		if h.t.Failed() {
+			h.t.Logf("the log of the agent at %s:\n%s", address, a.Log())
 		}
 	})
 	a.await("the agent to listen", func(status.Status) bool { return true })
