@@ -40,8 +40,12 @@ func Parse(text string) (Quantity, error) {
 func FromMilli(m scaler.Milli) Quantity { return Quantity{m.String()} }
 
 // Round returns the thousandths nearest to a measured value, or the nearest that fit.
+// A positive value never becomes 0, since a trickle of work must still wake a workload.
 func Round(value float64) scaler.Milli {
 	const largest = 9e18
+	if value > 0 {
+		value = max(value, 0.001)
+	}
 	return scaler.Milli(min(max(math.Round(value*1000), -largest), largest))
 }
 

@@ -78,9 +78,25 @@ func (s *Sampler) Read(ctx context.Context, request sources.Request) (scaler.Rea
 	if scaler.Resource(request.Metric.Name) == scaler.CPU {
 		s.planMidwayRound(request)
 	}
-	return Collect(request.Replicas, func(replica scaler.Replica) (scaler.Sample, error) {
+	reading, err := Collect(request.Replicas, func(replica scaler.Replica) (scaler.Sample, error) {
 		return s.replicas[replica.ID].sample(replica, request)
 	})
+	for _, replica := range request.Replicas {
+		if _, isSampled := reading.Samples[replica.ID]; isSampled {
+			reading.Age = Older(reading.Age, s.replicas[replica.ID].age(replica, request.Metric))
+		}
+	}
+	return reading, err
+}
+
+// age is that of the oldest figures in a replica's sample. A backend that has stopped measuring goes on giving its last ones.
+func (r *record) age(replica scaler.Replica, metric scaler.Metric) (oldest time.Duration) {
+	for container := range replica.Requests {
+		if cmp.Or(metric.Container, container) == container {
+			oldest = max(oldest, time.Since(r.latest[container].Time))
+		}
+	}
+	return oldest
 }
 
 // ErrNoneRunning is the error of a per-replica metric that has no replica to measure.

@@ -76,8 +76,8 @@ func fetch(ctx context.Context, url string) (page, error) {
 	return families, nil
 }
 
-// total sums the matching series of a name, and says whether they count up.
-func (p page) total(name string, matchers promql.Matchers) (sum float64, isCounter bool, err error) {
+// series returns the matching series of a name, and says whether they count up. One with no timestamp of its own has the timestamp 0.
+func (p page) series(name string, matchers promql.Matchers) (samples model.Vector, isCounter bool, err error) {
 	// A histogram's or summary's _count and _sum are in the family of the name before that.
 	family := p[name]
 	for _, suffix := range []string{"_count", "_sum"} {
@@ -87,27 +87,24 @@ func (p page) total(name string, matchers promql.Matchers) (sum float64, isCount
 	}
 	if family == nil {
 		if meant := tree.Nearest(name, slices.Sorted(maps.Keys(p))); meant != "" {
-			return 0, false, fmt.Errorf("there is no series %s; did you mean %q?", name, meant)
+			return nil, false, fmt.Errorf("there is no series %s; did you mean %q?", name, meant)
 		}
-		return 0, false, fmt.Errorf("there is no series %s", name)
+		return nil, false, fmt.Errorf("there is no series %s", name)
 	}
 
 	// Extraction fails only on a type that the text format does not have.
-	samples, _ := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
+	samples, _ = expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
 	samples = slices.DeleteFunc(samples, func(s *model.Sample) bool {
 		return string(s.Metric[model.MetricNameLabel]) != name || !matchers.Match(s.Metric)
 	})
 	if len(samples) == 0 {
-		return 0, false, fmt.Errorf("no series matches %s", promql.Series(name, matchers))
-	}
-	for _, sample := range samples {
-		sum += float64(sample.Value)
+		return nil, false, fmt.Errorf("no series matches %s", promql.Series(name, matchers))
 	}
 	switch family.GetType() {
 	case dto.MetricType_GAUGE:
-		return sum, false, nil
+		return samples, false, nil
 	case dto.MetricType_UNTYPED:
-		return sum, strings.HasSuffix(name, "_total"), nil
+		return samples, strings.HasSuffix(name, "_total"), nil
 	}
-	return sum, name != family.GetName() || family.GetType() == dto.MetricType_COUNTER, nil
+	return samples, name != family.GetName() || family.GetType() == dto.MetricType_COUNTER, nil
 }

@@ -5,10 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
 
 	"hpad/internal/manifest"
@@ -33,11 +34,15 @@ type source struct {
 type replica struct {
 	started time.Time
 	// url is where it last answered.
-	url     string
-	counter usage.Series
+	url       string
+	counter   usage.Series
+	freshness usage.Freshness
 
+	// The rest is of the last scrape.
 	sample scaler.Sample
 	err    error
+	doubt  string
+	age    *time.Duration
 }
 
 // New returns the source for one metric.
@@ -69,6 +74,18 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	reading, err := usage.Collect(request.Replicas, func(seen scaler.Replica) (scaler.Sample, error) {
 		return current[seen.ID].sample, current[seen.ID].err
 	})
+	for _, seen := range request.Replicas {
+		r := current[seen.ID]
+		if r == nil || r.err != nil {
+			continue
+		}
+		if r.doubt != "" {
+			reading.Doubt = cmp.Or(reading.Doubt, fmt.Sprintf("%s: %s", r.url, r.doubt))
+		}
+		if r.age != nil {
+			reading.Age = usage.Older(reading.Age, *r.age)
+		}
+	}
 	reading.Query = fmt.Sprintf("%s from %s of each replica", promql.Series(s.metric.Name, s.matchers), s.metric.Path)
 	return reading, err
 }
@@ -85,15 +102,38 @@ func (s *source) sample(ctx context.Context, seen scaler.Replica, r *replica, re
 		return scaler.Sample{}, err
 	}
 
-	value, isCounter, err := page.total(s.metric.Name, s.matchers)
-	switch {
-	case err != nil:
+	series, isCounter, err := page.series(s.metric.Name, s.matchers)
+	if err != nil {
 		return scaler.Sample{}, fmt.Errorf("%s: %w", r.url, err)
-	case math.IsNaN(value) || math.IsInf(value, 0):
-		return scaler.Sample{}, fmt.Errorf("%s: the value is %v", r.url, value)
-	case isCounter:
-		r.counter.AddTotal(time.Now(), value, request)
+	}
+	sum := usage.Add(series)
+	if !sum.HasNumber {
+		return scaler.Sample{}, fmt.Errorf("%s: the value is %s", r.url, series[0].Value)
+	}
+	r.doubt = sum.Doubt
+	r.age = nil
+	sampled := time.Now()
+	if stamped := slices.DeleteFunc(slices.Clone(series), func(s *model.Sample) bool { return s.Timestamp == 0 }); len(stamped) > 0 {
+		r.checkAge(slices.MinFunc(stamped, byTime))
+		if len(stamped) == len(series) {
+			// Such a counter moves only with its timestamps, which may be further apart than the syncs.
+			sampled = slices.MaxFunc(stamped, byTime).Timestamp.Time()
+			request.Period = max(request.Period, usage.StaleAfter)
+		}
+	}
+	if isCounter {
+		r.counter.AddTotal(sampled, sum.Total, request)
 		return r.counter.Rate(request.Window)
 	}
-	return scaler.Sample{Value: quantity.Round(value)}, nil
+	return scaler.Sample{Value: quantity.Round(sum.Total)}, nil
 }
+
+func (r *replica) checkAge(oldest *model.Sample) {
+	age, stalled := r.freshness.Observe(oldest.Timestamp.Time(), time.Now())
+	r.age = &age
+	if stalled {
+		r.doubt = usage.DoubtOfStall(oldest.Metric.String(), age)
+	}
+}
+
+func byTime(a, b *model.Sample) int { return cmp.Compare(a.Timestamp, b.Timestamp) }

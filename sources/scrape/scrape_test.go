@@ -34,7 +34,16 @@ latency_count %[1]f
 # TYPE served counter
 served %[1]f
 untyped_total %[1]f
-`, 100*time.Since(began).Seconds())
+trickle 0.0003
+lag{partition="0"} 55
+lag{partition="1"} -300
+partly{pool="a"} 5
+partly{pool="b"} NaN
+recent 1 %[2]d
+stalled{pool="a"} 2
+stalled{pool="b"} 1 %[3]d
+stalled_total 7 %[2]d
+`, 100*time.Since(began).Seconds(), began.Add(-time.Minute).UnixMilli(), began.Add(-time.Hour).UnixMilli())
 	})
 	pages.HandleFunc("/html", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "<html>") })
 	pages.HandleFunc("/huge", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat("# padding\n", 2<<20)) })
@@ -92,5 +101,43 @@ func TestACounterGivesItsRate(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAValueThatOnlyLooksLowIsDoubted(t *testing.T) {
+	request := serve(t)
+	for name, want := range map[string]struct {
+		value scaler.Milli
+		doubt string
+		age   time.Duration
+	}{
+		"busy":    {value: 7500},
+		"trickle": {value: 1},
+		"lag":     {value: 55_000, doubt: `lag{partition="1"} is -300`},
+		"partly":  {value: 5000, doubt: `partly{pool="b"} is NaN`},
+		"recent":  {value: 1000, age: time.Minute},
+		"stalled": {value: 3000, doubt: `stalled{pool="b"} has stalled`, age: time.Hour},
+	} {
+		reading, err := scrape.New(manifest.Identifier{Name: name}).Read(t.Context(), request)
+		if got := reading.Samples["a"].Value; err != nil || got != want.value {
+			t.Errorf("%s: got %s and %v, want %s", name, got, err, want.value)
+		}
+		if !strings.Contains(reading.Doubt, want.doubt) || (reading.Doubt == "") != (want.doubt == "") {
+			t.Errorf("%s: the doubt is %q, want %q", name, reading.Doubt, want.doubt)
+		}
+		if (reading.Age == nil) != (want.age == 0) || reading.Age != nil && reading.Age.Truncate(time.Minute) != want.age {
+			t.Errorf("%s: the age is %v, want %v", name, reading.Age, want.age)
+		}
+	}
+}
+
+func TestAStalledCounterHasNoRateOfZero(t *testing.T) {
+	request := serve(t)
+	request.Window = time.Millisecond
+	source := scrape.New(manifest.Identifier{Name: "stalled_total"})
+	for range 20 {
+		if reading, err := source.Read(t.Context(), request); !errors.Is(err, sources.ErrWarmingUp) {
+			t.Fatalf("got %v and %v from one sample, want no rate", reading.Samples, err)
+		}
 	}
 }
