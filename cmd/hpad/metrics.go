@@ -48,14 +48,22 @@ func metricsCommand() *cobra.Command {
 }
 
 func listMetrics(out io.Writer, metrics status.Metrics) error {
-	rows := [][]string{{"NAME", "TYPE", "FROM"}}
+	rows := [][]string{{"NAME", "TYPE", "AGE", "FROM"}}
 	for _, offer := range metrics.Offers {
-		rows = append(rows, []string{offer.Name, string(offer.Type), fmt.Sprintf("series %s, by the rule at %s", offer.Series, offer.Rule)})
+		rows = append(rows, []string{offer.Name, string(offer.Type), formatAge(offer.Result), fmt.Sprintf("series %s, by the rule at %s", offer.Series, offer.Rule)})
 	}
 	for _, use := range metrics.Uses {
-		rows = append(rows, []string{use.Name, string(use.Type), "policy " + use.Policy})
+		rows = append(rows, []string{use.Name, string(use.Type), formatAge(use.Result), "policy " + use.Policy})
 	}
 	return printColumns(out, rows)
+}
+
+// formatAge gives that of the oldest sample behind a result.
+func formatAge(result status.Result) string {
+	if result.AgeSeconds == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.0fs", *result.AgeSeconds)
 }
 
 // showMetric shows what each policy last read. A metric that none uses is shown for all its series.
@@ -71,6 +79,15 @@ func showMetric(out io.Writer, metrics status.Metrics) error {
 		}
 		if result.Error != "" {
 			rows = append(rows, []string{"No data: " + result.Error})
+		}
+		if result.AgeSeconds != nil {
+			rows = append(rows, []string{"Age of the oldest sample: " + formatAge(result)})
+		}
+		if result.Doubt != "" {
+			rows = append(rows, []string{"May be too low: " + result.Doubt})
+		}
+		if result.Warning != "" {
+			rows = append(rows, []string{"Warning: " + result.Warning})
 		}
 		for _, value := range result.Values {
 			rows = append(rows, []string{"  " + value.Of, cmp.Or(value.Value, status.Unknown+" "+value.Gap)})

@@ -28,6 +28,11 @@ func (o *Offer) Rule() tree.Pos { return o.rule.origin }
 // PodLabel is the label that names a series' replica, and "" if the offer is not for Pods metrics.
 func (o *Offer) PodLabel() model.LabelName { return o.labelFor(pods) }
 
+// ObjectLabel is the label that names objects of that one's kind, and "" if the series have none.
+func (o *Offer) ObjectLabel(object manifest.Reference) model.LabelName {
+	return o.labelFor(resourceOf(object))
+}
+
 // Type is the type of metric that the offer is chiefly for. One for Pods may serve an Object metric too.
 func (o *Offer) Type() scaler.MetricType {
 	switch {
@@ -51,7 +56,7 @@ func (o *Offer) serves(metric manifest.Metric) bool {
 	case o.Metric != metric.Custom().Metric.Name:
 		return false
 	case metric.Object != nil:
-		return o.labelFor(resourceOf(metric.Object.DescribedObject)) != ""
+		return o.ObjectLabel(metric.Object.DescribedObject) != ""
 	}
 	return o.Type() == scaler.MetricType(metric.Type)
 }
@@ -73,7 +78,7 @@ func (o *Offer) Query(metric manifest.Metric, namespaces []string, replicas []st
 		groupBy = o.PodLabel()
 		matchers = append(matchers, promql.OneOf(groupBy, replicas...))
 	case metric.Object != nil:
-		groupBy = o.labelFor(resourceOf(metric.Object.DescribedObject))
+		groupBy = o.ObjectLabel(metric.Object.DescribedObject)
 		matchers = append(matchers, promql.OneOf(groupBy, metric.Object.DescribedObject.Name))
 	}
 	return o.rule.expand(o.Series, matchers, groupBy)

@@ -1,4 +1,4 @@
-// Package promql writes users' names and values into queries, so that they stay text.
+// Package promql writes users' names and values into queries, so that they stay text, and finds what a query reads.
 package promql
 
 import (
@@ -28,6 +28,11 @@ var unfitForLabel = regexp.MustCompile(`[^A-Za-z0-9_]|^[0-9]`)
 // Label spells a Kubernetes label key as Prometheus does: app.kubernetes.io/name is app_kubernetes_io_name.
 func Label(key string) model.LabelName {
 	return model.LabelName(unfitForLabel.ReplaceAllString(key, "_"))
+}
+
+// ObjectLabel is the label that names objects of a kind where no adapter rule says: ingress for an Ingress.
+func ObjectLabel(object manifest.Reference) model.LabelName {
+	return Label(strings.ToLower(object.Kind))
 }
 
 // OneOf is the condition that a label has one of the values.
@@ -79,18 +84,27 @@ func (ms Matchers) Match(labels model.Metric) bool {
 }
 
 func (m Matcher) String() string {
-	var operator string
-	switch several := len(m.Values) > 1; {
-	case several && m.Negated:
-		operator = "!~"
-	case several:
-		operator = "=~"
-	case m.Negated:
-		operator = "!="
-	default:
-		operator = "="
+	return spellLabel(m.Label) + operator(len(m.Values) > 1, m.Negated) + `"` + m.Text() + `"`
+}
+
+// spellLabel quotes a name that only Prometheus 3 allows, such as service.name.
+func spellLabel(label model.LabelName) string {
+	if model.LegacyValidation.IsValidLabelName(string(label)) {
+		return string(label)
 	}
-	return string(m.Label) + operator + `"` + m.Text() + `"`
+	return strconv.Quote(string(label))
+}
+
+func operator(isPattern, negated bool) string {
+	switch {
+	case isPattern && negated:
+		return "!~"
+	case isPattern:
+		return "=~"
+	case negated:
+		return "!="
+	}
+	return "="
 }
 
 // otherQuotes are escaped too, since a rule's template may put the text between any of PromQL's three.

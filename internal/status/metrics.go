@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"time"
 
 	"hpad/scaler"
 )
@@ -36,6 +37,20 @@ type Result struct {
 	Query  string  `json:"query,omitempty"`
 	Values []Value `json:"values,omitempty"`
 	Error  string  `json:"error,omitempty"`
+	// AgeSeconds is that of the oldest sample behind the values, where the source can tell.
+	AgeSeconds *float64 `json:"ageSeconds,omitempty"`
+	// Doubt says why the values may be too low, so that they lower no count.
+	Doubt   string `json:"doubt,omitempty"`
+	Warning string `json:"warning,omitempty"`
+}
+
+// ResultOf has all of a reading but its values.
+func ResultOf(reading scaler.Reading) Result {
+	result := Result{Query: reading.Query, Error: reading.Error, Doubt: reading.Doubt, Warning: reading.Warning}
+	if reading.Age != nil {
+		result.AgeSeconds = new(reading.Age.Round(time.Millisecond).Seconds())
+	}
+	return result
 }
 
 // Value is that of one replica or series, or of the whole workload. Where there is none, Gap says why.
@@ -61,7 +76,7 @@ func (s *Snapshot) result(i int, metric scaler.Metric) Result {
 		return Result{Error: "the target has not been observed: `hpad get` says why"}
 	}
 	reading := s.Seen.Readings[i]
-	result := Result{Query: reading.Query, Error: reading.Error}
+	result := ResultOf(reading)
 	if reading.Value != nil {
 		result.Values = []Value{{Of: "in all", Value: metric.Format(*reading.Value)}}
 	}

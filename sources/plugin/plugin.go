@@ -2,13 +2,17 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"sync"
 	"time"
 
 	backend "hpad/internal/backend/plugin"
 	"hpad/internal/manifest"
+	"hpad/internal/promql"
 	"hpad/internal/trace"
 	"hpad/internal/usage"
 	"hpad/scaler"
@@ -21,6 +25,10 @@ const readLimit = 8 * time.Second
 type source struct {
 	program  backend.Program
 	question backend.Request
+
+	mu sync.Mutex
+	// freshness is by replica ID.
+	freshness map[string]*usage.Freshness
 }
 
 // New returns the source for one metric of a policy in the namespace.
@@ -29,10 +37,26 @@ func New(program backend.Program, namespace string, id manifest.Identifier) sour
 	if id.Selector != nil {
 		question.Labels = id.Selector.MatchLabels
 	}
-	return source{program, question}
+	return &source{program: program, question: question}
 }
 
-func (s source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
+// Identify returns what a plugin is asked for. An Object metric's object is one more label, as it is in Prometheus.
+func Identify(metric manifest.Metric) manifest.Identifier {
+	id := metric.Custom().Metric
+	if metric.Object == nil {
+		return id
+	}
+	labels := map[string]string{}
+	if id.Selector != nil {
+		maps.Copy(labels, id.Selector.MatchLabels)
+	}
+	object := metric.Object.DescribedObject
+	labels[string(promql.ObjectLabel(object))] = object.Name
+	id.Selector = &manifest.Selector{MatchLabels: labels}
+	return id
+}
+
+func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
 	question, perReplica := s.question, request.Metric.Type.PerReplica()
 	for _, r := range usage.Running(request.Replicas) {
 		question.Replicas = append(question.Replicas, backend.Replica{ID: r.ID, Name: r.Name, Addresses: r.Addresses})
@@ -46,6 +70,8 @@ func (s source) Read(ctx context.Context, request sources.Request) (scaler.Readi
 	switch {
 	case reading.Error != "":
 		err = errors.New(reading.Error)
+	case reading.Empty && reading.Doubt != "":
+		err = fmt.Errorf("the result is empty, and is not taken as zero: %s", reading.Doubt)
 	case reading.Empty:
 		err = sources.ErrEmpty
 	case perReplica && len(reading.Samples) == 0:
@@ -54,8 +80,52 @@ func (s source) Read(ctx context.Context, request sources.Request) (scaler.Readi
 		err = errors.New(`its reply needs a value, as in {"value": 3}`)
 	}
 	if err != nil {
-		return scaler.Reading{}, fmt.Errorf("%s read: %w", s.program, err)
+		return scaler.Reading{Warning: reading.Warning}, fmt.Errorf("%s read: %w", s.program, err)
 	}
 	reading.Query = fmt.Sprint(s.program, " ", question.Query)
+	s.checkAges(&reading, question.Replicas)
+	dropNegatives(&reading, question.Replicas)
 	return reading, nil
+}
+
+// checkAges takes the age from the reply's own, and from the times of the running replicas' samples.
+func (s *source) checkAges(reading *scaler.Reading, running []backend.Replica) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	current := map[string]*usage.Freshness{}
+	if reading.Age != nil {
+		reading.Age = new(max(*reading.Age, 0))
+		if *reading.Age > usage.StaleAfter {
+			reading.Doubt = cmp.Or(reading.Doubt, usage.DoubtOfStall("the value", *reading.Age))
+		}
+	}
+	for _, replica := range running {
+		sampled := reading.Samples[replica.ID].Time
+		if sampled.IsZero() {
+			continue
+		}
+		current[replica.ID] = cmp.Or(s.freshness[replica.ID], &usage.Freshness{})
+		age, stalled := current[replica.ID].Observe(sampled, now)
+		reading.Age = usage.Older(reading.Age, age)
+		if stalled {
+			reading.Doubt = cmp.Or(reading.Doubt, usage.DoubtOfStall("the value of "+cmp.Or(replica.Name, replica.ID), age))
+		}
+	}
+	s.freshness = current
+}
+
+// dropNegatives keeps a value below zero from hiding another replica's load, or from passing as idle.
+func dropNegatives(reading *scaler.Reading, running []backend.Replica) {
+	if reading.Value != nil && *reading.Value < 0 {
+		reading.Doubt = cmp.Or(reading.Doubt, usage.DoubtOfValue("the value", reading.Value))
+		reading.Value = new(scaler.Milli)
+	}
+	for _, replica := range running {
+		if sample := reading.Samples[replica.ID]; sample.Value < 0 {
+			reading.Doubt = cmp.Or(reading.Doubt, usage.DoubtOfValue("the value of "+cmp.Or(replica.Name, replica.ID), sample.Value))
+			sample.Value = 0
+			reading.Samples[replica.ID] = sample
+		}
+	}
 }

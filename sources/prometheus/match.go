@@ -1,6 +1,7 @@
 package prometheus
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -41,17 +42,23 @@ func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scale
 	if len(matches) == 0 {
 		return scaler.Reading{}, fmt.Errorf("no series has a running replica's ID, name or address in the labels %v; the first is %s", labels, vector[0].Metric)
 	}
-	return usage.Collect(replicas, func(replica scaler.Replica) (scaler.Sample, error) {
+	var doubt string
+	reading, err := usage.Collect(replicas, func(replica scaler.Replica) (scaler.Sample, error) {
 		switch found := matches[replica.ID]; {
 		case len(found.series) == 0:
 			return scaler.Sample{}, errors.New("no series belongs to it")
 		case len(found.series) == 1 || plan.adds:
-			value, err := sum(found.series)
+			value, doubtOfReplica, err := sum(found.series)
+			if err == nil {
+				doubt = cmp.Or(doubt, doubtOfReplica)
+			}
 			return scaler.Sample{Value: value}, err
 		default:
 			return scaler.Sample{}, fmt.Errorf("%d series belong to one replica: combine them, as with sum by (%s) (…)", len(found.series), labels[found.rank])
 		}
 	})
+	reading.Doubt = doubt
+	return reading, err
 }
 
 // identities maps all that a replica is known by to its ID. What two replicas share identifies neither.

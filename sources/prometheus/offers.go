@@ -8,6 +8,7 @@ import (
 	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
 	"hpad/internal/status"
+	"hpad/scaler"
 )
 
 // Offers lists what the rules offer. Given a name, it lists only that metric, with its values over all series.
@@ -39,7 +40,8 @@ func preview(ctx context.Context, server *backend.Server, offer *adapter.Offer) 
 	if err != nil {
 		return status.Result{Query: query, Error: err.Error()}
 	}
-	result := status.Result{Query: query}
+	found := (&auditor{server: server}).audit(ctx, []string{query}, newOwners(nil, replicaLabels, false))
+	result := status.ResultOf(scaler.Reading{Query: query, Age: found.age, Doubt: found.doubt, Warning: found.warning})
 	for _, series := range vector {
 		result.Values = append(result.Values, status.Value{Of: series.Metric.String(), Value: series.Value.String()})
 	}

@@ -19,6 +19,9 @@ const maxQuerySize = 15_000
 // swarmTaskLabel is where cAdvisor has the ID of a container's task.
 const swarmTaskLabel = "container_label_com_docker_swarm_task_id"
 
+// replicaLabels may name a series' replica. Names and addresses come last, since they are reused.
+var replicaLabels = []model.LabelName{"alloc_id", "container_id", swarmTaskLabel, "pod", "name", "instance"}
+
 // plan is how to ask for a metric.
 type plan struct {
 	// queries together give the result. There are several only where one would be too long.
@@ -27,14 +30,15 @@ type plan struct {
 	labels []model.LabelName
 	// adds is set if a replica may have several series, which add up to its value.
 	adds bool
+	// keep picks an Object metric's series from the result of a rule that groups by object, and asks for all of them.
+	keep promql.Matchers
 	// hint is added to an error.
 	hint string
 }
 
-func (s source) plan(ctx context.Context, replicas []scaler.Replica) (plan, error) {
+func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, error) {
 	id := s.metric.Custom().Metric
-	// Names and addresses come last, since they are reused.
-	p := plan{labels: []model.LabelName{"alloc_id", "container_id", swarmTaskLabel, "pod", "name", "instance"}}
+	p := plan{labels: replicaLabels}
 	if id.ReplicaLabel != "" {
 		p.labels = []model.LabelName{model.LabelName(id.ReplicaLabel)}
 	}
@@ -49,7 +53,14 @@ func (s source) plan(ctx context.Context, replicas []scaler.Replica) (plan, erro
 		s.catalog.Doubt()
 		return plan{}, err
 	case !found:
-		p.queries, p.adds = []string{promql.Series(id.Name, promql.FromSelector(id.Selector))}, true
+		matchers := promql.FromSelector(id.Selector)
+		if s.metric.Object != nil {
+			if matchers, err = s.selectObject(ctx, matchers); err != nil {
+				s.catalog.Doubt()
+				return plan{}, err
+			}
+		}
+		p.queries, p.adds = []string{promql.Series(id.Name, matchers)}, true
 		if s.catalog.HasRules() {
 			p.hint = " (no adapter rule offers this metric: `hpad metrics` lists those that one does)"
 		}
@@ -59,13 +70,19 @@ func (s source) plan(ctx context.Context, replicas []scaler.Replica) (plan, erro
 	if s.metric.Pods != nil && len(running) == 0 {
 		return plan{}, usage.ErrNoneRunning
 	}
-	p.labels = []model.LabelName{offer.PodLabel()}
+	if s.metric.Pods != nil {
+		p.labels = []model.LabelName{offer.PodLabel()}
+	}
+	if s.metric.Object != nil {
+		object := s.metric.Object.DescribedObject
+		p.keep = promql.Matchers{promql.OneOf(offer.ObjectLabel(object), object.Name, "")}
+	}
 	p.queries, err = s.expand(offer, running)
 	return p, err
 }
 
 // expand asks for the replicas in halves, until each query is short enough.
-func (s source) expand(offer *adapter.Offer, replicas []scaler.Replica) ([]string, error) {
+func (s *source) expand(offer *adapter.Offer, replicas []scaler.Replica) ([]string, error) {
 	var identities []string
 	for _, replica := range replicas {
 		identities = append(identities, replica.ID, replica.Name)

@@ -1,19 +1,24 @@
 // Package prometheus reads Pods, Object and External metrics with PromQL. A metric's query is its
 // own, or else the one that an adapter rule gives it, or else the series of its name.
+//
+// A result says nothing of the samples behind it, so each read also audits those: see audit.go.
 package prometheus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"sync"
 
 	"github.com/prometheus/common/model"
 
 	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
 	"hpad/internal/manifest"
+	"hpad/internal/promql"
 	"hpad/internal/quantity"
+	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
 )
@@ -25,14 +30,20 @@ type source struct {
 	catalog    *adapter.Catalog
 	metric     manifest.Metric
 	namespaces []string
+
+	mu        sync.Mutex // held for a whole read
+	auditor   auditor
+	existence existence
 }
 
 // New returns the source for one metric. Namespaces are what a rule's series may call the policy's namespace.
 func New(server *backend.Server, catalog *adapter.Catalog, metric manifest.Metric, namespaces []string) sources.Source {
-	return source{server, catalog, metric, namespaces}
+	return &source{server: server, catalog: catalog, metric: metric, namespaces: namespaces, auditor: auditor{server: server}, existence: existence{server: server}}
 }
 
-func (s source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
+func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	plan, err := s.plan(ctx, request.Replicas)
 	if err != nil {
 		return scaler.Reading{}, err
@@ -42,41 +53,126 @@ func (s source) Read(ctx context.Context, request sources.Request) (scaler.Readi
 		if s.metric.Custom().Metric.Query == "" {
 			s.catalog.Doubt()
 		}
-		return scaler.Reading{}, fmt.Errorf("%w%s; the query is: %s", err, plan.hint, plan.queries[0])
+		return scaler.Reading{Warning: reading.Warning}, fmt.Errorf("%w%s; the query is: %s", err, plan.hint, plan.queries[0])
 	}
 	reading.Query = plan.queries[0]
 	return reading, nil
 }
 
-func (s source) read(ctx context.Context, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {
-	var vector model.Vector
-	for _, query := range plan.queries {
-		part, err := s.server.Query(ctx, query)
+func (s *source) read(ctx context.Context, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {
+	vector, err := s.ask(ctx, plan.queries, plan.keep)
+	if err != nil {
+		return scaler.Reading{}, err
+	}
+	owners := newOwners(replicas, plan.labels, s.metric.Pods != nil)
+	if len(vector) == 0 {
+		return s.readEmpty(ctx, plan, owners)
+	}
+	s.existence.confirmed = true
+	reading, err := s.interpret(vector, plan, replicas)
+	owners.measured = reading.Samples
+	found := s.auditor.audit(ctx, plan.queries, owners)
+	if found.hasBadAddend {
+		if bound, boundErr := s.readLowerBound(ctx, plan, replicas); boundErr == nil {
+			reading = higher(reading, bound)
+			err = nil
+		}
+	}
+	reading.Doubt = cmp.Or(found.doubt, reading.Doubt)
+	reading.Age = found.age
+	reading.Warning = found.warning
+	return reading, err
+}
+
+// readEmpty decides whether a result with no series is one that the policy may take as zero.
+func (s *source) readEmpty(ctx context.Context, plan plan, owners owners) (scaler.Reading, error) {
+	id := s.metric.Custom().Metric
+	selectsObject := s.metric.Object != nil && id.Query == ""
+	if id.OnEmpty != manifest.Zero {
+		if selectsObject && plan.adds {
+			return scaler.Reading{}, s.errNoSuchObject()
+		}
+		return scaler.Reading{}, errEmpty
+	}
+	found := s.auditor.audit(ctx, plan.queries, owners)
+	if found.doubt != "" {
+		return scaler.Reading{}, fmt.Errorf("the result is empty, and is not taken as zero: %s", found.doubt)
+	}
+	unseen := s.existence.check(ctx, s.auditor.selectors, s.metric.Pods != nil)
+	if unseen != "" && selectsObject {
+		return scaler.Reading{}, s.errNoSuchObject()
+	}
+	return scaler.Reading{Warning: cmp.Or(unseen, found.warning)}, errEmpty
+}
+
+// readLowerBound asks again, without the negative and NaN series that the query's own sums took in.
+func (s *source) readLowerBound(ctx context.Context, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {
+	var queries []string
+	for _, text := range plan.queries {
+		query, err := promql.Parse(text)
 		if err != nil {
 			return scaler.Reading{}, err
 		}
-		vector = append(vector, part...)
+		queries = append(queries, query.LowerBound())
 	}
-	switch {
-	case len(vector) == 0:
+	vector, err := s.ask(ctx, queries, plan.keep)
+	if err != nil {
+		return scaler.Reading{}, err
+	}
+	if len(vector) == 0 {
 		return scaler.Reading{}, errEmpty
-	case s.metric.Pods != nil:
-		return byReplica(vector, replicas, plan)
 	}
-	value, err := sum(vector)
-	return scaler.Reading{Value: &value}, err
+	bound, err := s.interpret(vector, plan, replicas)
+	// A bound of 0 says nothing, and a sum of nothing but NaN must stay no data.
+	if err == nil && bound.Value != nil && *bound.Value == 0 {
+		err = errEmpty
+	}
+	return bound, err
 }
 
-func sum(vector model.Vector) (scaler.Milli, error) {
-	var total float64
+// higher has the greater of two readings' values, for the whole and for each replica. The first may have none.
+func higher(first, second scaler.Reading) scaler.Reading {
+	if first.Value != nil {
+		second.Value = new(max(*first.Value, *second.Value))
+	}
+	for id, sample := range first.Samples {
+		second.Samples[id] = scaler.Sample{Value: max(sample.Value, second.Samples[id].Value)}
+	}
+	return second
+}
+
+func (s *source) ask(ctx context.Context, queries []string, keep promql.Matchers) (model.Vector, error) {
+	var vector model.Vector
+	for _, query := range queries {
+		part, err := s.server.Query(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		vector = append(vector, part...)
+	}
+	return only(vector, keep.Match), nil
+}
+
+func (s *source) interpret(vector model.Vector, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {
+	if s.metric.Pods != nil {
+		return byReplica(vector, replicas, plan)
+	}
+	value, doubt, err := sum(vector)
+	if err != nil {
+		return scaler.Reading{}, err
+	}
+	return scaler.Reading{Value: &value, Doubt: doubt}, nil
+}
+
+func sum(vector model.Vector) (total scaler.Milli, doubt string, err error) {
 	for _, series := range vector {
 		if series.Histogram != nil {
-			return 0, errors.New("the result is a histogram, not a number")
+			return 0, "", errors.New("the result is a histogram, not a number")
 		}
-		total += float64(series.Value)
 	}
-	if math.IsNaN(total) || math.IsInf(total, 0) {
-		return 0, fmt.Errorf("the result is %s", model.SampleValue(total))
+	added := usage.Add(vector)
+	if !added.HasNumber {
+		return 0, "", fmt.Errorf("the result is %s", vector[0].Value)
 	}
-	return quantity.Round(total), nil
+	return quantity.Round(added.Total), added.Doubt, nil
 }

@@ -45,7 +45,8 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 // Server is safe for concurrent use.
 type Server struct {
 	api     v1.API
-	answers answers
+	vectors answers[model.Vector]
+	samples answers[model.Matrix]
 }
 
 // New makes no call to the server.
@@ -76,7 +77,7 @@ func limitOf(request *http.Request) replies.Limit {
 // Query evaluates PromQL at the server's present time. A scalar comes back as one series without labels.
 // Callers who ask the same at the same moment share one result, which they must not change.
 func (s *Server) Query(ctx context.Context, query string) (model.Vector, error) {
-	return s.answers.get(ctx, query, s.query)
+	return s.vectors.get(ctx, query, s.query)
 }
 
 func (s *Server) query(ctx context.Context, query string) (model.Vector, error) {
@@ -96,6 +97,18 @@ func (s *Server) query(ctx context.Context, query string) (model.Vector, error) 
 	return nil, errors.New("the result is not an instant vector or a scalar")
 }
 
+// Samples returns the stored samples that a range selector such as x[5m] selects. Callers share results as with Query.
+func (s *Server) Samples(ctx context.Context, selector string) (model.Matrix, error) {
+	return s.samples.get(ctx, selector, func(ctx context.Context, selector string) (model.Matrix, error) {
+		value, warnings, _, err := s.api.Query(ctx, selector, time.Time{})
+		if err != nil {
+			return nil, withoutRequest(err)
+		}
+		matrix, _ := value.(model.Matrix) // a range selector has no other type of result
+		return matrix, partial(warnings)
+	})
+}
+
 // QueryRange evaluates PromQL at each step from start to end. A server gives at most 11,000 steps at once.
 func (s *Server) QueryRange(ctx context.Context, query string, start, end time.Time, step time.Duration) (model.Matrix, error) {
 	value, warnings, _, err := s.api.QueryRange(ctx, query, v1.Range{Start: start, End: end, Step: step})
@@ -113,6 +126,19 @@ func (s *Server) Series(ctx context.Context, selector string, within time.Durati
 		return nil, withoutRequest(err)
 	}
 	return series, partial(warnings)
+}
+
+// Names lists the names of the series that have had a sample lately.
+func (s *Server) Names(ctx context.Context, within time.Duration) ([]string, error) {
+	values, warnings, _, err := s.api.LabelValues(ctx, model.MetricNameLabel, nil, time.Now().Add(-within), time.Time{})
+	if err != nil {
+		return nil, withoutRequest(err)
+	}
+	names := make([]string, len(values))
+	for i, value := range values {
+		names[i] = string(value)
+	}
+	return names, partial(warnings)
 }
 
 // partial is the error for a reply with warnings. A server that could not reach some of its data answers 200, with the rest.

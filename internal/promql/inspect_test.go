@@ -1,0 +1,70 @@
+package promql_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"hpad/internal/promql"
+)
+
+func parse(t *testing.T, text string) promql.Query {
+	t.Helper()
+	query, err := promql.Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return query
+}
+
+func TestSelectorsAreThoseAboutThePresent(t *testing.T) {
+	for query, want := range map[string]string{
+		`vector(10) + 3`: "",
+		`sum by (pod) (rate(x{code=~"5..",a!=""}[2m]))`: `x{code=~"5..",a!=""} accumulates 2m0s`,
+		`sum(x) / count(x) + y`:                         "x; y",
+		`{__name__=~"a|b"}`:                             `{__name__=~"a|b"}`,
+		`{"queue.size","service.name"="a"}`:             `{__name__="queue.size","service.name"="a"}`,
+		`quantile_over_time(0.9, x[10m])`:               "x 10m0s",
+		`increase(x[1d] offset 1m)`:                     "x accumulates 24h0m0s, 1m0s ago",
+		`avg_over_time(rate(x[1m])[10m:30s])`:           "x accumulates 11m0s",
+		`max_over_time(rate(x[1m])[1h:])`:               "x accumulates 1m0s",
+		`rate(sum(x)[5m:])`:                             "x accumulates 5m0s",
+		`x offset 1w + y @ 100`:                         "",
+		`last_over_time(x[1h]) + avg_over_time(y[1d])`:  "",
+	} {
+		var got []string
+		for _, selector := range parse(t, query).Selectors() {
+			text := selector.Series()
+			if selector.Accumulates {
+				text += " accumulates"
+			}
+			if selector.Range > 0 {
+				text += fmt.Sprint(" ", selector.Range)
+			}
+			if selector.Offset > 0 {
+				text += fmt.Sprint(", ", selector.Offset, " ago")
+			}
+			got = append(got, text)
+		}
+		if got := strings.Join(got, "; "); got != want {
+			t.Errorf("%s: got %q, want %q", query, got, want)
+		}
+	}
+}
+
+func TestAddendsAreLevelsThatTheQueryAddsUp(t *testing.T) {
+	for query, want := range map[string]string{
+		`clamp_min(sum(lag), 0)`:            "lag",
+		`avg(latest - committed)`:           "latest - committed",
+		`a + b + 1`:                         "a; b",
+		`max(lag) - sum(rate(x[1m]))`:       "",
+		`sum(x + 60 * deriv(x[5m]))`:        "x",
+		`sum(x - x offset 1m)`:              "",
+		`sum(predict_linear(x[5m], 60))`:    "",
+		`sum(last_over_time(lag[5m])) or 0`: "last_over_time(lag[5m])",
+	} {
+		if got := strings.Join(parse(t, query).Addends(), "; "); got != want {
+			t.Errorf("%s: got %q, want %q", query, got, want)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package prometheus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	backend "hpad/internal/backend/prometheus"
+	"hpad/internal/promql"
+	"hpad/internal/usage"
+)
+
+// auditTimeout leaves a sync the time to act on a result whose audit hangs.
+const auditTimeout = 4 * time.Second
+
+// auditor looks behind a metric's result for reasons why it may only look low:
+// a stalled series, a target that is down, a gap in a rate's range, or a negative series in a sum.
+type auditor struct {
+	server *backend.Server
+
+	// queries are those that the selectors and addends were found in.
+	queries   []string
+	selectors []promql.Selector
+	addends   []string
+	// stalls is by the selector's position, since a rule's selectors change with the replicas.
+	stalls []stallWatch
+
+	last      findings
+	succeeded time.Time
+}
+
+// findings are the result of an audit.
+type findings struct {
+	doubt        string
+	age          *time.Duration
+	warning      string
+	hasBadAddend bool
+}
+
+// audit never fails a read. If the server cannot answer, the last findings stand for a while, with a warning.
+func (a *auditor) audit(ctx context.Context, queries []string, owners owners) findings {
+	if err := a.parse(queries, owners.perReplica); err != nil {
+		return findings{warning: fmt.Sprintf("the age of the samples is not checked, as hpad cannot parse the query: %.200s", err)}
+	}
+	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
+	defer cancel()
+	found, err := a.examine(ctx, owners)
+	if err == nil {
+		a.last = found
+		a.succeeded = time.Now()
+		return found
+	}
+	if since := time.Since(a.succeeded); since < usage.StaleAfter {
+		found.doubt = cmp.Or(found.doubt, a.last.doubt)
+		if found.age == nil && a.last.age != nil {
+			found.age = new(*a.last.age + since)
+		}
+	}
+	found.warning = fmt.Sprintf("the samples behind the query cannot be checked: %.200s", err)
+	return found
+}
+
+func (a *auditor) parse(queries []string, perReplica bool) error {
+	if slices.Equal(queries, a.queries) {
+		return nil
+	}
+	// Several queries differ only in their long lists of replicas, so the first stands for all.
+	query, err := promql.Parse(queries[0])
+	if err != nil {
+		return err
+	}
+	if perReplica {
+		query.DropLongPatterns()
+	}
+	a.queries = queries
+	a.selectors = query.Selectors()
+	a.addends = query.Addends()
+	if len(a.stalls) != len(a.selectors) {
+		a.stalls = make([]stallWatch, len(a.selectors))
+	}
+	return nil
+}
+
+// examine returns what it found before any error.
+func (a *auditor) examine(ctx context.Context, owners owners) (findings, error) {
+	all, badAddends, err := a.gather(ctx, owners.labels)
+	if err != nil {
+		return findings{}, err
+	}
+	var found findings
+	for _, addend := range badAddends {
+		if _, _, isOwned := owners.identify(addend.Metric); isOwned || !owners.perReplica {
+			found.doubt = usage.DoubtOfPart(addend) + ": the query adds it to others"
+			found.hasBadAddend = true
+			break
+		}
+	}
+	for i, e := range all {
+		counts := owners.filter(e.oldest)
+		for _, series := range only(e.lost, counts) {
+			found.doubt = cmp.Or(found.doubt, fmt.Sprintf("%s is missing, since Prometheus cannot scrape its target", series.Metric))
+		}
+		if age, doubt := a.stalls[i].check(&e, counts); age != nil {
+			found.age = usage.Older(found.age, *age)
+			found.doubt = cmp.Or(found.doubt, doubt)
+		}
+		if found.doubt == "" && err == nil {
+			found.doubt, err = e.findGap(ctx, a.server, owners)
+		}
+		if found.doubt == "" && err == nil {
+			found.doubt, err = e.findVanishedJob(ctx, a.server)
+		}
+	}
+	return found, err
+}
+
+// gather asks nothing for a query that selects no series.
+func (a *auditor) gather(ctx context.Context, labels []model.LabelName) (all []evidence, badAddends model.Vector, err error) {
+	var down []string
+	if len(a.selectors) > 0 {
+		if down, err = downInstances(ctx, a.server); err != nil {
+			return nil, nil, err
+		}
+	}
+	by := fmt.Sprintf("by (job, %s)", model.LabelNames(labels))
+	var probes []probe
+	all = make([]evidence, len(a.selectors))
+	for i, selector := range a.selectors {
+		all[i].Selector = selector
+		probes = slices.Concat(probes, all[i].probes(by, down), a.stalls[i].probes(&all[i]))
+	}
+	for _, addend := range a.addends {
+		// Unlike < 0, this finds NaN too.
+		probes = append(probes, probe{fmt.Sprintf("bottomk %s (1, clamp_max(%s, 0) != 0)", by, addend), &badAddends})
+	}
+	if len(probes) > 0 {
+		err = runProbes(ctx, a.server, probes)
+	}
+	return all, badAddends, err
+}
+
+func only(vector model.Vector, counts func(model.Metric) bool) model.Vector {
+	return slices.DeleteFunc(slices.Clone(vector), func(series *model.Sample) bool { return !counts(series.Metric) })
+}
+
+// byValue orders equal values by their labels, so that each sync picks the same series.
+func byValue(a, b *model.Sample) int {
+	if order := cmp.Compare(a.Value, b.Value); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.Metric.Fingerprint(), b.Metric.Fingerprint())
+}

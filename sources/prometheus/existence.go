@@ -1,0 +1,68 @@
+package prometheus
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	backend "hpad/internal/backend/prometheus"
+	"hpad/internal/promql"
+	"hpad/internal/tree"
+)
+
+const (
+	// existenceMemory covers a queue that has work once a week.
+	existenceMemory = 8 * 24 * time.Hour
+	// recheckAfter is how often the server's index is asked for series that it did not have.
+	recheckAfter = 5 * time.Minute
+)
+
+// existence tells a result that is empty for now from one that always has been, and may be mistyped.
+type existence struct {
+	server *backend.Server
+	// confirmed is set for good once the series have been seen.
+	confirmed bool
+	checked   time.Time
+	warning   string
+}
+
+// check returns a warning if the server knows no series of one of the selectors.
+func (e *existence) check(ctx context.Context, selectors []promql.Selector, perReplica bool) string {
+	if e.confirmed {
+		return ""
+	}
+	if time.Since(e.checked) < recheckAfter {
+		return e.warning
+	}
+	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
+	defer cancel()
+	e.checked = time.Now()
+	for _, selector := range selectors {
+		wanted := selector.Series()
+		if perReplica && selector.Name != "" {
+			wanted = promql.Series(selector.Name, nil) // new replicas have no past
+		}
+		series, err := e.server.Series(ctx, wanted, existenceMemory)
+		if err != nil {
+			return e.warning
+		}
+		if len(series) == 0 {
+			e.warning = fmt.Sprintf("the empty result counts as 0, but the series %.200s was never seen%s", wanted, e.suggest(ctx, selector.Name))
+			return e.warning
+		}
+	}
+	e.confirmed = true
+	return ""
+}
+
+func (e *existence) suggest(ctx context.Context, name string) string {
+	names, _ := e.server.Names(ctx, existenceMemory) // the warning can do without
+	if slices.Contains(names, name) {
+		return ": check its labels"
+	}
+	if meant := tree.Nearest(name, names); meant != "" {
+		return fmt.Sprintf("; did you mean %q?", meant)
+	}
+	return ""
+}

@@ -1,0 +1,156 @@
+package prometheus
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	backend "hpad/internal/backend/prometheus"
+	"hpad/internal/promql"
+)
+
+const (
+	// maxSuspects is how many series' samples one selector fetches at a sync, one series at a time.
+	maxSuspects = 3
+	// maxSamples is how many samples a range may have for all of its series to be fetched.
+	maxSamples = 50_000
+	// A new replica may take this long to be scraped.
+	discoveryTime = time.Minute
+)
+
+// findGap returns a doubt if a stretch of the selector's range has no samples, where it should have some.
+//
+// A series that was there before the range and still is must cover all of it. Series that come and go need only cover it together.
+func (e *evidence) findGap(ctx context.Context, server *backend.Server, owners owners) (string, error) {
+	counts := owners.filter(e.oldest)
+	if len(e.inRange) == 0 {
+		if live := only(e.oldest, counts); e.Accumulates && len(live) > 0 {
+			return fmt.Sprintf("%s has no sample in its range of %s", e.named(slices.MinFunc(live, byValue).Metric), model.Duration(e.Range)), nil
+		}
+		return "", nil
+	}
+	lasting := only(e.sparsest, func(series model.Metric) bool {
+		// A new replica may have the name or the address of an ended one, and so continue its series.
+		return counts(series) && !owners.startedWithin(series, e.Offset+e.Range+discoveryTime)
+	})
+	for _, suspect := range suspects(slices.Concat(lasting, only(e.silent, counts))) {
+		labels := e.named(suspect.Metric)
+		samples, err := e.fetch(ctx, server, matchersOf(suspect.Metric), func(series model.Metric) bool {
+			return series.Equal(labels) || e.Name == "" && len(series) == len(labels)+1
+		})
+		if doubt := e.doubtOfGap(labels.String(), samples); doubt != "" || err != nil {
+			return doubt, err
+		}
+	}
+	switch {
+	case len(lasting) > 0:
+		return "", nil
+	case e.inRange[0].Value > maxSamples:
+		return fmt.Sprintf("no series of %.200s has been sampled for all of its range of %s", e.Series(), model.Duration(e.Range)), nil
+	}
+	// The series of ended replicas are still part of a sum, but of no running replica's value.
+	samples, err := e.fetch(ctx, server, nil, func(series model.Metric) bool { return !owners.perReplica || counts(series) })
+	return e.doubtOfGap(fmt.Sprintf("%.200s", e.Series()), samples), err
+}
+
+// suspects returns the series with the fewest samples of each job, since each job has a scrape interval of its own.
+func suspects(sampleCounts model.Vector) model.Vector {
+	slices.SortFunc(sampleCounts, byValue)
+	var picked model.Vector
+	for _, series := range sampleCounts {
+		sameJob := func(other *model.Sample) bool { return other.Metric[model.JobLabel] == series.Metric[model.JobLabel] }
+		if len(picked) < maxSuspects && !slices.ContainsFunc(picked, sameJob) {
+			picked = append(picked, series)
+		}
+	}
+	return picked
+}
+
+func matchersOf(series model.Metric) promql.Matchers {
+	var matchers promql.Matchers
+	for _, label := range slices.Sorted(maps.Keys(series)) {
+		if label != model.MetricNameLabel {
+			matchers = append(matchers, promql.OneOf(label, string(series[label])))
+		}
+	}
+	return matchers
+}
+
+// fetch returns the times of the wanted series' samples. It reaches back beyond the range, to learn their interval from before a gap.
+func (e *evidence) fetch(ctx context.Context, server *backend.Server, matchers promql.Matchers, wanted func(model.Metric) bool) ([][]time.Time, error) {
+	span := model.Duration(e.Range + min(e.Range, promql.Lookback))
+	matrix, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", e.Series(matchers...), span, e.back(0)))
+	if err != nil {
+		return nil, err
+	}
+	var samples [][]time.Time
+	for _, series := range matrix {
+		if !wanted(series.Metric) {
+			continue
+		}
+		var times []time.Time
+		for _, sample := range series.Values {
+			times = append(times, sample.Timestamp.Time())
+		}
+		for _, sample := range series.Histograms {
+			times = append(times, sample.Timestamp.Time())
+		}
+		samples = append(samples, times)
+	}
+	return samples, nil
+}
+
+func (e *evidence) doubtOfGap(name string, samples [][]time.Time) string {
+	if len(samples) == 0 {
+		return ""
+	}
+	now := e.now(e.inRange[0])
+	switch end, found := lastGap(samples, now.Add(-e.Range), now); {
+	case !found:
+		return ""
+	case end.Equal(now):
+		return fmt.Sprintf("%s has stopped getting samples, so its range of %s reads low", name, model.Duration(e.Range))
+	default:
+		return fmt.Sprintf("%s has a gap in its samples before %s, so its range of %s reads low", name, end.UTC().Format("15:04:05 MST"), model.Duration(e.Range))
+	}
+}
+
+// lastGap returns the end of the last stretch of a range in which none of the series has a sample, though one was due.
+func lastGap(samples [][]time.Time, from, to time.Time) (end time.Time, found bool) {
+	interval := usualInterval(samples)
+	times := slices.DeleteFunc(slices.Concat(samples...), func(t time.Time) bool { return t.Before(from) })
+	slices.SortFunc(times, time.Time.Compare)
+	span := to.Sub(from)
+	// One missed scrape is no gap, nor is a stretch that costs the result less than 2%.
+	longestStep := max(interval*5/2, span/50)
+	// Samples take time to arrive, so the end of the range gets more room.
+	if len(times) == 0 || to.Sub(times[len(times)-1]) > max(longestStep, span/10) {
+		return to, true
+	}
+	for i := len(times) - 1; i > 0; i-- {
+		if times[i].Sub(times[i-1]) > longestStep {
+			return times[i], true
+		}
+	}
+	// Prometheus makes up for the start of a range only if the first sample is about one interval from it.
+	return times[0], times[0].Sub(from) > max(interval*6/5, span/50)
+}
+
+// usualInterval is the median time between a series' samples, and 0 if none has two.
+func usualInterval(samples [][]time.Time) time.Duration {
+	var steps []time.Duration
+	for _, times := range samples {
+		for i := 1; i < len(times); i++ {
+			steps = append(steps, times[i].Sub(times[i-1]))
+		}
+	}
+	if len(steps) == 0 {
+		return 0
+	}
+	slices.Sort(steps)
+	return steps[(len(steps)-1)/2]
+}

@@ -1,0 +1,131 @@
+package prometheus
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	backend "hpad/internal/backend/prometheus"
+	"hpad/internal/promql"
+	"hpad/internal/usage"
+)
+
+// probeLabel marks each series of a joined query with the probe that gave it.
+const probeLabel = "hpad_probe"
+
+const (
+	// downMemory is how long a target that is down is remembered to have had a query's series.
+	downMemory = 24 * time.Hour
+	// A series that had no sample this long before a range is new, and not back from a gap.
+	gapMemory = 10 * time.Minute
+	// In a range longer than this, series that stalled and left the lookback are not searched for, which takes a step for each minute.
+	longestSearch = time.Hour
+)
+
+// probe is a small question about the series behind a query.
+type probe struct {
+	query  string
+	answer *model.Vector
+}
+
+// runProbes fills in the answers, with one request unless that would be too long.
+func runProbes(ctx context.Context, server *backend.Server, probes []probe) error {
+	var marked []string
+	for i, p := range probes {
+		marked = append(marked, fmt.Sprintf(`label_replace(%s, %q, "%d", "", "")`, p.query, probeLabel, i))
+	}
+	query := strings.Join(marked, " or ")
+	if half := len(probes) / 2; half > 0 && len(url.QueryEscape(query)) > maxQuerySize {
+		if err := runProbes(ctx, server, probes[:half]); err != nil {
+			return err
+		}
+		return runProbes(ctx, server, probes[half:])
+	}
+	vector, err := server.Query(ctx, query)
+	for i, p := range probes {
+		mark := model.LabelValue(fmt.Sprint(i))
+		for _, series := range vector {
+			if series.Metric[probeLabel] == mark {
+				// Other policies share the result, so the mark is taken off a copy.
+				labels := series.Metric.Clone()
+				delete(labels, probeLabel)
+				*p.answer = append(*p.answer, &model.Sample{Metric: labels, Value: series.Value, Timestamp: series.Timestamp})
+			}
+		}
+	}
+	return err
+}
+
+// evidence is what the probes found of one selector's series. To keep replies small, each vector has only the worst series of each target or replica.
+type evidence struct {
+	promql.Selector
+	// oldest has the time of each live series' last sample.
+	oldest model.Vector
+	// awaited is not empty while a series that stalled has left the lookback, and may yet go on.
+	awaited model.Vector
+	// lost has series of targets that are down.
+	lost model.Vector
+	// sparsest has the number of samples in the range, for live series that were there before it began.
+	sparsest model.Vector
+	// silent has series that stalled so long ago that only the range still has them.
+	silent model.Vector
+	// inRange has the number of samples that all the series have in the range.
+	inRange model.Vector
+}
+
+// probes asks for the evidence. By groups the series, and down has the instances of the targets that are down.
+func (e *evidence) probes(by string, down []string) []probe {
+	series := e.Series()
+	live := series + e.back(0)
+	probes := []probe{{fmt.Sprintf("bottomk %s (1, timestamp(%s))", by, live), &e.oldest}}
+	if len(down) > 0 && e.Name != "up" {
+		// Naming the instances spares the server a day of all other series, unless there are too many to name.
+		narrowed := e.Series(promql.OneOf(model.InstanceLabel, down...))
+		if len(narrowed) > maxQuerySize/4 {
+			narrowed = series
+		}
+		lost := fmt.Sprintf("topk %s (1, last_over_time(%s[%s]) and on (job, instance) up == 0)", by, narrowed, model.Duration(downMemory))
+		probes = append(probes, probe{lost, &e.lost})
+	}
+	if !e.Accumulates {
+		return probes
+	}
+
+	count := fmt.Sprintf("count_over_time(%s[%s]%s)", series, model.Duration(e.Range), e.back(0))
+	sampledBefore := fmt.Sprintf("count_over_time(%s[%s]%s)", series, model.Duration(gapMemory), e.back(e.Range))
+	downBefore := fmt.Sprintf("(%s and on (job, instance) (up%s == 0 and up%s))", live, e.back(e.Range), e.back(e.Range+gapMemory))
+	probes = append(probes,
+		probe{fmt.Sprintf("bottomk %s (1, %s and %s and (%s or %s))", by, count, live, sampledBefore, downBefore), &e.sparsest},
+		probe{fmt.Sprintf("sum(%s)", count), &e.inRange})
+	if promql.Lookback < e.Range && e.Range <= longestSearch {
+		// A series that was ended is gone at once. One that stalled lingers, and so has been seen with an old sample.
+		greatestAge := fmt.Sprintf("max_over_time((time() - timestamp(%s))[%s:1m]%s)", series, model.Duration(e.Range), e.back(0))
+		silent := fmt.Sprintf("bottomk %s (1, %s and %s > %.0f unless %s)", by, count, greatestAge, usage.StaleAfter.Seconds(), live)
+		probes = append(probes, probe{silent, &e.silent})
+	}
+	return probes
+}
+
+// back is the offset for a time before the one that the selector reads.
+func (e *evidence) back(further time.Duration) string {
+	if e.Offset+further == 0 {
+		return ""
+	}
+	return " offset " + model.Duration(e.Offset+further).String()
+}
+
+// now is the time that the selector reads, by the server's clock.
+func (e *evidence) now(answer *model.Sample) time.Time { return answer.Timestamp.Time().Add(-e.Offset) }
+
+// named restores the name that PromQL's functions drop.
+func (e *evidence) named(series model.Metric) model.Metric {
+	named := series.Clone()
+	if e.Name != "" {
+		named[model.MetricNameLabel] = model.LabelValue(e.Name)
+	}
+	return named
+}

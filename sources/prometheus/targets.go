@@ -1,0 +1,53 @@
+package prometheus
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	backend "hpad/internal/backend/prometheus"
+	"hpad/internal/promql"
+)
+
+// jobMemory is how long a job that has lost all its targets is waited for. After that it is taken to have ended.
+const jobMemory = time.Hour
+
+// downInstances lists the targets whose last scrape failed. All policies share the question.
+func downInstances(ctx context.Context, server *backend.Server) ([]string, error) {
+	var down model.Vector
+	err := runProbes(ctx, server, []probe{{"count by (instance) (up == 0)", &down}})
+	var instances []string
+	for _, target := range down {
+		instances = append(instances, string(target.Metric[model.InstanceLabel]))
+	}
+	slices.Sort(instances)
+	return instances, err
+}
+
+// findVanishedJob returns a doubt if the selector has no live series, and the job that had them has no target now.
+// That is so when service discovery drops a dead exporter, and between a long outage of Prometheus and its first scrape.
+func (e *evidence) findVanishedJob(ctx context.Context, server *backend.Server) (string, error) {
+	if len(e.oldest) > 0 {
+		return "", nil
+	}
+	memory := model.Duration(jobMemory)
+	var unscraped, scrapedBefore model.Vector
+	query := fmt.Sprintf("count by (job) (last_over_time(%s[%s])) unless on (job) up", e.Series(), memory)
+	if err := runProbes(ctx, server, []probe{{query, &unscraped}}); err != nil || len(unscraped) == 0 {
+		return "", err
+	}
+	// A job that pushes its series never had a target.
+	var jobs []string
+	for _, series := range unscraped {
+		jobs = append(jobs, string(series.Metric[model.JobLabel]))
+	}
+	up := promql.Series("up", promql.Matchers{promql.OneOf(model.JobLabel, jobs...)})
+	query = fmt.Sprintf("count by (job) (last_over_time(%s[%s]))", up, memory)
+	if err := runProbes(ctx, server, []probe{{query, &scrapedBefore}}); err != nil || len(scrapedBefore) == 0 {
+		return "", err
+	}
+	return fmt.Sprintf("%.200s is missing, since Prometheus scrapes no target of the job %q", e.Series(), scrapedBefore[0].Metric[model.JobLabel]), nil
+}
