@@ -27,7 +27,7 @@ func TestRedisCountsWaitingAndRunningWorkTogether(t *testing.T) {
 		if err != nil {
 			return err.Error()
 		}
-		return reading.Value.String()
+		return strings.TrimSpace(reading.Value.String() + " " + reading.Doubt)
 	}
 	recipe := func(kind string) manifest.Identifier {
 		set := manifest.Read("recipe.hcl", strings.NewReader(example(t, "redis.md", "hcl "+kind)))
@@ -50,6 +50,8 @@ func TestRedisCountsWaitingAndRunningWorkTogether(t *testing.T) {
 	equal(t, "unread and unacknowledged", read(stream), "4")
 	server.Run(t, "XDEL orders 4")
 	equal(t, "after a deletion, when Redis cannot tell the lag", read(stream), "3")
+	server.Run(t, "-r 10000 XADD orders * a 1")
+	mentions(t, read(stream), "10002", "not all its unread entries were counted")
 
 	mentions(t, read(manifest.Identifier{Name: "orders"}), "name its consumer group")
 	mentions(t, read(manifest.Identifier{Name: "celery-task-meta-1"}), "is a string")
@@ -92,3 +94,61 @@ const redisMetric = `metric "External" "jobs" {
   average_value = 1
 }
 `
+
+func TestARedisKeyThatWasNeverSeenIsReported(t *testing.T) {
+	t.Parallel()
+	server := lab.OwnRedis(t)
+	server.Run(t, "RPUSH queue:default a b", "RPUSH jobs-a a", "RPUSH orders a", "MOVE orders 3",
+		"ACL SETUSER narrow on >narrow-password ~* +ping +eval +evalsha +type +llen")
+	read := func(url string, keys ...string) scaler.Reading {
+		t.Helper()
+		reading, err := redis.New(backend.New(t.Context(), backend.Config{URL: url}), manifest.Identifier{Keys: keys}).Read(t.Context(), sources.Request{})
+		lab.Must(t, err)
+		return reading
+	}
+	for _, c := range []struct {
+		keys      []string
+		warning   string
+		isDoubted bool
+	}{
+		{[]string{"queue:defualt"}, `did you mean "queue:default"?`, true},
+		{[]string{"qeue:*"}, `did you mean "queue:default"?`, true},
+		{[]string{"jobs-a", "queue:defualt"}, `did you mean "queue:default"?`, true},
+		{[]string{"jobs-b"}, `did you mean "jobs-a"?`, false},
+		{[]string{"orders"}, "database 3 has it", false},
+		{[]string{"mail"}, "check its name", false},
+	} {
+		reading := read(server.URL, c.keys...)
+		mentions(t, reading.Warning, "never seen", c.warning)
+		equal(t, fmt.Sprint("doubt of ", c.keys), reading.Doubt != "", c.isDoubted)
+	}
+	equal(t, "the warning for a spare pattern", read(server.URL, "jobs-a", "priority:*").Warning, "")
+	mentions(t, read(strings.Replace(server.URL, ":"+lab.RedisPassword, "narrow:narrow-password", 1), "queue:defualt").Warning, "never seen")
+
+	shared := backend.New(t.Context(), backend.Config{URL: server.URL})
+	redis.New(shared, manifest.Identifier{Name: "queue:default"})
+	reading, err := redis.New(shared, manifest.Identifier{Name: "queue:defaults"}).Read(t.Context(), sources.Request{})
+	lab.Must(t, err)
+	equal(t, "the doubt when another metric counts the near key", reading.Doubt, "")
+}
+
+func TestGetSaysThatARedisKeyWasNeverSeenUntilItIs(t *testing.T) {
+	t.Parallel()
+	server := lab.OwnRedis(t)
+	server.Run(t, "RPUSH jobs2 a")
+	a := startProcessAgent(t, policy("Process", "web", redisMetric+"min_replicas = 0\nactivation { idle_seconds = 1 }"), "--redis", server.URL)
+	get := func() string {
+		shown, err := lab.Output(nil, "hpad", "get", "--address", a.client.Address)
+		lab.Must(t, err)
+		return shown
+	}
+	a.awaitLog("never seen")
+	a.awaitReady(0)
+	mentions(t, get(), `"jobs" was never seen`, `did you mean "jobs2"?`)
+
+	server.Run(t, "RPUSH jobs a")
+	a.awaitReady(1)
+	server.Run(t, "DEL jobs")
+	a.awaitReady(0)
+	equal(t, "a warning once the key has been seen", strings.Contains(get(), "never seen"), false)
+}

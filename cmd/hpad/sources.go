@@ -46,6 +46,9 @@ func findSource(settings config.Config, metric manifest.Metric) (sourceKind, str
 		if metric.Pods != nil || id.Query != "" {
 			return 0, "", errors.New(manifest.RedisRule)
 		}
+		if metric.LacksObjectKey() {
+			return 0, "", errors.New(manifest.RedisObjectRule)
+		}
 		return fromRedis, name, nil
 	case id.Keys != nil || id.Group != "":
 		return 0, "", fmt.Errorf("keys and group are for Redis, and the agent's config has no redis block %q", id.Source)
@@ -94,7 +97,7 @@ func (d *drivers) customSource(metric manifest.Metric, target workload.ID, polic
 	case kind == fromRedis:
 		return redissource.New(d.redis[name], id)
 	case kind == fromPlugin:
-		return pluginsource.New(plugin.Program(name), policy.Namespace, id)
+		return pluginsource.New(plugin.Program(name), policy.Namespace, pluginsource.Identify(metric))
 	}
 	server, err := d.servers.named(name)
 	if err != nil {

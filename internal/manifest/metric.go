@@ -44,6 +44,14 @@ func (m Metric) Custom() *CustomMetric {
 	return m.External
 }
 
+// RedisObjectRule is the mistake of a metric for which [Metric.LacksObjectKey] holds.
+const RedisObjectRule = "an Object metric on Redis needs keys that name its object's queue, since describedObject selects no key"
+
+// LacksObjectKey reports whether Redis would read the same key for this metric whatever object it describes.
+func (m Metric) LacksObjectKey() bool {
+	return m.Object != nil && m.Object.Metric.Keys == nil && m.Object.Metric.Name != m.Object.DescribedObject.Name
+}
+
 // nameAndTarget returns what every type of metric has.
 func (m Metric) nameAndTarget() (string, MetricTarget) {
 	if resource := m.resource(); resource != nil {

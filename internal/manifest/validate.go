@@ -174,6 +174,8 @@ func (v validator) redis(path string, id Identifier, m Metric) {
 	switch {
 	case id.Source == RedisSource && (m.Pods != nil || id.Query != ""):
 		v.Errorf(path+".source", RedisRule)
+	case id.Source == RedisSource && m.LacksObjectKey():
+		v.Errorf(path+".keys", RedisObjectRule)
 	case (id.Keys != nil || id.Group != "") && (id.Source == "" || id.Source == ScrapeSource):
 		v.Errorf(path+".source", "keys and group are for Redis: set source to %s, or to the name of a redis block", RedisSource)
 	case id.Keys != nil && (len(id.Keys) == 0 || slices.Contains(id.Keys, "")):

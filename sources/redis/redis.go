@@ -2,9 +2,13 @@
 package redis
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	backend "hpad/internal/backend/redis"
 	"hpad/internal/manifest"
@@ -19,6 +23,9 @@ type source struct {
 	server *backend.Server
 	keys   []string
 	group  string
+
+	mu    sync.Mutex
+	hints map[string]hint
 }
 
 // New returns the source for one metric. With no keys, its name is the key.
@@ -26,10 +33,11 @@ func New(server *backend.Server, id manifest.Identifier) sources.Source {
 	if len(id.Keys) == 0 {
 		id.Keys = []string{id.Name}
 	}
-	return source{server, id.Keys, id.Group}
+	server.Patterns.Note(id.Keys, nil) // so that no other metric takes these keys for what its own were meant to be
+	return &source{server: server, keys: id.Keys, group: id.Group, hints: map[string]hint{}}
 }
 
-func (s source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+func (s *source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
 	sizes, err := s.server.Sizes(ctx, s.keys, s.group)
 	if err != nil {
 		return scaler.Reading{}, fmt.Errorf("redis: %w", err)
@@ -46,14 +54,28 @@ func (s source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, er
 			parts = append(parts, fmt.Sprintf("%q (%s) %d", size.Key, size.Type, size.Jobs))
 		}
 	}
-	// Redis removes a list, set or hash once it is empty, so those are 0 while missing. It keeps an empty stream.
-	if s.group != "" && !hasStream {
-		return scaler.Reading{}, fmt.Errorf("%w: none of the keys %q is a stream", sources.ErrEmpty, s.keys)
+	var reading scaler.Reading
+	if i := slices.IndexFunc(sizes, func(size backend.Size) bool { return size.IsPartial }); i >= 0 {
+		reading.Doubt = fmt.Sprintf("Redis cannot tell the lag of the stream %q, and not all its unread entries were counted", sizes[i].Key)
 	}
-	return scaler.Reading{Value: new(scaler.Milli(jobs * 1000)), Query: "redis: " + strings.Join(parts, ", ")}, nil
+	if unseen := s.server.Patterns.Note(s.keys, sizes); unseen != nil {
+		warning, doubt := s.explainUnseen(ctx, unseen)
+		reading.Warning = warning
+		reading.Doubt = cmp.Or(reading.Doubt, doubt)
+	}
+	// Redis removes a list, set or hash once it is empty, so those are 0 while missing. It keeps an empty stream.
+	switch {
+	case s.group != "" && !hasStream && reading.Doubt != "":
+		return reading, errors.New(reading.Doubt)
+	case s.group != "" && !hasStream:
+		return reading, fmt.Errorf("%w: none of the keys %q is a stream", sources.ErrEmpty, s.keys)
+	}
+	reading.Value = new(scaler.Milli(jobs * 1000))
+	reading.Query = "redis: " + strings.Join(parts, ", ")
+	return reading, nil
 }
 
-func (s source) check(size backend.Size) error {
+func (s *source) check(size backend.Size) error {
 	switch {
 	case size.Jobs >= 0:
 		return nil

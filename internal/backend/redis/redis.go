@@ -37,7 +37,10 @@ const maxConnections = 8
 
 // Server is safe for concurrent use.
 type Server struct {
-	pool *redis.Pool
+	Patterns Patterns
+
+	pool   *redis.Pool
+	sample keySample
 }
 
 // New makes no call to the server. It closes its connections when life ends.
@@ -51,7 +54,7 @@ func New(life context.Context, c Config) *Server {
 		},
 	}
 	context.AfterFunc(life, func() { _ = pool.Close() })
-	return &Server{pool}
+	return &Server{pool: pool}
 }
 
 // dial reads the files each time, so that a new password needs no restart.

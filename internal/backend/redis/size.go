@@ -28,6 +28,8 @@ const (
 type Size struct {
 	Key, Type string
 	Jobs      int64
+	// IsPartial is set for a stream whose lag Redis cannot tell, and that has more unread entries than are counted.
+	IsPartial bool
 }
 
 // Sizes measures keys, each once. A * in one stands for any text.
@@ -50,7 +52,7 @@ func (s *Server) Sizes(ctx context.Context, patterns []string, group string) ([]
 	sizes := make([]Size, len(keys))
 	for i := 0; err == nil && i < len(keys); i++ {
 		sizes[i].Key = keys[i]
-		reply, err = redis.Scan(reply, &sizes[i].Type, &sizes[i].Jobs)
+		reply, err = redis.Scan(reply, &sizes[i].Type, &sizes[i].Jobs, &sizes[i].IsPartial)
 	}
 	return sizes, err
 }
@@ -63,11 +65,8 @@ func appendMatches(ctx context.Context, conn redis.Conn, keys []string, pattern 
 		return append(keys, pattern), nil
 	}
 	for cursor := "0"; ; {
-		var page []string
-		reply, err := redis.Values(redis.DoContext(conn, ctx, "SCAN", cursor, "MATCH", onlyStars.Replace(pattern), "COUNT", 1000))
-		if err == nil {
-			_, err = redis.Scan(reply, &cursor, &page)
-		}
+		page, next, err := scan(ctx, conn, cursor, pattern)
+		cursor = next
 		switch keys = append(keys, page...); {
 		case len(keys) > maxKeys:
 			return nil, fmt.Errorf("%q matches more than %d keys", pattern, maxKeys)
@@ -75,4 +74,13 @@ func appendMatches(ctx context.Context, conn redis.Conn, keys []string, pattern 
 			return keys, err
 		}
 	}
+}
+
+// scan returns the matches among about 1,000 keys, and the cursor for the next ones, which is "0" at the end.
+func scan(ctx context.Context, conn redis.Conn, cursor, pattern string) (page []string, next string, err error) {
+	reply, err := redis.Values(redis.DoContext(conn, ctx, "SCAN", cursor, "MATCH", onlyStars.Replace(pattern), "COUNT", 1000))
+	if err == nil {
+		_, err = redis.Scan(reply, &next, &page)
+	}
+	return page, next, err
 }

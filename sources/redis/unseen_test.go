@@ -1,0 +1,28 @@
+package redis
+
+import "testing"
+
+func TestOnlyASlipOfTheHandIsTakenForTheSameQueue(t *testing.T) {
+	for _, c := range []struct {
+		pattern, key   string
+		isNear, isSlip bool
+	}{
+		{"job", "jobs", true, true},
+		{"jbos", "jobs", true, true},
+		{"queue:defualt", "queue:default", true, true},
+		{"Queue_Mail", "queue:mail", true, true},
+		{"qeue:*", "queue:mail", true, true},
+		{"*:wrok", "host:1:work", true, true},
+		{"jobs-a", "jobs-b", true, false},
+		{"jobs", "jobs-b", true, false},
+		{"jobs", "jobs2", true, false},
+		{"shard:12", "shard:21", true, false},
+		{"mail", "sessions", false, false},
+		{"*:work", "celery", false, false},
+	} {
+		key, isSlip := nearest(c.pattern, []string{"other", c.key})
+		if (key == c.key) != c.isNear || isSlip != c.isSlip {
+			t.Errorf("%+v: got %q and %v", c, key, isSlip)
+		}
+	}
+}
