@@ -144,6 +144,7 @@ func TestARangeThatReachesIntoAGapIsDoubted(t *testing.T) {
 	p.counter(`outage_total`, -1800, -600, 15)
 	p.counter(`outage_total`, -60, 600, 15)
 	p.counter(`long_outage_total`, -60, 0, 15)
+	p.gauge(`unused_total`, -60, 0, 0)
 	p.counter(`one_missed_total`, -1800, -120, 15)
 	p.counter(`one_missed_total`, -90, 0, 15)
 	p.counter(`one_of_two_total{instance="a"}`, -1800, 0, 15)
@@ -168,6 +169,7 @@ func TestARangeThatReachesIntoAGapIsDoubted(t *testing.T) {
 		externalQuery(`rate(steady_total[1h])`):                     "value 10, age 0",
 		externalQuery(`rate(steady_total[1m] offset 1m)`):           "value 10, age 0",
 		externalQuery(`rate(slow_total[10m])`):                      "value 10, age 110",
+		externalQuery(`rate(unused_total[5m])`):                     "value 0, age 0",
 		externalQuery(`rate(one_missed_total[5m])`):                 "value 10, age 0",
 		externalQuery(`sum(rate(grown_total[5m]))`):                 "value *, age 0",
 		externalQuery(`sum(rate(replaced_total[5m]))`):              "value *, age 0",

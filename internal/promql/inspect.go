@@ -1,6 +1,7 @@
 package promql
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,6 +66,9 @@ func (s Selector) Series(more ...Matcher) string {
 	}
 	return "{" + matchers + "}"
 }
+
+// String is for messages. It leaves out the matchers where it can, since a rule's list the replicas.
+func (s Selector) String() string { return cmp.Or(s.Name, s.Series()) }
 
 // Selectors lists each once. It leaves out those that ask for the past on purpose, with @, a long offset or a long range.
 func (q Query) Selectors() []Selector {

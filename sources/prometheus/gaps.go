@@ -50,11 +50,11 @@ func (e *evidence) findGap(ctx context.Context, server *backend.Server, owners o
 	case len(lasting) > 0:
 		return "", nil
 	case e.inRange[0].Value > maxSamples:
-		return fmt.Sprintf("no series of %.200s has been sampled for all of its range of %s", e.Series(), model.Duration(e.Range)), nil
+		return fmt.Sprintf("no series of %s has been sampled for all of its range of %s", e.Selector, model.Duration(e.Range)), nil
 	}
 	// The series of ended replicas are still part of a sum, but of no running replica's value.
 	samples, err := e.fetch(ctx, server, nil, func(series model.Metric) bool { return !owners.perReplica || counts(series) })
-	return e.doubtOfGap(fmt.Sprintf("%.200s", e.Series()), samples), err
+	return e.doubtOfGap(e.String(), samples), err
 }
 
 // suspects returns the series with the fewest samples of each job, since each job has a scrape interval of its own.
@@ -80,43 +80,47 @@ func matchersOf(series model.Metric) promql.Matchers {
 	return matchers
 }
 
-// fetch returns the times of the wanted series' samples. It reaches back beyond the range, to learn their interval from before a gap.
-func (e *evidence) fetch(ctx context.Context, server *backend.Server, matchers promql.Matchers, wanted func(model.Metric) bool) ([][]time.Time, error) {
+// fetch returns the wanted series' samples. It reaches back beyond the range, to learn their interval from before a gap.
+func (e *evidence) fetch(ctx context.Context, server *backend.Server, matchers promql.Matchers, wanted func(model.Metric) bool) (model.Matrix, error) {
 	span := model.Duration(e.Range + min(e.Range, promql.Lookback))
 	matrix, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", e.Series(matchers...), span, e.back(0)))
-	if err != nil {
-		return nil, err
-	}
-	var samples [][]time.Time
-	for _, series := range matrix {
-		if !wanted(series.Metric) {
-			continue
-		}
-		var times []time.Time
-		for _, sample := range series.Values {
-			times = append(times, sample.Timestamp.Time())
-		}
-		for _, sample := range series.Histograms {
-			times = append(times, sample.Timestamp.Time())
-		}
-		samples = append(samples, times)
-	}
-	return samples, nil
+	return slices.DeleteFunc(slices.Clone(matrix), func(series *model.SampleStream) bool { return !wanted(series.Metric) }), err
 }
 
-func (e *evidence) doubtOfGap(name string, samples [][]time.Time) string {
-	if len(samples) == 0 {
+func (e *evidence) doubtOfGap(name string, matrix model.Matrix) string {
+	if len(matrix) == 0 {
 		return ""
 	}
 	now := e.now(e.inRange[0])
-	switch end, found := lastGap(samples, now.Add(-e.Range), now); {
+	switch end, found := lastGap(sampleTimes(matrix), now.Add(-e.Range), now); {
 	case !found:
 		return ""
 	case end.Equal(now):
 		return fmt.Sprintf("%s has stopped getting samples, so its range of %s reads low", name, model.Duration(e.Range))
+	case !slices.ContainsFunc(matrix, mayHaveCounted):
+		return "" // a new service that has had no request reads 0 over any range
 	default:
 		return fmt.Sprintf("%s has a gap in its samples before %s, so its range of %s reads low", name, end.UTC().Format("15:04:05 MST"), model.Duration(e.Range))
 	}
+}
+
+// mayHaveCounted is false for a series that has been 0 at each of several samples.
+func mayHaveCounted(series *model.SampleStream) bool {
+	return len(series.Values) < 2 || slices.ContainsFunc(series.Values, func(sample model.SamplePair) bool { return sample.Value != 0 })
+}
+
+// sampleTimes has a list for each series.
+func sampleTimes(matrix model.Matrix) [][]time.Time {
+	times := make([][]time.Time, len(matrix))
+	for i, series := range matrix {
+		for _, sample := range series.Values {
+			times[i] = append(times[i], sample.Timestamp.Time())
+		}
+		for _, sample := range series.Histograms {
+			times[i] = append(times[i], sample.Timestamp.Time())
+		}
+	}
+	return times
 }
 
 // lastGap returns the end of the last stretch of a range in which none of the series has a sample, though one was due.

@@ -49,5 +49,5 @@ func (e *evidence) findVanishedJob(ctx context.Context, server *backend.Server) 
 	if err := runProbes(ctx, server, []probe{{query, &scrapedBefore}}); err != nil || len(scrapedBefore) == 0 {
 		return "", err
 	}
-	return fmt.Sprintf("%.200s is missing, since Prometheus scrapes no target of the job %q", e.Series(), scrapedBefore[0].Metric[model.JobLabel]), nil
+	return fmt.Sprintf("%s is missing, since Prometheus scrapes no target of the job %q", e.Selector, scrapedBefore[0].Metric[model.JobLabel]), nil
 }
