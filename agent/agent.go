@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -34,10 +33,11 @@ type Agent struct {
 
 // view is the roster at one moment.
 type view struct {
-	// placed is set once it is known whether this agent leads.
-	leading, placed bool
-	workers         []*worker
-	byKey           map[manifest.Key]*worker
+	// term is nil for a standby. Placed is set once it is known whether this agent is one.
+	term    *term
+	placed  bool
+	workers []*worker
+	byKey   map[manifest.Key]*worker
 	// origins are here because a policy that only moves is not handed to its worker again.
 	origins map[*worker]tree.Pos
 	// stale has the mistakes in the edit of each policy that runs on as it last was.
@@ -95,7 +95,11 @@ func (a *Agent) Run(ctx context.Context) error {
 }
 
 // Leading reports whether this agent runs the policies. A standby has none to show.
-func (a *Agent) Leading() bool { return a.view.Load().leading }
+// A leader that cannot renew its lease is none either, since another may have taken over.
+func (a *Agent) Leading() bool {
+	t := a.view.Load().term
+	return t != nil && t.checkLease() == nil
+}
 
 // Snapshots returns each policy as its last sync left it.
 func (a *Agent) Snapshots() []*status.Snapshot {
@@ -123,7 +127,10 @@ func (v *view) snapshot(w *worker) *status.Snapshot {
 	if note, ok := v.stale[w]; ok {
 		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
 	}
-	if p := w.pause.Load(); p != nil {
+	if err := w.overdue(); err != nil {
+		snapshot.Notes = append(slices.Clip(snapshot.Notes), targets.Note{Reason: "SyncOverdue", Warning: true, Message: err.Error() + ", so its figures are old: restart the agent"})
+	}
+	if p := w.term.keeper.custodianOf(w).pause.Load(); p != nil {
 		snapshot.Pause = &p.Pause
 	}
 	return &snapshot
@@ -131,16 +138,21 @@ func (v *view) snapshot(w *worker) *status.Snapshot {
 
 // Problems returns what keeps policies from being found, read or remembered.
 func (a *Agent) Problems() []status.Problem {
-	return append(a.troubles.list(), a.view.Load().problems...)
+	problems := append(a.troubles.list(), a.view.Load().problems...)
+	if a.setup.CheckLog == nil {
+		return problems
+	}
+	if err := a.setup.CheckLog(); err != nil {
+		problems = append(problems, status.Problem{Subject: "the log", Reason: status.FailedLog, Message: err.Error()})
+	}
+	return problems
 }
 
 // Healthy fails when syncs have stopped happening. A backend's outage is not that: a restart would not help.
 func (a *Agent) Healthy() error {
 	var stalled []error
 	for _, w := range a.view.Load().workers {
-		if late := time.Since(*w.finishBy.Load()); late > 0 {
-			stalled = append(stalled, fmt.Errorf("the sync of %s is %s past every deadline", w.key, late.Round(time.Second)))
-		}
+		stalled = append(stalled, w.overdue())
 	}
 	return errors.Join(stalled...)
 }

@@ -202,6 +202,7 @@ func TestADriverThatIgnoresItsDeadlineTurnsHealthBad(t *testing.T) {
 		r := start(t, fakes{"web": web}, webPolicy)
 		pass(10 * time.Minute)
 		equal(t, "the error names the policy", strings.Contains(fmt.Sprint(r.Healthy()), "the sync of web"), true)
+		equal(t, "what get shows", r.troubles(), "NotSyncedYet SyncOverdue")
 		close(stuck)
 		pass(time.Second)
 		equal(t, "healthy", r.Healthy(), nil)
@@ -216,7 +217,7 @@ func TestStoppingFinishesAWriteAndBeginsNone(t *testing.T) {
 		r.stop()
 		equal(t, "the write under way", web.written(), "3")
 		equal(t, "the write not yet begun", reading.written(), "")
-		r.logged("[INFO]  scaled: policy=web")
+		r.logged("[WARN]  a scale takes long: policy=web", "[INFO]  cleared: policy=web", "[INFO]  scaled: policy=web")
 	})
 }
 

@@ -19,7 +19,7 @@ var errDuplicate = errors.New("this policy is not run")
 
 // observe opens the workload if need be, and returns its state.
 func (w *worker) observe(ctx context.Context) (targets.State, error) {
-	if w.open != nil && w.checkOwnership() != nil {
+	if w.open != nil && !w.hasTarget() {
 		w.detach()
 	}
 	if w.open == nil {
@@ -82,17 +82,18 @@ func (w *worker) claim(ctx context.Context) error {
 	if was := w.target(); id != was {
 		// What was learned of one workload says nothing of another.
 		w.term.owners.release(was, w)
-		if was != (workload.ID{}) {
-			w.unpin()
+		if unpinned := w.term.keeper.retarget(w, state.Target(id)); unpinned != nil {
+			w.announce("Paused", unpinned.String()+", now with no count, since the target has changed")
 		}
-		w.resume(state.Progress{Target: state.Target(id)})
 	}
 	if err := w.checkOwnership(); err != nil {
 		return err
 	}
-	w.inherit()
-	return nil
+	return w.takeOver(ctx)
 }
+
+// hasTarget reports whether the target has been this worker's ever since it attached.
+func (w *worker) hasTarget() bool { return w.checkOwnership() == nil && w.term.keeper.isCustodian(w) }
 
 // checkOwnership renews the bid, since a file's policy can take an embedded one's target at any time.
 func (w *worker) checkOwnership() error {

@@ -31,6 +31,8 @@ type fake struct {
 	queue    scaler.Milli
 	writes   []int
 	listener workload.Listener
+	// supervised and maintained count those calls.
+	supervised, maintained int
 }
 
 type faults struct {
@@ -40,6 +42,10 @@ type faults struct {
 	notes                         []targets.Note
 	shortage                      *targets.Shortage
 	deploy                        *targets.Deploy
+	unsafe                        *targets.Unsafe
+	// unready is how many of the first replicas are.
+	unready int
+	warning string
 	// most, if set, is as far as a write gets.
 	most int
 	// onRead and onScale run first, without the lock.
@@ -67,11 +73,23 @@ func (f *fake) current() faults {
 func (f *fake) Observe(context.Context) (targets.State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, MayGrow: f.mayGrow, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy}
+	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, MayGrow: f.mayGrow, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy, Unsafe: f.unsafe}
 	for i := range f.count {
-		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
+		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: i >= f.unready})
 	}
 	return seen, f.observeErr
+}
+
+func (f *fake) Supervise(context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.supervised++
+}
+
+func (f *fake) Maintain(context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.maintained++
 }
 
 func (f *fake) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
@@ -104,7 +122,7 @@ func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, err
 	if ctx.Err() != nil {
 		return scaler.Reading{}, ctx.Err()
 	}
-	return scaler.Reading{Value: new(f.queue * 1000)}, f.readErr
+	return scaler.Reading{Value: new(f.queue * 1000), Warning: f.warning}, f.readErr
 }
 
 // fakes are the drivers: a workload for each name. "slow/NAME" is another name for NAME, which takes a second longer to resolve.
@@ -229,6 +247,15 @@ func (r *rig) logged(want ...string) {
 }
 
 func (r *rig) first() *status.Snapshot { return r.Snapshots()[0] }
+
+// troubles lists the reasons that `hpad get` shows under the first policy.
+func (r *rig) troubles() string {
+	var reasons []string
+	for _, problem := range r.first().Object().Summary().Problems {
+		reasons = append(reasons, problem.Reason)
+	}
+	return strings.Join(reasons, " ")
+}
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

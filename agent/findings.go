@@ -39,8 +39,14 @@ func (w *worker) findings(a attempt) []finding {
 	if a.state.Shortage != nil {
 		all = append(all, finding{topic: "room", level: hclog.Warn, summary: "no room", reason: noRoom, detail: describeShortage(a.state), event: describeShortage(a.state)})
 	}
-	if trouble, found := resetTrouble(a); found {
+	if trouble, found := w.resetTrouble(a); found {
 		all = append(all, finding{topic: "reset", level: hclog.Warn, summary: "a deploy reset the count", reason: trouble.Reason, detail: trouble.Message, event: trouble.Message})
+	}
+	if trouble, found := w.unreadyTrouble(a.seen); found {
+		all = append(all, finding{topic: "ready", level: hclog.Warn, summary: "replicas are not ready", reason: trouble.Reason, detail: trouble.Message, event: trouble.Message})
+	}
+	if a.outcome.Result == scaler.Deferred {
+		all = append(all, lastingDeferral(a))
 	}
 	if a.recordErr != nil {
 		all = append(all, finding{topic: "record", level: hclog.Warn, summary: "cannot record", reason: "FailedRecord", detail: a.recordErr.Error(), event: a.recordErr.Error()})

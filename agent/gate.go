@@ -18,7 +18,7 @@ func (w *worker) forbidden(ctx context.Context) string {
 		return errNotKept.Error()
 	case lease != nil:
 		return lease.Error()
-	case w.checkOwnership() != nil:
+	case !w.hasTarget():
 		return "another policy has just taken the target"
 	}
 	return ""
@@ -57,13 +57,24 @@ func (a attempt) lowersByItself() bool {
 	return a.decision.Desired < a.decision.Current && a.pause == nil
 }
 
-func longestPeriodDown(policy scaler.Policy) (longest time.Duration) {
-	if policy.Behavior != nil {
-		for _, limit := range policy.Behavior.Down.Limits {
-			longest = max(longest, limit.Period)
-		}
+func longestPeriodDown(policy scaler.Policy) time.Duration {
+	if policy.Behavior == nil {
+		return 0
+	}
+	return longestPeriod(policy.Behavior.Down)
+}
+
+func longestPeriod(rules scaler.Rules) (longest time.Duration) {
+	for _, limit := range rules.Limits {
+		longest = max(longest, limit.Period)
 	}
 	return longest
+}
+
+// beginWrite keeps the next policy of the target from taking over until end is called. It comes before the gate.
+func (w *worker) beginWrite() (end func()) {
+	w.writing <- struct{}{}
+	return func() { <-w.writing }
 }
 
 // supervise lets the target keep its present count in service.
@@ -77,6 +88,7 @@ func (w *worker) supervise(ctx context.Context) {
 
 // maintain lets the target take one step of its upkeep.
 func (w *worker) maintain(ctx context.Context) {
+	defer w.beginWrite()()
 	if target, ok := w.open.Target.(targets.Maintainer); ok && w.forbidden(ctx) == "" && w.currentPause() == nil {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()

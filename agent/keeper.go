@@ -14,11 +14,6 @@ import (
 )
 
 const (
-	// removedLife is how long the record of a removed policy waits for it to come back, perhaps under another name.
-	removedLife = 10 * time.Minute
-	// unclaimedLife is the same for a record that was loaded: its policy may be in a backend that is down.
-	unclaimedLife = 24 * time.Hour
-
 	// commitPatience is how long a store that hangs can delay a scale-up.
 	commitPatience = 3 * time.Second
 	saveTimeout    = 10 * time.Second
@@ -37,17 +32,17 @@ type keeper struct {
 	delay  time.Duration
 	kick   chan struct{}
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// A stored record is that of its key's holder or, if no policy has that key, an orphan.
 	holders map[manifest.Key]*worker
-	// orphans are the records that no policy has, and orphanOf finds one by its target.
-	orphans  map[manifest.Key]orphan
-	orphanOf map[state.Target]manifest.Key
-	unsaved  map[manifest.Key]unsaved
-}
-
-type orphan struct {
-	record  state.Record
-	expires time.Time
+	orphans map[manifest.Key]orphan
+	unsaved map[manifest.Key]unsaved
+	// The true state of a target is with its custodian or, if it has none, in the orphan that orphanOf names.
+	// Any other record of that target is an old copy.
+	custodians map[state.Target]*worker
+	orphanOf   map[state.Target]manifest.Key
+	// elsewhere has what other agents left of each target, until a worker takes that target over.
+	elsewhere map[state.Target]state.Record
 }
 
 // unsaved is when a record is to be stored, and who waits for that.
@@ -56,60 +51,19 @@ type unsaved struct {
 	waiters []chan<- error
 }
 
-func newKeeper(records []state.Record, delay time.Duration, save func(context.Context, map[manifest.Key]*state.Record) error, report func(error)) *keeper {
+func newKeeper(stored state.Stored, delay time.Duration, save func(context.Context, map[manifest.Key]*state.Record) error, report func(error)) *keeper {
 	k := &keeper{
 		save: save, report: report, delay: delay, kick: make(chan struct{}, 1),
-		holders: map[manifest.Key]*worker{}, orphans: map[manifest.Key]orphan{}, orphanOf: map[state.Target]manifest.Key{}, unsaved: map[manifest.Key]unsaved{},
+		holders: map[manifest.Key]*worker{}, orphans: map[manifest.Key]orphan{}, unsaved: map[manifest.Key]unsaved{},
+		custodians: map[state.Target]*worker{}, orphanOf: map[state.Target]manifest.Key{}, elsewhere: map[state.Target]state.Record{},
 	}
-	for _, record := range records {
+	for _, record := range stored.Records {
 		k.addOrphan(record, unclaimedLife)
 	}
+	for _, record := range stored.Elsewhere {
+		k.elsewhere[record.Target] = k.elsewhere[record.Target].Merged(record)
+	}
 	return k
-}
-
-// hold gives a key's record, which is zero if there is none, to the worker that create makes of it.
-func (k *keeper) hold(key manifest.Key, create func(state.Record) *worker) *worker {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.holders[key] = create(k.takeOrphan(key))
-	return k.holders[key]
-}
-
-// release keeps a worker's record as it is now, whatever the worker goes on to do.
-func (k *keeper) release(w *worker) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	delete(k.holders, w.key)
-	k.addOrphan(w.record(), removedLife)
-}
-
-// inherit takes the record that a removed policy left for the worker's target.
-func (k *keeper) inherit(w *worker, target state.Target) (record state.Record, found bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	key, found := k.orphanOf[target]
-	if !found || k.holders[w.key] != w {
-		return state.Record{}, false
-	}
-	// The old record goes well after the new one has been stored, so that a crash in between loses neither.
-	k.schedule(key, time.Now().Add(k.delay+saveTimeout))
-	return k.takeOrphan(key), true
-}
-
-func (k *keeper) addOrphan(record state.Record, life time.Duration) {
-	k.orphans[record.Key()] = orphan{record, time.Now().Add(life)}
-	if other, taken := k.orphanOf[record.Target]; !taken || record.Time.After(k.orphans[other].record.Time) {
-		k.orphanOf[record.Target] = record.Key()
-	}
-}
-
-func (k *keeper) takeOrphan(key manifest.Key) state.Record {
-	record := k.orphans[key].record
-	delete(k.orphans, key)
-	if k.orphanOf[record.Target] == key {
-		delete(k.orphanOf, record.Target)
-	}
-	return record
 }
 
 // saveLater has a worker's record stored in a while, and saveSoon at once. Neither waits for that.
@@ -230,15 +184,4 @@ func (k *keeper) nextDue() <-chan time.Time {
 	}
 	first := slices.MinFunc(slices.Collect(maps.Values(k.unsaved)), func(a, b unsaved) int { return a.due.Compare(b.due) })
 	return time.After(time.Until(first.due))
-}
-
-func (k *keeper) expireOrphans() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for key, o := range k.orphans {
-		if time.Now().After(o.expires) {
-			k.takeOrphan(key)
-			k.schedule(key, time.Now())
-		}
-	}
 }

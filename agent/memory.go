@@ -15,11 +15,11 @@ import (
 // intentLife is longer than any write can be under way.
 const intentLife = 2 * writeTimeout
 
-// record returns what is to be stored of the worker. Any goroutine may call it.
+// record returns what is to be stored of the worker. Any goroutine that has the keeper's lock may call it.
 func (w *worker) record() state.Record {
 	return state.Record{
 		Namespace: w.key.Namespace, Name: w.key.Name, Since: w.since,
-		Progress: *w.shared.Load(), Pause: w.pause.Load().stored(), Events: w.chronicle.StoredEvents(),
+		Progress: *w.shared.Load(), Pause: w.pause.Load().stored(), Ordered: w.ordered, Events: w.chronicle.StoredEvents(),
 	}
 }
 
@@ -27,22 +27,8 @@ func (w *worker) record() state.Record {
 func (w *worker) resume(progress state.Progress) {
 	w.progress, w.clock = progress, newClock(w.setup.WallClock, progress.Time)
 	w.resumed, w.recorded = true, false
+	w.contest, w.unreadySince = contest{}, time.Time{}
 	w.shared.Store(&progress)
-}
-
-// inherit takes what a removed policy knew of the worker's target. Limits and pauses are meant for the workload, which is still there.
-func (w *worker) inherit() {
-	record, found := w.term.keeper.inherit(w, w.progress.Target)
-	if !found {
-		return
-	}
-	if record.Time.After(w.progress.Time) {
-		w.resume(record.Progress)
-	}
-	if kept := w.restorePause(record.Pause); kept != nil && w.pause.CompareAndSwap(nil, kept) {
-		w.announce("Paused", kept.String()+", as the last policy of this target was")
-	}
-	w.term.keeper.saveSoon(w)
 }
 
 func (w *worker) target() workload.ID { return workload.ID(w.progress.Target) }

@@ -18,7 +18,7 @@ type pause struct {
 	since, ends time.Time
 }
 
-// Pause pauses a policy, and returns once that is stored. It holds even if it cannot be.
+// Pause pauses a policy's target, and returns once that is stored.
 func (a *Agent) Pause(ctx context.Context, key manifest.Key, request status.PauseRequest) error {
 	w := a.view.Load().byKey[key]
 	if w == nil {
@@ -28,29 +28,59 @@ func (a *Agent) Pause(ctx context.Context, key manifest.Key, request status.Paus
 	if request.ForSeconds != nil {
 		p = w.pauseFor(time.Duration(*request.ForSeconds)*time.Second, request.Replicas)
 	}
-	w.pause.Store(p)
-	w.announce("Paused", p.String())
-	return w.storeOrder(ctx, "paused")
+	return w.obey(ctx, p, "paused")
 }
 
-// Resume ends any pause of a policy, in the same way.
+// Resume ends any pause of a policy's target, in the same way.
 func (a *Agent) Resume(ctx context.Context, key manifest.Key) error {
 	w := a.view.Load().byKey[key]
 	if w == nil {
 		return status.ErrNoPolicy
 	}
-	if w.pause.Swap(nil) != nil {
-		w.announce("Resumed", "resumed")
-	}
-	return w.storeOrder(ctx, "resumed")
+	return w.obey(ctx, nil, "resumed")
 }
 
-func (w *worker) storeOrder(ctx context.Context, done string) error {
-	nudge(w.syncNow)
-	if err := w.term.keeper.commit(ctx, w); err != nil {
-		return fmt.Errorf("%s is %s, but a restart or takeover would undo that until %s can be written: %w", w.key, done, w.setup.Store.Name(), err)
+// obey carries out a pause, or a resume for nil. A lone agent follows one that it cannot store, since no other
+// will scale the target. One of several takes it back: it may be losing its lease to an agent that will never hear of it.
+func (w *worker) obey(ctx context.Context, p *pause, done string) error {
+	if err := w.term.checkLease(); err != nil {
+		return fmt.Errorf("%s is not %s: %w", w.key, done, err)
+	}
+	custodian, ended := w.term.keeper.order(w, p)
+	if w.setup.Lease == nil {
+		custodian.follow(p, ended)
+	}
+	switch err := w.term.keeper.commit(ctx, w); {
+	case err != nil && w.setup.Lease == nil:
+		return fmt.Errorf("%s is %s, but a restart would undo that until %s can be written: %w", w.key, done, w.setup.Store.Name(), err)
+	case err != nil:
+		if custodian.pause.Load() == p {
+			w.term.keeper.order(w, ended)
+		}
+		return fmt.Errorf("%s is not %s, since the next leader would not know: %s cannot be written: %w", w.key, done, w.setup.Store.Name(), err)
+	case w.setup.Lease != nil:
+		custodian.follow(p, ended)
 	}
 	return nil
+}
+
+// follow announces a pause, or the end of one, and has the worker act on it at once.
+func (w *worker) follow(p, ended *pause) {
+	switch {
+	case p != nil:
+		w.announce("Paused", p.String())
+	case ended != nil:
+		w.announce("Resumed", "resumed")
+	}
+	nudge(w.syncNow)
+}
+
+// nextOrderTime is later than the last order, even if the clock was set back. The caller has the keeper's lock.
+func (w *worker) nextOrderTime() time.Time {
+	if now := w.setup.WallClock().Round(0); now.After(w.ordered) {
+		return now
+	}
+	return w.ordered.Add(time.Millisecond)
 }
 
 func (w *worker) pauseFor(length time.Duration, replicas *int) *pause {
@@ -84,13 +114,21 @@ func (w *worker) currentPause() *pause {
 	return w.pause.Load()
 }
 
-// unpin keeps a pause but drops its count, which was meant for the workload that the policy had before.
-func (w *worker) unpin() {
-	if p := w.pause.Load(); p != nil && p.Replicas != nil {
-		if plain := (&pause{status.Pause{Until: p.Until}, p.since, p.ends}); w.pause.CompareAndSwap(p, plain) {
-			w.announce("Paused", plain.String()+", now with no count, since the target has changed")
-		}
+// unpin is for a policy whose target has changed. Its pause stays, but a count or a resume was meant for the last target.
+// It returns the pause if that has lost its count. The caller has the keeper's lock.
+func (w *worker) unpin() *pause {
+	p := w.pause.Load()
+	if p == nil {
+		w.ordered = time.Time{}
+		return nil
 	}
+	w.ordered = w.nextOrderTime()
+	if p.Replicas == nil {
+		return nil
+	}
+	plain := &pause{status.Pause{Until: p.Until}, p.since, p.ends}
+	w.pause.Store(plain)
+	return plain
 }
 
 // observed returns the pause as the scaler takes it. The pause may be nil, as for the two methods below.

@@ -79,7 +79,7 @@ func (w *worker) usageNotes(subject sizing.Subject, snapshot *status.Snapshot, m
 		notes = append(notes, "Today's requests are unknown, and so is whether a Utilization target would shift.")
 	}
 	if w.setup.Store == (state.Nowhere{}) {
-		notes = append(notes, "This agent stores nothing, so a restart forgets the data: give it --state-dir, and no --dry-run.")
+		notes = append(notes, "This agent stores nothing, so a restart forgets the data: run it with no --dry-run.")
 	}
 	return notes
 }

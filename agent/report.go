@@ -25,6 +25,10 @@ const (
 	// These two are those of CountKept.
 	restorePending scaler.Reason = "RestorePending"
 	repeatedResets scaler.Reason = "RepeatedResets"
+	// unreadyReplicas is that of ReplicasReady, which is there only while it is false.
+	unreadyReplicas scaler.Reason = "UnreadyReplicas"
+	// scaleUnanswered is that of AbleToScale while a call to scale takes long.
+	scaleUnanswered scaler.Reason = "ScaleUnanswered"
 	// checkMetric is that of a note with a source's warning.
 	checkMetric scaler.Reason = "CheckMetric"
 )
@@ -59,8 +63,11 @@ func (w *worker) report(a attempt) {
 	if a.state.Shortage != nil {
 		conditions = append(conditions, status.NamedCondition{Type: "ReplicasPlaced", Condition: scaler.Condition{Reason: noRoom, Message: describeShortage(a.state)}})
 	}
-	if trouble, found := resetTrouble(a); found {
+	if trouble, found := w.resetTrouble(a); found {
 		conditions = append(conditions, status.NamedCondition{Type: "CountKept", Condition: trouble})
+	}
+	if trouble, found := w.unreadyTrouble(a.seen); found {
+		conditions = append(conditions, status.NamedCondition{Type: "ReplicasReady", Condition: trouble})
 	}
 	w.publish(status.Snapshot{
 		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count,

@@ -74,8 +74,11 @@ func (a attempt) prevention() string {
 }
 
 // resetTrouble is the condition CountKept, which is there only while it is false.
-func resetTrouble(a attempt) (scaler.Condition, bool) {
+func (w *worker) resetTrouble(a attempt) (scaler.Condition, bool) {
 	switch {
+	case w.contest.backsOff():
+		return scaler.Condition{Reason: repeatedResets, Message: "each scale is soon undone, so another controller, such as a GitOps tool, seems to set the count; " +
+			"hpad scales once a minute while that goes on: have that one leave the count alone"}, true
 	case a.decision.ResetsRepeat:
 		return scaler.Condition{Reason: repeatedResets, Message: "the count keeps being reset, so another controller, such as a GitOps tool, seems to set it; " +
 			"hpad restores nothing while that goes on: have that one leave the count alone"}, true

@@ -149,9 +149,8 @@ func (r *roster) start(l *listed) {
 func (r *roster) dismiss(l *listed) {
 	delete(r.named, l.HPA.Key())
 	if w := l.worker; w != nil {
-		// In this order: a write that the record lacks is never sent, and a successor finds the record.
+		// In this order, so that the worker begins no write once a successor can have its target.
 		l.stop()
-		w.term.keeper.release(w)
 		w.dismissed.Store(true)
 	}
 }
@@ -194,7 +193,7 @@ func (f *feed) mistakeReason() scaler.Reason {
 }
 
 func (r *roster) view() *view {
-	v := &view{leading: r.term != nil, placed: r.placed, byKey: map[manifest.Key]*worker{}, origins: map[*worker]tree.Pos{}, stale: map[*worker]targets.Note{}}
+	v := &view{term: r.term, placed: r.placed, byKey: map[manifest.Key]*worker{}, origins: map[*worker]tree.Pos{}, stale: map[*worker]targets.Note{}}
 	for _, f := range r.feeds {
 		if !f.heard {
 			v.awaited = append(v.awaited, f.Name())

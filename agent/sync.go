@@ -83,15 +83,7 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 	a.decision = scaler.Decide(w.policy, before, a.seen)
 	// The window is to be one of readings, so it starts with the first that could be acted on.
 	w.resumed = w.resumed && a.decision.Recommended == nil
-	if a.decision.Desired != a.decision.Current {
-		a.outcome, a.writeErr = w.write(ctx, &a)
-	}
-	w.progress.History = scaler.Settle(a.decision, a.outcome)
-	if a.outcome.Result == scaler.Written {
-		w.progress.Count, w.progress.LastScale = new(a.outcome.Reached), w.setup.WallClock().Round(0)
-	}
-	w.moveBaseline(a)
-	w.share()
+	w.act(ctx, &a)
 	if a.seen.ClockStep != 0 {
 		w.term.keeper.saveSoon(w)
 	}
@@ -106,6 +98,21 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 	return a, nil
 }
 
+// act makes the write that a decision asks for, if any, and settles the progress.
+func (w *worker) act(ctx context.Context, a *attempt) {
+	defer w.beginWrite()()
+	if a.decision.Desired != a.decision.Current {
+		a.outcome, a.writeErr = w.write(ctx, a)
+	}
+	w.progress.History = scaler.Settle(a.decision, a.outcome)
+	if a.outcome.Result == scaler.Written {
+		w.progress.Count, w.progress.LastScale = new(a.outcome.Reached), w.setup.WallClock().Round(0)
+		w.contest.wrote(scaler.Write{From: a.decision.Current, To: a.outcome.Reached, Time: a.seen.Time})
+	}
+	w.moveBaseline(*a)
+	w.share()
+}
+
 // relate adds to an observation how it follows on from the last one.
 func (w *worker) relate(seen *scaler.Observation, target targets.State, due time.Time) {
 	var unseen bool
@@ -114,7 +121,10 @@ func (w *worker) relate(seen *scaler.Observation, target targets.State, due time
 	}
 	w.resumed = w.resumed || unseen
 	seen.Resumed, seen.Landed = w.resumed, w.settleIntents(target, seen.Time, seen.ClockStep)
+	w.contest.saw(*seen)
+	w.timeUnready(*seen)
 	if last := w.progress.Count; seen.Landed != nil {
+		w.contest.wrote(*seen.Landed)
 		w.progress.LastScale = seen.Landed.Time
 		w.reportLanded(*seen.Landed)
 	} else if last != nil && *last != target.Count {

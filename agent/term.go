@@ -138,7 +138,7 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 		a.troubles.set(status.DamagedState, a.setup.Store.Name(), errors.New(stored.Damage+"; its pauses are lost, so pause again what must stay paused"))
 		defer time.AfterFunc(damageNotice, func() { a.troubles.set(status.DamagedState, "", nil) }).Stop()
 	}
-	t.keeper = newKeeper(stored.Records, a.setup.SaveDelay, t.save, func(err error) { a.troubles.set(status.FailedStore, a.setup.Store.Name(), err) })
+	t.keeper = newKeeper(stored, a.setup.SaveDelay, t.save, func(err error) { a.troubles.set(status.FailedStore, a.setup.Store.Name(), err) })
 	stopKeeper := inBackground(ctx, t.keeper.run)
 	if a.setup.Lease != nil {
 		a.setup.Log.Info("leading", "records", len(stored.Records))

@@ -30,8 +30,12 @@ type worker struct {
 	// wake counts only while a write is deferred.
 	wake, syncNow chan struct{}
 	pause         atomic.Pointer[pause]
-	dismissed     atomic.Bool
-	meter         atomic.Pointer[meter]
+	// ordered is when an operator last paused or resumed the target. The keeper's lock guards it.
+	ordered time.Time
+	// writing is full while the worker changes its target, until its record has the outcome.
+	writing   chan struct{}
+	dismissed atomic.Bool
+	meter     atomic.Pointer[meter]
 	// usageGap is why the last sync left some use unmeasured, if it did.
 	usageGap atomic.Pointer[error]
 	// edits has the latest edit that the worker has yet to take.
@@ -68,6 +72,9 @@ type worker struct {
 	recorded bool
 	// outside is the last change to the count that was not ours.
 	outside outsideChange
+	contest contest
+	// unreadySince is zero while every replica is ready.
+	unreadySince time.Time
 }
 
 type outsideChange struct{ from, to int }
@@ -84,6 +91,8 @@ func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *w
 		chronicle: status.NewLog(hpa.Key(), record.Events),
 		wake:      make(chan struct{}, 1),
 		syncNow:   make(chan struct{}, 1),
+		ordered:   record.Ordered,
+		writing:   make(chan struct{}, 1),
 		edits:     make(chan *manifest.HPA, 1),
 		claimed:   make(chan struct{}),
 		close:     func() {},
@@ -125,6 +134,7 @@ func (w *worker) run(ctx context.Context, start time.Time) {
 	defer func() {
 		w.detach()
 		w.leaveUsage()
+		w.term.keeper.release(w)
 		w.term.owners.release(w.target(), w)
 		w.term.pace.policies.Add(-1)
 	}()
@@ -199,11 +209,12 @@ func (w *worker) addEvent(kind, reason, message, series string) {
 	}
 }
 
-// publish replaces the snapshot with one of the last sync.
+// publish replaces the snapshot. Unless that has a LastSync, it is of a sync that has just ended.
 func (w *worker) publish(after status.Snapshot, outcome scaler.Outcome) {
 	before, now := w.snapshot.Load(), w.setup.WallClock()
 	after.HPA, after.Target, after.Period, after.Log = w.hpa, w.target(), w.period, w.chronicle
-	after.Since, after.LastSync, after.LastScale = w.since, now, w.progress.LastScale
+	after.Since, after.LastScale = w.since, w.progress.LastScale
+	after.LastSync = cmp.Or(after.LastSync, now)
 	for i, condition := range after.Conditions {
 		after.Conditions[i].Since = now
 		for _, was := range before.Conditions {

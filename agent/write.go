@@ -16,7 +16,7 @@ func (w *worker) write(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	if reason := w.withheld(ctx, a); reason != "" {
 		return scaler.Outcome{Result: scaler.Withheld, Message: reason}, nil
 	}
-	if reason := a.deferral(); reason != "" {
+	if reason := cmp.Or(a.deferral(), w.contest.deferral(a)); reason != "" {
 		return scaler.Outcome{Result: scaler.Deferred, Message: reason}, nil
 	}
 
@@ -52,7 +52,9 @@ func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	// Stopping half way through could leave half a replica.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
+	stopWatching := w.watchScale(a)
 	result, err := w.open.Target.Scale(ctx, targets.Request{Count: a.decision.Desired, Version: a.state.Version, Reason: why(a.decision)})
+	stopWatching()
 	a.state.Shortage = cmp.Or(result.Shortage, a.state.Shortage)
 
 	outcome := scaler.Outcome{Result: scaler.WriteFailed, Message: "the target changed nothing"}

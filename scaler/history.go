@@ -54,6 +54,9 @@ type change struct {
 // Conditions returns the conditions as the last sync left them.
 func (h History) Conditions() Conditions { return h.memory.Conditions }
 
+// ScaledToZero reports whether the last count of 0 is one that metrics may end.
+func (h History) ScaledToZero() bool { return h.memory.ScaledToZero }
+
 // AddsTo reports whether the history is worth storing in the place of that of the sync before.
 // It is not if only time has passed: once [Observation.Resumed], the two decide the same.
 func (h History) AddsTo(before History) bool {

@@ -36,6 +36,9 @@ type Observation struct {
 	Period time.Duration
 }
 
+// Ready returns how many of the replicas serve.
+func (o Observation) Ready() int { return countReplicas(o.Replicas, Replica.Serves) }
+
 // ZeroOrigin is what set a count of 0. It is empty if a person may have, and the count then stays.
 type ZeroOrigin string
 
@@ -69,6 +72,9 @@ type Replica struct {
 	// Requests has an entry for each container of the replica, also for one that requests nothing.
 	Requests map[string]Resources
 }
+
+// Serves reports whether the replica runs and is ready.
+func (r Replica) Serves() bool { return r.State == Running && r.Ready }
 
 // ReplicaState is where a replica is in its life.
 type ReplicaState string

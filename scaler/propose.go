@@ -52,7 +52,7 @@ func (p *Proposal) show(format string, args ...any) {
 }
 
 func propose(metric Metric, reading Reading, seen Observation, tolerated band) Proposal {
-	p := Proposal{Metric: metric, serving: countReplicas(seen.Replicas, func(r Replica) bool { return r.State == Running && r.Ready })}
+	p := Proposal{Metric: metric, serving: seen.Ready()}
 	if metric.takesAsZero(reading) {
 		reading = zeroes(seen)
 		p.show("as the result is empty")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -30,7 +31,7 @@ type world struct {
 	lock      lock
 	processes []*process
 	// offset is how far the clock has been set, and firstJump when it first was.
-	offset    time.Duration
+	offset    atomic.Int64
 	firstJump time.Time
 	tally     tally
 	story     []string
@@ -119,10 +120,7 @@ func (p *process) setup() workload.Setup {
 	setup := workload.Setup{
 		Files:   fixedFeed(manifest.Read("policies.hcl", strings.NewReader(p.policies())).HPAs),
 		Drivers: p, Store: p, Meter: p, Log: hclog.NewNullLogger(), SyncPeriod: syncPeriod,
-		WallClock: func() (now time.Time) {
-			p.locked(func() { now = time.Now().Add(p.offset) })
-			return now
-		},
+		WallClock: func() time.Time { return time.Now().Add(time.Duration(p.offset.Load())) },
 	}
 	if p.machines > 1 {
 		setup.Lease, setup.SaveDelay = p, 30*time.Second
@@ -171,7 +169,7 @@ func (w *world) act(a action) {
 		p.downtime = a.length
 		p.cancel()
 	case setTime:
-		if w.offset += a.length; w.firstJump.IsZero() {
+		if w.offset.Add(int64(a.length)); w.firstJump.IsZero() {
 			w.firstJump = time.Now()
 		}
 	case pause, resume:

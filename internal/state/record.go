@@ -25,9 +25,11 @@ type Record struct {
 	Name      string `json:"name"`
 	Progress
 	// Since is when an agent first took the policy on.
-	Since  time.Time `json:"since"`
-	Pause  *Pause    `json:"pause,omitempty"`
-	Events []Event   `json:"events,omitempty"`
+	Since time.Time `json:"since"`
+	Pause *Pause    `json:"pause,omitempty"`
+	// Ordered is when an operator last paused or resumed the target. It decides between two records of one.
+	Ordered time.Time `json:"ordered,omitzero"`
+	Events  []Event   `json:"events,omitempty"`
 }
 
 // Key names the record's policy.

@@ -22,6 +22,8 @@ type Store interface {
 // Stored is what a store holds.
 type Stored struct {
 	Records []Record
+	// Elsewhere has the records that this user's other agents left, in case one of their targets is now ours. They are never saved as they are.
+	Elsewhere []Record
 	// Damage says what could not be read, and where it was set aside.
 	Damage string
 }

@@ -55,8 +55,9 @@ type Details struct {
 	Pause        *Pause      `json:"pause,omitempty"`
 	LastSyncTime time.Time   `json:"lastSyncTime,omitzero"`
 	// MinReplicas and MaxReplicas are the spec's, or those of its open schedules.
-	MinReplicas int `json:"minReplicas"`
-	MaxReplicas int `json:"maxReplicas"`
+	MinReplicas   int  `json:"minReplicas"`
+	MaxReplicas   int  `json:"maxReplicas"`
+	ReadyReplicas *int `json:"readyReplicas,omitempty"`
 	// WantedReplicas is what the metrics ask for, before windows, limits and bounds.
 	WantedReplicas *int           `json:"wantedReplicas,omitempty"`
 	Decision       []string       `json:"decision,omitempty"`
@@ -121,6 +122,7 @@ func (s *Snapshot) Object() Object {
 		Hpad:            Details{Origin: s.HPA.Origin.String(), Target: s.Target, Pause: s.Pause, Notes: s.Notes, LastSyncTime: stamp(s.LastSync)},
 	}
 	status.Hpad.MinReplicas, status.Hpad.MaxReplicas = s.Bounds()
+	status.Hpad.ReadyReplicas = s.Ready()
 	for _, c := range s.Conditions {
 		verdict := map[bool]string{true: "True", false: "False"}[c.Status]
 		status.Conditions = append(status.Conditions, Condition{c.Type, verdict, c.Reason, c.Message, stamp(c.Since)})

@@ -38,6 +38,14 @@ type Snapshot struct {
 	Count *int
 }
 
+// Ready returns how many replicas were ready at the last sync, and nil if that could not observe the target.
+func (s *Snapshot) Ready() *int {
+	if s.Seen == nil {
+		return nil
+	}
+	return new(s.Seen.Ready())
+}
+
 // Bounds returns those of the last sync, which an open schedule may have set.
 func (s *Snapshot) Bounds() (minReplicas, maxReplicas int) {
 	if s.Decision != nil {
@@ -54,6 +62,7 @@ const (
 	FailedStore     = "FailedStore"
 	DamagedState    = "DamagedState"
 	FailedLease     = "FailedLease"
+	FailedLog       = "FailedLog"
 )
 
 // ErrNoPolicy is the error for a key that names none.

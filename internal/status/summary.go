@@ -12,14 +12,15 @@ const Unknown = "<unknown>"
 
 // Summary is one row of the list of policies.
 type Summary struct {
-	Namespace   string   `json:"namespace"`
-	Name        string   `json:"name"`
-	Reference   string   `json:"reference"`
-	Targets     []string `json:"targets"`
-	MinReplicas int      `json:"minReplicas"`
-	MaxReplicas int      `json:"maxReplicas"`
-	Replicas    *int     `json:"replicas,omitempty"`
-	Pause       *Pause   `json:"pause,omitempty"`
+	Namespace     string   `json:"namespace"`
+	Name          string   `json:"name"`
+	Reference     string   `json:"reference"`
+	Targets       []string `json:"targets"`
+	MinReplicas   int      `json:"minReplicas"`
+	MaxReplicas   int      `json:"maxReplicas"`
+	Replicas      *int     `json:"replicas,omitempty"`
+	ReadyReplicas *int     `json:"readyReplicas,omitempty"`
+	Pause         *Pause   `json:"pause,omitempty"`
 	// Problems are whatever keeps the policy from doing its job. A pause is not one.
 	Problems []Problem `json:"problems,omitempty"`
 	Since    time.Time `json:"since"`
@@ -44,7 +45,7 @@ func (o Object) Summary() Summary {
 	summary := Summary{
 		Namespace: key.Namespace, Name: key.Name, Reference: o.Spec.ScaleTargetRef.String(),
 		MinReplicas: o.Status.Hpad.MinReplicas, MaxReplicas: o.Status.Hpad.MaxReplicas, Replicas: o.Status.CurrentReplicas,
-		Pause: o.Status.Hpad.Pause, Since: o.Metadata.CreationTimestamp,
+		ReadyReplicas: o.Status.Hpad.ReadyReplicas, Pause: o.Status.Hpad.Pause, Since: o.Metadata.CreationTimestamp,
 	}
 	for i, spec := range o.Spec.Metrics {
 		summary.Targets = append(summary.Targets, against(spec.Compile(), o.Status.CurrentMetrics[i].Current()))

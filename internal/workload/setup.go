@@ -24,9 +24,11 @@ type Setup struct {
 	Lease state.Lease
 	Meter Meter
 	Log   hclog.Logger
+	// CheckLog fails while the log's lines cannot be written, which the log itself cannot say. It may be nil.
+	CheckLog func() error
 	// WallClock tells the time of day, which can be set. Elapsed time comes from the runtime.
 	WallClock func() time.Time
-	// Record is nil unless syncs are recorded.
+	// Record is nil unless syncs are recorded. Like the log, it must not block.
 	Record func(trace.Sync) error
 	// Declared is asked only when someone wants a recommendation. It may be nil.
 	Declared func(context.Context, ID) (sizing.Declared, error)

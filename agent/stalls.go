@@ -1,0 +1,92 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"hpad/internal/status"
+	"hpad/scaler"
+)
+
+// This file reports what is normal for a moment, and trouble if it lasts.
+
+const (
+	// unreadyPatience is the time that replicas get to start.
+	unreadyPatience = time.Minute
+	// deferralPatience covers an ordinary rollout.
+	deferralPatience = 2 * time.Minute
+	// scalePatience is how long a target may take over a scale before the policy's figures count as old.
+	scalePatience = 10 * time.Second
+)
+
+// timeUnready notes since when fewer replicas have served than the count asks for.
+func (w *worker) timeUnready(seen scaler.Observation) {
+	if seen.Ready() >= seen.Count || seen.Disabled != "" {
+		w.unreadySince = time.Time{}
+	} else if w.unreadySince.IsZero() {
+		w.unreadySince = time.Now()
+	}
+}
+
+// unreadyTrouble is the condition ReplicasReady, which is there only while it is false.
+func (w *worker) unreadyTrouble(seen scaler.Observation) (scaler.Condition, bool) {
+	if w.unreadySince.IsZero() || time.Since(w.unreadySince) < unreadyPatience {
+		return scaler.Condition{}, false
+	}
+	const named = 3
+	var unready []string
+	for _, r := range seen.Replicas {
+		if !r.Serves() && r.State != scaler.Stopping && len(unready) < named {
+			unready = append(unready, fmt.Sprintf("%s (%s)", cmp.Or(r.Name, r.ID), r.State))
+		}
+	}
+	message := fmt.Sprintf("only %d of %d replicas are ready, and some have not been since %s", seen.Ready(), seen.Count, w.unreadySince.Local().Format(time.TimeOnly))
+	if unready != nil {
+		message += ": look at " + strings.Join(unready, ", ")
+	}
+	return scaler.Condition{Reason: unreadyReplicas, Message: message}, true
+}
+
+// lastingDeferral is a warning once a scale has waited for longer than a rollout takes.
+func lastingDeferral(a attempt) finding {
+	detail := fmt.Sprintf("the scale from %d to %d has waited for over %.0f minutes: %s", a.decision.Current, a.decision.Desired, deferralPatience.Minutes(), a.outcome.Message)
+	return finding{topic: "stall", level: hclog.Warn, summary: "scale still deferred", reason: scaler.ScaleDeferred, detail: detail, event: detail, patience: deferralPatience}
+}
+
+// overdue fails once a sync has outlasted every deadline, which takes a driver that ignores them. Any goroutine may call it.
+func (w *worker) overdue() error {
+	if late := time.Since(*w.finishBy.Load()); late > 0 {
+		return fmt.Errorf("the sync of %s is %s past every deadline", w.key, late.Round(time.Second))
+	}
+	return nil
+}
+
+// watchScale reports a scale that takes long, until stop is called. Meanwhile nothing is measured, so the policy shows no figures.
+// The worker's own goroutine is inside the call to Scale all that time, and so leaves the journal and the snapshot alone.
+func (w *worker) watchScale(a *attempt) (stop func()) {
+	began, from, to := time.Now(), a.decision.Current, a.decision.Desired
+	answered := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			select {
+			case <-answered:
+				return
+			case <-time.After(scalePatience):
+			}
+			message := fmt.Sprintf("the scale from %d to %d has had no answer for %.0f s, and nothing is measured or decided meanwhile", from, to, time.Since(began).Seconds())
+			w.journal.raise(finding{topic: "unanswered", level: hclog.Warn, summary: "a scale takes long", reason: scaleUnanswered, detail: message, event: message})
+			conditions := scaler.Conditions{AbleToScale: scaler.Condition{Reason: scaleUnanswered, Message: message}}
+			w.publish(status.Snapshot{Conditions: status.Named(conditions), LastSync: a.seen.Time}, scaler.Outcome{})
+		}
+	})
+	return func() {
+		close(answered)
+		watching.Wait()
+	}
+}
