@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -36,7 +37,12 @@ func TestTheAlertsFireForTheRightPolicies(t *testing.T) {
 func TestGrafanaAndTheAlertsAskForWhatTheAgentExports(t *testing.T) {
 	t.Parallel()
 	j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask)
-	a := startAgent(t, j.nomad.Env(), j.policy(steadyMemory)+"\n"+strings.Replace(policy("NomadGroup", "missing/web", ""), `"web" {`, `"lost" {`, 1))
+	lost := strings.Replace(policy("NomadGroup", "missing/web", ""), `"web" {`, `"lost" {`, 1)
+	file := lab.Write(t, lab.Dir(t), "policy.hcl", j.policy(steadyMemory)+"\n"+lost)
+	a := startAgentWith(t, j.nomad.Env(), "-f", file)
+	a.awaitReady(1)
+	// A mistake in a reload gives each policy a warning.
+	lab.Write(t, filepath.Dir(file), "policy.hcl", "hpa {")
 	p := lab.OwnPrometheus(t, fmt.Sprintf("scrape_configs: [{job_name: hpad, static_configs: [{targets: [%q]}]}]", a.client.Address))
 	server, err := prometheus.New(prometheus.Config{URL: p.URL})
 	lab.Must(t, err)

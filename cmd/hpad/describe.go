@@ -101,10 +101,14 @@ func overview(detail status.Detail) [][]string {
 	if summary.Pause != nil {
 		rows = append(rows, []string{"State:", strings.ToUpper(summary.Pause.String()) + fmt.Sprintf("; end that with `hpad resume %s`", detail.Policy.Metadata.Key())})
 	}
+	replicas := fmt.Sprintf("%s, of %d to %d", countOrUnknown(summary.Replicas), summary.MinReplicas, summary.MaxReplicas)
+	if hasUnready(summary) {
+		replicas += fmt.Sprintf("; %d ready", *summary.ReadyReplicas)
+	}
 	rows = append(rows,
 		[]string{"Reference:", reference},
 		[]string{"Origin:", state.Hpad.Origin},
-		[]string{"Replicas:", fmt.Sprintf("%s, of %d to %d", countOrUnknown(summary.Replicas), summary.MinReplicas, summary.MaxReplicas)},
+		[]string{"Replicas:", replicas},
 		[]string{"Metrics:", strings.Join(summary.Targets, ", ")})
 	if !state.LastScaleTime.IsZero() {
 		rows = append(rows, []string{"Last scaled:", age(state.LastScaleTime) + " ago"})

@@ -118,6 +118,9 @@ const ageColumn = 6
 
 func rowOf(object status.Object, s status.Summary) []string {
 	replicas := countOrUnknown(s.Replicas)
+	if hasUnready(s) {
+		replicas = fmt.Sprintf("%d/%s", *s.ReadyReplicas, replicas)
+	}
 	if s.Pause != nil {
 		replicas += " (" + s.Pause.String() + ")"
 	}
@@ -125,6 +128,10 @@ func rowOf(object status.Object, s status.Summary) []string {
 		object.Metadata.Key().String(), s.Reference, strings.Join(s.Targets, ", "), strconv.Itoa(s.MinReplicas), strconv.Itoa(s.MaxReplicas),
 		replicas, age(s.Since), resolvedTarget(object), cmp.Or(strings.Join(object.Status.Hpad.Decision, "; "), "<none>"),
 	}
+}
+
+func hasUnready(s status.Summary) bool {
+	return s.Replicas != nil && s.ReadyReplicas != nil && *s.ReadyReplicas < *s.Replicas
 }
 
 func resolvedTarget(object status.Object) string {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -24,6 +25,10 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"hpad": main}
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", UpdateScripts: *update, RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("XDG_STATE_HOME", filepath.Join(env.WorkDir, ".state"))
+			return nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "signal": signalAgent, "await": await, "await-gone": awaitGone, "probe": probe, "watch": watch,
 			"echo-server": echoServer, "expand": expand, "lacks": lacks,

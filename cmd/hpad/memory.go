@@ -5,6 +5,7 @@ import (
 
 	"hpad/internal/api"
 	"hpad/internal/backend/nomad"
+	"hpad/internal/manifest"
 	"hpad/internal/state"
 	"hpad/internal/state/statefile"
 	"hpad/internal/workload"
@@ -13,17 +14,17 @@ import (
 // nomadSaveDelay spares Nomad a write for each sync of a busy policy. A takeover starts each window afresh anyway.
 const nomadSaveDelay = 30 * time.Second
 
-// memory is where an agent keeps its records: in a file, in Nomad under a lock, or nowhere.
+// memory is where an agent keeps its records: in a file, in Nomad under a lock or, for a dry run, nowhere.
 type memory struct {
 	file *statefile.File
 	lock *nomad.Lock
 }
 
 // openMemory gives the setup its store and its lease.
-func (d *drivers) openMemory(setup *workload.Setup) (m memory, err error) {
+func (d *drivers) openMemory(setup *workload.Setup, hpas []manifest.HPA) (m memory, err error) {
 	switch settings := d.settings; {
 	// A dry run can have the settings of a real agent, and must take neither its records nor its turn.
-	case settings.DryRun, !settings.HA && settings.StateDir == "":
+	case settings.DryRun:
 		setup.Store = state.Nowhere{}
 	case settings.HA:
 		cluster, err := d.nomad()
@@ -33,8 +34,11 @@ func (d *drivers) openMemory(setup *workload.Setup) (m memory, err error) {
 		store := cluster.Store(settings.HAPath)
 		m.lock = store.Lock()
 		setup.Store, setup.Lease, setup.SaveDelay = store, m.lock, nomadSaveDelay
-	default:
+	case settings.StateDir != "":
 		m.file, err = statefile.Open(settings.StateDir)
+		setup.Store = m.file
+	default:
+		m.file, err = statefile.OpenDefault(identify(settings, hpas))
 		setup.Store = m.file
 	}
 	return m, err

@@ -17,8 +17,8 @@ func pauseCommand() *cobra.Command {
 		Use:   "pause NAME... | --all",
 		Short: "Stop a policy from scaling, and optionally hold its target at a count",
 		Long: `A paused policy still observes and explains. With --replicas it sets that count, and sets it again
-if someone changes it. A pause ends with ` + "`hpad resume`" + ` or after --for. It outlasts a restart of an
-agent that has --state-dir or --ha.`,
+if someone changes it. A pause ends with ` + "`hpad resume`" + ` or after --for. It belongs to the target, and
+outlasts a restart of the agent, and a rename or the absence of the policy.`,
 		Example: `  hpad pause web
   hpad pause web --replicas 12 --for 2h
   hpad pause --all`,

@@ -13,6 +13,7 @@ import (
 	"hpad/agent"
 	"hpad/internal/adapter"
 	"hpad/internal/api"
+	"hpad/internal/backlog"
 	"hpad/internal/config"
 	"hpad/internal/manifest"
 	"hpad/internal/notify"
@@ -25,6 +26,9 @@ import (
 // gcPercent trades a little CPU for memory: nearly all of the heap is policies, and syncs make garbage slowly.
 const gcPercent = 35
 
+// flushTimeout is how long an output that is stuck can delay the agent's end.
+const flushTimeout = time.Second
+
 // runAgent joins an agent to its drivers, its memory and its API, and runs it until a signal comes.
 func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rules []*adapter.Rule) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
@@ -33,6 +37,8 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	context.AfterFunc(ctx, stop)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
+	// Otherwise the agent would end with whatever reads its log. To ignore the signal would pass that on to its processes.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
@@ -41,14 +47,15 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	// The backends outlast the syncs, which may be finishing a write.
 	life, endLife := context.WithCancel(context.WithoutCancel(ctx))
 	defer endLife()
-	log := hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(string(settings.LogLevel)), JSONFormat: settings.LogFormat == config.JSONLogs})
+	log := backlog.NewLog(hclog.LoggerOptions{Output: os.Stderr, Level: hclog.LevelFromString(string(settings.LogLevel)), JSONFormat: settings.LogFormat == config.JSONLogs})
+	defer log.Flush(flushTimeout)
 	drivers, err := newDrivers(life, settings, rules, log)
 	if err != nil {
 		return err
 	}
 	meter := telemetry.NewMeter()
 	setup := workload.Setup{
-		Drivers: drivers, Meter: meter, Log: log, WallClock: time.Now,
+		Drivers: drivers, Meter: meter, Log: log, CheckLog: log.Check, WallClock: time.Now,
 		Files:      &reload.Files{Paths: settings.Policies, Loaded: set.HPAs, Now: hangups, RulesPath: settings.AdapterRules, SetRules: drivers.servers.setRules},
 		SyncPeriod: settings.SyncPeriod, CPUWindow: settings.CPUWindow, DryRun: settings.DryRun,
 		SampleUsage: settings.SampleUsage, Declared: drivers.declared,
@@ -57,9 +64,11 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 		return err
 	}
 	if settings.Record != "" {
-		setup.Record = trace.Folder(settings.Record).Record
+		recorder := trace.NewRecorder(trace.Folder(settings.Record).Record)
+		defer recorder.Flush(flushTimeout)
+		setup.Record = recorder.Record
 	}
-	memory, err := drivers.openMemory(&setup)
+	memory, err := drivers.openMemory(&setup, set.HPAs)
 	if err != nil {
 		return err
 	}

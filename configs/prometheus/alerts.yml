@@ -17,6 +17,28 @@ groups:
         annotations:
           summary: Policy {{ $labels.namespace }}/{{ $labels.policy }} has stopped syncing.
 
+      - alert: HpadDeploymentBlocked
+        expr: hpad_warning{reason="DeploymentBlocked"}
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A stuck deployment keeps policy {{ $labels.namespace }}/{{ $labels.policy }} from scaling. `hpad get` has the deadline and the way out.
+
+      - alert: HpadCannotScale
+        # The reason is left out, so that one which changes does not start the wait again.
+        expr: max without (condition, reason) (hpad_condition{condition="AbleToScale", reason!="ScaleWithheld"} == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.namespace }}/{{ $labels.policy }} cannot see or scale its target. `hpad get` says why.
+
+      - alert: HpadUnreadyReplicas
+        expr: hpad_ready_replicas < hpad_current_replicas and ignoring (condition, reason) hpad_condition{reason="UnreadyReplicas"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.namespace }}/{{ $labels.policy }} has only {{ $value }} replicas that are ready.
+
       - alert: HpadAtMaximum
         expr: |
           hpad_wanted_replicas > hpad_current_replicas
@@ -55,4 +77,4 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: hpad has trouble with its state or its lease ({{ $labels.reason }}), which holds back scaling. `hpad get` says what.
+          summary: hpad has trouble with its state, its lease or its log ({{ $labels.reason }}). `hpad get` says what.

@@ -24,6 +24,18 @@ tests:
       - {series: 'hpad_metric_target{namespace="a",policy="asleep",index="0",metric="cpu"}', values: 70x30}
       - {series: 'hpad_current_replicas{namespace="a",policy="asleep"}', values: 0x30}
 
+      - {series: 'hpad_warning{namespace="a",policy="blocked",reason="DeploymentBlocked"}', values: 1x30}
+      - {series: 'hpad_warning{namespace="a",policy="full",reason="CheckMetric"}', values: 1x30}
+      - {series: 'hpad_condition{namespace="a",policy="blocked",condition="AbleToScale",reason="ScaleDeferred"}', values: 0x15 stale}
+      - {series: 'hpad_condition{namespace="a",policy="blocked",condition="AbleToScale",reason="ScaleUnanswered"}', values: _x16 0x14}
+      - {series: 'hpad_condition{namespace="a",policy="dry",condition="AbleToScale",reason="ScaleWithheld"}', values: 0x30}
+      - {series: 'hpad_condition{namespace="a",policy="full",condition="AbleToScale",reason="ReadyForNewScale"}', values: 1x30}
+
+      - {series: 'hpad_ready_replicas{namespace="a",policy="full"}', values: 2x30}
+      - {series: 'hpad_condition{namespace="a",policy="full",condition="ReplicasReady",reason="UnreadyReplicas"}', values: 0x30}
+      - {series: 'hpad_ready_replicas{namespace="a",policy="stopped"}', values: 0x30}
+      - {series: 'hpad_current_replicas{namespace="a",policy="stopped"}', values: 3x30}
+
       - {series: 'hpad_policy_problems{reason="FailedReload"}', values: 1x30}
       - {series: 'hpad_policy_problems{reason="InvalidPolicy"}', values: 0x30}
     alert_rule_test:
@@ -38,6 +50,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: a, policy: stuck}
             exp_annotations: {summary: Policy a/stuck has stopped syncing.}
+      - eval_time: 18m
+        alertname: HpadDeploymentBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, policy: blocked, reason: DeploymentBlocked}
+            exp_annotations: {summary: "A stuck deployment keeps policy a/blocked from scaling. `hpad get` has the deadline and the way out."}
+      - eval_time: 18m
+        alertname: HpadCannotScale
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, policy: blocked}
+            exp_annotations: {summary: "Policy a/blocked cannot see or scale its target. `hpad get` says why."}
+      - eval_time: 18m
+        alertname: HpadUnreadyReplicas
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, policy: full}
+            exp_annotations: {summary: "Policy a/full has only 2 replicas that are ready."}
       - eval_time: 18m
         alertname: HpadAtMaximum
         exp_alerts:

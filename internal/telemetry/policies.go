@@ -28,6 +28,7 @@ func perPool(name, help string) *prometheus.Desc {
 
 var (
 	currentReplicas = perPolicy("current_replicas", "The count that the target is set to.")
+	readyReplicas   = perPolicy("ready_replicas", "The replicas that run and are ready.")
 	wantedReplicas  = perPolicy("wanted_replicas", "The count that the metrics ask for, before windows, limits and bounds.")
 	desiredReplicas = perPolicy("desired_replicas", "The count that the last sync decided on.")
 	minReplicas     = perPolicy("min_replicas", "The policy's minReplicas, or that of its open schedules.")
@@ -35,6 +36,7 @@ var (
 	metricValue     = perPolicy("metric_value", "A metric's value. It is absent while the metric has no data.", "index", "metric", "unit")
 	metricTarget    = perPolicy("metric_target", "The level that a metric is kept at.", "index", "metric", "unit")
 	condition       = perPolicy("condition", "1 if a condition is true and 0 if it is false, under its present reason.", "condition", "reason")
+	warning         = perPolicy("warning", "1 while a policy has a warning that is no condition, by its reason.", "reason")
 	paused          = perPolicy("paused", "1 while the policy is paused.")
 	lastSync        = perPolicy("last_sync_timestamp_seconds", "When the last sync ended, or else when the policy was taken on.")
 	syncPeriod      = perPolicy("sync_period_seconds", "How often the policy is synced.")
@@ -44,7 +46,7 @@ var (
 	waitingMemory   = perPool("waiting_memory_bytes", "The memory that those replicas reserve.")
 
 	policyProblems = prometheus.NewDesc("hpad_policy_problems", "Files, workloads and backends whose policies cannot be read just now.", []string{"reason"}, nil)
-	stateProblems  = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, or the lease is out of reach.", []string{"reason"}, nil)
+	stateProblems  = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, the lease is out of reach, or the log cannot be written.", []string{"reason"}, nil)
 	leader         = prometheus.NewDesc("hpad_leader", "1 if this agent runs the policies, and 0 for a standby.", nil, nil)
 )
 
@@ -89,7 +91,7 @@ func (c policyCollector) Collect(metrics chan<- prometheus.Metric) {
 	for _, reason := range []string{status.FailedReload, status.InvalidPolicy, status.FailedDiscovery} {
 		g.send(policyProblems, problems[reason], reason)
 	}
-	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease} {
+	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedLog} {
 		g.send(stateProblems, problems[reason], reason)
 	}
 	g.send(leader, oneIf(c.agent.Leading()))
@@ -101,7 +103,7 @@ func (g gauges) policy(s *status.Snapshot) {
 		g.send(desc, value, append([]string{key.Namespace, key.Name}, labels...)...)
 	}
 	least, most := s.Bounds()
-	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, minReplicas: &least, maxReplicas: &most}
+	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, readyReplicas: s.Ready(), minReplicas: &least, maxReplicas: &most}
 	if s.Decision != nil {
 		counts[wantedReplicas], counts[desiredReplicas] = s.Decision.Recommended, &s.Decision.Desired
 	}
@@ -121,6 +123,13 @@ func (g gauges) policy(s *status.Snapshot) {
 	}
 	for _, c := range s.Conditions {
 		send(condition, oneIf(c.Status), c.Type, string(c.Reason))
+	}
+	warned := map[string]bool{}
+	for _, note := range s.Notes {
+		if note.Warning && !warned[note.Reason] {
+			warned[note.Reason] = true
+			send(warning, 1, note.Reason)
+		}
 	}
 	send(paused, oneIf(s.Pause != nil))
 	send(lastSync, float64(cmp.Or(s.LastSync, s.Since).UnixMilli())/1000)

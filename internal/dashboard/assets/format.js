@@ -44,3 +44,6 @@ export function span(seconds) {
 }
 
 export const ago = (time) => `${span(Math.max(0, Math.floor((Date.now() - new Date(time)) / 1000)))} ago`;
+
+// readyOfCount is "3" while all replicas are ready, and "1/3" otherwise.
+export const readyOfCount = ({ replicas, readyReplicas }) => (readyReplicas < replicas ? `${readyReplicas}/${replicas}` : replicas);

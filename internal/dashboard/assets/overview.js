@@ -2,7 +2,7 @@
 
 import { getProblems, getSummaries } from "./api.js";
 import { byId, html, render } from "./dom.js";
-import { count, plural } from "./format.js";
+import { count, plural, readyOfCount } from "./format.js";
 import { isTroubled, notice, pauseTerms, problemList, stateBadges, statesOf } from "./parts.js";
 import { linkTo } from "./route.js";
 
@@ -86,7 +86,7 @@ const row = (summary) =>
       summary.pause && html("p", { class: "detail" }, pauseTerms(summary.pause))),
     html("td", {}, (summary.targets ?? []).map((target) => html("p", { class: "code" }, target))),
     html("td", {},
-      html("strong", {}, summary.replicas ?? "?"),
+      html("strong", {}, readyOfCount(summary) ?? "?"),
       html("p", { class: "detail" }, `${summary.minReplicas} to ${summary.maxReplicas}`)));
 
 filter.addEventListener("input", () => {

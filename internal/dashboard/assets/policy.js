@@ -4,6 +4,7 @@ import { getHistory, getPolicy } from "./api.js";
 import { resetCharts, showCharts } from "./charts.js";
 import { byId, html, render } from "./dom.js";
 import { eventsCard, explanationCards } from "./explanation.js";
+import { readyOfCount } from "./format.js";
 import { age, isTroubled, notice, pauseTerms, problemList, stateBadges } from "./parts.js";
 import { resetPauseForm, showPauseForm } from "./pause-form.js";
 import { refreshRequests, resetRequests } from "./requests.js";
@@ -61,7 +62,7 @@ function show({ summary, policy, events, history }) {
 
 function figures(summary, { desiredReplicas, lastScaleTime, hpad: { lastSyncTime } }) {
   return Object.entries({
-    "Replicas": summary.replicas ?? "Unknown",
+    "Replicas": readyOfCount(summary) ?? "Unknown",
     "Desired": desiredReplicas ?? "Unknown",
     "Bounds": `${summary.minReplicas} to ${summary.maxReplicas}`,
     "Last scale": lastScaleTime ? age(lastScaleTime) : "None yet",

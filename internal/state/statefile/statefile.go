@@ -20,6 +20,12 @@ import (
 	"hpad/internal/state"
 )
 
+const (
+	fileName = "state.db"
+	// noWait is the least wait for bbolt's lock, which takes 0 to mean for ever.
+	noWait = time.Nanosecond
+)
+
 var (
 	metaBucket, versionKey = []byte("meta"), []byte("version")
 	policiesBucket         = []byte("policies")
@@ -45,7 +51,7 @@ func Open(dir string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the state folder: %w", err)
 	}
-	f := &File{folder: folder, path: filepath.Join(dir, "state.db")}
+	f := &File{folder: folder, path: filepath.Join(dir, fileName)}
 	if err := f.claim(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
@@ -63,7 +69,7 @@ func (f *File) claim() error {
 		return fmt.Errorf("the state folder %s is not writable for this user: %w", f.folder.Name(), err)
 	}
 
-	switch damage := f.read(); {
+	switch damage := f.read(time.Second); {
 	case damage == nil, errors.Is(damage, fs.ErrNotExist):
 		return nil
 	case errors.Is(damage, state.ErrNewer), errors.Is(damage, fs.ErrPermission):
@@ -77,7 +83,7 @@ func (f *File) claim() error {
 
 // read does without bbolt's own check, which a damaged page can send through all of the machine's memory.
 // Each record has a checksum instead, and the bucket's sequence is their number.
-func (f *File) read() (err error) {
+func (f *File) read(lockWait time.Duration) (err error) {
 	// bbolt trusts its pages, so damage can be a panic or a read past the end of the mapping.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -85,7 +91,7 @@ func (f *File) read() (err error) {
 			err = fmt.Errorf("%v", fault)
 		}
 	}()
-	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
 	if err != nil {
 		return err
 	}
