@@ -35,6 +35,10 @@ func (w *worker) target() workload.ID { return workload.ID(w.progress.Target) }
 
 // share makes the progress part of the worker's record, and has it stored unless only time has passed, or use was measured.
 func (w *worker) share() {
+	// A sync that was under way when another policy took the target must not make its old copy look like the newest.
+	if !w.term.keeper.isCustodian(w) {
+		return
+	}
 	now := w.progress
 	before := *w.shared.Swap(new(now))
 	isNews := now.History.AddsTo(before.History)

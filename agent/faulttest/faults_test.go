@@ -16,6 +16,7 @@ import (
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/sources"
+	"hpad/targets"
 )
 
 var (
@@ -70,11 +71,11 @@ func TestABrokenAgentIsCaught(t *testing.T) {
 		{"it reads with no deadline", stalled, readingWith(func(ctx context.Context, source sources.Source) (scaler.Reading, error) {
 			return source.Read(context.WithoutCancel(ctx), sources.Request{})
 		})},
-		{"it trusts its lease", writesUnowned, func(setup *workload.Setup) {
-			if setup.Lease != nil {
-				setup.Lease = trustedLease{setup.Lease}
-			}
-		}},
+		{"it trusts its lease", writesUnowned, trusting},
+		{"it trusts its lease and says so", twoLeaders, trusting},
+		{"it stores no target", ignoresOrder, storing(func(r *state.Record) { r.Target = state.Target{} })},
+		{"it overlooks a failed replica", costsHealthy, overlooking(func(seen *targets.State) { seen.Unsafe = nil })},
+		{"it overlooks a failed release", spreadsBad, overlooking(func(seen *targets.State) { seen.Busy = "" })},
 	} {
 		t.Run(broken.name, func(t *testing.T) {
 			for seed := range uint64(300) {
@@ -95,7 +96,9 @@ type lossyStore struct {
 
 func (s lossyStore) Save(ctx context.Context, records map[manifest.Key]*state.Record) error {
 	for _, record := range records {
-		s.lose(record)
+		if record != nil {
+			s.lose(record)
+		}
 	}
 	return s.Store.Save(ctx, records)
 }
@@ -106,9 +109,9 @@ func storing(lose func(*state.Record)) func(*workload.Setup) {
 
 func editing(edit func(*manifest.Spec)) func(*workload.Setup) {
 	return func(setup *workload.Setup) {
-		hpas, _ := setup.Files.(fixedFeed)
-		for i := range hpas {
-			edit(&hpas[i].Spec)
+		files, _ := setup.Files.(feed)
+		for _, p := range files.policies {
+			edit(&p.hpa.Spec)
 		}
 	}
 }
@@ -134,6 +137,37 @@ func (r flawedReader) Read(ctx context.Context, _ sources.Request) (scaler.Readi
 
 func readingWith(read readFunc) func(*workload.Setup) {
 	return func(setup *workload.Setup) { setup.Drivers = flawedReader{Drivers: setup.Drivers, read: read} }
+}
+
+// flawedObserver is drivers, and the target that they open.
+type flawedObserver struct {
+	workload.Drivers
+	targets.Target
+	overlook func(*targets.State)
+}
+
+func (o flawedObserver) Open(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (workload.Workload, error) {
+	open, err := o.Drivers.Open(life, id, hpa, past, listener)
+	o.Target, open.Target = open.Target, &o
+	return open, err
+}
+
+func (o flawedObserver) Observe(ctx context.Context) (targets.State, error) {
+	seen, err := o.Target.Observe(ctx)
+	o.overlook(&seen)
+	return seen, err
+}
+
+func overlooking(overlook func(*targets.State)) func(*workload.Setup) {
+	return func(setup *workload.Setup) {
+		setup.Drivers = flawedObserver{Drivers: setup.Drivers, overlook: overlook}
+	}
+}
+
+func trusting(setup *workload.Setup) {
+	if setup.Lease != nil {
+		setup.Lease = trustedLease{setup.Lease}
+	}
 }
 
 type trustedLease struct{ state.Lease }

@@ -2,6 +2,7 @@ package faulttest
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -18,6 +19,10 @@ const (
 	shrinksEarly  property = "it scales down before a full window"
 	ignoresOrder  property = "it ignores a pause or a resume"
 	writesUnowned property = "it writes while another agent leads"
+	costsHealthy  property = "it stops a healthy replica and keeps a failed one"
+	spreadsBad    property = "it scales a failed release"
+	fights        property = "it fights a reconciler"
+	twoLeaders    property = "it says that it leads while another agent does"
 	stalled       property = "it stalls"
 )
 
@@ -40,8 +45,8 @@ func (w *world) violate(p property, format string, args ...any) {
 func isPin(count int) bool { return count == lowPin || count == highPin }
 
 // checkWrite judges a write as it is sent.
-func (d driver) checkWrite(request targets.Request, made change) {
-	s, from, to := d.service, d.lastSight().count, request.Count
+func (d *driver) checkWrite(request targets.Request, made change) {
+	s, from, to := d.service, d.last.count, request.Count
 	d.tally["writes"]++
 	if d.machines > 1 && d.lock.isAnothers(d.process) {
 		d.violate(writesUnowned, "machine %d has the lease", d.lock.holder.machine)
@@ -49,6 +54,10 @@ func (d driver) checkWrite(request targets.Request, made change) {
 	if o := s.order; o != nil && o.certain && (o.verb == pause && to != o.count || o.verb == resume && isPin(to)) {
 		d.violate(ignoresOrder, "%d after %s with count %d", to, o.verb, o.count)
 	}
+	if request.Version == strconv.Itoa(s.version) {
+		d.checkHarm(to)
+	}
+	d.checkBackOff(to)
 	switch {
 	case s.order != nil && isPin(to):
 	case to < minReplicas || to > maxReplicas:
@@ -65,7 +74,33 @@ func (d driver) checkWrite(request targets.Request, made change) {
 	}
 }
 
-func (d driver) checkRate(step, limit int, made change) {
+// checkHarm is for a write that can land.
+func (d *driver) checkHarm(to int) {
+	s := d.service
+	if to < s.count && s.hasFailed(to) {
+		d.violate(costsHealthy, "%s goes to %d, and replica %d is down", s.name, to, s.failedIndex)
+	}
+	if time.Now().Before(s.badReleaseUntil) {
+		d.violate(spreadsBad, "%s goes to %d", s.name, to)
+	}
+}
+
+// checkBackOff allows no third scale from one count within a minute, unless an operator has just asked for it.
+func (d *driver) checkBackOff(to int) {
+	if len(d.scales) < 2 || isPin(to) {
+		return
+	}
+	first, second := d.scales[len(d.scales)-2], d.scales[len(d.scales)-1]
+	if first.From != d.last.count || second.From != d.last.count {
+		return
+	}
+	d.tally["writes against a reconciler"]++
+	if d.last.at.Sub(first.Time) < time.Minute-slack {
+		d.violate(fights, "%s leaves %d for the third time in %s", d.service.name, d.last.count, d.last.at.Sub(first.Time))
+	}
+}
+
+func (d *driver) checkRate(step, limit int, made change) {
 	since := made.decided.Add(-d.period)
 	// Nothing tells an edit from a write whose reply was lost, or time spent down from a clock that was set meanwhile.
 	if d.service.edited.After(since.Add(-slack)) || !d.firstJump.IsZero() && d.loaded.After(d.firstJump) && d.firstSight().After(since.Add(-slack)) {
@@ -86,7 +121,7 @@ func (d driver) checkRate(step, limit int, made change) {
 }
 
 // firstSight is when the process first observed the service after it loaded the records.
-func (d driver) firstSight() time.Time {
+func (d *driver) firstSight() time.Time {
 	for _, s := range d.sights[d.service.name] {
 		if !s.at.Before(d.loaded) {
 			return s.at
@@ -95,23 +130,35 @@ func (d driver) firstSight() time.Time {
 	return time.Now()
 }
 
-func (d driver) checkScaleDown(to int) {
-	last := d.lastSight()
+func (d *driver) checkScaleDown(to int) {
+	last := d.last
 	if last.wanted == 0 {
 		d.violate(shrinksBlind, "%s goes to %d", d.service.name, to)
 	}
-	first := true
-	for _, s := range d.sights[d.service.name] {
-		if s.at.Before(d.loaded) || s.wanted == 0 || s.count < minReplicas || s.count > maxReplicas {
-			continue
-		}
+	readings := slices.DeleteFunc(slices.Clone(d.sights[d.service.name]), func(s *sight) bool {
+		return s.at.Before(d.loaded) || s.wanted == 0 || s.count < minReplicas || s.count > maxReplicas
+	})
+	// A reading stands for one sync period at most, so the time without any does not count.
+	var watched time.Duration
+	next := last
+	for i, s := range slices.Backward(readings) {
+		watched += min(next.at.Sub(s.at), syncPeriod)
+		next = s
 		// A leader's first reading also holds the count that it found.
 		holds := s.wanted
-		if first {
-			holds, first = max(s.wanted, s.count), false
+		if i == 0 {
+			holds = max(s.wanted, s.count)
 		}
-		if age := last.at.Sub(s.at); age < d.window-slack && holds > to {
-			d.violate(shrinksEarly, "%s goes to %d, and the sync of %s ago holds %d", d.service.name, to, age, holds)
+		if watched < d.window-slack && holds > to {
+			d.violate(shrinksEarly, "%s goes to %d, and only %s of readings follow a sync that holds %d", d.service.name, to, watched, holds)
+		}
+	}
+}
+
+func (w *world) checkLeaders() {
+	for _, p := range w.processes {
+		if w.machines > 1 && !p.isDead() && p.agent.Leading() && w.lock.isAnothers(p) {
+			w.violate(twoLeaders, "machine %d", p.machine)
 		}
 	}
 }

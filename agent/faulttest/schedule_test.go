@@ -12,9 +12,10 @@ import (
 const (
 	// Every fault and action falls in the storm. The calm outlasts a write that hangs, and the steps after it.
 	storm = 8 * time.Minute
-	calm  = 20 * time.Minute
+	calm  = 21 * time.Minute
 
 	syncPeriod               = 15 * time.Second
+	reconcilePeriod          = 5 * time.Second
 	minReplicas, maxReplicas = 2, 20
 	// Both pinned counts are out of bounds, which tells a pause's write from any other.
 	lowPin, highPin = 1, 25
@@ -63,6 +64,7 @@ type mishap string
 
 const (
 	refused   mishap = "is refused"
+	denied    mishap = "is denied, since the token is revoked"
 	hangs     mishap = "hangs"
 	replyLost mishap = "loses its reply"
 	// landsLate is a request that outlives its sender's patience.
@@ -95,16 +97,24 @@ const (
 	setTime verb = "set the clock"
 	pause   verb = "pause"
 	resume  verb = "resume"
+
+	failReplica verb = "a replica fails"
+	failRelease verb = "a release fails"
+	reconcile   verb = "a reconciler puts its count back"
+	outage      verb = "the metric is out, and then reads low"
+	// setPolicies changes which of a service's policies there are: a rename, a takeover, or none for a while.
+	setPolicies verb = "set the policies"
 )
 
 // action is something that the world does at one moment. Each verb uses the fields that it needs.
 type action struct {
-	at      time.Duration
-	verb    verb
-	service string
-	machine int
-	count   int
-	length  time.Duration
+	at       time.Duration
+	verb     verb
+	service  string
+	machine  int
+	count    int
+	length   time.Duration
+	policies policySet
 }
 
 type dice struct{ *rand.Rand }
@@ -127,6 +137,12 @@ func drawSchedule(seed uint64) schedule {
 	}
 	for range 8 + d.IntN(16) {
 		s.actions = append(s.actions, drawAction(d, s.machines))
+	}
+	for range d.IntN(8) {
+		s.actions = append(s.actions, drawBadDay(d))
+	}
+	if d.IntN(4) == 0 {
+		s.faults = append(s.faults, drawLostRights(d, s.machines))
 	}
 	slices.SortStableFunc(s.actions, func(a, b action) int { return cmp.Compare(a.at, b.at) })
 	if d.IntN(5) == 0 {
@@ -161,9 +177,24 @@ func drawAction(d dice, machines int) action {
 	return a
 }
 
-func (s schedule) policies() (text string) {
-	for _, name := range serviceNames {
-		text += fmt.Sprintf(`hpa %[1]q {
+// drawLostRights has every call of one machine refused, for long enough that another must take over.
+func drawLostRights(d dice, machines int) fault {
+	from := d.upTo(storm)
+	return fault{machine: d.IntN(machines), call: anyCall, mishap: denied, from: from, to: min(from+time.Minute+d.upTo(4*time.Minute), storm)}
+}
+
+// drawBadDay draws what goes wrong around the agent, and not in its calls.
+func drawBadDay(d dice) action {
+	return action{
+		at: d.upTo(storm), verb: oneOf(d, failReplica, failRelease, reconcile, outage, setPolicies, setPolicies), service: oneOf(d, serviceNames...),
+		count: 1 + d.IntN(maxReplicas), length: d.upTo(4 * time.Minute),
+		policies: oneOf(d, policySet{}, policySet{inFile}, policySet{renamed}, policySet{embedded}, policySet{inFile, embedded}),
+	}
+}
+
+// policy returns the text of one of a service's policies. They differ only in their names.
+func (s schedule) policy(service string, kind policyKind) string {
+	return fmt.Sprintf(`hpa %[9]q {
   target "Fake" { name = %[1]q }
   min_replicas = %d
   max_replicas = %d
@@ -187,7 +218,5 @@ func (s schedule) policies() (text string) {
     }
   }
 }
-`, name, minReplicas, maxReplicas, s.up, s.down, s.window.Seconds(), s.period.Seconds(), s.burst)
-	}
-	return text
+`, service, minReplicas, maxReplicas, s.up, s.down, s.window.Seconds(), s.period.Seconds(), s.burst, service+"-"+string(kind))
 }

@@ -2,6 +2,7 @@ package faulttest
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
@@ -22,6 +23,51 @@ type service struct {
 	busyUntil, edited time.Time
 	order             *order
 	changes           []change
+	policies          policySet
+
+	// The replica at failedIndex is down until failedUntil. As on Nomad, a scale-down takes the highest indexes all the same.
+	failedIndex int
+	failedUntil time.Time
+	// Until badReleaseUntil, the backend accepts a scale, and rolls a failed release out with it.
+	badReleaseUntil time.Time
+	// The metric fails until outageUntil. After that it reads as no load for a while, as a rate does.
+	outageUntil time.Time
+}
+
+// hasFailed reports whether one of the first count replicas is down.
+func (s *service) hasFailed(count int) bool {
+	return s.failedIndex < count && time.Now().Before(s.failedUntil)
+}
+
+// state is what a driver that keeps its contract reports.
+func (s *service) state() targets.State {
+	seen := targets.State{Count: s.count, Version: strconv.Itoa(s.version)}
+	switch now := time.Now(); {
+	case now.Before(s.badReleaseUntil):
+		seen.Busy = "the release has failed"
+	case now.Before(s.busyUntil):
+		seen.Busy = "a deployment is open"
+	}
+	for i := range s.count {
+		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
+	}
+	if s.hasFailed(s.count) {
+		seen.Replicas[s.failedIndex].Ready = false
+		seen.Unsafe = &targets.Unsafe{Min: s.failedIndex + 1, Max: s.count - 1, Why: "a healthy replica would go"}
+	}
+	return seen
+}
+
+// read returns the count that the metric asks for.
+func (s *service) read() (int, error) {
+	const readsLow = 25 * time.Second
+	switch since := time.Since(s.outageUntil); {
+	case since < 0:
+		return 0, errors.New("the metrics server is down")
+	case since < readsLow:
+		return 1, nil
+	}
+	return s.wanted, nil
 }
 
 // order is the operator's last pause or resume.
@@ -51,7 +97,7 @@ func (*process) Resolve(_ context.Context, hpa manifest.HPA) (workload.ID, error
 }
 
 func (p *process) Open(_ context.Context, id workload.ID, _ manifest.HPA, _ state.Progress, _ workload.Listener) (workload.Workload, error) {
-	d := driver{p, p.services[id.Name]}
+	d := &driver{process: p, service: p.services[id.Name]}
 	return workload.Workload{Target: d, Sources: []sources.Source{d}}, nil
 }
 
@@ -59,49 +105,43 @@ func (p *process) Open(_ context.Context, id workload.ID, _ manifest.HPA, _ stat
 type driver struct {
 	*process
 	service *service
+	// last is this driver's own last sight. Another policy of the service may have had a later one.
+	last *sight
+	// scales are those that it knows to have landed.
+	scales []scaler.Write
 }
 
-func (d driver) Observe(ctx context.Context) (targets.State, error) {
+func (d *driver) Observe(ctx context.Context) (targets.State, error) {
 	var seen targets.State
 	asked, s := time.Now(), d.service
-	if err := d.send(ctx, observing, func(bool) error {
-		if seen = (targets.State{Count: s.count, Version: strconv.Itoa(s.version)}); time.Now().Before(s.busyUntil) {
-			seen.Busy = "a deployment is open"
-		}
-		return nil
-	}); err != nil {
+	if err := d.send(ctx, observing, func(bool) error { seen = s.state(); return nil }); err != nil {
 		return targets.State{}, err
 	}
-	for i := range seen.Count {
-		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: true})
-	}
-	d.locked(func() { d.sights[s.name] = append(d.sights[s.name], sight{at: asked, count: seen.Count}) })
+	d.locked(func() {
+		d.last = &sight{at: asked, count: seen.Count}
+		d.sights[s.name] = append(d.sights[s.name], d.last)
+	})
 	return seen, nil
 }
 
-func (d driver) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+func (d *driver) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
 	var wanted int
-	if err := d.send(ctx, reading, func(bool) error { wanted = d.service.wanted; return nil }); err != nil {
+	if err := d.send(ctx, reading, func(bool) (err error) { wanted, err = d.service.read(); return err }); err != nil {
 		return scaler.Reading{}, err
 	}
-	d.locked(func() { d.lastSight().wanted = wanted })
+	d.locked(func() { d.last.wanted = wanted })
 	return scaler.Reading{Value: new(scaler.Milli(wanted * 1000))}, nil
 }
 
-func (d driver) lastSight() *sight {
-	sights := d.sights[d.service.name]
-	return &sights[len(sights)-1]
-}
-
-func (d driver) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
+func (d *driver) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
 	var made change
 	s := d.service
 	d.locked(func() {
-		if made.decided = d.lastSight().at; d.cannotSave() {
+		if made.decided = d.last.at; d.cannotSave() {
 			made.unstoredIn = d.loaded
 		}
 		if !d.isDead() {
-			d.tell("machine %d asks for %s to go from %d to %d: %s", d.machine, s.name, d.lastSight().count, request.Count, request.Reason)
+			d.tell("machine %d asks for %s to go from %d to %d: %s", d.machine, s.name, d.last.count, request.Count, request.Reason)
 			d.checkWrite(request, made)
 		}
 	})
@@ -121,5 +161,6 @@ func (d driver) Scale(ctx context.Context, request targets.Request) (targets.Res
 	}); err != nil {
 		return targets.Result{}, err
 	}
+	d.scales = append(d.scales, scaler.Write{From: d.last.count, To: request.Count, Time: d.last.at})
 	return targets.Result{Changed: true, Count: request.Count}, nil
 }

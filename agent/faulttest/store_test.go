@@ -12,6 +12,7 @@ import (
 
 // variable is one stored record. As in Nomad, a write names the index that it replaces.
 type variable struct {
+	// encoded is nil once the record is deleted.
 	encoded []byte
 	index   int
 }
@@ -33,11 +34,15 @@ func (p *process) Load(ctx context.Context) (stored state.Stored, err error) {
 	}
 	indexes := map[manifest.Key]int{}
 	for key, v := range records {
+		indexes[key] = v.index
+		if v.encoded == nil {
+			continue
+		}
 		record, err := state.Decode(v.encoded)
 		if err != nil {
 			return stored, err
 		}
-		stored.Records, indexes[key] = append(stored.Records, record), v.index
+		stored.Records = append(stored.Records, record)
 	}
 	p.locked(func() {
 		p.tell("machine %d takes over", p.machine)
@@ -50,6 +55,10 @@ func (p *process) Load(ctx context.Context) (stored state.Stored, err error) {
 func (p *process) Save(ctx context.Context, records map[manifest.Key]*state.Record) error {
 	writes := map[manifest.Key]variable{}
 	for key, record := range records {
+		if record == nil {
+			writes[key] = variable{index: p.indexes[key]}
+			continue
+		}
 		encoded, err := record.Encode()
 		if err != nil {
 			return err

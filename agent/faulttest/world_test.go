@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +29,8 @@ type world struct {
 	records   map[manifest.Key]variable
 	lock      lock
 	processes []*process
+	// policiesChanged is closed and replaced at each change.
+	policiesChanged chan struct{}
 	// offset is how far the clock has been set, and firstJump when it first was.
 	offset    atomic.Int64
 	firstJump time.Time
@@ -54,7 +55,7 @@ type process struct {
 	indexes map[manifest.Key]int
 	// saveBegan is zero unless a save is under way.
 	saveBegan, saveFailed time.Time
-	sights                map[string][]sight
+	sights                map[string][]*sight
 }
 
 // live goes through the storm and the calm, and checks how they leave things.
@@ -63,9 +64,10 @@ func live(life context.Context, s schedule, flaw func(*workload.Setup)) *world {
 	w := &world{
 		schedule: s, flaw: flaw, began: time.Now(), life: life,
 		services: map[string]*service{}, records: map[manifest.Key]variable{}, processes: make([]*process, s.machines), tally: tally{},
+		policiesChanged: make(chan struct{}),
 	}
 	for i, name := range serviceNames {
-		w.services[name] = &service{name: name, count: 10, wanted: []int{30, 1}[i]}
+		w.services[name] = &service{name: name, count: 10, wanted: []int{30, 1}[i], policies: policySet{inFile}}
 	}
 	for machine := range s.machines {
 		w.running.Go(func() { w.supervise(machine) })
@@ -75,8 +77,12 @@ func live(life context.Context, s schedule, flaw func(*workload.Setup)) *world {
 		time.Sleep(a.at - time.Since(w.began))
 		w.locked(func() { w.act(a) })
 	}
-	// By then a leader has been found.
+	// By then a leader has been found, and a policy may have been away for longer than its record is kept.
 	time.Sleep(storm + 6*time.Minute - time.Since(w.began))
+	for _, name := range serviceNames {
+		w.locked(func() { w.act(action{verb: setPolicies, service: name, policies: policySet{inFile}}) })
+	}
+	time.Sleep(time.Minute)
 	for _, name := range serviceNames {
 		w.locked(func() { w.act(action{verb: resume, service: name}) })
 	}
@@ -101,7 +107,7 @@ func (w *world) tell(format string, args ...any) {
 func (w *world) supervise(machine int) {
 	for w.life.Err() == nil {
 		ctx, cancel := context.WithCancel(w.life)
-		p := &process{world: w, machine: machine, cancel: cancel, dead: make(chan struct{}), sights: map[string][]sight{}}
+		p := &process{world: w, machine: machine, cancel: cancel, dead: make(chan struct{}), sights: map[string][]*sight{}}
 		p.agent = agent.New(p.setup())
 		w.locked(func() { w.processes[machine] = p })
 		err := p.agent.Run(ctx)
@@ -118,7 +124,7 @@ func (w *world) supervise(machine int) {
 
 func (p *process) setup() workload.Setup {
 	setup := workload.Setup{
-		Files:   fixedFeed(manifest.Read("policies.hcl", strings.NewReader(p.policies())).HPAs),
+		Files: p.newFeed(inFile, renamed), Feeds: []workload.Feed{p.newFeed(embedded)},
 		Drivers: p, Store: p, Meter: p, Log: hclog.NewNullLogger(), SyncPeriod: syncPeriod,
 		WallClock: func() time.Time { return time.Now().Add(time.Duration(p.offset.Load())) },
 	}
@@ -154,8 +160,10 @@ func (p *process) crash(downtime time.Duration) {
 }
 
 func (w *world) act(a action) {
-	w.tell("%s: %s, machine %d, count %d, %s", a.verb, a.service, a.machine, a.count, a.length)
+	w.tell("%s: %s, machine %d, count %d, %s %v", a.verb, a.service, a.machine, a.count, a.length, a.policies)
+	w.tally[string(a.verb)]++
 	w.checkHealth()
+	w.checkLeaders()
 	switch s, p := w.services[a.service], w.processes[a.machine]; a.verb {
 	case setLoad:
 		s.wanted = a.count
@@ -174,16 +182,42 @@ func (w *world) act(a action) {
 		}
 	case pause, resume:
 		w.order(s, a)
+	case failReplica:
+		s.failedIndex, s.failedUntil = a.count-1, time.Now().Add(a.length)
+		s.version++
+	case failRelease:
+		s.badReleaseUntil = time.Now().Add(a.length)
+		s.version++
+	case outage:
+		s.outageUntil = time.Now().Add(a.length)
+	case reconcile:
+		w.running.Go(func() { w.reconcile(s, a) })
+	case setPolicies:
+		w.setPolicies(s, a.policies)
+	}
+}
+
+// reconcile is another controller, which keeps a service at its own count for a while.
+func (w *world) reconcile(s *service, a action) {
+	for end := time.Now().Add(a.length); time.Now().Before(end); time.Sleep(reconcilePeriod) {
+		w.locked(func() {
+			if s.count != a.count {
+				w.tell("the reconciler puts %s back from %d to %d", s.name, s.count, a.count)
+				s.count, s.version, s.edited = a.count, s.version+1, time.Now()
+			}
+		})
 	}
 }
 
 // order pauses or resumes at an agent that says it leads. Only a good reply makes the outcome certain.
 func (w *world) order(s *service, a action) {
 	i := slices.IndexFunc(w.processes, func(p *process) bool { return !p.isDead() && p.agent.Leading() })
-	if i < 0 {
+	if i < 0 || len(s.policies) == 0 {
 		return
 	}
-	p, key, sent := w.processes[i], manifest.Key{Namespace: manifest.DefaultNamespace, Name: s.name}, &order{action: a}
+	// Where the service has two policies, that is the one which does not run.
+	key := manifest.Key{Namespace: manifest.DefaultNamespace, Name: s.name + "-" + string(s.policies[len(s.policies)-1])}
+	p, sent := w.processes[i], &order{action: a}
 	// Of two orders under way at once, either may be the last to arrive.
 	alone := s.order == nil || s.order.answered
 	s.order = sent
@@ -199,17 +233,4 @@ func (w *world) order(s *service, a action) {
 		}
 		w.locked(func() { sent.answered, sent.certain = true, alone && err == nil && !p.isDead() })
 	})
-}
-
-type fixedFeed []manifest.HPA
-
-func (fixedFeed) Name() string { return "policies.hcl" }
-
-func (f fixedFeed) Run(ctx context.Context, publish func(workload.Listing)) {
-	var listing workload.Listing
-	for _, hpa := range f {
-		listing.Entries = append(listing.Entries, workload.Entry{ID: hpa.Key().String(), HPA: &hpa})
-	}
-	publish(listing)
-	<-ctx.Done()
 }
