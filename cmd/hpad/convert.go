@@ -16,7 +16,6 @@ import (
 	"hpad/internal/manifest"
 	"hpad/internal/migrate"
 	"hpad/internal/text"
-	"hpad/internal/tree"
 )
 
 func convertCommand() *cobra.Command {
@@ -77,20 +76,12 @@ func (c *conversion) addFiles(set manifest.Set) {
 	for _, hpa := range set.HPAs {
 		c.add(migrate.Result{Subject: "policy " + hpa.Key().String(), HPA: &hpa})
 	}
-	for _, problem := range set.Problems {
-		if isUnreadPolicy(problem) {
-			c.lossy = append(c.lossy, "the policy at "+problem.Pos.String())
-		}
+	for _, pos := range set.Unread {
+		c.lossy = append(c.lossy, "the policy at "+pos.String())
 	}
 	for _, block := range set.Autoscalers {
 		c.migrate(block)
 	}
-}
-
-// isUnreadPolicy recognizes the warnings about a policy that only its backend can read: a scaling
-// block with an expression, and the label of a Swarm service, whose name depends on its stack.
-func isUnreadPolicy(warning tree.Problem) bool {
-	return strings.HasSuffix(warning.Path, ".scaling") || strings.HasSuffix(warning.Path, `.deploy.labels["`+manifest.SpecLabel+`"]`)
 }
 
 // addLive reports a mistake in one job and goes on, since the user may not be that job's owner.

@@ -84,7 +84,7 @@ func (s *Set) readComposeFile(file *tree.Node) {
 func (s *Set) checkStackLabel(label *tree.Node, path, service string, variables composefile.Variables) {
 	if label != nil && s.interpolate(label, path, variables) {
 		s.Problems = append(s.Problems, ReadSpecText(label, path, Carrier{Kind: SwarmService, Child: service}).Problems...)
-		s.Problems.Warnf(label.Pos, path, "applies only after `docker stack deploy`; for Compose, move it to the labels beside deploy")
+		s.skip(label.Pos, path, "applies only after `docker stack deploy`; for Compose, move it to the labels beside deploy")
 	}
 }
 

@@ -101,9 +101,11 @@ func (s *Set) readJobs(file *tree.Node) {
 		if job == nil {
 			continue
 		}
+		s.skipDynamic(job)
 		for _, f := range job.All("group") {
 			if groupLabels, group := r.block(f, job.Path, `group "NAME"`); group != nil {
-				s.readGroup(group, ScalingBlock{
+				s.skipDynamic(group)
+				s.readGroup(job, group, ScalingBlock{
 					Namespace: job.Get("namespace").String(),
 					Job:       cmp.Or(job.Get("id").String(), labels[0].Text),
 					Group:     groupLabels[0].Text,
@@ -114,7 +116,19 @@ func (s *Set) readJobs(file *tree.Node) {
 	s.Problems = append(s.Problems, r.problems...)
 }
 
-func (s *Set) readGroup(group *tree.Node, block ScalingBlock) {
+const onlyNomadEvaluates = "was not read, because only Nomad can evaluate this expression; the agent and `hpad convert --nomad-namespace` read the job as Nomad holds it"
+
+// skipDynamic warns of the scaling blocks that the dynamic blocks of a job or a group would make.
+func (s *Set) skipDynamic(parent *tree.Node) {
+	for _, f := range parent.All("dynamic") {
+		content := f.Value.Get("group", "content")
+		if f.Value.Get("scaling") != nil || content.Get("scaling") != nil || content.Get("dynamic", "scaling") != nil {
+			s.skip(f.Pos, tree.Join(parent.Path, f.Key), onlyNomadEvaluates)
+		}
+	}
+}
+
+func (s *Set) readGroup(job, group *tree.Node, block ScalingBlock) {
 	if block.Body = group.Get("scaling"); block.Body.Get("policy") == nil {
 		return
 	}
@@ -123,10 +137,13 @@ func (s *Set) readGroup(group *tree.Node, block ScalingBlock) {
 	if block.Body.Get("min") == nil {
 		block.Body.Add("min", cmp.Or(group.Get("count"), tree.NewScalar(block.Body.Pos, "1")))
 	}
-	for node := range block.Body.Walk {
-		if node.Kind == tree.Expression {
-			s.Problems.Warnf(node.Pos, block.Body.Path, "was not read, because only Nomad can evaluate this expression; the agent and `hpad convert --nomad-namespace` read the job as Nomad holds it")
-			return
+	// The job's namespace and ID say which group the policy scales.
+	for _, part := range []*tree.Node{block.Body, job.Get("namespace"), job.Get("id")} {
+		for node := range part.Walk {
+			if node.Kind == tree.Expression {
+				s.skip(node.Pos, block.Body.Path, onlyNomadEvaluates)
+				return
+			}
 		}
 	}
 	s.readScalingBlock(block)

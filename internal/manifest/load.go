@@ -19,6 +19,14 @@ type Set struct {
 	Documents int
 	// Autoscalers are the blocks that are meant for the Nomad Autoscaler.
 	Autoscalers []ScalingBlock
+	// Unread has the place of each policy that was passed over with a warning.
+	Unread []tree.Pos
+}
+
+// skip warns of a policy that hpad cannot read from its file.
+func (s *Set) skip(pos tree.Pos, path, why string) {
+	s.Problems.Warnf(pos, path, "%s", why)
+	s.Unread = append(s.Unread, pos)
 }
 
 // Load reads files, standard input, and the policy files directly inside folders.

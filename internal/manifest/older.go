@@ -71,6 +71,18 @@ func (r *rewriter) fromOlderVersion(document *tree.Node, path, version string) {
 	r.dropVersionAnnotations(document, path, false)
 }
 
+// moveTolerances reads the annotations in which a cluster keeps the tolerances of an autoscaling/v2beta2 document.
+func (r *rewriter) moveTolerances(document *tree.Node, path string) {
+	spec := document.Get("spec")
+	for _, direction := range []struct{ annotation, field string }{{"scale-up-tolerance", "scaleUp"}, {"scale-down-tolerance", "scaleDown"}} {
+		name := annotationPrefix + direction.annotation
+		if tolerance := document.Get("metadata", "annotations", name); tolerance != nil && spec != nil {
+			tolerance.Path = annotationPath(path, name)
+			put(spec, "behavior."+direction.field+".tolerance", tolerance)
+		}
+	}
+}
+
 func annotationPath(path, name string) string {
 	return tree.Join(path, `metadata.annotations["`+name+`"]`)
 }

@@ -46,7 +46,7 @@ type serverStatus struct {
 	Hpad *tree.Node `json:"hpad"`
 }
 
-// The versions that hpad reads. The fields of v2beta2 are those of v2.
+// The versions that hpad reads. The fields of v2beta2 are those of v2, but for the tolerances.
 const (
 	v1      = "autoscaling/v1"
 	v2beta1 = "autoscaling/v2beta1"
@@ -74,12 +74,17 @@ func (s *Set) readObject(node *tree.Node, path string) {
 			}
 			s.readObject(item, tree.Index(tree.Join(path, "items"), i))
 		}
+	case strings.HasPrefix(version, "keda.sh/") && (kind == "ScaledObject" || kind == "ScaledJob"):
+		s.skip(node.Pos, path, "was not read, because hpad does not run KEDA's "+kind)
 	// A misspelt kind must not pass for some other object, which would be skipped in silence.
 	case kind == Kind, kind == "", strings.HasPrefix(version, "autoscaling/") && kind != "Scale":
 		var r rewriter
 		switch version {
 		case v1, v2beta1:
 			r.fromOlderVersion(node, path, version)
+		case v2beta2:
+			r.moveTolerances(node, path)
+			r.dropVersionAnnotations(node, path, true)
 		default:
 			r.dropVersionAnnotations(node, path, true)
 		}
