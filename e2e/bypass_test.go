@@ -42,7 +42,7 @@ func bypassGroup(update, release string) string {
 
 func (j *job) allocationIDs() (ids []string) {
 	j.t.Helper()
-	allocations, _, err := j.nomad.API.Jobs().Allocations(j.name, false, nil)
+	allocations, _, err := j.nomad.API.Jobs().Allocations(j.name, false, &api.QueryOptions{Namespace: j.namespace})
 	lab.Must(j.t, err)
 	for _, allocation := range allocations {
 		if allocation.DesiredStatus == api.AllocDesiredStatusRun {
@@ -52,10 +52,10 @@ func (j *job) allocationIDs() (ids []string) {
 	return ids
 }
 
-// endDeployment declares each allocation healthy.
-func (j *job) endDeployment(replicas int) {
+// endDeployment declares the one allocation healthy.
+func (j *job) endDeployment() {
 	j.t.Helper()
-	awaitEqual(j.t, "the running replicas", j.running, replicas)
+	awaitEqual(j.t, "the running replicas", j.running, 1)
 	awaitEqual(j.t, "the deployment", func() string {
 		if deployment, _, err := j.nomad.API.Jobs().LatestDeployment(j.name, nil); err == nil && deployment != nil {
 			_, _, _ = j.nomad.API.Deployments().SetAllocHealth(deployment.ID, j.allocationIDs(), nil, nil)
@@ -83,7 +83,7 @@ func startBypassing(t *testing.T, update string, env ...string) (*job, *queue, *
 	t.Helper()
 	j, q := newJob(t, lab.SharedNomad(t)), newQueue(t, "20")
 	j.submit(bypassGroup(update, "1"))
-	j.endDeployment(1)
+	j.endDeployment()
 	a := startAgent(t, append(j.nomad.Env(), env...), j.policy(queueMetric), "--prometheus", q.URL)
 	awaitEqual(t, "the running replicas", j.running, 2)
 	return j, q, a
@@ -119,7 +119,7 @@ func TestABypassNeedsSubmitJobAndSaysSo(t *testing.T) {
 	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
 	j, q := newJob(t, nomad), newQueue(t, "20")
 	j.submit(bypassGroup("", "1"))
-	j.endDeployment(1)
+	j.endDeployment()
 	token := nomad.NewToken(t, lab.LeastCapabilities)
 	a := startAgent(t, append(nomad.Env(), bypassOn, "NOMAD_TOKEN="+token.SecretID), j.policy(queueMetric), "--prometheus", q.URL)
 	awaitEqual(t, "the running replicas", j.running, 2)
@@ -136,9 +136,9 @@ func TestNoOtherDeploymentIsBypassed(t *testing.T) {
 		env       []string
 		meanwhile func(*job)
 	}{
-		"by default":       {"", nil, func(*job) {}},
-		"with auto_revert": {"auto_revert = true", []string{bypassOn}, func(*job) {}},
-		"a rollout":        {"", []string{bypassOn}, func(j *job) { j.submit(strings.Replace(bypassGroup("", "2"), "update {", "count = 2\nupdate {", 1)) }},
+		"one that is not stuck": {"", nil, func(*job) {}},
+		"with auto_revert":      {"auto_revert = true", []string{bypassOn}, func(*job) {}},
+		"a rollout":             {"", []string{bypassOn}, func(j *job) { j.submit(strings.Replace(bypassGroup("", "2"), "update {", "count = 2\nupdate {", 1)) }},
 		"a canary": {"", []string{bypassOn}, func(j *job) {
 			j.submit(strings.Replace(bypassGroup("canary = 1", "2"), "update {", "count = 2\nupdate {", 1))
 		}},
@@ -156,21 +156,4 @@ func TestNoOtherDeploymentIsBypassed(t *testing.T) {
 			a.awaitDeferredAt(j, 2, "2 to 3")
 		})
 	}
-}
-
-// Our scale's deployment then goes on with the release that failed.
-func TestAScaleAfterAFailedRolloutIsNotBypassed(t *testing.T) {
-	t.Parallel()
-	j, q := newJob(t, lab.SharedNomad(t)), newQueue(t, "20")
-	j.submit(bypassGroup("", "1"))
-	awaitEqual(t, "the running replicas", j.running, 1)
-	deployment, _, err := j.nomad.API.Jobs().LatestDeployment(j.name, nil)
-	lab.Must(t, err)
-	_, _, err = j.nomad.API.Deployments().Fail(deployment.ID, nil)
-	lab.Must(t, err)
-	a := startAgent(t, append(j.nomad.Env(), bypassOn), j.policy(queueMetric), "--prometheus", q.URL)
-	a.awaitCount(2)
-	awaitEqual(t, "the deployment", j.deploymentStatus, api.DeploymentStatusRunning)
-	q.set("30")
-	a.awaitDeferredAt(j, 2, "2 to 3")
 }

@@ -140,7 +140,8 @@ func TestNomadScaleWaitsForADeploymentAndFollowsItsEnd(t *testing.T) {
 	a.awaitCondition(scaler.ScaleDeferred, "1 to 2", "deployment")
 	deployment, _, err := nomad.API.Jobs().LatestDeployment(j.name, &api.QueryOptions{Namespace: j.namespace})
 	lab.Must(t, err)
-	_, _, err = nomad.API.Deployments().Fail(deployment.ID, &api.WriteOptions{Namespace: j.namespace})
+	awaitEqual(t, "the running replicas", j.running, 1)
+	_, _, err = nomad.API.Deployments().SetAllocHealth(deployment.ID, j.allocationIDs(), nil, &api.WriteOptions{Namespace: j.namespace})
 	lab.Must(t, err)
 	ended := time.Now()
 

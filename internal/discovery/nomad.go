@@ -32,14 +32,23 @@ func (f nomadFeed) Run(ctx context.Context, publish func(workload.Listing)) {
 	repeat(ctx, time.Second, f.look, publish)
 }
 
+// Remind implements [workload.RemindedFeed].
+func (f nomadFeed) Remind(targets []workload.ID) {
+	for _, target := range targets {
+		if target.Kind == manifest.NomadGroup {
+			f.blocks.Expect(target.Namespace)
+		}
+	}
+}
+
 func (f nomadFeed) look(ctx context.Context) workload.Listing {
 	blocks, err := f.blocks.Next(ctx)
 	if err != nil {
 		return workload.Listing{Err: err}
 	}
-	listing := workload.Listing{Entries: slices.Concat(blocks...)}
-	// A token without the rights gets an empty list, not a refusal.
-	if len(blocks) == 0 {
+	listing := workload.Listing{Entries: slices.Concat(blocks...), Hidden: f.blocks.Hidden()}
+	// Nomad does not tell of the namespaces that the token never saw.
+	if len(blocks) == 0 && listing.Hidden == nil {
 		listing.Notes = []string{"no Nomad job has a scaling block, or the token lacks list-jobs and read-job where one does"}
 	}
 	return listing

@@ -16,17 +16,38 @@ func deploy(history backend.History, group backend.Group) *targets.Deploy {
 	return &targets.Deploy{Replaced: &replaced, Prevention: "to keep the count, deploy with `nomad job run -preserve-counts`"}
 }
 
-// rollbackNotes warn that scales, each of which is a version, are about to cost the job its way back.
-func (t *target) rollbackNotes(history backend.History) (notes []targets.Note) {
-	tagging, err := t.job.Tagging()
-	if err != nil {
-		notes = append(notes, targets.Note{Reason: "FailedTagRelease", Warning: true, Message: fmt.Sprintf("nomad.tag_releases is set, but tagging failed: %v", err)})
+// failedRelease says why a job that holds one is not scaled, and "" if it holds none.
+func failedRelease(job backend.Job) string {
+	failed, found := job.FailedRelease()
+	if !found {
+		return ""
 	}
-	if last, left, found := history.Fading(); found && (!tagging || err != nil) {
-		notes = append(notes, targets.Note{Reason: "RollbackAtRisk", Warning: true, Message: fmt.Sprintf(
-			"each scale is a job version, and %d more will put the previous release, version %d, out of reach of `nomad job revert`: "+
-				"raise job_tracked_versions on the servers, set tag_releases in the agent's nomad block, or "+
-				"give it a version tag with `nomad job tag apply -version %[2]d -name NAME JOB`, which hpad sees within a minute", left, last.Number)})
+	wayOut := "run a new release"
+	if stable, found := job.History.LastStable(); found {
+		wayOut = fmt.Sprintf("go back with `nomad job revert JOB %d`, or run a new release", stable.Number)
+	}
+	return fmt.Sprintf("a revert or a new release is needed: the rollout of version %d failed, and any scale would start it again; %s", failed.Number, wayOut)
+}
+
+// rollbackNotes warn of what scales, each of which is a version, do to the job's history where hpad cannot prevent it.
+func rollbackNotes(history backend.History, tagging backend.Tagging) (notes []targets.Note) {
+	if tagging.Configured && tagging.Err != nil {
+		notes = append(notes, warning("FailedTagRelease", fmt.Sprintf("nomad.tag_releases is set, but tagging failed: %v", tagging.Err)))
+	}
+	if copies := history.CopiedTags(); len(copies) > 0 && tagging.Err != nil {
+		notes = append(notes, warning("VersionsPileUp", fmt.Sprintf(
+			"each scale copies the version tag %q, Nomad never drops a version that has a tag, and hpad cannot remove the copies: %v; "+
+				"each `nomad job tag unset -name NAME JOB` removes the newest one", copies[0], tagging.Err)))
+	}
+	if last, left, found := history.Fading(); found && (!tagging.On || tagging.Err != nil) {
+		cause := "nomad.tag_releases is 0"
+		if tagging.On {
+			cause = tagging.Err.Error()
+		}
+		notes = append(notes, warning("RollbackAtRisk", fmt.Sprintf(
+			"each scale is a job version, and %d more will put the previous release, version %d, out of reach of `nomad job revert`, "+
+				"since hpad cannot tag it: %s; otherwise raise job_tracked_versions on the servers, or "+
+				"give it a version tag with `nomad job tag apply -version %[2]d -name NAME JOB`, which hpad sees within a minute", left, last.Number, cause)))
 	}
 	return notes
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/nomad/api"
@@ -15,29 +16,54 @@ import (
 
 const unplacedPrefix = "unplaced-"
 
-// replicas lists a group's allocations, and a pending replica for each that the scheduler still owes.
-func (t *target) replicas(ctx context.Context, job backend.Job, group backend.Group) []scaler.Replica {
-	var allocations []backend.Allocation
+// member is an allocation that is one of its group's count, or was until lately.
+type member struct {
+	backend.Allocation
+	ready bool
+}
+
+// members lists a group's allocations, and asks isReady about those that run.
+func members(job backend.Job, group string, isReady func(backend.Allocation) bool) []member {
+	var all []member
 	for _, allocation := range job.Allocations {
 		// A canary is extra to the count, and gets no traffic until it is promoted.
-		if allocation.Group == group.Name && !allocation.Canary {
-			allocations = append(allocations, allocation)
+		if allocation.Group == group && !allocation.Canary {
+			all = append(all, member{Allocation: allocation})
 		}
 	}
-
-	replicas, live := make([]scaler.Replica, len(allocations)), 0
 	var checks sync.WaitGroup
-	for i, allocation := range allocations {
-		replicas[i] = t.replica(allocation)
-		if replicas[i].State.Live() {
-			live++
-		}
-		if replicas[i].State == scaler.Running {
-			checks.Go(func() { replicas[i].Ready = t.ready(ctx, job, allocation) })
+	for i, m := range all {
+		if stateOf(m.Allocation) == scaler.Running {
+			checks.Go(func() { all[i].ready = isReady(m.Allocation) })
 		}
 	}
 	checks.Wait()
+	return all
+}
 
+// holdsPlace reports whether the scheduler has the allocation down as one of the group. A failed one is, until it is rescheduled.
+func (m member) holdsPlace() bool {
+	return m.Wanted && m.ClientStatus != api.AllocClientStatusComplete && m.ClientStatus != api.AllocClientStatusLost
+}
+
+func (m member) hasFailed() bool { return m.ClientStatus == api.AllocClientStatusFailed }
+
+func (m member) isDisconnected() bool { return m.ClientStatus == api.AllocClientStatusUnknown }
+
+// serves reports whether the allocation is ready, as far as the servers can know.
+func (m member) serves() bool { return m.ready && !m.isDisconnected() }
+
+// replicas describes a group's members, and adds a pending replica for each that the scheduler still owes.
+func (t *target) replicas(group backend.Group, members []member) []scaler.Replica {
+	var replicas []scaler.Replica
+	live := 0
+	for _, m := range members {
+		replica := t.replica(m)
+		if replica.State.Live() {
+			live++
+		}
+		replicas = append(replicas, replica)
+	}
 	for i := range max(group.Count-live, 0) {
 		replicas = append(replicas, scaler.Replica{
 			ID:       fmt.Sprint(unplacedPrefix, i+1),
@@ -48,40 +74,45 @@ func (t *target) replicas(ctx context.Context, job backend.Job, group backend.Gr
 	return replicas
 }
 
-func (t *target) replica(allocation backend.Allocation) scaler.Replica {
+func (t *target) replica(m member) scaler.Replica {
 	replica := scaler.Replica{
-		ID:        allocation.ID,
-		Name:      allocation.Name,
-		Addresses: allocation.Addresses,
-		Ports:     allocation.Ports,
-		Requests:  t.job.Requests(allocation.Node, allocation.Tasks),
+		ID:        m.ID,
+		Name:      m.Name,
+		State:     stateOf(m.Allocation),
+		Ready:     m.ready,
+		Addresses: m.Addresses,
+		Ports:     m.Ports,
+		Requests:  t.job.Requests(m.Node, m.Tasks),
 	}
-	allRunning := true
-	for _, task := range allocation.Tasks {
-		started, running := allocation.Running[task.Name]
-		allRunning = allRunning && running
-		if started.After(replica.Started) {
+	for _, task := range m.Tasks {
+		if started := m.Running[task.Name]; started.After(replica.Started) {
 			replica.Started = started
 		}
 	}
+	return replica
+}
+
+func stateOf(allocation backend.Allocation) scaler.ReplicaState {
+	isStarting := slices.ContainsFunc(allocation.Tasks, func(task backend.Task) bool {
+		_, running := allocation.Running[task.Name]
+		return !running
+	})
 	switch status := allocation.ClientStatus; {
 	case !allocation.Wanted:
-		replica.State = scaler.Stopping
+		return scaler.Stopping
 	case status == api.AllocClientStatusFailed, status == api.AllocClientStatusLost, status == api.AllocClientStatusComplete:
-		replica.State = scaler.Failed
-	case status == api.AllocClientStatusPending, !allRunning:
-		replica.State = scaler.Pending
-	default:
-		// That includes "unknown": a client that lost its servers may well be serving.
-		replica.State = scaler.Running
+		return scaler.Failed
+	case status == api.AllocClientStatusPending, isStarting:
+		return scaler.Pending
 	}
-	return replica
+	// That includes "unknown": a client that lost its servers may well be serving.
+	return scaler.Running
 }
 
 // ready takes a deployment's "healthy" only for want of better: that outlives a failing check, and each scale resets it.
 func (t *target) ready(ctx context.Context, job backend.Job, allocation backend.Allocation) bool {
 	if allocation.HasConsulChecks && !allocation.Healthy {
-		wasReset := job.Deployment != nil && allocation.CreateIndex < job.Deployment.CreateIndex
+		wasReset := predates(allocation, job.Deployment)
 		return wasReset && !allocation.Unhealthy && t.readiness.WasReady(allocation.ID)
 	}
 	if allocation.Unhealthy || !allocation.HasNomadChecks {
@@ -92,6 +123,26 @@ func (t *target) ready(ctx context.Context, job backend.Job, allocation backend.
 		return t.readiness.WasReady(allocation.ID)
 	}
 	return pass
+}
+
+// predates reports whether the allocation is from before a deployment that is open.
+func predates(allocation backend.Allocation, d *backend.Deployment) bool {
+	return d.IsOpen() && allocation.CreateIndex < d.CreateIndex
+}
+
+// shortage returns nil unless the scheduler has tried to place the group's waiting replicas, and failed.
+func (t *target) shortage(ctx context.Context, group backend.Group, replicas []scaler.Replica) (*targets.Shortage, error) {
+	waiting := len(slices.DeleteFunc(slices.Clone(replicas), func(r scaler.Replica) bool { return !strings.HasPrefix(r.ID, unplacedPrefix) }))
+	var shortage *targets.Shortage
+	if waiting == 0 {
+		return shortage, nil
+	}
+	cause, err := t.job.WhyUnplaced(ctx, group.Name)
+	if cause != "" {
+		mhz, memory := t.job.Reservation(group.Tasks)
+		shortage = &targets.Shortage{Replicas: waiting, MHz: int64(waiting) * mhz, Memory: int64(waiting) * memory, Cause: cause}
+	}
+	return shortage, err
 }
 
 func consulNote(job backend.Job, group backend.Group) []targets.Note {

@@ -230,7 +230,17 @@ const LeastCapabilities = `"list-jobs", "read-job", "scale-job"`
 // Allow sets what the tokens of NewToken may do in the default namespace.
 func (n *Nomad) Allow(t testing.TB, capabilities string) {
 	t.Helper()
-	_, err := n.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: `namespace "default" { capabilities = [` + capabilities + `] }`}, nil)
+	n.AllowIn(t, map[string]string{api.DefaultNamespace: capabilities})
+}
+
+// AllowIn sets what they may do in each namespace.
+func (n *Nomad) AllowIn(t testing.TB, capabilities map[string]string) {
+	t.Helper()
+	var rules strings.Builder
+	for namespace, allowed := range capabilities {
+		fmt.Fprintf(&rules, "namespace %q { capabilities = [%s] }\n", namespace, allowed)
+	}
+	_, err := n.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "hpad", Rules: rules.String()}, nil)
 	Must(t, err)
 }
 

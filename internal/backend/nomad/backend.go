@@ -24,8 +24,8 @@ type JobID struct{ Namespace, Name string }
 type Backend struct {
 	client, forStore, forLock *api.Client
 	namespace                 string
-	tagReleases               int
-	bypass                    bool
+	tagReleases               *int
+	bypass                    *bool
 
 	watchOnce                      func()
 	jobs, allocations, deployments watch
@@ -34,6 +34,7 @@ type Backend struct {
 
 	mu      sync.Mutex
 	tracked map[JobID]*Tracker
+	access  map[string]*access
 }
 
 // New makes no call. The lists run from when a job is first tracked until life ends.
@@ -49,6 +50,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 		namespace: namespace, tagReleases: config.TagReleases, bypass: config.BypassDeployments,
 		nodes:   nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
 		tracked: map[JobID]*Tracker{}, fetching: make(chan struct{}, parallelFetches),
+		access: map[string]*access{},
 	}
 	if b.namespace == "" || b.namespace == api.AllNamespacesNamespace {
 		b.namespace = api.DefaultNamespace
@@ -75,9 +77,11 @@ func statusOf(err error) int {
 	return 0
 }
 
+func isForbidden(err error) bool { return statusOf(err) == http.StatusForbidden }
+
 // explain turns a refusal into its fix.
 func explain(err error, capability, namespace string) error {
-	if statusOf(err) == http.StatusForbidden {
+	if isForbidden(err) {
 		return fmt.Errorf("permission denied: the Nomad token needs the capability %s in namespace %q", capability, namespace)
 	}
 	return err

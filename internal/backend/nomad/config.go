@@ -39,10 +39,11 @@ type Config struct {
 	ClientKey     string `json:"client_key"`
 	TLSServerName string `json:"tls_server_name"`
 
-	// TagReleases is how many releases before the current one get a version tag.
-	TagReleases int `json:"tag_releases"`
-	// BypassDeployments lets a scale-up go past the deployment of an earlier one.
-	BypassDeployments bool `json:"bypass_deployments"`
+	// TagReleases is how many releases before the current one get a version tag. It is nil for the default.
+	TagReleases *int `json:"tag_releases"`
+	// BypassDeployments is nil to get past the deployment of hpad's own scale once that is stuck.
+	// If it is true a scale-up does not wait even for that, and if it is false every scale waits for the end.
+	BypassDeployments *bool `json:"bypass_deployments"`
 
 	// Discover is nil to look for policies in jobs whenever Nomad is named. Namespaces limits where.
 	Discover   *bool    `json:"discover"`
@@ -64,7 +65,7 @@ func (c Config) Check(d *tree.Decoder, path string) {
 	if c.Address != "" && !isValidAddress(c.Address) {
 		d.Errorf(path+".address", addressRule)
 	}
-	if c.TagReleases < 0 {
+	if value(c.TagReleases) < 0 {
 		d.Errorf(path+".tag_releases", "must not be negative")
 	}
 	secret.Token{Value: c.Token, File: c.TokenFile}.Check(d, path)

@@ -15,8 +15,10 @@ const eventLag = 250 * time.Millisecond
 // History is the versions that Nomad still has of a job, newest first.
 type History struct {
 	Versions []Version
-	// scales has each group's last scale. It is left out if the versions show that no count was lowered.
+	// scales has each group's last scale.
 	scales map[string]scale
+	// restoresStable is set if the current release is the same as the last stable one, as after a revert.
+	restoresStable bool
 }
 
 // Version is one version of a job.
@@ -27,14 +29,13 @@ type Version struct {
 	Tag     string
 	Stopped bool
 
-	index  uint64
-	failed bool
-	counts map[string]int
-}
-
-type scale struct {
-	count int
-	index uint64
+	index            uint64
+	counts           map[string]int
+	stable, rollsOut bool
+	// scaledAt is when a scale of hpad's made the version, and zero if anything else did.
+	scaledAt time.Time
+	// deployment is nil if the version had none, if Nomad has collected it, or if nothing depends on it.
+	deployment *Deployment
 }
 
 // Replaced returns the highest count that a group has had since its last scale, stop or failed rollout.
@@ -46,7 +47,7 @@ func (h History) Replaced(group string) (highest int) {
 		if !v.Stopped && v.index < last.index {
 			break
 		}
-		if v.Stopped || v.failed {
+		if v.Stopped || v.deployment.HasFailed() {
 			return highest
 		}
 		highest = max(highest, v.counts[group])
@@ -63,60 +64,66 @@ func (h History) hasLowered(groups []Group) bool {
 	return slices.ContainsFunc(groups, func(g Group) bool { return h.Replaced(g.Name) > g.Count })
 }
 
-// fetchHistory asks for no more than it takes to rule out a reset.
+// fetchHistory asks for the deployments only to rule out a reset or a failed release.
 func (t *Tracker) fetchHistory(ctx context.Context, spec Spec) (h History, err error) {
-	if spec.version == 0 {
+	if spec.version == 0 && spec.Stable {
+		return History{Versions: []Version{newVersion(spec, 0)}}, nil
+	}
+	if h.Versions, err = t.fetchVersions(ctx); err != nil {
+		return h, err
+	}
+	if err := t.fetchScales(ctx, spec, &h); err != nil {
+		return h, err
+	}
+	if h.hasLowered(spec.Groups) {
+		time.Sleep(eventLag)
+		if err := t.fetchScales(ctx, spec, &h); err != nil {
+			return h, err
+		}
+	} else if h.IsProven() {
 		return h, nil
 	}
-	jobs := t.backend.client.Jobs()
-	versions, diffs, _, err := jobs.Versions(t.id.Name, true, query(ctx, t.id.Namespace))
-	if h.Versions = newVersions(versions, diffs); err != nil || (h.isWhole() && !h.hasLowered(spec.Groups)) {
+
+	deployments, _, err := t.backend.client.Jobs().Deployments(t.id.Name, false, query(ctx, t.id.Namespace))
+	if err != nil {
 		return h, err
 	}
-	if h.scales, err = t.fetchScales(ctx, spec); err != nil || !h.hasLowered(spec.Groups) {
-		return h, err
-	}
-	time.Sleep(eventLag)
-	if h.scales, err = t.fetchScales(ctx, spec); err != nil {
-		return h, err
-	}
-	deployments, _, err := jobs.Deployments(t.id.Name, false, query(ctx, t.id.Namespace))
 	for i, v := range h.Versions {
-		h.Versions[i].failed = slices.ContainsFunc(deployments, func(d *api.Deployment) bool {
-			return d.JobVersion == v.Number && d.JobCreateIndex == spec.createIndex && d.Status == api.DeploymentStatusFailed
-		})
+		isOfVersion := func(d *api.Deployment) bool { return d.JobVersion == v.Number && d.JobCreateIndex == spec.createIndex }
+		if j := slices.IndexFunc(deployments, isOfVersion); j >= 0 {
+			h.Versions[i].deployment = newDeployment(deployments[j])
+		}
 	}
+	h.restoresStable, err = t.restoresStable(ctx, h)
 	return h, err
 }
 
-func (t *Tracker) fetchScales(ctx context.Context, spec Spec) (map[string]scale, error) {
-	status, _, err := t.backend.client.Jobs().ScaleStatus(t.id.Name, query(ctx, t.id.Namespace))
-	scales := map[string]scale{}
-	for name, group := range value(status).TaskGroups {
-		// They come newest first. One with no count is only a note.
-		if i := slices.IndexFunc(group.Events, func(e api.ScalingEvent) bool { return e.Count != nil && e.CreateIndex > spec.createIndex }); i >= 0 {
-			scales[name] = scale{int(*group.Events[i].Count), group.Events[i].CreateIndex}
-		}
-	}
-	return scales, err
+func (t *Tracker) fetchVersions(ctx context.Context) ([]Version, error) {
+	jobs, diffs, _, err := t.backend.client.Jobs().Versions(t.id.Name, true, query(ctx, t.id.Namespace))
+	return newVersions(jobs, diffs), err
 }
 
 // newVersions takes a diff from each version to the one before.
 func newVersions(jobs []*api.Job, diffs []*api.JobDiff) []Version {
 	versions, release := make([]Version, len(jobs)), 0
 	for i, job := range jobs {
-		versions[i] = Version{
-			Number: value(job.Version), Release: release, Tag: value(job.VersionTag).Name, Stopped: value(job.Stop),
-			index: value(job.JobModifyIndex), counts: map[string]int{},
-		}
-		for _, group := range job.TaskGroups {
-			versions[i].counts[value(group.Name)] = value(group.Count)
-		}
+		versions[i] = newVersion(newSpec(job), release)
 		if i < len(diffs) && isRelease(value(diffs[i])) {
 			release++
 		}
 	}
 	return versions
+}
+
+func newVersion(spec Spec, release int) Version {
+	version := Version{
+		Number: spec.version, Release: release, Tag: spec.tag, Stopped: spec.Stopped,
+		index: spec.Index, counts: map[string]int{}, stable: spec.Stable, rollsOut: spec.rollsOut(),
+	}
+	for _, group := range spec.Groups {
+		version.counts[group.Name] = group.Count
+	}
+	return version
 }
 
 // isRelease reports whether more changed than a scale, a stop or a start changes.

@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/nomad/api"
@@ -15,9 +16,11 @@ type Job struct {
 	Spec
 	// Allocations leaves out those that are over and done with.
 	Allocations []Allocation
-	// Deployment is the open one, if any.
+	// Deployment is the open one, or else that of the current version. It is nil if there is neither.
 	Deployment *Deployment
-	History    History
+	// AwaitsRollout is set while the scheduler has yet to open the deployment of a version that is not stable.
+	AwaitsRollout bool
+	History       History
 }
 
 // Spec is what a job asks for.
@@ -25,10 +28,23 @@ type Spec struct {
 	Type    string
 	Stopped bool
 	Pool    string
+	// Stable is set once a deployment of this version has succeeded. A scale's version inherits it.
+	Stable bool
 	// Index is the JobModifyIndex, which check-and-set compares.
 	Index                uint64
 	createIndex, version uint64
+	tag                  string
+	multiregion          bool
 	Groups               []Group
+}
+
+// rollsOut reports whether Nomad opens a deployment for this version.
+func (s Spec) rollsOut() bool {
+	return !s.Stopped && slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Update != nil && g.Count > 0 })
+}
+
+func (s Spec) autoReverts() bool {
+	return slices.ContainsFunc(s.Groups, func(g Group) bool { return value(g.Update).AutoRevert })
 }
 
 // GroupNames lists the job's groups.
@@ -45,8 +61,16 @@ type Group struct {
 	Name    string
 	Count   int
 	Scaling *Scaling
+	// Update is nil for a group that takes no part in deployments.
+	Update *Update
 	// Tasks are those that run for as long as an allocation does.
 	Tasks []Task
+}
+
+// Update is a group's update block.
+type Update struct {
+	MinHealthyTime, ProgressDeadline time.Duration
+	AutoRevert                       bool
 }
 
 // Scaling is a group's scaling block.
@@ -67,7 +91,10 @@ type Task struct {
 // Allocation is one copy of a group.
 type Allocation struct {
 	ID, Name, Group string
-	CreateIndex     uint64
+	// Index is the number in Name.
+	Index       int
+	CreateIndex uint64
+	Created     time.Time
 	// Wanted is false once the scheduler has asked for the allocation to stop.
 	Wanted       bool
 	ClientStatus string
@@ -89,23 +116,19 @@ type Placement struct {
 	HasNomadChecks, HasConsulChecks bool
 }
 
-// Deployment is an open deployment.
-type Deployment struct {
-	ID, Status  string
-	CreateIndex uint64
-	// MayBypass is set if a scale-up need not wait for it.
-	MayBypass bool
-}
-
 func newSpec(job *api.Job) Spec {
 	spec := Spec{
 		Type: value(job.Type), Pool: cmp.Or(value(job.NodePool), api.NodePoolDefault), Stopped: value(job.Stop),
 		Index: value(job.JobModifyIndex), createIndex: value(job.CreateIndex), version: value(job.Version),
+		Stable: value(job.Stable), tag: value(job.VersionTag).Name, multiregion: job.IsMultiregion(),
 	}
 	for _, g := range job.TaskGroups {
 		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: lastingTasks(g)}
 		if s := g.Scaling; s != nil {
 			group.Scaling = &Scaling{Min: int(value(s.Min)), Max: int(value(s.Max)), Enabled: value(s.Enabled), HasChecks: s.Policy["check"] != nil}
+		}
+		if u := value(g.Update); value(u.MaxParallel) > 0 {
+			group.Update = &Update{MinHealthyTime: value(u.MinHealthyTime), ProgressDeadline: value(u.ProgressDeadline), AutoRevert: value(u.AutoRevert)}
 		}
 		spec.Groups = append(spec.Groups, group)
 	}
@@ -160,6 +183,8 @@ func newAllocation(stub *api.AllocationListStub) Allocation {
 	deployment := value(stub.DeploymentStatus)
 	allocation := Allocation{
 		ID: stub.ID, Name: stub.Name, Group: stub.TaskGroup, CreateIndex: stub.CreateIndex,
+		Index:        nameIndex(stub.Name),
+		Created:      time.Unix(0, stub.CreateTime),
 		Wanted:       stub.DesiredStatus == api.AllocDesiredStatusRun,
 		ClientStatus: stub.ClientStatus,
 		Canary:       deployment.Canary,
@@ -175,13 +200,11 @@ func newAllocation(stub *api.AllocationListStub) Allocation {
 	return allocation
 }
 
-// openDeployment applies the test that Nomad's scale endpoint does.
-func (t *Tracker) openDeployment(latest *api.Deployment, spec Spec) *Deployment {
-	ended := []string{api.DeploymentStatusSuccessful, api.DeploymentStatusFailed, api.DeploymentStatusCancelled}
-	if latest == nil || latest.JobCreateIndex != spec.createIndex || slices.Contains(ended, latest.Status) {
-		return nil
-	}
-	return &Deployment{latest.ID, latest.Status, latest.CreateIndex, t.mayBypass(latest, spec)}
+// nameIndex reads the 2 in shop.web[2].
+func nameIndex(name string) int {
+	digits := strings.TrimSuffix(name[strings.LastIndex(name, "[")+1:], "]")
+	index, _ := strconv.Atoi(digits) // Nomad makes these names itself
+	return index
 }
 
 // value reads the optional fields of Nomad's API types.

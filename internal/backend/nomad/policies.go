@@ -5,8 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 	"golang.org/x/sync/errgroup"
@@ -16,14 +21,28 @@ import (
 )
 
 // ScalingBlocks follows the groups' scaling blocks. It fetches and reads each only when it has changed,
-// and keeps only what was made of it. It is for one goroutine.
+// and keeps only what was made of it. Only Expect is safe for concurrent use.
 type ScalingBlocks[T any] struct {
 	backend    *Backend
 	namespaces []string
 	read       func(manifest.ScalingBlock) T
 	index      uint64
 	known      map[blockVersion]*T
+	// last has the blocks of each namespace as they were last seen.
+	last map[string][]T
+	// hidden is the namespaces that the token should see, and does not.
+	hidden []string
+
+	mu sync.Mutex
+	// expected is the namespaces that the token should see.
+	expected        map[string]bool
+	isNewlyExpected bool
+	// interrupt ends the wait of the list under way.
+	interrupt context.CancelFunc
 }
+
+// hiddenWait is how long a list is held while a namespace is hidden. Nomad checks a token's rights only as a list begins.
+const hiddenWait = 5 * time.Second
 
 type blockVersion struct {
 	id    string
@@ -35,40 +54,146 @@ func NewScalingBlocks[T any](b *Backend, namespaces []string, read func(manifest
 	if slices.Contains(namespaces, api.AllNamespacesNamespace) {
 		namespaces = nil
 	}
-	return &ScalingBlocks[T]{backend: b, namespaces: namespaces, read: read}
+	s := &ScalingBlocks[T]{backend: b, namespaces: namespaces, read: read, expected: map[string]bool{}, interrupt: func() {}}
+	s.Expect(namespaces...)
+	if b.namespace != api.DefaultNamespace {
+		s.Expect(b.namespace)
+	}
+	return s
 }
 
-// Next returns all the blocks. After its first success, it waits a while for one to change.
+func (s *ScalingBlocks[T]) follows(namespace string) bool {
+	return len(s.namespaces) == 0 || slices.Contains(s.namespaces, namespace)
+}
+
+// Expect adds namespaces that the token should see. It may be called at any time.
+func (s *ScalingBlocks[T]) Expect(namespaces ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, namespace := range namespaces {
+		if s.follows(namespace) && !s.expected[namespace] {
+			s.expected[namespace] = true
+			s.interrupt()
+			s.isNewlyExpected = true
+		}
+	}
+}
+
+// Next returns all the blocks, with those of a hidden namespace as they were last seen.
+// After its first success, it waits a while for one to change.
 func (s *ScalingBlocks[T]) Next(ctx context.Context) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, listWait+listSlack)
 	defer cancel()
-	options := query(ctx, api.AllNamespacesNamespace)
-	options.WaitIndex, options.WaitTime, s.index = s.index, listWait, 0
-	stubs, meta, err := s.backend.client.Scaling().ListPolicies(options)
+	stubs, index, err := s.list(ctx)
+	s.index = 0
 	if err != nil {
 		return nil, explain(err, "list-jobs and read-job", api.AllNamespacesNamespace)
 	}
-	stubs = slices.DeleteFunc(stubs, func(stub *api.ScalingPolicyListStub) bool {
-		return stub.Type != api.ScalingPolicyTypeHorizontal || (len(s.namespaces) > 0 && !slices.Contains(s.namespaces, stub.Target["Namespace"]))
-	})
+	stubs, hidden, err := s.confirm(ctx, stubs)
+	if err != nil {
+		return nil, err
+	}
+	stubs = slices.DeleteFunc(stubs, func(stub *api.ScalingPolicyListStub) bool { return stub.Type != api.ScalingPolicyTypeHorizontal })
 	slices.SortFunc(stubs, func(a, b *api.ScalingPolicyListStub) int {
-		return cmp.Or(cmp.Compare(a.Target["Namespace"], b.Target["Namespace"]), cmp.Compare(a.Target["Job"], b.Target["Job"]), cmp.Compare(a.Target["Group"], b.Target["Group"]))
+		return cmp.Or(cmp.Compare(a.Target["Job"], b.Target["Job"]), cmp.Compare(a.Target["Group"], b.Target["Group"]))
 	})
 	found, err := s.fetch(ctx, stubs)
 
 	// Even after a failure, so that a list too long for one call's time gets further with each.
 	s.known = make(map[blockVersion]*T, len(stubs))
-	blocks := make([]T, 0, len(stubs))
+	byNamespace := map[string][]T{}
 	for i, block := range found {
 		if block != nil {
-			s.known[blockVersion{stubs[i].ID, stubs[i].ModifyIndex}], blocks = block, append(blocks, *block)
+			namespace := stubs[i].Target["Namespace"]
+			s.known[blockVersion{stubs[i].ID, stubs[i].ModifyIndex}] = block
+			byNamespace[namespace] = append(byNamespace[namespace], *block)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.index = max(meta.LastIndex, 1)
+
+	for _, namespace := range hidden {
+		byNamespace[namespace] = s.last[namespace]
+	}
+	var blocks []T
+	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
+		blocks = append(blocks, byNamespace[namespace]...)
+	}
+	s.last = byNamespace
+	s.hidden = hidden
+	s.index = max(index, 1)
 	return blocks, nil
+}
+
+// Hidden names the namespaces that the last call to Next could not see, and is nil if it saw all that it should.
+func (s *ScalingBlocks[T]) Hidden() error {
+	if len(s.hidden) == 0 {
+		return nil
+	}
+	var names []string
+	for _, namespace := range s.hidden {
+		names = append(names, strconv.Quote(namespace))
+	}
+	return fmt.Errorf("permission denied: the Nomad token needs the capabilities list-jobs and read-job in namespace %s; "+
+		"to look only elsewhere, set nomad.namespaces", strings.Join(names, " and "))
+}
+
+// list returns the policies of the namespaces that are followed. It does not wait while one is newly expected.
+func (s *ScalingBlocks[T]) list(ctx context.Context) ([]*api.ScalingPolicyListStub, uint64, error) {
+	waiting, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	options := query(waiting, api.AllNamespacesNamespace)
+	options.WaitTime = listWait
+	if len(s.hidden) > 0 {
+		options.WaitTime = hiddenWait
+	}
+	s.mu.Lock()
+	if !s.isNewlyExpected {
+		options.WaitIndex = s.index
+	}
+	s.isNewlyExpected = false
+	s.interrupt = interrupt
+	s.mu.Unlock()
+
+	stubs, meta, err := s.backend.client.Scaling().ListPolicies(options)
+	if err != nil && waiting.Err() != nil && ctx.Err() == nil {
+		return s.list(ctx)
+	}
+	stubs = slices.DeleteFunc(stubs, func(stub *api.ScalingPolicyListStub) bool { return !s.follows(stub.Target["Namespace"]) })
+	return stubs, value(meta).LastIndex, err
+}
+
+// confirm asks again, by name, for each expected namespace that the list has nothing of. The list of all
+// namespaces leaves out those that the token may not see, whereas the list of one is refused.
+func (s *ScalingBlocks[T]) confirm(ctx context.Context, stubs []*api.ScalingPolicyListStub) (all []*api.ScalingPolicyListStub, hidden []string, err error) {
+	for _, namespace := range s.missingFrom(stubs) {
+		more, _, err := s.backend.client.Scaling().ListPolicies(query(ctx, namespace))
+		if isForbidden(err) {
+			hidden = append(hidden, namespace)
+		} else if err != nil {
+			return nil, nil, err
+		}
+		stubs = append(stubs, more...)
+	}
+	return stubs, hidden, nil
+}
+
+// missingFrom returns the expected namespaces that have no stub, and from then on expects those that have one.
+func (s *ScalingBlocks[T]) missingFrom(stubs []*api.ScalingPolicyListStub) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	missing := maps.Clone(s.expected)
+	// A token that shows policies elsewhere may well be meant to have no rights in the default namespace.
+	if len(stubs) == 0 && len(missing) == 0 {
+		missing[s.backend.namespace] = true
+	}
+	for _, stub := range stubs {
+		namespace := stub.Target["Namespace"]
+		s.expected[namespace] = true
+		delete(missing, namespace)
+	}
+	return slices.Sorted(maps.Keys(missing))
 }
 
 // fetch leaves nil for a policy that was deleted after the list.

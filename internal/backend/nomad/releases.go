@@ -2,23 +2,81 @@ package nomad
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
 	"slices"
-	"strings"
-	"time"
+
+	"github.com/hashicorp/nomad/api"
 )
 
 const (
 	// defaultTrackedVersions is that of the servers' job_tracked_versions, which only an operator's token may read.
 	defaultTrackedVersions = 6
 	fadingNotice           = 2
-
-	tagPrefix = "hpad-release-"
-	// Tagging must leave most of a scale's time to the scale.
-	tagTimeout = 3 * time.Second
 )
+
+// IsProven reports whether a deployment of the current release has succeeded. Nomad never drops a job's last
+// stable version, so this outlasts both the deployment and any number of scales.
+func (h History) IsProven() bool {
+	return h.restoresStable || slices.ContainsFunc(h.Versions, func(v Version) bool {
+		return v.Release == 0 && (v.stable || value(v.deployment).Status == api.DeploymentStatusSuccessful)
+	})
+}
+
+// FailedRelease returns the version whose rollout failed, if the job still holds that release.
+// Any scale would then start the rollout again.
+func (j Job) FailedRelease() (failed Version, found bool) {
+	if j.Deployment.IsOpen() || j.AwaitsRollout || j.History.IsProven() {
+		return failed, false
+	}
+	for _, v := range j.History.Versions {
+		if v.Release > 0 {
+			break
+		}
+		if v.rolloutFailed() {
+			return v, true
+		}
+		// hpad made this version only because nothing before it had failed.
+		if v.isOwn() {
+			break
+		}
+	}
+	return failed, false
+}
+
+// rolloutFailed is for a version of a release that is not proven.
+func (v Version) rolloutFailed() bool {
+	d := v.deployment
+	if d == nil {
+		// Nomad has collected the deployment, and a successful one would have left the version stable.
+		return v.rollsOut
+	}
+	lackedOnlyRoom := v.isOwn() && d.TimedOut && d.allHealthy
+	return d.HasFailed() && !lackedOnlyRoom
+}
+
+// LastStable returns the version that a revert should go to.
+func (h History) LastStable() (stable Version, found bool) {
+	for _, v := range h.Versions {
+		if v.stable && !v.Stopped {
+			return v, true
+		}
+	}
+	return stable, false
+}
+
+// restoresStable has Nomad compare the current version with the last stable one, across the releases between them.
+func (t *Tracker) restoresStable(ctx context.Context, h History) (bool, error) {
+	stable, found := h.LastStable()
+	if !found || stable.Release < 2 {
+		return false, nil
+	}
+	options := &api.VersionsOptions{Diffs: true, DiffVersion: &stable.Number}
+	jobs, diffs, _, err := t.backend.client.Jobs().VersionsOpts(t.id.Name, options, query(ctx, t.id.Namespace))
+	// Before 1.9 Nomad ignores the option, and sends one diff fewer than versions.
+	if err != nil || len(jobs) == 0 || len(diffs) != len(jobs) {
+		return false, err
+	}
+	return value(jobs[0].Version) == h.Versions[0].Number && !isRelease(value(diffs[0])), nil
+}
 
 // Fading returns the last version of the release before the current one, if only a few more versions
 // of the job will push it out of Nomad's history, and how many.
@@ -38,35 +96,4 @@ func (h History) Fading() (last Version, left int, found bool) {
 
 func (h History) isTagged(release int) bool {
 	return slices.ContainsFunc(h.Versions, func(v Version) bool { return v.Release == release && v.Tag != "" })
-}
-
-// Tagging reports whether releases are tagged before each scale, and why that last failed.
-func (t *Tracker) Tagging() (on bool, err error) {
-	return t.backend.tagReleases > 0, value(t.tagErr.Load())
-}
-
-// tagReleases keeps a version of each recent release from being pushed out by scales. It leaves the current
-// release alone: that has a version as long as it is current, and a scale would copy its tag to each new one.
-func (t *Tracker) tagReleases(ctx context.Context, h History) error {
-	ctx, cancel := context.WithTimeout(ctx, tagTimeout)
-	defer cancel()
-	jobs, options := t.backend.client.Jobs(), write(ctx, t.id.Namespace)
-	tagged := 0
-	for _, v := range h.Versions {
-		var err error
-		switch isRecent := v.Release <= t.backend.tagReleases; {
-		case isRecent && v.Release > tagged && !v.Stopped && !h.isTagged(v.Release):
-			_, err = jobs.TagVersion(t.id.Name, v.Number, fmt.Sprint(tagPrefix, v.Number), "kept by hpad for `nomad job revert`", options)
-			tagged = v.Release
-		case !isRecent && strings.HasPrefix(v.Tag, tagPrefix):
-			_, err = jobs.UntagVersion(t.id.Name, v.Tag, options)
-		}
-		if status := statusOf(err); status == http.StatusNotFound || status == http.StatusMethodNotAllowed {
-			return errors.New("version tags came with Nomad 1.9")
-		}
-		if err != nil {
-			return explain(err, "submit-job", t.id.Namespace)
-		}
-	}
-	return nil
 }

@@ -15,34 +15,44 @@ import (
 // A scale takes Nomad milliseconds. One that hangs must not keep its policy from syncing for minutes.
 const scaleTimeout = 10 * time.Second
 
-// Scale sets a group's count if the job is still at index. It returns the errors of [targets].
-func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint64, message string) error {
+// Change is a new count for a group.
+type Change struct {
+	Group string
+	Count int
+	// Reason is for the scaling event.
+	Reason string
+	Bypass Bypass
+}
+
+// Scale makes a change if the job is still at the same index. It returns the errors of [targets].
+func (t *Tracker) Scale(ctx context.Context, job Job, change Change) error {
 	ctx, cancel := context.WithTimeout(ctx, scaleTimeout)
 	defer cancel()
-	select {
-	case t.writing <- struct{}{}:
-		defer func() { <-t.writing }()
-	case <-ctx.Done():
-		return ctx.Err()
+	unlock, err := t.lockWrites(ctx)
+	if err != nil {
+		return err
 	}
+	defer unlock()
 	defer t.writes.Add(1)
+	// Replicas matter more than tags, so a failure is only reported.
+	t.retag(ctx, job)
+
 	// Nomad ignores the index before 1.8.
 	spec, err := t.backend.Spec(ctx, t.id)
 	if err != nil {
 		return err
 	}
 	conflict := fmt.Errorf("job %q: %w", t.id.Name, targets.ErrConflict)
-	if spec.Index != index {
+	if spec.Index != job.Index {
 		return conflict
-	}
-	if t.backend.tagReleases > 0 {
-		// Replicas matter more than tags, so a failure is only reported.
-		t.tagErr.Store(new(t.tagReleases(ctx, value(t.latest.Load()).History)))
 	}
 
 	capability := "scale-job"
-	if err = t.scale(ctx, spec, group, count, message); t.backend.bypass && says(err, blocked) {
-		capability, err = "submit-job, which nomad.bypass_deployments uses,", t.bypass(ctx, spec, group, count, message)
+	if change.Bypass == NoBypass {
+		err = t.scale(ctx, spec, change)
+	} else {
+		capability = "submit-job, which nomad.bypass_deployments uses,"
+		err = t.bypass(ctx, job, change)
 	}
 	switch {
 	case says(err, blocked):
@@ -55,24 +65,31 @@ func (t *Tracker) Scale(ctx context.Context, group string, count int, index uint
 	return explain(err, capability, t.id.Namespace)
 }
 
-// Nomad tells these two from other errors only by their text.
+func (t *Tracker) lockWrites(ctx context.Context) (unlock func(), err error) {
+	select {
+	case t.writing <- struct{}{}:
+		return func() { <-t.writing }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Nomad tells these from other errors only by their text.
 const (
-	blocked  = "active deployment"
-	outdated = "conflicting job modify index"
+	blocked      = "active deployment"
+	outdated     = "conflicting job modify index"
+	alreadyEnded = "terminal deployment"
 )
 
 func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
 
-func (t *Tracker) scale(ctx context.Context, spec Spec, group string, count int, message string) error {
-	settled := t.backend.bypass && t.isSettled(ctx, spec)
-	reply, _, err := t.backend.client.Jobs().ScaleWithRequest(t.id.Name, &api.ScalingRequest{
-		Count:          new(int64(count)),
-		Target:         map[string]string{"Job": t.id.Name, "Group": group},
-		Message:        message,
+func (t *Tracker) scale(ctx context.Context, spec Spec, change Change) error {
+	_, _, err := t.backend.client.Jobs().ScaleWithRequest(t.id.Name, &api.ScalingRequest{
+		Count:          new(int64(change.Count)),
+		Target:         map[string]string{"Job": t.id.Name, "Group": change.Group},
+		Message:        messagePrefix + change.Reason,
+		Meta:           signature(spec, change.Count),
 		JobModifyIndex: spec.Index,
 	}, write(ctx, t.id.Namespace))
-	if err == nil && settled {
-		t.ownVersion.Store(reply.JobModifyIndex)
-	}
 	return err
 }

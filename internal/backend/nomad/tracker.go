@@ -36,11 +36,9 @@ type Tracker struct {
 	halfFetched []Allocation
 	unplaced    shared[unplaced]
 	// writes counts those that have ended, so that a fetch which began before one vouches for nothing after it.
-	writes atomic.Int64
-	// ownVersion is the index of the job's version that our last write made, if that only changed a count.
-	ownVersion atomic.Uint64
-	latest     atomic.Pointer[Job]
-	tagErr     atomic.Pointer[error]
+	writes  atomic.Int64
+	latest  atomic.Pointer[Job]
+	tagging atomic.Pointer[tagAttempt]
 }
 
 // cached is a job, and what the lists said just before each of its parts was fetched.
@@ -51,11 +49,13 @@ type cached struct {
 	historyRead, written          time.Time
 }
 
-// outdates reports whether the old history may lack a version, the failure of a rollout, or a tag.
+// outdates reports whether the old history may lack a version, a scaling event, the end of a rollout, or a tag.
 // No list shows a tag that is added by hand, and that matters only to end the warning that asked for it.
 func (c cached) outdates(old cached) bool {
 	_, _, fading := old.job.History.Fading()
-	return c.job.Index != old.job.Index || value(c.job.Deployment) != value(old.job.Deployment) || (fading && time.Since(old.historyRead) > time.Minute)
+	before, after := value(old.job.Deployment), value(c.job.Deployment)
+	deploymentChanged := after.ID != before.ID || after.Status != before.Status
+	return c.job.Index != old.job.Index || c.writes != old.writes || deploymentChanged || (fading && time.Since(old.historyRead) > time.Minute)
 }
 
 // Track follows a job until life ends, and calls wake whenever one of its deployments ends.
@@ -109,6 +109,12 @@ func (t *Tracker) Job(ctx context.Context) (Job, error) {
 	return now.job, err
 }
 
+// Refetch returns the job as it is now, where the lists may be a moment behind.
+func (t *Tracker) Refetch(ctx context.Context) (Job, error) {
+	t.writes.Add(1)
+	return t.Job(ctx)
+}
+
 func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	b := t.backend
 	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id), t.writes.Load(), old.historyRead, old.written}
@@ -117,8 +123,10 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	}
 	// A job that the list lacks is new or hidden from our token, and the lists cannot vouch for it.
 	changed := !now.spec.confirms(old.spec) || now.spec.value == 0 || now.writes != old.writes
+	// Nor can they for one with no allocation, unless the token would be shown one.
+	changed = changed || (now.allocations.value == 0 && !b.mayRead(ctx, t.id.Namespace))
 	// A short deployment can open and end between two lists.
-	deploying := changed || !now.deployment.confirms(old.deployment) || old.job.Deployment != nil
+	deploying := changed || !now.deployment.confirms(old.deployment) || old.job.Deployment.IsOpen() || old.job.AwaitsRollout
 	placing := deploying || !now.allocations.confirms(old.allocations) || time.Since(now.written) < placingTime
 	if !placing && !now.outdates(old) {
 		return now, nil
@@ -129,17 +137,14 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	}
 	defer leave()
 
-	if changed {
+	if deploying {
+		// The end of a deployment can make the job stable, and leaves its index as it is.
 		if now.job.Spec, err = b.Spec(ctx, t.id); err != nil {
 			return cached{}, err
 		}
-	}
-	if deploying {
-		latest, _, err := b.client.Jobs().LatestDeployment(t.id.Name, query(ctx, t.id.Namespace))
-		if err != nil {
+		if now.job.Deployment, now.job.AwaitsRollout, err = t.fetchDeployment(ctx, now.job.Spec); err != nil {
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
-		now.job.Deployment = t.openDeployment(latest, now.job.Spec)
 	}
 	if now.outdates(old) {
 		if now.job.History, err = t.fetchHistory(ctx, now.job.Spec); err != nil {

@@ -13,7 +13,7 @@ import (
 var features = []struct{ since, lack string }{
 	{"v1.7.0", "variable locks (1.7), so --ha is refused"},
 	{"v1.8.2", "check-and-set on scales (1.8.2), so hpad reads a job again just before it scales, and an edit in that instant can be overwritten"},
-	{"v1.9.0", "version tags (1.9), so nomad.tag_releases cannot work"},
+	{"v1.9.0", "version tags (1.9), so scales push earlier releases out of a job's history"},
 }
 
 // Lacks says what the cluster's version has not got, and "" if nothing. It waits for Nomad to answer, until life ends.

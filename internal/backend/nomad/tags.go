@@ -1,0 +1,143 @@
+package nomad
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+)
+
+const (
+	// defaultTagReleases is as many earlier releases as Nomad keeps of a job that is never scaled.
+	defaultTagReleases = defaultTrackedVersions - 1
+
+	tagPrefix = "hpad-release-"
+	// Tagging must leave most of a scale's time to the scale.
+	tagTimeout = 3 * time.Second
+	// tagRetry is the pause after a failure, unless a scale comes first.
+	tagRetry = time.Minute
+)
+
+// tagAttempt is the last change of a job's tags.
+type tagAttempt struct {
+	at  time.Time
+	err error
+}
+
+// Tagging is how a job's releases are being kept.
+type Tagging struct {
+	// On is set if releases are tagged, and Configured if the agent's settings say so.
+	On, Configured bool
+	// Err is why the last change of tags failed.
+	Err error
+}
+
+// Tagging reports on the job's tags.
+func (t *Tracker) Tagging() Tagging {
+	return Tagging{On: t.backend.keptReleases() > 0, Configured: value(t.backend.tagReleases) > 0, Err: value(t.tagging.Load()).err}
+}
+
+func (b *Backend) keptReleases() int {
+	if b.tagReleases == nil {
+		return defaultTagReleases
+	}
+	return *b.tagReleases
+}
+
+// CopiedTags has a tag's name once for each version that merely inherited it. A scale copies the current
+// version's tag, and Nomad never drops a version that has one.
+func (h History) CopiedTags() (names []string) {
+	seen := map[string]bool{}
+	for _, v := range h.Versions {
+		if v.Tag != "" && seen[v.Tag] {
+			names = append(names, v.Tag)
+		}
+		seen[v.Tag] = true
+	}
+	return names
+}
+
+// tagChanges returns the versions to tag, so that each of the last few releases keeps one, and the names to untag.
+// The current release needs no tag, and a stopped job must have none of hpad's, or Nomad would never collect it.
+func (j Job) tagChanges(kept int) (add []Version, remove []string) {
+	h := j.History
+	// Nomad takes a version that has lost its tag during its deployment for a changed one, and auto_revert acts on that.
+	if j.Deployment.IsOpen() && j.autoReverts() && j.tag != "" {
+		remove = slices.DeleteFunc(h.CopiedTags(), func(name string) bool { return name == j.tag })
+	} else {
+		remove = h.CopiedTags()
+	}
+
+	lastRelease := 0
+	for _, v := range h.Versions {
+		isKept := v.Release <= kept && !j.Stopped
+		if isKept && v.Release > lastRelease && !v.Stopped && !h.isTagged(v.Release) {
+			add = append(add, v)
+			lastRelease = v.Release
+		}
+		if !isKept && v.Tag == fmt.Sprint(tagPrefix, v.Number) {
+			remove = append(remove, v.Tag)
+		}
+	}
+	return add, remove
+}
+
+// TidyTags removes the tags that are no longer wanted. It adds some only where the previous release is about
+// to be lost, since a job that is not scaled needs none.
+func (t *Tracker) TidyTags(ctx context.Context, job Job) {
+	add, remove := job.tagChanges(t.backend.keptReleases())
+	_, _, fading := job.History.Fading()
+	last := value(t.tagging.Load())
+	isDue := len(remove) > 0 || (fading && len(add) > 0)
+	if !isDue || (last.err != nil && time.Since(last.at) < tagRetry) {
+		return
+	}
+	unlock, err := t.lockWrites(ctx)
+	if err != nil {
+		return
+	}
+	defer unlock()
+	defer t.writes.Add(1)
+	t.retag(ctx, job)
+}
+
+// retag brings the job's tags up to date. The caller holds the lock on writes.
+func (t *Tracker) retag(ctx context.Context, job Job) {
+	var err error
+	if add, remove := job.tagChanges(t.backend.keptReleases()); len(add)+len(remove) > 0 {
+		err = t.changeTags(ctx, job)
+	}
+	switch statusOf(err) {
+	case http.StatusNotFound, http.StatusMethodNotAllowed:
+		err = errors.New("version tags came with Nomad 1.9")
+	case http.StatusForbidden:
+		err = explain(err, "tag-job-version (before Nomad 1.11.2, submit-job)", t.id.Namespace)
+	}
+	t.tagging.Store(&tagAttempt{time.Now(), err})
+}
+
+func (t *Tracker) changeTags(ctx context.Context, job Job) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, tagTimeout)
+	defer cancel()
+	// Nomad untags the newest version that has the name. On an outdated list, one call too many would take the user's own tag.
+	if job.History.Versions, err = t.fetchVersions(ctx); err != nil {
+		return err
+	}
+	add, remove := job.tagChanges(t.backend.keptReleases())
+	jobs, options := t.backend.client.Jobs(), write(ctx, t.id.Namespace)
+	// These come first, since each version that is untagged pushes out the oldest.
+	for _, v := range add {
+		if _, err := jobs.TagVersion(t.id.Name, v.Number, fmt.Sprint(tagPrefix, v.Number), "kept by hpad for `nomad job revert`", options); err != nil {
+			return err
+		}
+	}
+	for _, name := range remove {
+		if _, err := jobs.UntagVersion(t.id.Name, url.PathEscape(name), options); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package nomad
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"hpad/targets"
+)
+
+// costlyCounts returns those at which Nomad could leave fewer ready replicas than it has to.
+// For ready, unready, ready, ready those are 2 and 3. For ready, failed it is 1.
+func costlyCounts(members []member) *targets.Unsafe {
+	placed := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.holdsPlace() })
+	slices.SortStableFunc(placed, func(a, b member) int { return cmp.Compare(a.Index, b.Index) })
+	ready := count(placed, member.serves)
+	if ready == len(placed) {
+		return nil
+	}
+
+	var unsafe *targets.Unsafe
+	// At 0 Nomad stops them all.
+	for wanted := 1; wanted < len(placed); wanted++ {
+		stopped := worstStops(placed, wanted)
+		if ready-count(stopped, member.serves) >= min(ready, wanted) {
+			continue
+		}
+		if unsafe == nil {
+			unsafe = &targets.Unsafe{Min: wanted, Why: describeLoss(placed, stopped)}
+		}
+		unsafe.Max = wanted
+	}
+	return unsafe
+}
+
+// worstStops returns what Nomad's reconciler stops on the way to a count, at worst. Placed is in order of index.
+//
+// It stops the highest indexes, whatever their health. It counts an allocation that has failed and cannot stop it,
+// so it picks another at random. It picks at random among those that share an index too.
+func worstStops(placed []member, wanted int) []member {
+	surplus := len(placed) - count(placed, member.isDisconnected) - wanted
+	if surplus <= 0 {
+		return nil
+	}
+	highest := map[int]bool{}
+	for _, m := range slices.Backward(placed) {
+		if len(highest) < surplus {
+			highest[m.Index] = true
+		}
+	}
+
+	var first, rest []member
+	for _, readyOnes := range []bool{true, false} {
+		for _, m := range slices.Backward(placed) {
+			switch {
+			case m.hasFailed() || m.serves() != readyOnes:
+			case highest[m.Index]:
+				first = append(first, m)
+			default:
+				rest = append(rest, m)
+			}
+		}
+	}
+	inOrder := slices.Concat(first, rest)
+	return inOrder[:min(surplus, len(inOrder))]
+}
+
+func describeLoss(placed, stopped []member) string {
+	lost := stopped[slices.IndexFunc(stopped, member.serves)]
+	if i := slices.IndexFunc(placed, member.hasFailed); i >= 0 {
+		return fmt.Sprintf("Nomad counts %s, which has failed, until that is rescheduled, so it would stop a ready replica instead: "+
+			"wait for that, or replace it with %s", placed[i].Name, forceReschedule)
+	}
+	kept := placed[slices.IndexFunc(placed, func(m member) bool { return !m.serves() })]
+	return fmt.Sprintf("Nomad stops the highest indexes, so it would stop %s, which is ready, and keep %s, which is not: "+
+		"mend that one, or replace it with `nomad alloc stop %.8s`", lost.Name, kept.Name, kept.ID)
+}
+
+func count(members []member, matches func(member) bool) (n int) {
+	for _, m := range members {
+		if matches(m) {
+			n++
+		}
+	}
+	return n
+}
