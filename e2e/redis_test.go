@@ -111,9 +111,9 @@ func TestARedisKeyThatWasNeverSeenIsReported(t *testing.T) {
 		warning   string
 		isDoubted bool
 	}{
-		{[]string{"queue:defualt"}, `did you mean "queue:default"?`, true},
+		{[]string{"queue:edfault"}, `did you mean "queue:default"?`, true},
 		{[]string{"qeue:*"}, `did you mean "queue:default"?`, true},
-		{[]string{"jobs-a", "queue:defualt"}, `did you mean "queue:default"?`, true},
+		{[]string{"jobs-a", "queue:edfault"}, `did you mean "queue:default"?`, true},
 		{[]string{"jobs-b"}, `did you mean "jobs-a"?`, false},
 		{[]string{"orders"}, "database 3 has it", false},
 		{[]string{"mail"}, "check its name", false},
@@ -123,7 +123,7 @@ func TestARedisKeyThatWasNeverSeenIsReported(t *testing.T) {
 		equal(t, fmt.Sprint("doubt of ", c.keys), reading.Doubt != "", c.isDoubted)
 	}
 	equal(t, "the warning for a spare pattern", read(server.URL, "jobs-a", "priority:*").Warning, "")
-	mentions(t, read(strings.Replace(server.URL, ":"+lab.RedisPassword, "narrow:narrow-password", 1), "queue:defualt").Warning, "never seen")
+	mentions(t, read(strings.Replace(server.URL, ":"+lab.RedisPassword, "narrow:narrow-password", 1), "queue:edfault").Warning, "never seen")
 
 	shared := backend.New(t.Context(), backend.Config{URL: server.URL})
 	redis.New(shared, manifest.Identifier{Name: "queue:default"})

@@ -9,10 +9,10 @@ func TestOnlyASlipOfTheHandIsTakenForTheSameQueue(t *testing.T) {
 	}{
 		{"job", "jobs", true, true},
 		{"jbos", "jobs", true, true},
-		{"queue:defualt", "queue:default", true, true},
+		{"queue:edfault", "queue:default", true, true},
 		{"Queue_Mail", "queue:mail", true, true},
 		{"qeue:*", "queue:mail", true, true},
-		{"*:wrok", "host:1:work", true, true},
+		{"*:wokr", "host:1:work", true, true},
 		{"jobs-a", "jobs-b", true, false},
 		{"jobs", "jobs-b", true, false},
 		{"jobs", "jobs2", true, false},
