@@ -12,7 +12,7 @@ func TestOnlyASlipOfTheHandIsTakenForTheSameQueue(t *testing.T) {
 		{"queue:edfault", "queue:default", true, true},
 		{"Queue_Mail", "queue:mail", true, true},
 		{"qeue:*", "queue:mail", true, true},
-		{"*:wokr", "host:1:work", true, true},
+		{"*:Work", "host:1:work", true, true},
 		{"jobs-a", "jobs-b", true, false},
 		{"jobs", "jobs-b", true, false},
 		{"jobs", "jobs2", true, false},
