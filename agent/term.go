@@ -135,7 +135,7 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 	}
 	if stored.Damage != "" {
 		t.damaged = time.Now()
-		a.troubles.set(status.DamagedState, a.setup.Store.Name(), errors.New(stored.Damage+"; its pauses are lost, so pause again what must stay paused"))
+		a.troubles.set(status.DamagedState, a.setup.Store.Name(), errors.New(stored.Damage+"; the pauses in what could not be read are lost, so check `hpad get`, and pause again what must stay paused"))
 		defer time.AfterFunc(damageNotice, func() { a.troubles.set(status.DamagedState, "", nil) }).Stop()
 	}
 	t.keeper = newKeeper(stored, a.setup.SaveDelay, t.save, func(err error) { a.troubles.set(status.FailedStore, a.setup.Store.Name(), err) })

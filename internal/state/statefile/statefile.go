@@ -3,6 +3,7 @@ package statefile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ var (
 	metaBucket, versionKey = []byte("meta"), []byte("version")
 	policiesBucket         = []byte("policies")
 )
+
+var errOutOfPlace = errors.New("a record is out of place")
 
 // File is the store in one folder.
 type File struct {
@@ -75,10 +78,22 @@ func (f *File) claim() error {
 	case errors.Is(damage, state.ErrNewer), errors.Is(damage, fs.ErrPermission):
 		return fmt.Errorf("%s: %w", f.path, damage)
 	default:
-		aside := f.path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
-		f.stored = state.Stored{Damage: fmt.Sprintf("the file was damaged (%v), and is now %s", damage, aside)}
-		return os.Rename(f.path, aside)
+		return f.setAside(damage)
 	}
+}
+
+// setAside renames a damaged file, and starts a new one with the records that are whole.
+func (f *File) setAside(damage error) error {
+	aside := f.path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
+	if err := os.Rename(f.path, aside); err != nil {
+		return err
+	}
+	rescued := f.stored.Records
+	if len(rescued) > 0 {
+		_ = f.create() // the first save tries again, and reports it
+	}
+	f.stored = state.Stored{Records: rescued, Damage: fmt.Sprintf("the file was damaged (%v), and is now %s; %d records were whole", damage, aside, len(rescued))}
+	return nil
 }
 
 // read does without bbolt's own check, which a damaged page can send through all of the machine's memory.
@@ -111,15 +126,24 @@ func (f *File) readRecords(tx *bbolt.Tx) error {
 		return errors.New("it has no policies")
 	}
 	var last []byte
+	var unreadable error
 	err := policies.ForEach(func(key, value []byte) error {
-		record, err := state.Decode(value)
-		if err == nil && (!bytes.Equal(key, keyOf(record.Key())) || bytes.Compare(last, key) >= 0) {
-			err = errors.New("a record is out of place")
+		// Damaged pages can lead round in a circle, so keys that are out of order end the walk.
+		if bytes.Compare(last, key) >= 0 {
+			return errOutOfPlace
 		}
-		f.stored.Records, last = append(f.stored.Records, record), key
-		return err
+		last = key
+		switch record, err := state.Decode(value); {
+		case err != nil:
+			unreadable = err
+		case !bytes.Equal(key, keyOf(record.Key())):
+			unreadable = errOutOfPlace
+		default:
+			f.stored.Records = append(f.stored.Records, record)
+		}
+		return nil
 	})
-	if err == nil && uint64(len(f.stored.Records)) != policies.Sequence() {
+	if err = cmp.Or(err, unreadable); err == nil && uint64(len(f.stored.Records)) != policies.Sequence() {
 		return fmt.Errorf("it has %d records of %d", len(f.stored.Records), policies.Sequence())
 	}
 	return err

@@ -93,6 +93,19 @@ func TestANewerFileIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
+func TestOneDamagedRecordCostsNoOther(t *testing.T) {
+	dir := folderWith(t, version1(t))
+	db, err := bbolt.Open(filepath.Join(dir, "state.db"), 0o600, nil)
+	must(t, err)
+	must(t, errors.Join(db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(policiesBucket).Put([]byte("a/a"), []byte("garbage")) }), db.Close()))
+
+	if stored := load(t, dir); !strings.HasSuffix(stored.Damage, "1 records were whole") {
+		t.Errorf("the damage is %q", stored.Damage)
+	}
+	// They are still there for an agent that was killed before its first save.
+	must(t, statetest.CheckVersion1(load(t, dir)))
+}
+
 func TestADamagedFileIsSetAsideOrReadWhole(t *testing.T) {
 	// With this many there is a branch page. The second save leaves both of bbolt's roots with the same records.
 	dir, records := t.TempDir(), map[manifest.Key]*state.Record{}
@@ -125,6 +138,11 @@ func TestADamagedFileIsSetAsideOrReadWhole(t *testing.T) {
 				t.Errorf("%s: the damage went unnoticed, and left %d records", name, len(stored.Records))
 			}
 			continue
+		}
+		for _, record := range stored.Records {
+			if !reflect.DeepEqual(&record, records[record.Key()]) {
+				t.Errorf("%s: a record that was taken for whole is %+v", name, record)
+			}
 		}
 		aside, _ := filepath.Glob(filepath.Join(dir, "state.db.damaged-*"))
 		if len(aside) != 1 || !strings.Contains(stored.Damage, aside[0]) {
