@@ -135,7 +135,7 @@ func proposeAll(policy Policy, seen Observation) []Proposal {
 		if i < len(seen.Readings) {
 			reading = seen.Readings[i]
 		}
-		proposals[i] = propose(metric, reading, seen, policy.band())
+		proposals[i] = propose(policy, metric, reading, seen)
 	}
 	return proposals
 }

@@ -51,7 +51,8 @@ func (p *Proposal) show(format string, args ...any) {
 	p.arithmetic = append(p.arithmetic, fmt.Sprintf(format, args...))
 }
 
-func propose(metric Metric, reading Reading, seen Observation, tolerated band) Proposal {
+func propose(policy Policy, metric Metric, reading Reading, seen Observation) Proposal {
+	tolerated := policy.band()
 	p := Proposal{Metric: metric, serving: seen.Ready()}
 	if metric.takesAsZero(reading) {
 		reading = zeroes(seen)
@@ -71,7 +72,7 @@ func propose(metric Metric, reading Reading, seen Observation, tolerated band) P
 		err = p.fromValue(*reading.Value, seen, tolerated)
 	}
 	if err == nil && reading.Doubt != "" {
-		err = p.doubt(reading.Doubt, seen.Count)
+		err = p.doubt(reading.Doubt, seen.Count, policy.MinReplicas)
 	}
 	if err != nil {
 		return Proposal{Metric: metric, Error: err.Error(), LeftOut: p.LeftOut}
@@ -80,11 +81,12 @@ func propose(metric Metric, reading Reading, seen Observation, tolerated band) P
 }
 
 // doubt fails a proposal that would lower the count on a value which may be too low.
-func (p *Proposal) doubt(why string, count int) error {
-	if p.Replicas < count {
+// At the minimum nothing is being held back, so that is no failure.
+func (p *Proposal) doubt(why string, count, minimum int) error {
+	if p.Replicas < count && count > minimum {
 		return fmt.Errorf("it reads %s, which may be too low: %s", p.measured(), why)
 	}
-	p.doubted = true
+	p.Replicas, p.doubted = max(p.Replicas, count), true
 	p.show("or more (%s)", why)
 	return nil
 }

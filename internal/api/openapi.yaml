@@ -245,6 +245,6 @@ components:
           items:
             type: object
             properties:
-              {name: *text, type: *text, series: *text, rule: *text, query: *text, error: *text, ageSeconds: &age {type: number},
+              {name: *text, type: *text, series: *text, rule: *text, query: *text, error: *text, ageSeconds: &age {type: number}, doubt: *text, warning: *text,
                values: &values {type: array, items: {type: object, properties: {of: *text, value: *text, gap: *text}}}}
-        uses: {type: array, items: {type: object, properties: {name: *text, type: *text, policy: *text, query: *text, error: *text, ageSeconds: *age, values: *values}}}
+        uses: {type: array, items: {type: object, properties: {name: *text, type: *text, policy: *text, query: *text, error: *text, ageSeconds: *age, doubt: *text, warning: *text, values: *values}}}
