@@ -53,6 +53,7 @@ func (w *worker) reportUnobserved(err error) {
 }
 
 func (w *worker) report(a attempt) {
+	a.state.Notes = slices.Concat(a.state.Notes, w.stuckAtZero(a))
 	w.journal.update(w.findings(a))
 	w.countErrors(a)
 	if a.outcome.Result == scaler.Written {

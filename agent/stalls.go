@@ -11,6 +11,7 @@ import (
 
 	"hpad/internal/status"
 	"hpad/scaler"
+	"hpad/targets"
 )
 
 // This file reports what is normal for a moment, and trouble if it lasts.
@@ -56,6 +57,16 @@ func (w *worker) unreadyTrouble(seen scaler.Observation) (scaler.Condition, bool
 func lastingDeferral(a attempt) finding {
 	detail := fmt.Sprintf("the scale from %d to %d has waited for over %.0f minutes: %s", a.decision.Current, a.decision.Desired, deferralPatience.Minutes(), a.outcome.Message)
 	return finding{topic: "stall", level: hclog.Warn, summary: "scale still deferred", reason: scaler.ScaleDeferred, detail: detail, event: detail, patience: deferralPatience}
+}
+
+// stuckAtZero warns of a scale-up limit that allows no step from 0, as one in percent never does.
+func (w *worker) stuckAtZero(a attempt) []targets.Note {
+	limited := w.progress.History.Conditions().ScalingLimited
+	if a.decision.Desired > 0 || a.decision.Recommended == nil || a.pause != nil || w.policy.Activation != nil || limited.Reason != scaler.ScaleUpLimit {
+		return nil
+	}
+	return []targets.Note{{Reason: "StuckAtZero", Warning: true, Message: fmt.Sprintf(
+		"the metrics want %d replicas, but %s: give the policy an activation, or a scaleUp policy in Pods", *a.decision.Recommended, limited.Message)}}
 }
 
 // overdue fails once a sync has outlasted every deadline, which takes a driver that ignores them. Any goroutine may call it.

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -59,5 +60,17 @@ func TestASourcesWarningShowsAndChangesNoDecision(t *testing.T) {
 		pass(time.Hour)
 		r.logged(`[WARN]  check this metric: policy=web reason=CheckMetric detail="queue: the key was never seen"`, "[INFO]  scaled")
 		equal(t, "what get shows", r.troubles(), "CheckMetric")
+	})
+}
+
+func TestALimitThatNeverLeavesZeroIsAWarning(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		web.queue = 0
+		r := start(t, fakes{"web": web}, strings.Replace(policy("web", "web", "min_replicas = 0"), "Pods", "Percent", 1))
+		pass(time.Hour)
+		equal(t, "what get shows while there is no work", r.troubles(), "")
+		web.set(func() { web.queue = 30 })
+		pass(15 * time.Second)
+		equal(t, "what get shows while there is", r.troubles(), "StuckAtZero")
 	})
 }

@@ -48,6 +48,15 @@ var troubles = map[string]func(*testing.T){
 		startAgent(t, p.docker.Env(), p.policy("")).
 			awaitOutput("describe", "cpu: <unknown>/80%", "FailedGetResourceMetric", `"web" has no cpu request`, "deploy.resources.reservations")
 	},
+	"Replicas that are not ready": func(t *testing.T) {
+		p := newProject(t, idleService+"    healthcheck: {test: [CMD, test, -e, /well], interval: 1s, retries: 1}\n")
+		p.compose("up", "--detach", "--scale", "web=3")
+		p.shellIn(1, "touch /well")
+		a := startAgent(t, p.docker.Env(), p.policy("min_replicas = 3\n"+steadyMemory))
+		a.awaitOutput("get", " 1/3 ")
+		a.awaitOutput("describe", "UnreadyReplicas", "only 1 of 3 replicas are ready", p.container(2))
+		a.awaitLog("[WARN]", "replicas are not ready")
+	},
 	"Nomad's stats are off": func(t *testing.T) {
 		j := runJob(t, lab.OwnNomad(t, lab.NomadOptions{}), workloadTask)
 		a := startAgent(t, j.nomad.Env(), j.policy(""))

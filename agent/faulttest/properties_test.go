@@ -102,8 +102,8 @@ func (d *driver) checkBackOff(to int) {
 
 func (d *driver) checkRate(step, limit int, made change) {
 	since := made.decided.Add(-d.period)
-	// Nothing tells an edit from a write whose reply was lost, or time spent down from a clock that was set meanwhile.
-	if d.service.edited.After(since.Add(-slack)) || !d.firstJump.IsZero() && d.loaded.After(d.firstJump) && d.firstSight().After(since.Add(-slack)) {
+	// Nothing tells an edit from a write whose reply was lost, or time that no policy watched from a clock that was set meanwhile.
+	if d.service.edited.After(since.Add(-slack)) || !d.firstJump.IsZero() && d.first.at.After(d.firstJump) && d.first.at.After(since.Add(-slack)) {
 		return
 	}
 	d.tally["writes checked against a limit"]++
@@ -118,16 +118,6 @@ func (d *driver) checkRate(step, limit int, made change) {
 	if moved*step > 0 && max(moved, -moved) > limit {
 		d.violate(tooFast, "%s moves by %d in %s, and the limit is %d", d.service.name, moved, d.period, limit)
 	}
-}
-
-// firstSight is when the process first observed the service after it loaded the records.
-func (d *driver) firstSight() time.Time {
-	for _, s := range d.sights[d.service.name] {
-		if !s.at.Before(d.loaded) {
-			return s.at
-		}
-	}
-	return time.Now()
 }
 
 func (d *driver) checkScaleDown(to int) {

@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -105,8 +106,8 @@ func (p *process) Open(_ context.Context, id workload.ID, _ manifest.HPA, _ stat
 type driver struct {
 	*process
 	service *service
-	// last is this driver's own last sight. Another policy of the service may have had a later one.
-	last *sight
+	// first and last are this driver's own sights. Another policy of the service may have had others.
+	first, last *sight
 	// scales are those that it knows to have landed.
 	scales []scaler.Write
 }
@@ -119,6 +120,7 @@ func (d *driver) Observe(ctx context.Context) (targets.State, error) {
 	}
 	d.locked(func() {
 		d.last = &sight{at: asked, count: seen.Count}
+		d.first = cmp.Or(d.first, d.last)
 		d.sights[s.name] = append(d.sights[s.name], d.last)
 	})
 	return seen, nil
