@@ -141,19 +141,33 @@ func TestOnlyADeployIsRestoredOnNomad(t *testing.T) {
 	}
 }
 
-func TestResetsThatKeepComingAreLeftAlone(t *testing.T) {
+func TestAReconcilerIsAnsweredOnceAMinute(t *testing.T) {
 	t.Parallel()
-	j := newJob(t, lab.SharedNomad(t))
-	j.submit(release(1, 2, noDeployments))
-	d := watchDeploys(t, j.nomad.Env(), j.policy, "")
-	d.awaitSyncs(1)
-	for restores := 1; restores <= 3; restores++ {
-		j.submit(release(1, 1, noDeployments))
-		awaitEqual(t, "the restores", func() int { return d.linesWith(" scaled:") }, restores)
+	for name, writeBack := range map[string]func(*job){
+		"that deploys": func(j *job) { j.submit(release(1, 1, noDeployments)) },
+		"that scales":  func(j *job) { j.nomad.Run(j.t, "job", "scale", "-detach", j.name, "web", "1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := newJob(t, lab.SharedNomad(t))
+			j.submit(release(1, 1, noDeployments))
+			a := startAgent(t, j.nomad.Env(), j.policy("min_replicas = 2\n"+steadyMemory))
+			var scales []time.Time
+			for len(scales) < 3 {
+				awaitEqual(t, "hpad's next scale", func() int { return j.scaleStatus().Desired }, 2)
+				a.awaitSyncs(1)
+				scales = append(scales, time.Unix(0, int64(j.scaleStatus().Events[0].Time)))
+				writeBack(j)
+				if len(scales) == 2 {
+					a.awaitOutput("describe", "ScaleDeferred", "CountKept", "RepeatedResets", "GitOps")
+				}
+			}
+			// The minute runs from the start of a sync, which on a busy host is well before its write.
+			if pause := scales[2].Sub(scales[1]); pause < 45*time.Second {
+				t.Errorf("the third scale came %s after the second, want about a minute", pause)
+			}
+		})
 	}
-	j.submit(release(1, 1, noDeployments))
-	d.awaitOutput("describe", "CountKept", "RepeatedResets", "GitOps")
-	d.awaitRest(1)
 }
 
 func TestTheNomadRecipeKeepsTheCount(t *testing.T) {

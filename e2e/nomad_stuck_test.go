@@ -66,6 +66,7 @@ func TestScalesGetPastOurOwnStuckDeployment(t *testing.T) {
 
 func TestAScaleUpGetsPastAnUnreadyReplica(t *testing.T) {
 	t.Parallel()
+	lab.RequireNomad(t, "1.10.0", "variables in a check's path after a scale")
 	health, q := newClinic(t), newQueue(t, "10")
 	j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask+health.service("nomad"))
 	j.awaitDeployment(api.DeploymentStatusSuccessful)
