@@ -1,10 +1,8 @@
 package swarm
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strconv"
 
 	"github.com/docker/docker/api/types/swarm"
@@ -14,20 +12,22 @@ import (
 )
 
 // replicas lists a service's tasks by slot, and a pending replica for each that the swarm has yet to create.
-func replicas(service swarm.Service, tasks []backend.Task, count int) []scaler.Replica {
-	slices.SortFunc(tasks, func(a, b backend.Task) int { return cmp.Or(a.Slot-b.Slot, b.CreatedAt.Compare(a.CreatedAt)) })
+func replicas(service swarm.Service, slots []slot, count int) []scaler.Replica {
 	var all, failed []scaler.Replica
 	owed := count
-	for i, task := range tasks {
-		newest := i == 0 || tasks[i-1].Slot != task.Slot
-		switch {
-		case task.Wanted() && !task.Ended():
-			all, owed = append(all, live(service, task)), owed-1
-		case !task.Ended():
-			all = append(all, replica(service, task, scaler.Stopping))
-		// The older ones are the slot's history. One with no successor is what the restart policy gave up on.
-		case newest && task.DesiredState != swarm.TaskStateRemove && task.Status.State != swarm.TaskStateShutdown:
-			failed = append(failed, replica(service, task, scaler.Failed))
+	for _, s := range slots {
+		for _, task := range s {
+			switch {
+			case task.Ended(): // the slot's history
+			case task.Wanted():
+				all = append(all, live(service, task))
+				owed--
+			default:
+				all = append(all, replica(service, task, scaler.Stopping))
+			}
+		}
+		if s.isGivenUp() {
+			failed = append(failed, replica(service, s[0], scaler.Failed))
 		}
 	}
 	failed = failed[:min(len(failed), max(owed, 0))]

@@ -22,6 +22,8 @@ type target struct {
 	service *backend.SwarmService
 	// needed are the resources that the policy has a metric of.
 	needed []scaler.Resource
+	// proven is the last release that has proved itself, or nil.
+	proven *swarm.TaskSpec
 }
 
 // New returns the target for one service. The metrics decide only which notes it gives.
@@ -41,14 +43,35 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if err != nil {
 		return targets.State{}, err
 	}
+	return t.stateOf(service, tasks, time.Now())
+}
+
+func (t *target) stateOf(service swarm.Service, tasks []backend.Task, now time.Time) (targets.State, error) {
 	count, err := countOf(service.Spec.Mode)
 	if err != nil {
 		return targets.State{}, err
 	}
-	state := targets.State{Count: count, Version: service.Version.String(), Pool: pool}
-	state.Replicas, state.Shortage = replicas(service, tasks, count), shortage(tasks)
-	state.Busy, state.Deploy = busy(service, tasks, time.Now()), deploy(service, count)
-	state.Notes = slices.Concat(requestNotes(service.Spec.TaskTemplate, t.needed), pauseNote(service, tasks), endedNote(state.Replicas))
+	slots := slotsOf(tasks)
+	release := t.judge(service, slots, now)
+	state := targets.State{
+		Count:    count,
+		Version:  service.Version.String(),
+		Replicas: replicas(service, slots, count),
+		Busy:     busy(service, release, now),
+		Unsafe:   unsafeCounts(service.Spec.Name, slots, count, now),
+		Deploy:   deploy(service, count),
+		Pool:     pool,
+		Shortage: shortage(tasks),
+	}
+	state.Notes = slices.Concat(requestNotes(service.Spec.TaskTemplate, t.needed), endedNote(state.Replicas))
+	// At 0 there is no task that could prove a release, so none is held against it.
+	if count == 0 {
+		state.Zero = zeroOrigin(service)
+	} else if note := failure(service, tasks, release); note != nil {
+		state.MayShrink = state.Busy == "" && !hasOtherRelease(service, tasks)
+		state.Busy = note.Message
+		state.Notes = append(state.Notes, *note)
+	}
 	if len(t.needed) > 0 {
 		state.Notes = append(state.Notes, unmeasuredNote(tasks)...)
 	}
@@ -63,8 +86,16 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	if service.Version.String() != request.Version {
 		return targets.Result{}, fmt.Errorf("service %q: %w", t.service.Name, targets.ErrConflict)
 	}
-	if why := busy(service, tasks, time.Now()); why != "" {
-		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, why)
+	// The version does not follow the tasks, and one may have crashed since the observation.
+	state, err := t.stateOf(service, tasks, time.Now())
+	if err != nil {
+		return targets.Result{}, err
+	}
+	if getsPast := state.MayShrink && request.Count < state.Count; state.Busy != "" && !getsPast {
+		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, state.Busy)
+	}
+	if unsafe := state.Unsafe; unsafe != nil && unsafe.Min <= request.Count && request.Count <= unsafe.Max {
+		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, unsafe.Why)
 	}
 	if err := t.service.Scale(ctx, service, request.Count); err != nil {
 		return targets.Result{}, err

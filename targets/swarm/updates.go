@@ -17,7 +17,7 @@ const updateLag = 2 * time.Second
 
 // busy says why a scale would disturb an update. Swarm accepts one at any time, but takes it for the
 // start of another update: it forgets the failures so far, and which spec to roll back to.
-func busy(service swarm.Service, tasks []backend.Task, now time.Time) string {
+func busy(service swarm.Service, release record, now time.Time) string {
 	switch update := service.UpdateStatus; {
 	case update == nil && changedTasks(service) && now.Sub(service.UpdatedAt).Abs() < updateLag:
 		return "the service has just been updated"
@@ -26,38 +26,62 @@ func busy(service swarm.Service, tasks []backend.Task, now time.Time) string {
 		return "a rolling update is under way"
 	case update.State == swarm.UpdateStateRollbackStarted:
 		return "a rollback is under way"
+	// Swarm watches an update's last task for only 5 s by default.
+	case update.CompletedAt != nil && !release.proven && now.Sub(*update.CompletedAt).Abs() < backend.ProvingTime:
+		return fmt.Sprintf("the new release has yet to run for %s", backend.ProvingTime)
 	}
-	return paused(service, tasks)
+	return ""
 }
 
-// paused is empty once a paused update has no task left to replace, since its status then stays for good.
-func paused(service swarm.Service, tasks []backend.Task) string {
+// failure warns of the kinds of busy that do not end by themselves. It is nil if there is none.
+func failure(service swarm.Service, tasks []backend.Task, release record) *targets.Note {
 	update := service.UpdateStatus
-	if update == nil || (update.State != swarm.UpdateStatePaused && update.State != swarm.UpdateStateRollbackPaused) {
-		return ""
+	remedy := "deploy a fix, or the release before it"
+	// After any other update, a rollback would not lead to the release before.
+	if changedTasks(service) && (update == nil || update.State != swarm.UpdateStateRollbackPaused) {
+		remedy = fmt.Sprintf("deploy a fix, or run `docker service rollback %s`", service.Spec.Name)
 	}
-	if !slices.ContainsFunc(tasks, func(t backend.Task) bool {
-		return t.Wanted() && (update.StartedAt == nil || t.CreatedAt.Before(*update.StartedAt))
-	}) {
-		return ""
-	}
-	return fmt.Sprintf("a scale would resume an update that failed (%s): deploy a fix, or run `docker service rollback %s`", update.Message, service.Spec.Name)
-}
-
-// pauseNote warns of the one kind of busy that does not end by itself.
-func pauseNote(service swarm.Service, tasks []backend.Task) []targets.Note {
-	if why := paused(service, tasks); why != "" {
-		return []targets.Note{{Reason: "UpdatePaused", Warning: true, Message: why}}
+	switch {
+	// A pause stays for good, even once it has no task left to replace and the new ones run well.
+	case isPaused(update) && (!release.steady || hasOlderTasks(service, tasks)):
+		return &targets.Note{Reason: "UpdatePaused", Warning: true,
+			Message: fmt.Sprintf("a scale would resume an update that failed (%s): %s", update.Message, remedy)}
+	// With `failure_action: continue`, or after someone's scale, only the tasks show that the update failed.
+	case release.crash != nil && !release.proven:
+		return &targets.Note{Reason: "FailedRelease", Warning: true,
+			Message: fmt.Sprintf("no task of the service's release has run well (%.200s), so hpad adds none: %s", release.crash.Status.Err, remedy)}
 	}
 	return nil
+}
+
+func isPaused(update *swarm.UpdateStatus) bool {
+	return update != nil && (update.State == swarm.UpdateStatePaused || update.State == swarm.UpdateStateRollbackPaused)
+}
+
+// hasOlderTasks reports whether the service's update has tasks left to replace.
+func hasOlderTasks(service swarm.Service, tasks []backend.Task) bool {
+	began := service.UpdateStatus.StartedAt
+	return slices.ContainsFunc(tasks, func(t backend.Task) bool {
+		return t.Wanted() && (began == nil || t.CreatedAt.Before(*began) || !sameRelease(t.Spec, service.Spec.TaskTemplate))
+	})
+}
+
+// hasOtherRelease reports whether any scale would replace the tasks of another release, or end the way back to one.
+func hasOtherRelease(service swarm.Service, tasks []backend.Task) bool {
+	return service.UpdateStatus != nil || changedTasks(service) || slices.ContainsFunc(tasks, func(t backend.Task) bool {
+		return t.Wanted() && !sameRelease(t.Spec, service.Spec.TaskTemplate)
+	})
+}
+
+func hasFailedOrRolledBack(service swarm.Service) bool {
+	update := service.UpdateStatus
+	return update != nil && update.State != swarm.UpdateStateUpdating && update.State != swarm.UpdateStateCompleted
 }
 
 // deploy is nil unless the last update brought a new release or came from a stack's file, and has not failed.
 // Any other change of the count may be a person's.
 func deploy(service swarm.Service, count int) *targets.Deploy {
-	update := service.UpdateStatus
-	failed := update != nil && update.State != swarm.UpdateStateUpdating && update.State != swarm.UpdateStateCompleted
-	if failed || count == 0 || (!changedTasks(service) && !redeployed(service)) {
+	if hasFailedOrRolledBack(service) || count == 0 || (!changedTasks(service) && !redeployed(service)) {
 		return nil
 	}
 	before, err := countOf(service.PreviousSpec.Mode)

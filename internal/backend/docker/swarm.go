@@ -18,6 +18,10 @@ import (
 const (
 	// StackLabel is on the services that `docker stack deploy` made.
 	StackLabel = "com.docker.stack.namespace"
+	// StackImageLabel has the image in the stack's file. Only a deploy changes it.
+	StackImageLabel = "com.docker.stack.image"
+	// ZeroedLabel is on a service from our scale to 0 until our next scale. Its value is new each time.
+	ZeroedLabel = "hpad.zeroed"
 	// ScaledLabel is on a stack's service from a scale of ours until the next deploy. That replaces all labels,
 	// where `docker service scale` keeps them, and nothing else tells the two apart.
 	ScaledLabel = "hpad.scaled"

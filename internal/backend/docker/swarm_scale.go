@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -43,8 +44,8 @@ func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count i
 		return fmt.Errorf("reading the service: %w", err)
 	}
 	spec, err := replaced(current.Spec, []string{"Mode", "Replicated", "Replicas"}, json.RawMessage(strconv.Itoa(count)))
-	if err == nil && service.Spec.Labels[StackLabel] != "" {
-		spec, err = replaced(spec, []string{"Labels", ScaledLabel}, json.RawMessage(`"true"`))
+	if err == nil {
+		spec, err = replaced(spec, []string{"Labels"}, labelsAfterScale(service, count))
 	}
 	if err != nil {
 		return fmt.Errorf("reading the service's spec: %w", err)
@@ -53,6 +54,20 @@ func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count i
 	query := url.Values{"version": {service.Version.String()}, "registryAuthFrom": {swarm.RegistryAuthFromSpec}}
 	_, err = s.call(ctx, http.MethodPost, url.URL{Path: resource + "/update", RawQuery: query.Encode()}, spec)
 	return err
+}
+
+func labelsAfterScale(service swarm.Service, count int) json.RawMessage {
+	labels := map[string]string{}
+	maps.Copy(labels, service.Spec.Labels)
+	if labels[StackLabel] != "" {
+		labels[ScaledLabel] = "true"
+	}
+	delete(labels, ZeroedLabel)
+	if count == 0 {
+		labels[ZeroedLabel] = service.Version.String()
+	}
+	text, _ := json.Marshal(labels) // strings always encode
+	return text
 }
 
 // replaced returns a JSON object with a value at a path, of which only the last key may be new.
