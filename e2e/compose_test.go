@@ -82,7 +82,27 @@ func TestComposeKeepsTheTargetContract(t *testing.T) {
 	p := upProject(t, idleService)
 	// A one-off container has the service's labels, and is no replica.
 	p.compose("run", "--detach", "web")
-	lab.Must(t, targettest.Check(t.Context(), targettest.Subject{Target: p.service("web"), Missing: p.service("missing"), Patience: lab.Patience}))
+	containers := func() string { return p.numbers("--all") }
+	lab.Must(t, targettest.Check(t.Context(), targettest.Subject{Target: p.service("web").Target, Missing: p.service("missing"), Peek: containers, Patience: lab.Patience}))
+}
+
+func TestAComposeLeftoverWaitsForTheEndOfAPauseOrForAScale(t *testing.T) {
+	t.Parallel()
+	p := upProject(t, slowToStop)
+	diary := p.diary(1)
+	trap, env := snareDocker(t, p.docker, holdRequest, "/stop$")
+	a := startSurvivor(t, env, p.policy(steadyMemory))
+	a.pin(0)
+	trap.awaitCatch()
+	a.crashAndRestart()
+	a.awaitSyncs(3)
+	equal(t, "the stop during the pause", diary(), "hook")
+
+	// The container that a scale from 0 starts is the one whose stop was cut short.
+	lab.Write(t, p.dir, "go", "")
+	a.pin(1)
+	a.awaitReady(1)
+	equal(t, "the stop", diary(), "hook hook signal drained")
 }
 
 const elaborateService = `services:

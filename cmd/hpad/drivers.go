@@ -45,6 +45,8 @@ type drivers struct {
 	redis      map[string]*redis.Server
 	guard      headroom.Guard
 	settings   config.Config
+	// opened has, as keys, the IDs of the workloads that a policy has run on.
+	opened sync.Map
 }
 
 func newDrivers(life context.Context, settings config.Config, rules []*adapter.Rule, log hclog.Logger) (*drivers, error) {
@@ -100,9 +102,14 @@ func (d *drivers) feeds() (feeds []workload.Feed, err error) {
 		if err != nil {
 			return nil, err
 		}
-		feeds = append(feeds, discovery.Compose(engine, d.settings.Docker.Projects), discovery.Swarm(engine, d.settings.Docker.Projects))
+		feeds = append(feeds, discovery.Compose(engine, d.settings.Docker.Projects, d.hasOpened), discovery.Swarm(engine, d.settings.Docker.Projects))
 	}
 	return feeds, nil
+}
+
+func (d *drivers) hasOpened(id workload.ID) bool {
+	_, opened := d.opened.Load(id)
+	return opened
 }
 
 func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (workload.Workload, error) {
@@ -110,6 +117,7 @@ func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, p
 	if err != nil {
 		return workload.Workload{}, err
 	}
+	d.opened.Store(id, true)
 	open := workload.Workload{Target: target, Usage: usage}
 	for _, metric := range hpa.Spec.Metrics {
 		source := usage
@@ -137,7 +145,7 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 			return nil, nil, err
 		}
 		service := docker.ServiceID{Project: parent, Service: child}
-		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait, DryRun: d.settings.DryRun}
+		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait}
 		return composetarget.New(engine, settings, service, hpa.Spec.Policy().Metrics, past, listener), dockersource.New(life, engine, service), nil
 	case manifest.SwarmService:
 		engine, err := d.docker()
@@ -151,9 +159,14 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 		if err != nil {
 			return nil, nil, err
 		}
-		return processtarget.New(pool, &d.guard, *cmp.Or(past.Count, new(max(1, *hpa.Spec.MinReplicas))), listener), processsource.New(life, pool), nil
+		initial := *cmp.Or(past.Count, new(max(1, *hpa.Spec.MinReplicas)))
+		target := processtarget.New(pool, &d.guard, initial, listener)
+		if d.settings.DryRun {
+			return target, failingSource(errors.New("a dry run starts no copy, so there is nothing to measure")), nil
+		}
+		return target, processsource.New(life, pool), nil
 	default:
 		program, err := plugin.Find(d.settings.PluginDir, plugin.TargetPrefix, id.Kind)
-		return plugintarget.New(program, id.Namespace, id.Name), failingSource(errors.New("a plugin's target has no CPU or memory figures: use a Pods or External metric")), err
+		return plugintarget.New(program, id.Namespace, id.Name, past.Count), failingSource(errors.New("a plugin's target has no CPU or memory figures: use a Pods or External metric")), err
 	}
 }

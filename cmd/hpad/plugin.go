@@ -56,9 +56,9 @@ For a source plugin, NAME is that of an External metric.`,
 }
 
 func checkTarget(ctx context.Context, out io.Writer, program plugin.Program, namespace, name, missing string) error {
-	subject := targettest.Subject{Target: plugintarget.New(program, namespace, name)}
+	subject := targettest.Subject{Target: plugintarget.New(program, namespace, name, nil)}
 	if missing != "" {
-		subject.Missing = plugintarget.New(program, namespace, missing)
+		subject.Missing = plugintarget.New(program, namespace, missing, nil)
 	}
 	fmt.Fprintln(out, text.Line(fmt.Sprintf("scaling %s from 1 to 3 and back", name)))
 	if err := targettest.Check(ctx, subject); err != nil {

@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,17 +21,20 @@ import (
 const askRoleAfter = 15 * time.Second
 
 type swarmFeed struct {
+	reminder
 	engine *docker.Backend
 	stacks []string
 	// role is the engine's when it was last confirmed.
 	role      swarm.NodeRole
 	confirmed time.Time
+	// hadPolicies is set if the last list of services had any.
+	hadPolicies bool
 }
 
 // Swarm finds the policies of the services in the stacks, or of all services if none is named.
 // On an engine that manages no swarm it finds none.
 func Swarm(engine *docker.Backend, stacks []string) workload.Feed {
-	return &swarmFeed{engine: engine, stacks: stacks}
+	return &swarmFeed{reminder: reminder{kind: manifest.SwarmService}, engine: engine, stacks: stacks}
 }
 
 func (*swarmFeed) Name() string { return "Swarm" }
@@ -56,28 +60,48 @@ func (f *swarmFeed) look(ctx context.Context) workload.Listing {
 			addSwarmService(&listing, service.Spec)
 		}
 	}
+	f.hadPolicies = len(listing.Entries) > 0
 	return listing
 }
 
 // services asks only a manager, since any other engine would log an error each time.
 func (f *swarmFeed) services(ctx context.Context) ([]swarm.Service, error) {
+	expectsPolicies := f.hadPolicies || f.remembers(f.covers)
 	if time.Since(f.confirmed) >= askRoleAfter {
 		role, err := f.engine.SwarmRole(ctx)
-		if client.IsErrConnectionFailed(err) && f.role != swarm.NodeRoleManager {
+		if client.IsErrConnectionFailed(err) && !expectsPolicies {
 			return nil, nil // the Compose feed reports that, and there may be no swarm to speak of
 		} else if err != nil {
 			return nil, err
 		}
-		f.role, f.confirmed = role, time.Now()
+		// An engine that is shutting down leaves its swarm before it stops answering, so we ask it once more.
+		hasJustLeft := role == "" && f.role != ""
+		f.role = role
+		if hasJustLeft && expectsPolicies {
+			return nil, errors.New("this engine seems to have left its swarm")
+		}
+		f.confirmed = time.Now()
 	}
-	if f.role != swarm.NodeRoleManager {
+	switch {
+	case f.role == swarm.NodeRoleWorker && expectsPolicies:
+		return nil, errors.New("this engine is no longer a manager of its swarm, so the services that had policies cannot be seen: promote it again, or run hpad on a manager")
+	case f.role == swarm.NodeRoleWorker:
+		return nil, nil
+	case f.role == "":
+		f.forget(f.covers)
 		return nil, nil
 	}
 	services, err := f.engine.Client.ServiceList(ctx, swarm.ServiceListOptions{})
 	if err == nil {
 		f.confirmed = time.Now()
+		f.forget(f.covers)
 	}
 	return services, err
+}
+
+// covers reports whether a service's name may be that of one in the stacks.
+func (f *swarmFeed) covers(service string) bool {
+	return len(f.stacks) == 0 || slices.ContainsFunc(f.stacks, func(stack string) bool { return strings.HasPrefix(service, stack+"_") })
 }
 
 func addSwarmService(listing *workload.Listing, spec swarm.ServiceSpec) {

@@ -128,7 +128,11 @@ func (p clonePlan) config(number int) *container.Config {
 	template := p.service.template
 	config := *template.Config
 	config.Image, config.Labels = p.image, maps.Clone(config.Labels)
-	config.Labels[backend.NumberLabel], config.Labels[cloneLabel] = strconv.Itoa(number), "true"
+	config.Labels[backend.NumberLabel] = strconv.Itoa(number)
+	config.Labels[cloneLabel] = template.Image
+	if p.service.proven[releaseOf(template)] {
+		config.Labels[provenLabel] = template.Image
+	}
 	delete(config.Labels, backend.ReplaceLabel)
 	if config.Hostname == shortID(template) {
 		config.Hostname = ""

@@ -25,8 +25,6 @@ import (
 type Settings struct {
 	Guard       *headroom.Guard
 	RolloutWait time.Duration
-	// DryRun keeps an observation from running the proxies' hooks.
-	DryRun bool
 }
 
 type target struct {
@@ -42,11 +40,18 @@ type target struct {
 	// writes is set once this policy may have made a clone. An agent that only watches must remove none.
 	writes bool
 
+	// observed is what Observe last saw, for Maintain.
+	observed *service
+	// proven has the releases that have proved themselves, for as long as the service has a container of them.
+	proven map[release]bool
+
 	readiness readiness.Tracker
 	deploys   deploys
 	labels    labelCheck
 	// told has the addresses that each proxy was last given.
 	told map[proxyRun]string
+	// proxyErr is why Supervise could not tell one.
+	proxyErr error
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
 	definition     *composefile.Service
 	definitionHash string
@@ -69,10 +74,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		return targets.State{}, err
 	}
 	requests, notes := s.requests(t.needed)
-	if err := t.tellProxies(ctx, s.members); err != nil {
-		notes = append(notes, targets.Note{Reason: "FailedChangeHook", Warning: true, Message: fmt.Sprintf("a proxy may have old addresses, so no replica is removed: %v", err)})
-	}
-	t.finishLeftovers(ctx, s)
+	t.observed = s
 	seen := targets.State{
 		Count:    s.count(),
 		Version:  s.version(),
@@ -80,7 +82,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Bounds:   s.bounds(),
 		Disabled: s.disabled(),
 		Busy:     t.busy(s),
-		Notes:    slices.Concat(notes, s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx)),
+		Notes:    slices.Concat(notes, t.proxyNotes(), s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx)),
 	}
 	seen.Deploy = t.deploys.find(ctx, s, seen.Busy != "")
 	seen.Notes = append(seen.Notes, t.deploys.notes(s)...)
@@ -89,7 +91,9 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		seen.Disabled = seen.Busy
 	}
 	if seen.Disabled == "" && seen.Busy == "" {
-		seen.Notes = append(seen.Notes, s.exited()...)
+		seen.Notes = slices.Concat(seen.Notes, s.exited(), s.failedRelease())
+		seen.Busy = s.unproven()
+		seen.MayShrink = seen.Busy != ""
 	}
 	t.readiness.Stamp(seen.Replicas, time.Now())
 	return seen, nil
@@ -111,10 +115,14 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	}
 
 	t.writes = true
-	t.sweep(ctx, s)
+	// Maintain does not run during a pause, and a leftover may hold the port or the container that this scale needs.
+	t.finishLeftovers(ctx, s)
 	if request.Count < s.count() {
 		err := t.shrink(ctx, s, request.Count)
 		return targets.Result{Changed: err == nil, Count: request.Count}, err
+	}
+	if unproven := s.unproven(); unproven != "" {
+		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, unproven)
 	}
 	result := targets.Result{Count: s.count()}
 	var fit int

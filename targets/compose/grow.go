@@ -126,6 +126,9 @@ func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 	if err != nil {
 		return 1, err
 	}
+	if unproven := awake.unproven(); unproven != "" {
+		return 1, fmt.Errorf("%w: %s", targets.ErrBusy, unproven)
+	}
 	added, err := t.grow(ctx, awake, n-1)
 	return 1 + added, err
 }

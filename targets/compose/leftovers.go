@@ -9,7 +9,7 @@ import (
 	backend "hpad/internal/backend/docker"
 )
 
-// cloneLabel marks the containers that we made.
+// cloneLabel marks the containers that we made. Its value is the image's ID, which no image can carry as a label of its own.
 const cloneLabel = "hpad.clone"
 
 // isAbandoned finds a clone that was created and never started. It is no replica.
@@ -24,7 +24,15 @@ func (t *target) isLeftover(c backend.Container) bool {
 	return found && !isAbandoned(c) && (c.Up() || !departure.Kept || isUnfinished(departure))
 }
 
-// finishLeftovers ends what was left half done. Each sync does so, since a call can land after its sender has died.
+// Maintain finishes the leftovers at each sync, since a call can land after its sender has died.
+func (t *target) Maintain(ctx context.Context) {
+	if t.observed != nil {
+		t.finishLeftovers(ctx, t.observed)
+		t.observed = nil
+	}
+}
+
+// finishLeftovers ends what was left half done.
 func (t *target) finishLeftovers(ctx context.Context, s *service) {
 	leftovers := map[afterStop][]backend.Container{}
 	for _, c := range s.leftovers {

@@ -14,6 +14,7 @@ import (
 
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/composefile"
+	"hpad/targets"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 	// changeLabel and a service's name, on a proxy of the same project, is a command to run in that proxy.
 	// So no one can have a command run in a container that is not theirs.
 	changeLabel = "hpad.on-change."
-	// changeTimeout leaves an observation the other half of its time.
+	// changeTimeout is short, since each sync waits for the hooks.
 	changeTimeout = 5 * time.Second
 )
 
@@ -40,19 +41,43 @@ func drainOf(c backend.Container) (time.Duration, error) {
 // proxyRun is one start of a proxy's container, which may have begun with settings of its own.
 type proxyRun struct{ id, started string }
 
-// tellProxies runs the hook of each proxy that was last told of other replicas than these.
-// Comparing at each sync covers a deploy, a crash and a restart of the agent too.
-func (t *target) tellProxies(ctx context.Context, replicas []backend.Container) error {
-	if t.DryRun {
+// Supervise keeps the proxies up to date. Doing so at each sync covers a deploy, a crash and a restart of the agent too.
+func (t *target) Supervise(ctx context.Context) {
+	proxies, err := t.proxies(ctx)
+	t.proxyErr = err
+	if len(proxies) == 0 {
+		return
+	}
+	// A service that cannot be seen is the observation's to report.
+	if s, err := t.look(ctx); err == nil {
+		t.proxyErr = t.tell(ctx, proxies, s.members)
+	}
+}
+
+func (t *target) proxyNotes() []targets.Note {
+	if t.proxyErr == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
-	defer cancel()
-	label := changeLabel + t.id.Service
-	proxies, err := t.engine.Labelled(ctx, t.id.Project, label)
+	return []targets.Note{{Reason: "FailedChangeHook", Warning: true, Message: fmt.Sprintf("a proxy may have old addresses, so no replica is removed: %v", t.proxyErr)}}
+}
+
+func (t *target) proxies(ctx context.Context) ([]backend.Container, error) {
+	return t.engine.Labelled(ctx, t.id.Project, changeLabel+t.id.Service)
+}
+
+func (t *target) tellProxies(ctx context.Context, replicas []backend.Container) error {
+	proxies, err := t.proxies(ctx)
 	if err != nil {
 		return err
 	}
+	return t.tell(ctx, proxies, replicas)
+}
+
+// tell runs the hook of each proxy that was last told of other replicas than these.
+func (t *target) tell(ctx context.Context, proxies, replicas []backend.Container) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	label := changeLabel + t.id.Service
 	told := map[proxyRun]string{}
 	for _, proxy := range proxies {
 		run, addresses := proxyRun{proxy.ID, proxy.State.StartedAt}, addressesFor(proxy, replicas)

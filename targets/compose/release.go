@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,28 @@ type release struct{ image, configHash string }
 
 func releaseOf(c backend.Container) release {
 	return release{c.Image, c.Config.Labels[backend.ConfigHashLabel]}
+}
+
+// bestTemplate returns the newest container that is up, of a proven release that is doing well if there is one.
+func (s *service) bestTemplate() backend.Container {
+	doingWell := map[release]bool{}
+	for _, c := range s.members {
+		if conditionOf(c) == serving {
+			doingWell[releaseOf(c)] = true
+		}
+	}
+	// A release that only has to keep running for a few more seconds is worth the wait, or we would clone an outdated one.
+	isGood := func(c backend.Container) bool {
+		return s.proven[releaseOf(c)] || (!hasHealthCheck(c) && conditionOf(c) == serving)
+	}
+	return slices.MaxFunc(s.members, func(a, b backend.Container) int {
+		return cmp.Or(
+			rank(a.Up())-rank(b.Up()),
+			rank(isGood(a))-rank(isGood(b)),
+			rank(doingWell[releaseOf(a)])-rank(doingWell[releaseOf(b)]),
+			a.CreatedAt().Compare(b.CreatedAt()),
+		)
+	})
 }
 
 // mixedSince returns when the newest release joined the others, and zero if there is only one.
@@ -46,6 +69,6 @@ func (t *target) lastingMix(s *service) []targets.Note {
 		return nil
 	}
 	return []targets.Note{{Reason: "MixedReleases", Warning: true, Message: fmt.Sprintf(
-		"the replicas have mixed images or settings for over %s, so hpad scales again, with copies of the newest release, and removes the others first: finish the rollout, or run `docker compose up -d`",
-		t.RolloutWait)}}
+		"the replicas have mixed images or settings for over %s, so hpad scales again, with copies of the newest release that runs well (that of %s), and removes the others first: finish the rollout, or run `docker compose up -d`",
+		t.RolloutWait, s.template.PlainName())}}
 }

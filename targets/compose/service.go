@@ -24,7 +24,9 @@ type service struct {
 	all, members, retiring []backend.Container
 	// leftovers are those of the retiring whose stop has yet to begin again.
 	leftovers []backend.Container
-	// template is the container to clone: the newest that is up, if any is.
+	// proven has the releases that may be cloned even while they fail.
+	proven map[release]bool
+	// template is the container to clone.
 	template backend.Container
 	// parked is set if the service is at zero by our doing, and the template is the container kept for that.
 	parked bool
@@ -48,7 +50,8 @@ func (t *target) look(ctx context.Context) (*service, error) {
 		return nil, fmt.Errorf("service %s: %w; start it with `docker compose up -d`, or check its name with `docker compose ps`", t.id, targets.ErrNotFound)
 	}
 
-	s := &service{name: t.id.Service, all: containers}
+	t.proven = t.findProven(containers)
+	s := &service{name: t.id.Service, all: containers, proven: t.proven}
 	for _, c := range containers {
 		switch {
 		case retiring[c.ID]:
@@ -61,9 +64,7 @@ func (t *target) look(ctx context.Context) (*service, error) {
 	}
 	switch i := slices.IndexFunc(containers, t.isParked); {
 	case len(s.members) > 0:
-		s.template = slices.MaxFunc(s.members, func(a, b backend.Container) int {
-			return cmp.Or(rank(a.Up())-rank(b.Up()), a.CreatedAt().Compare(b.CreatedAt()))
-		})
+		s.template = s.bestTemplate()
 	case i >= 0:
 		s.template, s.parked = containers[i], true
 	default:
@@ -187,8 +188,10 @@ func healthy(c backend.Container) bool {
 	return c.State.Health == nil || c.State.Health.Status == container.Healthy || c.State.Health.Status == container.NoHealthcheck
 }
 
+// isFailing is true for a container in a crash loop, also while it runs.
 func isFailing(c backend.Container) bool {
-	return c.State.Restarting || (c.State.Health != nil && c.State.Health.Status == container.Unhealthy)
+	isUnhealthy := c.State.Health != nil && c.State.Health.Status == container.Unhealthy
+	return isUnhealthy || c.State.Restarting || (c.RestartCount > 0 && !isSteady(c))
 }
 
 // rank orders false before true.

@@ -36,10 +36,7 @@ func (t *target) shrink(ctx context.Context, s *service, count int) error {
 	if err := cmp.Or(s.definition.PreStop.Err, s.drainErr); err != nil {
 		return err
 	}
-	isCurrent := func(c backend.Container) int { return rank(releaseOf(c) == releaseOf(s.template)) }
-	mostUseful := slices.SortedFunc(slices.Values(s.members), func(a, b backend.Container) int {
-		return cmp.Or(usefulness(b)-usefulness(a), isCurrent(b)-isCurrent(a), a.Number()-b.Number())
-	})
+	mostUseful := s.byUsefulness()
 	if err := t.tellProxies(ctx, mostUseful[:min(count, len(mostUseful))]); err != nil {
 		return fmt.Errorf("a proxy would go on sending requests to the removed replicas: %w", err)
 	}
@@ -51,16 +48,43 @@ func (t *target) shrink(ctx context.Context, s *service, count int) error {
 	return nil
 }
 
-func usefulness(c backend.Container) int {
+// byUsefulness returns the members, with those to keep first.
+func (s *service) byUsefulness() []backend.Container {
+	isProven := func(c backend.Container) int { return rank(c.Up() && s.proven[releaseOf(c)]) }
+	isCurrent := func(c backend.Container) int { return rank(releaseOf(c) == releaseOf(s.template)) }
+	// A recreate that was cut short leaves a second container with one number, and the two count as one.
+	isDuplicate := func(c backend.Container) int { return rank(temporaryName.MatchString(c.PlainName())) }
+	return slices.SortedFunc(slices.Values(s.members), func(a, b backend.Container) int {
+		return cmp.Or(
+			isProven(b)-isProven(a),
+			cmp.Compare(conditionOf(b), conditionOf(a)),
+			isDuplicate(a)-isDuplicate(b),
+			isCurrent(b)-isCurrent(a),
+			a.Number()-b.Number(),
+		)
+	})
+}
+
+// condition is how well a container does, from the worst to the best.
+type condition int
+
+const (
+	down condition = iota
+	failing
+	starting
+	serving
+)
+
+func conditionOf(c backend.Container) condition {
 	switch {
 	case !c.Up():
-		return 0
+		return down
 	case isFailing(c):
-		return 1
+		return failing
 	case !healthy(c):
-		return 2
+		return starting
 	}
-	return 3
+	return serving
 }
 
 // retire has the containers' departures stored, and then begins to stop them.

@@ -26,14 +26,17 @@ type target struct {
 	program backend.Program
 	subject backend.Request
 
+	// isNew is set until hpad has seen the workload above 0, if no earlier agent saw it at all.
+	isNew bool
+
 	readiness readiness.Tracker
 	// firstSeen stands for the start of each running replica whose plugin tells none.
 	firstSeen map[string]time.Time
 }
 
-// New returns the target for one of a plugin's workloads.
-func New(program backend.Program, namespace, name string) targets.Target {
-	return &target{program: program, subject: backend.Request{Name: name, Namespace: namespace}}
+// New returns the target for one of a plugin's workloads. LastCount is nil for one that hpad has never seen.
+func New(program backend.Program, namespace, name string, lastCount *int) targets.Target {
+	return &target{program: program, subject: backend.Request{Name: name, Namespace: namespace}, isNew: lastCount == nil}
 }
 
 // observation is the reply to observe.
@@ -44,6 +47,26 @@ type observation struct {
 		trace.Replica
 		Addresses []string `json:"addresses"`
 	} `json:"replicas"`
+	// UnreadyFirst is the plugin's promise that a scale-down removes no ready replica while it keeps another.
+	UnreadyFirst bool `json:"unreadyFirst"`
+}
+
+// unsafe returns the counts at which the plugin might remove a ready replica and keep one that is not, or nil.
+func (o observation) unsafe() *targets.Unsafe {
+	var ready, unready []string
+	for _, given := range o.Replicas {
+		switch r := given.Decode(); {
+		case r.State == scaler.Running && r.Ready:
+			ready = append(ready, r.ID)
+		case r.State != scaler.Stopping:
+			unready = append(unready, r.ID)
+		}
+	}
+	if o.UnreadyFirst || len(ready) == 0 || len(unready) == 0 {
+		return nil
+	}
+	return &targets.Unsafe{Min: 1, Max: min(len(ready)+len(unready), *o.Count) - 1, Why: fmt.Sprintf(
+		`the plugin might remove a ready replica and keep %.100s, which is not: have it remove unready ones first, and reply with "unreadyFirst": true`, unready[0])}
 }
 
 // version has the count in it, so that a plugin with no version of its own is still checked before a write.
@@ -69,7 +92,13 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		return targets.State{}, fmt.Errorf("%s observe: %w", t.program, err)
 	}
 	t.stamp(replicas)
-	return targets.State{Count: *seen.Count, Version: seen.version(), Replicas: replicas}, nil
+	state := targets.State{Count: *seen.Count, Version: seen.version(), Replicas: replicas, Unsafe: seen.unsafe()}
+	// A plugin does not tell who set a count, but no one has stopped a workload that never ran.
+	t.isNew = t.isNew && state.Count == 0
+	if t.isNew {
+		state.Zero = scaler.ZeroByDeploy
+	}
+	return state, nil
 }
 
 // replicas adds what the plugin leaves out: pending ones to a list that is short, and ready ones if it has no list.
@@ -118,6 +147,9 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	}
 	if seen.version() != request.Version {
 		return targets.Result{}, fmt.Errorf("%s: %w", t.subject.Name, targets.ErrConflict)
+	}
+	if unsafe := seen.unsafe(); unsafe != nil && unsafe.Min <= request.Count && request.Count <= unsafe.Max {
+		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, unsafe.Why)
 	}
 	order := t.subject
 	order.Count, order.Version, order.Reason = &request.Count, seen.Version, request.Reason

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	backend "hpad/internal/backend/process"
 	"hpad/internal/headroom"
@@ -18,12 +19,19 @@ type target struct {
 	pool     *backend.Pool
 	guard    *headroom.Guard
 	listener workload.Listener
+	// initial is the count of a pool that has never been sized.
+	initial int
+	opened  time.Time
 }
 
-// New returns the target for a pool, and starts its first copies unless it has run before.
+// New returns the target for a pool. It starts no copy.
 func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener workload.Listener) targets.Target {
-	_ = pool.Resize(initial, 0, listener) // a conflict means that it has run before
-	return &target{pool, guard, listener}
+	return &target{pool: pool, guard: guard, listener: listener, initial: initial, opened: time.Now().Round(0)}
+}
+
+// Supervise starts the first copies. From then on the pool keeps its count running.
+func (t *target) Supervise(context.Context) {
+	_ = t.pool.Resize(t.initial, backend.Unsized, t.listener) // a conflict means that it has run before
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
@@ -32,6 +40,10 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	}
 	copies, version := t.pool.Copies()
 	state := targets.State{Version: strconv.Itoa(version)}
+	if version == backend.Unsized {
+		state.Count, state.Replicas = t.initial, t.standIns()
+		state.Notes = []targets.Note{{Reason: "NotStarted", Message: "a dry run starts no copy, so those that would run are taken as ready, and none is measured"}}
+	}
 	for _, c := range copies {
 		replica := t.replica(c)
 		state.Replicas = append(state.Replicas, replica)
@@ -43,7 +55,21 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 			state.Notes = []targets.Note{{Reason: "BackOff", Warning: true, Message: fmt.Sprintf("%s is being restarted: %s", replica.ID, c.Failure)}}
 		}
 	}
+	// No one else can set a pool's count.
+	if state.Count == 0 {
+		state.Zero = scaler.ZeroByAutoscaler
+	}
 	return state, nil
+}
+
+// standIns are the copies that Supervise would start. They are ready, so that an External metric decides as it would for real ones.
+func (t *target) standIns() (replicas []scaler.Replica) {
+	for index := range t.initial {
+		replica := t.replica(backend.Copy{Index: index, Started: t.opened})
+		replica.State, replica.Ready = scaler.Running, true
+		replicas = append(replicas, replica)
+	}
+	return replicas
 }
 
 func (t *target) replica(c backend.Copy) scaler.Replica {

@@ -25,6 +25,7 @@ type rig struct {
 	targets.Target
 	t        *testing.T
 	dir      string
+	pool     *backend.Pool
 	warnings chan string
 	// stop ends the backend, and waits for it.
 	stop func()
@@ -34,10 +35,23 @@ func (r *rig) Wake()                                        {}
 func (r *rig) Departing(context.Context, []state.Departure) {}
 func (r *rig) Warn(reason, message string)                  { r.warnings <- reason + ": " + message }
 
+func (r *rig) Supervise(ctx context.Context) {
+	if supervisor, ok := r.Target.(targets.Supervisor); ok {
+		supervisor.Supervise(ctx)
+	}
+}
+
 func start(t *testing.T, script string, stopTimeout time.Duration) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{t: t, dir: t.TempDir(), warnings: make(chan string, 10)}
+	r := open(t, t.TempDir(), script, stopTimeout)
+	r.Supervise(t.Context())
+	return r
+}
+
+func open(t *testing.T, dir, script string, stopTimeout time.Duration) *rig {
+	t.Helper()
+	r := &rig{t: t, dir: dir, warnings: make(chan string, 10)}
 	life, cancel := context.WithCancel(t.Context())
 	processes := backend.New(life, map[string]backend.Config{"web": {
 		Command: []string{"sh", "-c", script, "sh", "$(HPAD_INDEX):$(PORT)"}, Dir: r.dir, StopSignal: "SIGTERM", StopTimeout: stopTimeout,
@@ -48,6 +62,7 @@ func start(t *testing.T, script string, stopTimeout time.Duration) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.pool = pool
 	r.Target = process.New(pool, &headroom.Guard{}, 1, r)
 	return r
 }
@@ -90,8 +105,37 @@ func (r *rig) awaitLines(n int) []string {
 }
 
 func TestItKeepsTheTargetContract(t *testing.T) {
-	if err := targettest.Check(t.Context(), targettest.Subject{Target: start(t, "exec sleep 999", time.Minute)}); err != nil {
+	t.Parallel()
+	r := open(t, t.TempDir(), "exec sleep 999", time.Minute)
+	copies := func() string { return fmt.Sprint(r.pool.Copies()) }
+	if err := targettest.Check(t.Context(), targettest.Subject{Target: r, Peek: copies}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAPoolThatIsOnlyObservedStartsNothingAndSaysSo(t *testing.T) {
+	t.Parallel()
+	r := open(t, t.TempDir(), "exec sleep 999", time.Minute)
+	state := r.observe()
+	if state.Count != 1 || !state.Replicas[0].Ready || state.Notes[0].Reason != "NotStarted" {
+		t.Errorf("got %+v, want one ready stand-in and a note", state)
+	}
+	if copies, _ := r.pool.Copies(); len(copies) > 0 {
+		t.Errorf("it started %+v", copies)
+	}
+}
+
+func TestACopyThatHasJustCrashedGoesFirst(t *testing.T) {
+	r := start(t, `echo $HPAD_INDEX >> log; mkdir crashed 2>/dev/null && exit 1; exec sleep 999`, time.Minute)
+	r.awaitLines(2)
+	r.scale(2)
+	r.await("both to run", func() bool {
+		return !slices.ContainsFunc(r.observe().Replicas, func(r scaler.Replica) bool { return !r.Ready })
+	})
+	r.scale(1)
+	r.await("the stop", func() bool { return len(r.observe().Replicas) == 1 })
+	if kept := r.observe().Replicas[0].ID; kept != "web-1" {
+		t.Errorf("%s was kept", kept)
 	}
 }
 

@@ -13,12 +13,16 @@ import (
 	"hpad/targets"
 )
 
+const pollPause = 100 * time.Millisecond
+
 // Subject is what a check runs on.
 type Subject struct {
 	// Target is a real workload at a count of 1 that may be scaled to 3. It ends at 1 again.
 	Target targets.Target
 	// Missing, if set, is a target of the same driver whose workload does not exist.
 	Missing targets.Target
+	// Peek, if set, describes the workload without the target's help. It shows changes that the target's state would not.
+	Peek func() string
 	// Patience is how long the workload may take to settle after each change. The default is a minute.
 	Patience time.Duration
 }
@@ -29,10 +33,14 @@ func Check(ctx context.Context, subject Subject) error {
 	if c.Patience == 0 {
 		c.Patience = time.Minute
 	}
+	if c.Peek == nil {
+		c.Peek = func() string { return "" }
+	}
 	for _, rule := range []struct {
 		name  string
 		check func(context.Context) error
 	}{
+		{"observing starts nothing", c.staysUntouched},
 		{"it reports a settled workload", func(ctx context.Context) error { return c.settle(ctx, 1) }},
 		{"observing changes nothing", c.steady},
 		{"it scales up and keeps its replicas", c.scalesUp},
@@ -55,7 +63,25 @@ type checker struct {
 	staleVersion string
 }
 
+// staysUntouched observes with no call to Supervise or Maintain, as a dry run does.
+func (c *checker) staysUntouched(ctx context.Context) error {
+	before := c.Peek()
+	for range 3 {
+		if _, err := c.Target.Observe(ctx); err != nil {
+			return err
+		}
+		time.Sleep(pollPause)
+	}
+	if after := c.Peek(); after != before {
+		return fmt.Errorf("%q became %q", before, after)
+	}
+	return nil
+}
+
 func (c *checker) steady(ctx context.Context) error {
+	if err := c.staysUntouched(ctx); err != nil {
+		return err
+	}
 	state, err := c.observe(ctx, 1)
 	if err == nil && (state.Version != c.settled.Version || !slices.Equal(liveIDs(state), liveIDs(c.settled))) {
 		return fmt.Errorf("version %q with %q became %q with %q", c.settled.Version, liveIDs(c.settled), state.Version, liveIDs(state))
@@ -132,9 +158,15 @@ func (c *checker) scale(ctx context.Context, count int) error {
 func (c *checker) settle(ctx context.Context, count int) error {
 	deadline := time.Now().Add(c.Patience)
 	for {
+		if supervisor, ok := c.Target.(targets.Supervisor); ok {
+			supervisor.Supervise(ctx)
+		}
 		state, err := c.observe(ctx, count)
 		if err != nil {
 			return err
+		}
+		if maintainer, ok := c.Target.(targets.Maintainer); ok {
+			maintainer.Maintain(ctx)
 		}
 		unready := slices.ContainsFunc(state.Replicas, func(r scaler.Replica) bool { return !r.Ready })
 		if state.Busy == "" && !unready && len(state.Replicas) == count {
@@ -144,7 +176,7 @@ func (c *checker) settle(ctx context.Context, count int) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("not settled at %d after %s: %+v", count, c.Patience, state)
 		}
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(pollPause)
 	}
 }
 

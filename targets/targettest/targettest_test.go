@@ -18,9 +18,14 @@ import (
 type flawed struct {
 	flaw           string
 	count, version int
+	// tidied counts changes that no state shows.
+	tidied int
 }
 
 func (f *flawed) Observe(ctx context.Context) (targets.State, error) {
+	if f.flaw == "tidies up as it observes" {
+		f.tidied++
+	}
 	state := targets.State{Count: f.count, Version: strconv.Itoa(f.version)}
 	for i := range f.count {
 		now := time.Now()
@@ -53,17 +58,19 @@ func (f *flawed) Scale(ctx context.Context, request targets.Request) (targets.Re
 
 func TestCheckNamesEachFlaw(t *testing.T) {
 	for flaw, want := range map[string]string{
-		"none":                    "<nil>",
-		"recreates replicas":      "it scales up and keeps its replicas",
-		"omits unplaced replicas": "those not yet placed are pending",
-		"has no start times":      "started at",
-		"never gets ready":        "not settled",
-		"ignores its context":     "a Scale succeeded",
-		"ignores versions":        "it refuses a stale version",
-		"reports missing as zero": "want ErrNotFound",
+		"none":                     "<nil>",
+		"tidies up as it observes": "observing starts nothing",
+		"recreates replicas":       "it scales up and keeps its replicas",
+		"omits unplaced replicas":  "those not yet placed are pending",
+		"has no start times":       "started at",
+		"never gets ready":         "not settled",
+		"ignores its context":      "a Scale succeeded",
+		"ignores versions":         "it refuses a stale version",
+		"reports missing as zero":  "want ErrNotFound",
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			subject := targettest.Subject{Target: &flawed{flaw: flaw, count: 1}}
+			target := &flawed{flaw: flaw, count: 1}
+			subject := targettest.Subject{Target: target, Peek: func() string { return strconv.Itoa(target.tidied) }}
 			if flaw == "reports missing as zero" {
 				subject.Missing = &flawed{}
 			}

@@ -31,6 +31,7 @@ type Backend struct {
 	// scheme is http or https, which the client does not tell.
 	scheme string
 	nodes  *nodes
+	labels labelCache
 
 	retirements sync.WaitGroup
 	mu          sync.Mutex
@@ -59,6 +60,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 	}
 	b := &Backend{
 		Client: engine, scheme: scheme, nodes: nodes,
+		labels:   labelCache{images: map[string]imageLabels{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
 		stops: map[string]Stop{}, execs: map[string]string{},
 	}

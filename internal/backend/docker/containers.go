@@ -22,7 +22,7 @@ type ServiceID struct{ Project, Service string }
 
 func (id ServiceID) String() string { return id.Project + "/" + id.Service }
 
-// Container is one replica of a service, as the engine describes it.
+// Container is one replica of a service, as the engine describes it. Its labels are its [Labels.Own].
 type Container struct{ container.InspectResponse }
 
 // Containers returns a service's containers in any state, by number. Those of `compose run` are no part of it.
@@ -32,17 +32,30 @@ func (b *Backend) Containers(ctx context.Context, id ServiceID) ([]Container, er
 
 // Labelled returns a project's running containers that have a label.
 func (b *Backend) Labelled(ctx context.Context, project, label string) ([]Container, error) {
-	return b.inspectAll(ctx, container.ListOptions{Filters: labelFilter(project, label)})
+	containers, err := b.inspectAll(ctx, container.ListOptions{Filters: labelFilter(project, label)})
+	return slices.DeleteFunc(containers, func(c Container) bool {
+		_, isOwn := c.Config.Labels[label]
+		return !isOwn
+	}), err
 }
 
 // LabelsByService returns the labels of each of a project's services, as its newest container has them.
 func (b *Backend) LabelsByService(ctx context.Context, project string) (map[string]map[string]string, error) {
 	listed, err := b.Client.ContainerList(ctx, container.ListOptions{All: true, Filters: labelFilter(project, ServiceLabel)})
+	if err != nil {
+		return nil, err
+	}
 	byService := map[string]map[string]string{}
 	for _, c := range slices.Backward(listed) {
-		byService[c.Labels[ServiceLabel]] = c.Labels
+		labels, err := b.sortLabels(ctx, c.ImageID, c.Labels)
+		if err != nil {
+			return nil, err
+		}
+		if !labels.Impostor {
+			byService[c.Labels[ServiceLabel]] = labels.Own
+		}
 	}
-	return byService, err
+	return byService, nil
 }
 
 func labelFilter(project, label string) filters.Args {
@@ -61,9 +74,7 @@ func (b *Backend) inspectAll(ctx context.Context, options container.ListOptions)
 	calls.SetLimit(8)
 	for i, summary := range listed {
 		calls.Go(func() (err error) {
-			if containers[i].InspectResponse, err = b.Client.ContainerInspect(ctx, summary.ID); errdefs.IsNotFound(err) {
-				return nil // removed since the list
-			}
+			containers[i], err = b.inspect(ctx, summary.ID)
 			return err
 		})
 	}
@@ -73,6 +84,22 @@ func (b *Backend) inspectAll(ctx context.Context, options container.ListOptions)
 	containers = slices.DeleteFunc(containers, func(c Container) bool { return c.ContainerJSONBase == nil })
 	slices.SortFunc(containers, func(a, b Container) int { return cmp.Or(a.Number()-b.Number(), cmp.Compare(a.ID, b.ID)) })
 	return containers, nil
+}
+
+// inspect returns no container for an impostor, or for one that has been removed since it was listed.
+func (b *Backend) inspect(ctx context.Context, id string) (Container, error) {
+	found, err := b.Client.ContainerInspect(ctx, id)
+	if errdefs.IsNotFound(err) {
+		return Container{}, nil
+	} else if err != nil {
+		return Container{}, err
+	}
+	labels, err := b.sortLabels(ctx, found.Image, found.Config.Labels)
+	if err != nil || labels.Impostor {
+		return Container{}, err
+	}
+	found.Config.Labels = labels.Own
+	return Container{found}, nil
 }
 
 // PlainName is the name without the engine's leading slash.

@@ -13,11 +13,17 @@ import (
 type Service struct {
 	ID ServiceID
 	// Labels are those of its newest container, a running one if it has any.
-	Labels map[string]string
+	Labels Labels
 }
 
-// Services lists every service by name. Strays are the running containers outside Compose and Swarm that have a label.
-func (b *Backend) Services(ctx context.Context, label string) (services []Service, strays []string, err error) {
+// Stray is a running container that neither Compose nor Swarm made.
+type Stray struct {
+	Name   string
+	Labels Labels
+}
+
+// Services lists every service by name, and the strays that have a label or pass for a part of a service.
+func (b *Backend) Services(ctx context.Context, label string) (services []Service, strays []Stray, err error) {
 	containers, err := b.Client.ContainerList(ctx, container.ListOptions{All: true})
 	if err != nil {
 		return nil, nil, err
@@ -28,13 +34,23 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 			min(idle(a), 1)-min(idle(b), 1), cmp.Compare(b.Created, a.Created), cmp.Compare(a.ID, b.ID))
 	})
 	for _, c := range containers {
-		id := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}
-		switch _, labelled := c.Labels[label]; {
-		case c.Labels[taskLabel] != "":
-		case c.Labels[OneOffLabel] == "" && labelled && idle(c) == 0:
-			strays = append(strays, strings.TrimPrefix(strings.Join(c.Names, ","), "/"))
-		case c.Labels[OneOffLabel] == "False" && (len(services) == 0 || services[len(services)-1].ID != id):
-			services = append(services, Service{id, c.Labels})
+		_, labelled := c.Labels[label]
+		isReplica := c.Labels[OneOffLabel] == "False"
+		isLabelledStray := c.Labels[OneOffLabel] == "" && labelled
+		if c.Labels[taskLabel] != "" || (!isReplica && !isLabelledStray) {
+			continue
+		}
+		labels, err := b.sortLabels(ctx, c.ImageID, c.Labels)
+		if err != nil {
+			return nil, nil, err
+		}
+		switch id := (ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}); {
+		case isLabelledStray || labels.Impostor:
+			if c.State == container.StateRunning {
+				strays = append(strays, Stray{strings.TrimPrefix(strings.Join(c.Names, ","), "/"), labels})
+			}
+		case len(services) == 0 || services[len(services)-1].ID != id:
+			services = append(services, Service{id, labels})
 		}
 	}
 	return services, strays, nil

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,7 +9,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 )
 
-// SwarmRole is empty for an engine that is in no swarm. A manager that is locked or still starting
+// SwarmRole is empty for an engine that is in no swarm. One that is locked, broken or still starting
 // gives an error instead, since its services are not gone.
 func (b *Backend) SwarmRole(ctx context.Context) (swarm.NodeRole, error) {
 	info, err := b.Client.Info(ctx)
@@ -19,6 +20,8 @@ func (b *Backend) SwarmRole(ctx context.Context) (swarm.NodeRole, error) {
 		return "", fmt.Errorf("the swarm on %s is locked: run `docker swarm unlock`", info.Name)
 	case node.ControlAvailable:
 		return swarm.NodeRoleManager, nil
+	case node.LocalNodeState == swarm.LocalNodeStateError, node.LocalNodeState == swarm.LocalNodeStatePending:
+		return "", fmt.Errorf("the swarm on %s is in the state %s: %s", info.Name, node.LocalNodeState, cmp.Or(node.Error, "see `docker info`"))
 	case node.NodeID == "":
 		return "", nil
 	case slices.ContainsFunc(node.RemoteManagers, func(p swarm.Peer) bool { return p.NodeID == node.NodeID }):

@@ -35,13 +35,13 @@ type group struct {
 	exited   chan struct{}
 }
 
-func startGroup(config *Config, index, port int, output *os.File) (*group, error) {
+func startGroup(config *Config, index, port int, output, claim *os.File) (*group, error) {
 	// Starting in a folder that is missing fails with an error that blames the program.
 	if _, err := os.Stat(config.Dir); config.Dir != "" && err != nil {
 		return nil, fmt.Errorf("its dir: %w", err)
 	}
 	g := &group{config: config, exited: make(chan struct{})}
-	if err := g.startGuard(); err != nil {
+	if err := g.startGuard(claim); err != nil {
 		return nil, err
 	}
 
@@ -66,11 +66,14 @@ func startGroup(config *Config, index, port int, output *os.File) (*group, error
 	return g, nil
 }
 
-func (g *group) startGuard() (err error) {
+func (g *group) startGuard(claim *os.File) (err error) {
 	grace := strconv.Itoa(int(math.Ceil(g.config.StopTimeout.Seconds())))
 	// Its name and its group are not ours, so that a signal meant for the agent spares it.
 	g.guard = exec.Command("/bin/sh", "-c", guardScript, "replica-guard", strings.TrimPrefix(string(g.config.StopSignal), "SIG"), grace)
 	g.guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if claim != nil {
+		g.guard.ExtraFiles = []*os.File{claim}
+	}
 	if g.lifeline, err = g.guard.StdinPipe(); err != nil {
 		return err
 	}

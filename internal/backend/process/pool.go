@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -21,14 +22,16 @@ const (
 	stableAfter = 30 * time.Second
 )
 
+// Unsized is the version of a pool until its first Resize.
+const Unsized = 0
+
 // Pool is the copies of one command.
 type Pool struct {
 	Name    string
 	Config  Config
 	backend *Backend
 
-	mu sync.Mutex
-	// version is 0 until the pool is first sized.
+	mu      sync.Mutex
 	version int
 	slots   []*slot
 }
@@ -42,6 +45,17 @@ type Copy struct {
 	Stopping bool
 	// Failure says how it last ended, until it has run stably again.
 	Failure string
+}
+
+// usefulness ranks a copy in a crash loop below the others, even while it is up.
+func (c Copy) usefulness() int {
+	switch {
+	case c.Group == 0:
+		return 0
+	case c.Failure != "":
+		return 1
+	}
+	return 2
 }
 
 // slot keeps one copy running. Its Copy is guarded by the pool's lock.
@@ -77,8 +91,8 @@ func (p *Pool) Resize(count, version int, listener workload.Listener) error {
 	p.version++
 
 	kept := slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool { return s.Stopping })
-	// Those that are down go first, then the highest indexes.
-	slices.SortFunc(kept, func(a, b *slot) int { return cmp.Or(min(b.Group, 1)-min(a.Group, 1), a.Index-b.Index) })
+	// The least useful go first, and of equals the highest indexes.
+	slices.SortFunc(kept, func(a, b *slot) int { return cmp.Or(b.usefulness()-a.usefulness(), a.Index-b.Index) })
 	for _, s := range kept[min(count, len(kept)):] {
 		s.Stopping = true
 		s.stop()
@@ -106,10 +120,12 @@ func (p *Pool) supervise(ctx context.Context, s *slot, listener workload.Listene
 		p.backend.releasePort(s.Port)
 		p.slots = slices.DeleteFunc(p.slots, func(other *slot) bool { return other == s })
 	})
+	claim := p.claimIndex(ctx, s.Index)
+	defer releaseIndex(claim)
 	delays := &backoff.ExponentialBackOff{InitialInterval: firstRestartDelay, Multiplier: 2, MaxInterval: lastRestartDelay}
 	for ctx.Err() == nil {
 		began := time.Now()
-		err := p.runOnce(ctx, s, listener)
+		err := p.runOnce(ctx, s, claim, listener)
 		p.update(func() { s.Group, s.Failure = 0, err.Error() })
 		if time.Since(began) > stableAfter {
 			delays.Reset()
@@ -122,13 +138,13 @@ func (p *Pool) supervise(ctx context.Context, s *slot, listener workload.Listene
 }
 
 // runOnce runs the command until it exits or ctx ends, and returns which it was.
-func (p *Pool) runOnce(ctx context.Context, s *slot, listener workload.Listener) error {
+func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener workload.Listener) error {
 	port, err := p.backend.takePort(s.Port)
 	p.update(func() { s.Port = port })
 	if err != nil {
 		return err
 	}
-	group, err := startGroup(&p.Config, s.Index, port, p.backend.output)
+	group, err := startGroup(&p.Config, s.Index, port, p.backend.output, claim)
 	if err != nil {
 		return err
 	}
