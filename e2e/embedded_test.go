@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"hpad/e2e/internal/lab"
@@ -131,4 +133,18 @@ func TestAPolicyInAContainerLabel(t *testing.T) {
 		p.compose("up", "--detach", "--scale", fmt.Sprint("web=", count))
 		count = min(count+1, 3)
 	}, p.running)
+}
+
+func TestAPolicyWhoseFilesAreUnreadableAtTheStartIsAProblem(t *testing.T) {
+	t.Parallel()
+	const text = idleService + "    x-hpa: {minReplicas: 2, maxReplicas: 4}\n"
+	p := upProject(t, text)
+	a := startAgentWith(t, append(p.docker.Env(), "HPAD_DOCKER__DISCOVER=", "HPAD_DOCKER__PROJECTS=["+p.name+"]"), "--state-dir", lab.Dir(t))
+	a.awaitReady(2)
+	lab.Must(t, a.Stop(syscall.SIGTERM))
+	lab.Must(t, os.Remove(p.file))
+	a.Restart(t)
+	a.awaitOutput("get", p.name+"/web had a policy", "compose.yaml")
+	p.write(text)
+	awaitEqual(t, "the policies", a.policies, "web")
 }

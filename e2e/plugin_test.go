@@ -33,8 +33,13 @@ func TestTheShippedPluginsScaleTemplateUnitsOnASpoolFolder(t *testing.T) {
 
 	h.Run("systemctl kill --signal KILL worker@2")
 	awaitEqual(t, "a failed instance to be replaced", func() bool { return strings.Contains(h.Run("hpad events"), "New size: 3, from 2") }, true)
+	// The first instance crashes, and is up again by the scale-down.
+	h.Run("mkdir /etc/systemd/system/worker@1.service.d")
+	h.Write("/etc/systemd/system/worker@1.service.d/restart.conf", "[Service]\nRestart=always")
+	h.Run("systemctl daemon-reload; systemctl kill --signal KILL worker@1")
+	awaitEqual(t, "the restart", func() string { return h.Run("systemctl show --value --property NRestarts worker@1") + " " + units() }, "1 1 2 3")
 	h.Run("rm /var/spool/jobs/cur/*")
-	awaitEqual(t, "the instances", units, "1")
+	awaitEqual(t, "the instances", units, "2")
 
 	h.Run("rm -r /var/spool/jobs")
 	awaitEqual(t, "the cause", func() bool { return hasAll(h.Run("hpad describe"), "FailedGetExternalMetric", "/var/spool/jobs") }, true)

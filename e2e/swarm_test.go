@@ -344,7 +344,7 @@ func TestASwarmUpdateThatFailedIsNotResumed(t *testing.T) {
 
 	s.Manager.Run(t, "service", "rollback", "--detach", s.web)
 	s.awaitUpdate("rollback_completed")
-	lab.Must(t, s.tryScale(3))
+	lab.Await(t, "a scale of the release before", func() error { return s.tryScale(3) })
 }
 
 func TestSwarmTasksThatDoNotRunAreReportedAsTheyAre(t *testing.T) {
@@ -362,4 +362,40 @@ func TestSwarmTasksThatDoNotRunAreReportedAsTheyAre(t *testing.T) {
 
 	ended := awaitState(t, swarm.New(s.service(s.name+"_once"), nil), "failed")
 	equal(t, "the warning", hasNote(ended.Notes, "TasksEnded", s.name+"_once.1."), true)
+}
+
+func TestSwarmSaysWhoSetACountOfZero(t *testing.T) {
+	t.Parallel()
+	const atZero = idleStack + "      replicas: 0\n"
+	s := deployStack(t, atZero)
+	origin := func() scaler.ZeroOrigin { return observe(t, s.target()).Zero }
+	equal(t, "at first", origin(), scaler.ZeroByDeploy)
+	lab.Must(t, s.tryScale(1))
+	lab.Must(t, s.tryScale(0))
+	equal(t, "after our scale", origin(), scaler.ZeroByAutoscaler)
+	s.scaleByHand(1)
+	s.scaleByHand(0)
+	equal(t, "after a person's", origin(), "")
+	s.Manager.Run(t, "service", "update", "--detach", "--env-add", "EDITED=yes", s.web)
+	equal(t, "after an edit of that", origin(), "")
+	s.deploy(atZero)
+	equal(t, "after a deploy", origin(), scaler.ZeroByDeploy)
+}
+
+func TestABrokenSwarmKeepsItsPoliciesAndOneThatWasLeftLosesThem(t *testing.T) {
+	t.Parallel()
+	node := lab.OwnSwarm(t)
+	node.Run(t, "service", "create", "--detach", "--no-resolve-image", "--name", "web", "--replicas", "0", "--label", "hpad.spec=maxReplicas: 2", lab.Image, "hostname")
+	a := startAgentWith(t, append(node.Env(), "HPAD_DOCKER__DISCOVER=true"))
+	awaitEqual(t, "the policies", a.policies, "web")
+
+	certificates := node.Run(t, "info", "--format", "{{.DockerRootDir}}") + "/swarm/certificates"
+	lab.Must(t, node.Engine.Stop(syscall.SIGTERM))
+	lab.Write(t, certificates, "swarm-node.crt", "damaged")
+	node.Engine.Restart(t)
+	a.awaitOutput("get", "web", "is in the state error")
+	equal(t, "the policies while it is broken", a.policies(), "web")
+
+	node.Run(t, "swarm", "leave", "--force")
+	awaitEqual(t, "the policies", a.policies, "")
 }

@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -42,3 +43,13 @@ func startNode(t testing.TB, hostname string) *Docker {
 }
 
 func (d *Docker) pid() string { return strconv.Itoa(d.Engine.command.Process.Pid) }
+
+// OwnSwarm returns a swarm of one node for one test, which may break it.
+func OwnSwarm(t testing.TB) *Docker {
+	t.Helper()
+	Require(t, "ip")
+	d := startDocker(t, "unshare", "--net", "sh", "-ec", `ip link set lo up; exec "$@"`, "sh")
+	t.Cleanup(func() { _ = d.Engine.Stop(syscall.SIGTERM) })
+	d.Run(t, "swarm", "init", "--advertise-addr", "127.0.0.1")
+	return d
+}
