@@ -217,6 +217,8 @@ func TestOutageOfDockerInTheMiddleOfAStop(t *testing.T) {
 	lab.Write(t, p.dir, "go", "")
 	trap.fail()
 	a.awaitLog("[WARN]", "FailedRemove", p.container(2))
+	// A pause holds all upkeep back.
+	a.awaitOutput("resume web")
 	p.awaitOnly("1")
 	equal(t, "the stop", diary(), "hook hook signal drained")
 }
