@@ -88,6 +88,7 @@ func TestAResumeIsNotUndoneByAnOldCopyOfItsPause(t *testing.T) {
 			d, renamed := newDisk(), policy("renamed", "web", "")
 			r := start(t, fakes{"web": web}, webPolicy, d.option)
 			r.pause(webKey, status.PauseRequest{Replicas: new(7)})
+			equal(t, "writes", web.written(), "7")
 			r.load(renamed)
 			d.offset.Store(int64(step))
 			r.resume(keyOf("renamed"))

@@ -37,21 +37,6 @@ func (w *worker) withheld(ctx context.Context, a *attempt) string {
 	return ""
 }
 
-// deferral says why the target cannot take the scale just now, and "" if it can.
-// That holds for a pause's count too: an operator who asks for one replica means one that works.
-func (a attempt) deferral() string {
-	desired, unsafe := a.decision.Desired, a.state.Unsafe
-	shrinks := desired < a.decision.Current
-	getsPast := (shrinks && a.state.MayShrink) || (!shrinks && a.state.MayGrow)
-	switch {
-	case a.state.Busy != "" && !getsPast:
-		return a.state.Busy
-	case shrinks && unsafe != nil && unsafe.Min <= desired && desired <= unsafe.Max:
-		return unsafe.Why
-	}
-	return ""
-}
-
 // lowersByItself is false for a count that an operator asked for.
 func (a attempt) lowersByItself() bool {
 	return a.decision.Desired < a.decision.Current && a.pause == nil

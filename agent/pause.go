@@ -47,32 +47,32 @@ func (w *worker) obey(ctx context.Context, p *pause, done string) error {
 		return fmt.Errorf("%s is not %s: %w", w.key, done, err)
 	}
 	custodian, ended := w.term.keeper.order(w, p)
+	custodian.announceOrder(p, ended)
 	if w.setup.Lease == nil {
-		custodian.follow(p, ended)
+		nudge(custodian.syncNow)
+		if err := w.term.keeper.commit(ctx, w); err != nil {
+			return fmt.Errorf("%s is %s, but a restart would undo that until %s can be written: %w", w.key, done, w.setup.Store.Name(), err)
+		}
+		return nil
 	}
-	switch err := w.term.keeper.commit(ctx, w); {
-	case err != nil && w.setup.Lease == nil:
-		return fmt.Errorf("%s is %s, but a restart would undo that until %s can be written: %w", w.key, done, w.setup.Store.Name(), err)
-	case err != nil:
+	if err := w.term.keeper.commit(ctx, w); err != nil {
 		if custodian.pause.Load() == p {
 			w.term.keeper.order(w, ended)
+			custodian.announce("OrderTakenBack", "not "+done+" after all, since that could not be stored")
 		}
 		return fmt.Errorf("%s is not %s, since the next leader would not know: %s cannot be written: %w", w.key, done, w.setup.Store.Name(), err)
-	case w.setup.Lease != nil:
-		custodian.follow(p, ended)
 	}
+	nudge(custodian.syncNow)
 	return nil
 }
 
-// follow announces a pause, or the end of one, and has the worker act on it at once.
-func (w *worker) follow(p, ended *pause) {
+func (w *worker) announceOrder(p, ended *pause) {
 	switch {
 	case p != nil:
 		w.announce("Paused", p.String())
 	case ended != nil:
 		w.announce("Resumed", "resumed")
 	}
-	nudge(w.syncNow)
 }
 
 // nextOrderTime is later than the last order, even if the clock was set back. The caller has the keeper's lock.

@@ -16,7 +16,8 @@ func (w *worker) write(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	if reason := w.withheld(ctx, a); reason != "" {
 		return scaler.Outcome{Result: scaler.Withheld, Message: reason}, nil
 	}
-	if reason := cmp.Or(a.deferral(), w.contest.deferral(a)); reason != "" {
+	// The target's objections hold for a pause's count too: an operator who asks for one replica means one that works.
+	if reason := cmp.Or(a.state.Deferral(a.decision.Desired), w.contest.deferral(a)); reason != "" {
 		return scaler.Outcome{Result: scaler.Deferred, Message: reason}, nil
 	}
 

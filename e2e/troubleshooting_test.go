@@ -82,7 +82,7 @@ var troubles = map[string]func(*testing.T){
 	"An open deployment": func(t *testing.T) {
 		health, q := newClinic(t), newQueue(t, "10")
 		j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask+health.service("nomad"))
-		a := startAgent(t, j.nomad.Env(), j.policy(queueMetric), "--prometheus", q.URL)
+		a := startAgent(t, append(j.nomad.Env(), "HPAD_NOMAD__BYPASS_DEPLOYMENTS=false"), j.policy(queueMetric), "--prometheus", q.URL)
 		awaitEqual(t, "the first deployment", j.deploymentStatus, api.DeploymentStatusSuccessful)
 		health.sicken(0)
 		a.awaitReadiness("false")

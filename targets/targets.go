@@ -65,6 +65,19 @@ type State struct {
 	Notes []Note
 }
 
+// Deferral says why the workload cannot take a count just now, and "" if it can.
+func (s State) Deferral(count int) string {
+	shrinks := count < s.Count
+	getsPast := (shrinks && s.MayShrink) || (!shrinks && s.MayGrow)
+	switch {
+	case s.Busy != "" && !getsPast:
+		return s.Busy
+	case shrinks && s.Unsafe != nil && s.Unsafe.Min <= count && count <= s.Unsafe.Max:
+		return s.Unsafe.Why
+	}
+	return ""
+}
+
 // Unsafe is a range of counts, with both of its ends.
 type Unsafe struct {
 	Min, Max int

@@ -140,23 +140,10 @@ func (t *target) recheck(ctx context.Context, request targets.Request) (view, er
 	if now.state.Version != request.Version || zeroChanged {
 		return view{}, fmt.Errorf("group %q: %w", t.group, targets.ErrConflict)
 	}
-	if reason := deferral(now.state, request.Count); reason != "" {
+	if reason := now.state.Deferral(request.Count); reason != "" {
 		return view{}, fmt.Errorf("%w: %s", targets.ErrBusy, reason)
 	}
 	return now, nil
-}
-
-// deferral says why the count cannot be written just now, and "" if it can.
-func deferral(state targets.State, count int) string {
-	shrinks := count < state.Count
-	getsPast := (shrinks && state.MayShrink) || (!shrinks && state.MayGrow)
-	switch unsafe := state.Unsafe; {
-	case state.Busy != "" && !getsPast:
-		return state.Busy
-	case shrinks && unsafe != nil && unsafe.Min <= count && count <= unsafe.Max:
-		return unsafe.Why
-	}
-	return ""
 }
 
 // Maintain implements [targets.Maintainer].
