@@ -39,7 +39,8 @@ func (w *worker) unreadyTrouble(seen scaler.Observation) (scaler.Condition, bool
 	if w.unreadySince.IsZero() || time.Since(w.unreadySince) < unreadyPatience {
 		return scaler.Condition{}, false
 	}
-	const named = 3
+	// A backend may list both a failed replica and the one that is to replace it.
+	named := min(seen.Count-seen.Ready(), 3)
 	var unready []string
 	for _, r := range seen.Replicas {
 		if !r.Serves() && r.State != scaler.Stopping && len(unready) < named {

@@ -97,7 +97,7 @@ reschedule {
   max_delay = "1h"
 }
 `
-	j := runJob(t, lab.SharedNomad(t), "count = 2\n"+noDeployments+slowReschedule+workloadTask)
+	j := runJob(t, lab.OwnNomad(t, lab.NomadOptions{}), "count = 2\n"+noDeployments+slowReschedule+workloadTask)
 	target := nomadTarget(t, j.nomad.Address, j.name)
 	before := awaitState(t, target, "running ready, running ready")
 	failed := before.Replicas[1].ID
@@ -112,9 +112,17 @@ reschedule {
 	a := startAgent(t, j.nomad.Env(), j.policy(constantQueue(10)), "--prometheus", lab.OwnPrometheus(t, "").URL)
 	a.awaitDeferredAt(j, 2, "web[1], which has failed")
 
+	// A drain leaves no ready replica to lose, but the failed one would still fill a count of 1.
+	nodes, _, err := j.nomad.API.Nodes().List(nil)
+	lab.Must(t, err)
+	j.nomad.Run(t, "node", "drain", "-enable", "-force", "-detach", "-yes", nodes[0].ID)
+	a.awaitDeferredAt(j, 2, "drop a replica that waits to be placed")
+	j.nomad.Run(t, "node", "drain", "-disable", "-detach", "-yes", nodes[0].ID)
+	awaitEqual(t, "the running replicas after the drain", j.running, 1)
+
 	j.nomad.Run(t, "job", "eval", "-force-reschedule", "-detach", j.name)
 	a.awaitReady(1)
-	equal(t, "the replica that is left", strings.Join(j.allocationIDs(), " "), before.Replicas[0].ID)
+	equal(t, "the count", j.scaleStatus().Desired, 1)
 }
 
 func (j *job) failedAllocations() int {

@@ -147,7 +147,7 @@ func TestSwarmKeepsAHealthyTaskOverOneThatCrashes(t *testing.T) {
 	// Whenever it is up, the crashing task has the lower slot, and Swarm would keep it.
 	lab.Await(t, "a crashing task that is up", func() error {
 		state := observe(t, target)
-		if state.Unsafe == nil || state.Busy != "" || !strings.Contains(state.Unsafe.Why, "has just crashed") {
+		if state.Unsafe == nil || state.Busy != "" || !strings.Contains(state.Unsafe.Why, "has crashed") {
 			return fmt.Errorf("the state is %+v", state)
 		}
 		healthy = state.Replicas[len(state.Replicas)-1].Name

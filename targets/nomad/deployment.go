@@ -74,8 +74,11 @@ func describeStuck(job backend.Job, obstacles []obstacle, remedy string) string 
 	if !d.Deadline.IsZero() {
 		deadline = "its progress deadline is " + d.Deadline.UTC().Format(time.RFC3339)
 	}
-	message := fmt.Sprintf("deployment %.8s cannot end, nor another scale begin, while %s; %s; %s",
-		d.ID, describeObstacles(obstacles), deadline, waysOut(obstacles, remedy))
+	advice := waysOut(obstacles, remedy)
+	if !job.History.IsProven() && slices.ContainsFunc(obstacles, func(o obstacle) bool { return len(o.unready) > 0 }) {
+		advice = fmt.Sprintf("it rolls out a release that has yet to run well: deploy a fix, or end it with `nomad deployment fail %.8s` and revert", d.ID)
+	}
+	message := fmt.Sprintf("deployment %.8s cannot end, nor another scale begin, while %s; %s; %s", d.ID, describeObstacles(obstacles), deadline, advice)
 	if job.Stable {
 		message += fmt.Sprintf("; `nomad deployment fail %.8s` lets one scale through, and reverts nothing", d.ID)
 	}

@@ -54,7 +54,7 @@ func TestWhichScaleDownsWouldStick(t *testing.T) {
 	} {
 		own := group(t, c.members)
 		job := backend.Job{Spec: backend.Spec{Groups: []backend.Group{web, mail.group}}}
-		v := view{job: job, state: targets.State{Count: web.Count, Unsafe: costlyCounts(own)}}
+		v := view{job: job, state: targets.State{Count: web.Count, Unsafe: costlyCounts(own, web.Count)}}
 		obstacles := c.others
 		if obstacles == nil {
 			obstacles = []obstacle{findObstacle(job, web, own, start)}

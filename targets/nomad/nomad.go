@@ -86,7 +86,7 @@ func (t *target) view(ctx context.Context, job backend.Job) (view, error) {
 	state.Replicas = t.replicas(group, own)
 	t.readiness.Stamp(state.Replicas, time.Now())
 	state.Deploy = deploy(job.History, group)
-	state.Unsafe = costlyCounts(own)
+	state.Unsafe = costlyCounts(own, group.Count)
 	state.Notes = slices.Concat(state.Notes, rollbackNotes(job.History, t.job.Tagging()), consulNote(job, group))
 	var err error
 	if state.Shortage, err = t.shortage(ctx, group, state.Replicas); err != nil {

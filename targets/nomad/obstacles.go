@@ -13,7 +13,7 @@ import (
 const startPatience = time.Minute
 
 // forceReschedule replaces the allocations that have failed, on which `nomad alloc stop` has no effect.
-const forceReschedule = "`nomad job eval -force-reschedule JOB`"
+const forceReschedule = "`nomad job eval -force-reschedule JOB` (if the job never reschedules, run `nomad system gc` first)"
 
 // obstacle is what keeps a deployment from ending in one group. A scale's deployment has to place each replica
 // of every group, and find each healthy again, so one obstacle holds up the whole job.

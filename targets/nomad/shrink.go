@@ -8,9 +8,9 @@ import (
 	"hpad/targets"
 )
 
-// costlyCounts returns those at which Nomad could leave fewer ready replicas than it has to.
+// costlyCounts returns those at which Nomad could leave fewer ready replicas than it has to, now or once it has room.
 // For ready, unready, ready, ready those are 2 and 3. For ready, failed it is 1.
-func costlyCounts(members []member) *targets.Unsafe {
+func costlyCounts(members []member, present int) *targets.Unsafe {
 	placed := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.holdsPlace() })
 	slices.SortStableFunc(placed, func(a, b member) int { return cmp.Compare(a.Index, b.Index) })
 	ready := count(placed, member.serves)
@@ -26,10 +26,18 @@ func costlyCounts(members []member) *targets.Unsafe {
 			continue
 		}
 		if unsafe == nil {
-			unsafe = &targets.Unsafe{Min: wanted, Why: describeLoss(placed, stopped)}
+			unsafe = &targets.Unsafe{Min: wanted, Why: describeKept(placed, "stop "+stopped[slices.IndexFunc(stopped, member.serves)].Name+", which is ready")}
 		}
 		unsafe.Max = wanted
 	}
+	if len(placed) >= present || ready+1 >= present {
+		return unsafe
+	}
+	// During a drain the ready replicas wait for a node. A scale-down drops those first, and the unready one fills the count.
+	if unsafe == nil {
+		unsafe = &targets.Unsafe{Min: ready + 1, Why: describeKept(placed, "drop a replica that waits to be placed")}
+	}
+	unsafe.Max = present - 1
 	return unsafe
 }
 
@@ -65,15 +73,15 @@ func worstStops(placed []member, wanted int) []member {
 	return inOrder[:min(surplus, len(inOrder))]
 }
 
-func describeLoss(placed, stopped []member) string {
-	lost := stopped[slices.IndexFunc(stopped, member.serves)]
+// describeKept names an allocation that would stay although it does not serve, and what a scale-down would do instead.
+func describeKept(placed []member, instead string) string {
 	if i := slices.IndexFunc(placed, member.hasFailed); i >= 0 {
-		return fmt.Sprintf("Nomad counts %s, which has failed, until that is rescheduled, so it would stop a ready replica instead: "+
-			"wait for that, or replace it with %s", placed[i].Name, forceReschedule)
+		return fmt.Sprintf("Nomad counts %s, which has failed, until that is rescheduled, so it would %s: wait for that, or replace it with %s",
+			placed[i].Name, instead, forceReschedule)
 	}
 	kept := placed[slices.IndexFunc(placed, func(m member) bool { return !m.serves() })]
-	return fmt.Sprintf("Nomad stops the highest indexes, so it would stop %s, which is ready, and keep %s, which is not: "+
-		"mend that one, or replace it with `nomad alloc stop %.8s`", lost.Name, kept.Name, kept.ID)
+	return fmt.Sprintf("Nomad stops the highest indexes, so it would %s, and keep %s, which is not ready: mend that one, or replace it with `nomad alloc stop %.8s`",
+		instead, kept.Name, kept.ID)
 }
 
 func count(members []member, matches func(member) bool) (n int) {

@@ -60,8 +60,24 @@ func TestWhichCountsCostAReadyReplica(t *testing.T) {
 		"0r 1d 1r":    "none",
 		"2u 10r":      "1-1",
 	} {
-		if got := span(costlyCounts(group(t, members))); got != want {
+		all := group(t, members)
+		if got := span(costlyCounts(all, count(all, member.holdsPlace))); got != want {
 			t.Errorf("%s: got %s, want %s", members, got, want)
+		}
+	}
+}
+
+func TestWhichCountsCostAReplicaThatWaitsForRoom(t *testing.T) {
+	for members, want := range map[string]string{
+		"0s 1s 2s 3f": "1-3",
+		"0u":          "1-3",
+		"0r 1u":       "2-3",
+		"1u 2r":       "1-3",
+		"0r 1s":       "none",
+		"":            "none",
+	} {
+		if got := span(costlyCounts(group(t, members), 4)); got != want {
+			t.Errorf("%s, of 4: got %s, want %s", members, got, want)
 		}
 	}
 }

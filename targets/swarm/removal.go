@@ -108,7 +108,7 @@ func keepOrder(byNumber []occupant) []occupant {
 func trouble(task backend.Task) string {
 	switch {
 	case task.Serves():
-		return "has just crashed"
+		return "has crashed, and has yet to run for twice as long as before that, or for 5 minutes"
 	case task.Ended():
 		return "has ended"
 	}

@@ -3,6 +3,7 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -70,12 +71,20 @@ func RequireNomad(t testing.TB, version, feature string) {
 
 var sharedNomad shared[Nomad]
 
+var crashReport = regexp.MustCompile(`(?m)^(panic|fatal error):.*(\n.*){0,40}`)
+
 // SharedNomad returns a cluster with allocation stats and the docker driver, which all tests share.
 func SharedNomad(t testing.TB) *Nomad {
 	t.Helper()
 	Require(t, "nomad")
 	engine := SharedDocker(t)
-	return sharedNomad.get(func() *Nomad { return startNomad(t, NomadOptions{AllocationStats: true, Docker: engine}) })
+	n := sharedNomad.get(func() *Nomad { return startNomad(t, NomadOptions{AllocationStats: true, Docker: engine}) })
+	t.Cleanup(func() {
+		if crash := crashReport.FindString(n.Server.Log()); t.Failed() && crash != "" {
+			t.Logf("the Nomad server has crashed:\n%s", crash)
+		}
+	})
+	return n
 }
 
 // OwnNomad returns a cluster for one test.

@@ -65,10 +65,14 @@ func (t *Tracker) StuckBypass(ctx context.Context, job Job) (way Bypass, remedy 
 	if setting := t.backend.bypass; setting != nil && !*setting {
 		return NoBypass, "remove bypass_deployments = false from the agent's nomad block"
 	}
-	if way = job.bypassWith(t.rights(ctx)); way == NoBypass {
-		return NoBypass, fmt.Sprintf("give hpad's token the capability submit-job in namespace %q", t.id.Namespace)
+	if way = job.bypassWith(t.rights(ctx)); way != NoBypass {
+		return way, ""
 	}
-	return way, ""
+	capability := "submit-job"
+	if job.Stable {
+		capability = "fail-deployment (before Nomad 1.11.2, submit-job)"
+	}
+	return NoBypass, fmt.Sprintf("give hpad's token the capability %s in namespace %q", capability, t.id.Namespace)
 }
 
 // bypass writes a change past the job's open deployment.
