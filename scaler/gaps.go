@@ -15,8 +15,9 @@ func (d *Decision) skipGap(period time.Duration) {
 		runs[i].Blind += gap
 	}
 	if gap >= longGap {
-		d.memory.Recommendations = append(runs, run{Count: d.Current, Last: d.now.Add(-gap), Blind: gap})
+		runs = append(runs, run{Count: d.Current, Last: d.now.Add(-gap), Blind: gap})
 	}
+	d.memory.Recommendations = runs
 }
 
 // gapSince returns the time without data since a reading. It is 0 if the caller gave no period.
