@@ -44,7 +44,8 @@ type past struct {
 func newPast(t *testing.T) *past {
 	t.Helper()
 	// The server's clock is far from the host's, which must not matter.
-	return &past{t: t, present: time.Now().Add(-6 * time.Hour).Unix()}
+	// A subquery steps on whole minutes, so the present is one: its steps then meet the same samples in each run.
+	return &past{t: t, present: time.Now().Add(-6 * time.Hour).Truncate(time.Minute).Unix()}
 }
 
 // add gives a series a sample at each step of a stretch.
