@@ -9,6 +9,8 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -37,6 +39,9 @@ type past struct {
 	rules    []*adapter.Rule
 	clock    atomic.Int64
 	requests atomic.Int64
+	// recordingRules are in YAML. Without them, the server lacks their route.
+	recordingRules string
+	ruleRequests   atomic.Int64
 	// refused is a word for which a request is made invalid.
 	refused atomic.Pointer[string]
 }
@@ -67,7 +72,25 @@ func (p *past) counter(series string, from, to, step int64) {
 
 func (p *past) start() {
 	p.t.Helper()
-	address := behindProxy(p.t, lab.PrometheusWithPast(p.t, p.samples.String()).URL, func(r *http.Request) {
+	store := lab.PrometheusWithPast(p.t, p.samples.String()).URL
+	// A second server tells the rules, so that their results are the prepared ones alone.
+	ruler := store + "/missing"
+	if p.recordingRules != "" {
+		ruler = lab.OwnPrometheus(p.t, ruleFiles(p.t, "15s", p.recordingRules)).URL
+	}
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		address := store
+		if r.In.URL.Path == rulesRoute {
+			address = ruler
+		}
+		upstream, _ := url.Parse(address) // the lab's addresses are valid
+		r.SetURL(upstream)
+	}}
+	front := serveProxy(p.t, proxy, func(r *http.Request) {
+		if r.URL.Path == rulesRoute {
+			p.ruleRequests.Add(1)
+			return
+		}
 		p.requests.Add(1)
 		r.URL.RawQuery += fmt.Sprint("&time=", p.present+p.clock.Load())
 		if word := p.refused.Load(); word != nil && strings.Contains(r.PostFormValue("query"), *word) {
@@ -75,8 +98,25 @@ func (p *past) start() {
 		}
 	})
 	var err error
-	p.server, err = backend.New(backend.Config{URL: address})
+	p.server, err = backend.New(backend.Config{URL: front.URL})
 	lab.Must(p.t, err)
+	if p.recordingRules != "" {
+		lab.Await(p.t, "the rules", func() error {
+			if len(p.server.RecordingRules(p.t.Context())) == 0 {
+				return errors.New("the client has none")
+			}
+			return nil
+		})
+	}
+}
+
+const rulesRoute = "/api/v1/rules"
+
+// ruleFiles returns the line of a Prometheus config that loads one group of rules.
+func ruleFiles(t *testing.T, interval, rules string) string {
+	t.Helper()
+	group := fmt.Sprintf("groups: [{name: all, interval: %s, rules: [%s]}]", interval, rules)
+	return fmt.Sprintf("rule_files: [%q]\n", lab.Write(t, lab.Dir(t), "recording.yml", group))
 }
 
 // source returns that of a metric in HCL, from its type on.
@@ -163,6 +203,17 @@ func TestARangeThatReachesIntoAGapIsDoubted(t *testing.T) {
 	p.counter(`replaced_total{pod="ended"}`, -1800, -210, 15)
 	p.counter(`replaced_total{pod="ended too"}`, -210, -60, 15)
 	p.counter(`replaced_total{pod="web-1"}`, -60, 0, 15)
+	for _, instance := range []string{"old", "young", "new", "back"} {
+		p.counter(`errors_total{job="j",instance="`+instance+`"}`, -60, 0, 15)
+	}
+	p.gauge(`up{job="j",instance="old"}`, -1800, 0, 1)
+	p.gauge(`up{job="j",instance="young"}`, -150, 0, 1)
+	p.gauge(`up{job="j",instance="new"}`, -75, 0, 1)
+	p.gauge(`up{job="j",instance="back"}`, -1800, -180, 1)
+	p.gauge(`up{job="j",instance="back"}`, -60, 0, 1)
+	p.gauge(`job:outage:rate1m`, -1800, -150, 10)
+	p.gauge(`job:outage:rate1m`, -60, 0, 2)
+	p.gauge(`job:steady:rate1m`, -1800, 0, 10)
 	p.start()
 
 	p.expect(map[string]string{
@@ -182,11 +233,58 @@ func TestARangeThatReachesIntoAGapIsDoubted(t *testing.T) {
 		externalQuery(`sum(rate(silent_total[15m]))`):               `value *, age 0, doubt: silent_total{shard="b"} has stopped*`,
 		externalQuery(`avg_over_time(rate(outage_total[1m])[5m:])`): "value *, age 0, doubt: outage_total has a gap*",
 		externalQuery(`rate({__name__=~"outage.*"}[5m])`):           "value 2250m, age 0, doubt: * has a gap*",
+
+		// The first error creates its counter.
+		externalQuery(`sum(rate(errors_total{instance="old"}[5m])) or vector(0)`): "value 2250m, age 0",
+		externalQuery(`rate(errors_total{instance="young"}[5m])`):                 "value 2250m, age 0",
+		externalQuery(`rate(errors_total{instance="new"}[5m])`):                   "value 2250m, age 0, doubt: errors_total has a gap*",
+		externalQuery(`rate(errors_total{instance="back"}[5m])`):                  "value 2250m, age 0, doubt: errors_total has a gap*",
+
+		// This server tells no rules.
+		externalQuery(`job:outage:rate1m`): "value 2, age 0, doubt: job:outage:rate1m has a gap*reads low",
+		externalQuery(`job:steady:rate1m`): "value 10, age 0",
 	})
 	// Each read is a new agent's first.
 	for at, want := range map[int64]string{-30: "value 1250m, age 0, doubt: *", 210: "value 9250m, age 0, doubt: *", 240: "value 10, age 0"} {
 		p.expectAt(p.source(externalQuery(`sum(rate(outage_total[5m]))`)), at, want)
 	}
+}
+
+func TestARecordedSeriesIsAuditedThroughItsRule(t *testing.T) {
+	t.Parallel()
+	p := newPast(t)
+	p.recordingRules = `
+		{record: served, expr: "sum(rate(served_total[1m]))"},
+		{record: doubled, expr: "2 * served"},
+		{record: "team:queue:sum", expr: "sum by (team) (queue)"},
+		{record: backlog, expr: 'sum(queue{team="a"})', labels: {of: a}},
+		{record: backlog, expr: 'sum(queue{team="b"})', labels: {of: b}},
+		{record: total_lag, expr: "sum(lag)"},
+		{record: circle, expr: "circle"}`
+	p.counter(`served_total`, -1800, -120, 15)
+	p.counter(`served_total`, -30, 120, 15)
+	p.gauge(`queue{team="a",job="j",instance="alive"}`, -1800, 0, 5)
+	p.gauge(`queue{team="b",job="j",instance="dead"}`, -1800, -600, 500)
+	p.gauge(`up{job="j",instance="dead"}`, -585, 0, 0)
+	p.gauge(`lag`, -60, 0, -300)
+	for _, recorded := range []string{`served`, `doubled`, `team:queue:sum{team="a"}`, `backlog{of="a"}`, `total_lag`, `circle`} {
+		p.gauge(recorded, -1800, 120, 5)
+	}
+	p.start()
+
+	const missing = `value 5, age 0, doubt: queue{instance="dead", job="j", team="b"} is missing*`
+	p.expect(map[string]string{
+		externalQuery(`served`):                   "value 5, age 0, doubt: served_total has a gap*",
+		externalQuery(`doubled`):                  "value 5, age 0, doubt: served_total has a gap*",
+		externalQuery(`sum(team:queue:sum)`):      missing,
+		externalQuery(`team:queue:sum{team="a"}`): "value 5, age 0",
+		externalQuery(`sum(backlog)`):             missing,
+		externalQuery(`backlog{of="a"}`):          "value 5, age 0",
+		externalQuery(`total_lag`):                "value 5, age 0, doubt: * is -300*",
+		externalQuery(`circle`):                   "value 5, age 0",
+	})
+	p.expectAt(p.source(externalQuery(`served`)), 60, "value 5, age 0")
+	equal(t, "requests for the rules", p.ruleRequests.Load(), 1)
 }
 
 func TestSamplesHaveTheirAgeAndAStallIsDoubted(t *testing.T) {
@@ -200,20 +298,31 @@ func TestSamplesHaveTheirAgeAndAStallIsDoubted(t *testing.T) {
 	p.gauge(`pushed{instance="b"}`, -200, -200, 1)
 	p.gauge(`busy{pod="web-1"}`, -600, 0, 1)
 	p.gauge(`busy{pod="ended"}`, -200, -200, 1)
+	p.gauge(`rare`, -1000, -1000, 1)
+	p.gauge(`emptied{queue="a"}`, -600, 600, 1)
+	p.gauge(`emptied{queue="b"}`, -200, -200, 0)
+	p.gauge(`mixed{queue="a"}`, -600, 600, 1)
+	p.gauge(`mixed{queue="b"}`, -200, -200, 0)
+	p.gauge(`mixed{queue="c"}`, -199, -199, 7)
+	p.gauge(`idle`, -200, -200, 0)
 	p.gauge(`hung{pod="web-1"}`, -600, 0, 1)
 	p.gauge(`hung{pod="web-2"}`, -200, -200, 1)
 	p.start()
 
+	hourLater := time.Unix(p.present-200+3600, 0).UTC().Format("15:04:05 MST")
 	p.expect(map[string]string{
-		externalQuery(`sum(slow)`):                   "value 1, age 110",
-		`"External" "stalled" {`:                     "value 1, age 200, doubt: stalled has stalled: its last sample is 200 s old",
-		externalQuery(`avg_over_time(stalled[5m])`):  "value 1, age 200, doubt: stalled has stalled*",
-		externalQuery(`last_over_time(stalled[1h])`): "value 1",
-		externalQuery(`stalled offset 3m`):           "value 1, age 20",
-		externalQuery(`shards offset 5m`):            "value 1",
-		externalQuery(`sum(busy)`):                   "value 2, age 0",
-		podsQuery(`sum by (pod) (busy)`):             "value 1, age 0",
-		podsQuery(`sum by (pod) (hung)`):             `value 2, age 200, doubt: hung{pod="web-2"} has stalled*`,
+		externalQuery(`sum(slow)`):                              "value 1, age 110",
+		`"External" "stalled" {`:                                "value 1, age 200, doubt: stalled has stalled: its last sample is 200 s old; hpad waits until " + hourLater + " at the latest, and *",
+		externalQuery(`avg_over_time(stalled[5m])`):             "value 1, age 200, doubt: stalled has stalled*",
+		externalQuery(`last_over_time(stalled[1h])`):            "value 1, age 200",
+		externalQuery(`sum(last_over_time(rare[20m]))`):         "value 1, age 1000",
+		externalQuery(`min_over_time(rare[1d])`):                "value 1, age 1000",
+		externalQuery(`last_over_time(rare[15m]) or vector(0)`): "value 0",
+		externalQuery(`stalled offset 3m`):                      "value 1, age 20",
+		externalQuery(`shards offset 5m`):                       "value 1",
+		externalQuery(`sum(busy)`):                              "value 2, age 0",
+		podsQuery(`sum by (pod) (busy)`):                        "value 1, age 0",
+		podsQuery(`sum by (pod) (hung)`):                        `value 2, age 200, doubt: hung{pod="web-2"} has stalled*`,
 	})
 
 	// Prometheus drops a stalled series after five minutes. One that names a sender which is no target has then ended.
@@ -227,6 +336,17 @@ func TestSamplesHaveTheirAgeAndAStallIsDoubted(t *testing.T) {
 	p.expectAt(pushed, 300, `value 1, age 0`)
 	p.expectAt(alone, 300, `no data: the result is empty, and is not taken as zero: stalled has stalled*`)
 	p.expectAt(shards, 3600, `value 1, age 0`)
+
+	// So has one that was last 0, if its sender goes on and nothing else is gone.
+	for query, want := range map[string]string{
+		`sum(emptied)`:           "value 1, age 0",
+		`sum(mixed)`:             "value 1, age 500, doubt: *",
+		`sum(idle) or vector(0)`: "value 0, age 500, doubt: *",
+	} {
+		source := p.source(externalQuery(query))
+		p.expectAt(source, 0, "value *, age 200, doubt: *")
+		p.expectAt(source, 300, want)
+	}
 }
 
 func TestNegativeAndMissingPartsOfASumAreDoubted(t *testing.T) {
@@ -356,19 +476,29 @@ func newExporter(t *testing.T, page func() string) *exporter {
 	return e
 }
 
-func (e *exporter) scraped(t *testing.T) *lab.Prometheus {
+func (e *exporter) scraped(t *testing.T, config ...string) *lab.Prometheus {
 	t.Helper()
-	return lab.OwnPrometheus(t, fmt.Sprintf("scrape_configs: [{job_name: app, static_configs: [{targets: [%q]}]}]", e.address))
+	return lab.OwnPrometheus(t, strings.Join(config, "")+fmt.Sprintf("scrape_configs: [{job_name: app, static_configs: [{targets: [%q]}]}]", e.address))
 }
 
 func TestAServiceAtFullLoadKeepsItsCountThroughOutagesOfARate(t *testing.T) {
 	t.Parallel()
+	keepsItsCountThroughOutages(t, "sum(rate(<<.Series>>[12s]))")
+}
+
+func TestAServiceAtFullLoadKeepsItsCountThroughOutagesOfARecordedRate(t *testing.T) {
+	t.Parallel()
+	keepsItsCountThroughOutages(t, "recorded", ruleFiles(t, "1s", `{record: recorded, expr: "sum(rate(served_total[12s]))"}`))
+}
+
+func keepsItsCountThroughOutages(t *testing.T, query string, config ...string) {
+	t.Helper()
 	began := time.Now()
 	// More than the four replicas can take, so that a slow scrape lowers nothing.
 	busy := func() string { return fmt.Sprint("served_total ", 50*time.Since(began).Seconds()) }
 	app := newExporter(t, busy)
-	p := app.scraped(t)
-	rules := lab.Write(t, lab.Dir(t), "rules.yaml", `externalRules: [{seriesQuery: served_total, name: {as: served}, metricsQuery: "sum(rate(<<.Series>>[12s]))"}]`)
+	p := app.scraped(t, config...)
+	rules := lab.Write(t, lab.Dir(t), "rules.yaml", `externalRules: [{seriesQuery: served_total, name: {as: served}, metricsQuery: "`+query+`"}]`)
 	a := startProcessAgent(t, policy("Process", "web", `metric "External" "served" { average_value = 10 }`), "--prometheus", p.URL, "--adapter-rules", rules)
 	a.awaitReady(4)
 	recovers := func() {

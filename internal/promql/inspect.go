@@ -24,6 +24,8 @@ var (
 	adding   = []string{"sum_over_time", "count_over_time"}
 	// These pick one sample, which with a long range is meant to be an old one.
 	picking = []string{"last_over_time", "max_over_time", "min_over_time", "present_over_time", "absent_over_time"}
+	// With these, one low sample is the result for as long as the range has it.
+	holding = []string{"last_over_time", "min_over_time"}
 	// These are negative whenever a gauge falls.
 	signed = []string{"deriv", "delta", "idelta", "predict_linear"}
 )
@@ -31,12 +33,14 @@ var (
 // Query is a parsed query.
 type Query struct {
 	root metricsql.Expr
+	// outer is set for a recording rule's query, to the range and offset with which its result is read.
+	outer Selector
 }
 
 // Parse reads PromQL, and VictoriaMetrics' dialect of it.
 func Parse(text string) (Query, error) {
 	root, err := metricsql.Parse(text)
-	return Query{root}, err
+	return Query{root: root}, err
 }
 
 // Selector is one place where a query reads the present from series.
@@ -48,6 +52,8 @@ type Selector struct {
 	Offset time.Duration
 	// Accumulates is set if the result is low while the range has a gap, as that of rate() is.
 	Accumulates bool
+	// Sparse is set if one sample can decide the result for a range longer than the lookback, so that samples may be as rare as that.
+	Sparse bool
 
 	matchers string
 }
@@ -73,7 +79,7 @@ func (s Selector) String() string { return cmp.Or(s.Name, s.Series()) }
 // Selectors lists each once. It leaves out those that ask for the past on purpose, with @, a long offset or a long range.
 func (q Query) Selectors() []Selector {
 	var found []Selector
-	for _, selector := range selectorsIn(q.root, Selector{}, "") {
+	for _, selector := range selectorsIn(q.root, q.outer, "") {
 		if selector.Offset >= 0 && selector.Offset < Lookback && !slices.Contains(found, selector) {
 			found = append(found, selector)
 		}
@@ -124,6 +130,9 @@ func (s Selector) within(rollup *metricsql.RollupExpr, function string) (Selecto
 		s.Accumulates = window > 0
 	case isPicking && rollup.ForSubquery():
 		return s, true // the subquery's latest step is about the present
+	case slices.Contains(holding, function) && window > Lookback:
+		s.Sparse = true
+		s.Accumulates = false
 	case isPicking && window > Lookback, window > longestSmoothing:
 		return s, false
 	case slices.Contains(adding, function):

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/common/model"
+
 	"hpad/internal/promql"
 )
 
@@ -30,13 +32,17 @@ func TestSelectorsAreThoseAboutThePresent(t *testing.T) {
 		`max_over_time(rate(x[1m])[1h:])`:               "x accumulates 1m0s",
 		`rate(sum(x)[5m:])`:                             "x accumulates 5m0s",
 		`x offset 1w + y @ 100`:                         "",
-		`last_over_time(x[1h]) + avg_over_time(y[1d])`:  "",
+		`last_over_time(x[1h]) + avg_over_time(y[1d])`:  "x sparse 1h0m0s",
+		`max_over_time(x[1h])`:                          "",
 	} {
 		var got []string
 		for _, selector := range parse(t, query).Selectors() {
 			text := selector.Series()
 			if selector.Accumulates {
 				text += " accumulates"
+			}
+			if selector.Sparse {
+				text += " sparse"
 			}
 			if selector.Range > 0 {
 				text += fmt.Sprint(" ", selector.Range)
@@ -48,6 +54,39 @@ func TestSelectorsAreThoseAboutThePresent(t *testing.T) {
 		}
 		if got := strings.Join(got, "; "); got != want {
 			t.Errorf("%s: got %q, want %q", query, got, want)
+		}
+	}
+}
+
+func TestMatchersGoDownToTheInputsThatPassTheirLabelsOn(t *testing.T) {
+	selector := parse(t, `recorded{team="a",tier=~"web|api"}`).Selectors()[0]
+	for _, c := range []struct{ rule, tier, want string }{
+		{`sum by (team) (rate(x[1m]))`, "web", `x{team="a"}`},
+		{`sum without (team) (x)`, "web", `x`},
+		{`sum(x)`, "web", `x`},
+		{`x / y`, "api", `x{team="a"}; y{team="a"}`},
+		{`label_replace(x, "team", "$1", "owner", "(.*)")`, "web", `x`},
+		{`x`, "webs", ``},
+	} {
+		var got []string
+		if behind, records := selector.Behind(parse(t, c.rule), model.LabelSet{"tier": model.LabelValue(c.tier)}); records {
+			for _, input := range behind.Selectors() {
+				got = append(got, input.Series())
+			}
+		}
+		if got := strings.Join(got, "; "); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.rule, got, c.want)
+		}
+	}
+}
+
+func TestRecordedRatesAreKnownByTheirNames(t *testing.T) {
+	for name, want := range map[string]bool{
+		"job:served:rate5m": true, "job:served:sum_rate": true, "job:served:increase1h:sum": true,
+		"rate5m": false, "job:bitrate:sum": false, "job:queue:sum": false,
+	} {
+		if got := (promql.Selector{Name: name}).IsNamedAsRate(); got != want {
+			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}
 }

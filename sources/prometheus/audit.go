@@ -22,10 +22,11 @@ const auditTimeout = 4 * time.Second
 type auditor struct {
 	server *backend.Server
 
-	// queries are those that the selectors and addends were found in.
+	// queries are those that query was parsed from, and selectors are its own.
 	queries   []string
+	query     promql.Query
 	selectors []promql.Selector
-	addends   []string
+	inputs    inputs
 	// stalls is by the selector's position, since a rule's selectors change with the replicas.
 	stalls []stallWatch
 
@@ -48,6 +49,7 @@ func (a *auditor) audit(ctx context.Context, queries []string, owners owners) fi
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
+	a.findInputs(ctx)
 	found, err := a.examine(ctx, owners)
 	if err == nil {
 		a.last = found
@@ -77,12 +79,22 @@ func (a *auditor) parse(queries []string, perReplica bool) error {
 		query.DropLongPatterns()
 	}
 	a.queries = queries
+	a.query = query
 	a.selectors = query.Selectors()
-	a.addends = query.Addends()
-	if len(a.stalls) != len(a.selectors) {
-		a.stalls = make([]stallWatch, len(a.selectors))
-	}
 	return nil
+}
+
+// findInputs runs at each audit, since the server's recording rules may have changed.
+func (a *auditor) findInputs(ctx context.Context) {
+	var rules backend.RecordingRules
+	if len(a.selectors) > 0 {
+		rules = a.server.RecordingRules(ctx)
+	}
+	a.inputs = inputs{}
+	a.inputs.add(a.query, rules, 0, nil)
+	if len(a.stalls) != len(a.inputs.selectors) {
+		a.stalls = make([]stallWatch, len(a.inputs.selectors))
+	}
 }
 
 // examine returns what it found before any error.
@@ -128,12 +140,12 @@ func (a *auditor) gather(ctx context.Context, labels []model.LabelName) (all []e
 	}
 	by := fmt.Sprintf("by (job, %s)", model.LabelNames(labels))
 	var probes []probe
-	all = make([]evidence, len(a.selectors))
-	for i, selector := range a.selectors {
+	all = make([]evidence, len(a.inputs.selectors))
+	for i, selector := range a.inputs.selectors {
 		all[i].Selector = selector
 		probes = slices.Concat(probes, all[i].probes(by, down), a.stalls[i].probes(&all[i]))
 	}
-	for _, addend := range a.addends {
+	for _, addend := range a.inputs.addends {
 		// Unlike < 0, this finds NaN too.
 		probes = append(probes, probe{fmt.Sprintf("bottomk %s (1, clamp_max(%s, 0) != 0)", by, addend), &badAddends})
 	}

@@ -18,6 +18,8 @@ const (
 	maxSuspects = 3
 	// maxSamples is how many samples a range may have for all of its series to be fetched.
 	maxSamples = 50_000
+	// A series is new if this many scrapes lacked it. With fewer, it may be the first request to a target that is itself new or just back.
+	scrapesBeforeNew = 3
 	// A new replica may take this long to be scraped.
 	discoveryTime = time.Minute
 )
@@ -54,7 +56,44 @@ func (e *evidence) findGap(ctx context.Context, server *backend.Server, owners o
 	}
 	// The series of ended replicas are still part of a sum, but of no running replica's value.
 	samples, err := e.fetch(ctx, server, nil, func(series model.Metric) bool { return !owners.perReplica || counts(series) })
-	return e.doubtOfGap(e.String(), samples), err
+	doubt := e.doubtOfGap(e.String(), samples)
+	if doubt == "" || err != nil {
+		return doubt, err
+	}
+	isNew, err := e.gapEndsWithNewSeries(ctx, server, samples)
+	if isNew {
+		return "", nil
+	}
+	return doubt, err
+}
+
+// gapEndsWithNewSeries reports whether the last gap is only the time before a series began, while its target was scraped without it.
+// A counter of errors begins so, with the first error.
+func (e *evidence) gapEndsWithNewSeries(ctx context.Context, server *backend.Server, matrix model.Matrix) (bool, error) {
+	now := e.now(e.inRange[0])
+	times := sampleTimes(matrix)
+	began, _ := lastGap(times, now.Add(-e.Range), now)
+	i := slices.IndexFunc(times, func(series []time.Time) bool { return len(series) > 0 && series[0].Equal(began) })
+	if i < 0 {
+		return false, nil
+	}
+	targets, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", upOf(matrix[i].Metric), model.Duration(e.Range+promql.Lookback), e.back(0)))
+	return slices.ContainsFunc(targets, func(up *model.SampleStream) bool { return wasScrapedBefore(up, began) }), err
+}
+
+// wasScrapedBefore reports whether several scrapes in a row had succeeded when the one at the given time came.
+func wasScrapedBefore(up *model.SampleStream, at time.Time) bool {
+	var scrapes []time.Time
+	for _, sample := range up.Values {
+		if sample.Value == 1 && !sample.Timestamp.Time().After(at) {
+			scrapes = append(scrapes, sample.Timestamp.Time())
+		}
+	}
+	if len(scrapes) <= scrapesBeforeNew {
+		return false
+	}
+	_, hasGap := lastGap([][]time.Time{scrapes}, scrapes[len(scrapes)-1-scrapesBeforeNew], at)
+	return !hasGap
 }
 
 // suspects returns the series with the fewest samples of each job, since each job has a scrape interval of its own.
@@ -96,11 +135,11 @@ func (e *evidence) doubtOfGap(name string, matrix model.Matrix) string {
 	case !found:
 		return ""
 	case end.Equal(now):
-		return fmt.Sprintf("%s has stopped getting samples, so its range of %s reads low", name, model.Duration(e.Range))
+		return fmt.Sprintf("%s has stopped getting samples, so its range of %s reads low; hpad waits until the range has left the gap, or the query leaves the series out", name, model.Duration(e.Range))
 	case !slices.ContainsFunc(matrix, mayHaveCounted):
 		return "" // a new service that has had no request reads 0 over any range
 	default:
-		return fmt.Sprintf("%s has a gap in its samples before %s, so its range of %s reads low", name, end.UTC().Format("15:04:05 MST"), model.Duration(e.Range))
+		return fmt.Sprintf("%s has a gap in its samples before %s, so its range of %s reads low", name, timeOfDay(end), model.Duration(e.Range))
 	}
 }
 

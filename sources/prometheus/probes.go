@@ -24,6 +24,8 @@ const (
 	gapMemory = 10 * time.Minute
 	// In a range longer than this, series that stalled and left the lookback are not searched for, which takes a step for each minute.
 	longestSearch = time.Hour
+	// longestSparseSearch is how far back the last sample of a sparse selector is searched for.
+	longestSparseSearch = 24 * time.Hour
 )
 
 // probe is a small question about the series behind a query.
@@ -81,15 +83,18 @@ type evidence struct {
 func (e *evidence) probes(by string, down []string) []probe {
 	series := e.Series()
 	live := series + e.back(0)
-	probes := []probe{{fmt.Sprintf("bottomk %s (1, timestamp(%s))", by, live), &e.oldest}}
+	probes := []probe{{fmt.Sprintf("bottomk %s (1, %s)", by, e.lastSampled()), &e.oldest}}
 	if len(down) > 0 && e.Name != "up" {
 		// Naming the instances spares the server a day of all other series, unless there are too many to name.
 		narrowed := e.Series(promql.OneOf(model.InstanceLabel, down...))
 		if len(narrowed) > maxQuerySize/4 {
 			narrowed = series
 		}
-		lost := fmt.Sprintf("topk %s (1, last_over_time(%s[%s]) and on (job, instance) up == 0)", by, narrowed, model.Duration(downMemory))
-		probes = append(probes, probe{lost, &e.lost})
+		lost := fmt.Sprintf("last_over_time(%s[%s]) and on (job, instance) up == 0", narrowed, model.Duration(downMemory))
+		if e.Sparse {
+			lost += " unless " + e.held()
+		}
+		probes = append(probes, probe{fmt.Sprintf("topk %s (1, %s)", by, lost), &e.lost})
 	}
 	if !e.Accumulates {
 		return probes
@@ -108,6 +113,26 @@ func (e *evidence) probes(by string, down []string) []probe {
 		probes = append(probes, probe{silent, &e.silent})
 	}
 	return probes
+}
+
+// lastSampled asks for the time of the last sample of each series that the selector reads.
+func (e *evidence) lastSampled() string {
+	live := fmt.Sprintf("timestamp(%s%s)", e.Series(), e.back(0))
+	if !e.Sparse {
+		return live
+	}
+	// PromQL tells a sample's time only within the lookback, so a subquery steps through the range.
+	step := time.Minute
+	if e.Range > longestSearch {
+		step = promql.Lookback - time.Minute
+	}
+	span := model.Duration(min(e.Range, longestSparseSearch) + step)
+	return fmt.Sprintf("%s or max_over_time(timestamp(%s)[%s:%s]%s) and %s", live, e.Series(), span, model.Duration(step), e.back(0), e.held())
+}
+
+// held asks for the series that have a sample in the range.
+func (e *evidence) held() string {
+	return fmt.Sprintf("last_over_time(%s[%s]%s)", e.Series(), model.Duration(e.Range), e.back(0))
 }
 
 // back is the offset for a time before the one that the selector reads.

@@ -27,6 +27,11 @@ func downInstances(ctx context.Context, server *backend.Server) ([]string, error
 	return instances, err
 }
 
+// upOf selects the series that tells whether the scrapes of a series' target succeed.
+func upOf(series model.Metric) string {
+	return promql.Series("up", matchersOf(model.Metric{model.JobLabel: series[model.JobLabel], model.InstanceLabel: series[model.InstanceLabel]}))
+}
+
 // findVanishedJob returns a doubt if the selector has no live series, and the job that had them has no target now.
 // That is so when service discovery drops a dead exporter, and between a long outage of Prometheus and its first scrape.
 func (e *evidence) findVanishedJob(ctx context.Context, server *backend.Server) (string, error) {

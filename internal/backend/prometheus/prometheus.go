@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -47,6 +48,7 @@ type Server struct {
 	api     v1.API
 	vectors answers[model.Vector]
 	samples answers[model.Matrix]
+	rules   ruleCache
 }
 
 // New makes no call to the server.
@@ -68,7 +70,8 @@ func New(c Config) (*Server, error) {
 }
 
 func limitOf(request *http.Request) replies.Limit {
-	if strings.HasSuffix(request.URL.Path, "/series") || strings.HasSuffix(request.URL.Path, "/query_range") {
+	switch path.Base(request.URL.Path) {
+	case "series", "query_range", "rules":
 		return replies.List
 	}
 	return replies.Single
