@@ -26,6 +26,7 @@ type Agent struct {
 	setup    workload.Setup
 	roster   *roster
 	troubles troubles
+	holds    holds
 	view     atomic.Pointer[view]
 	// wasReady keeps a policy that is found later from making the agent unready again.
 	wasReady atomic.Bool
@@ -50,6 +51,7 @@ type view struct {
 // New returns an agent that has yet to run. Of two policies in files for one target, the earlier wins.
 func New(setup workload.Setup) *Agent {
 	a := &Agent{setup: setup, roster: newRoster(setup), troubles: troubles{journal: newJournal(setup.Log, nil), byReason: map[string]status.Problem{}}}
+	a.holds.byID = map[string]hold{}
 	a.view.Store(a.roster.view())
 	return a
 }

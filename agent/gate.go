@@ -31,6 +31,8 @@ func (w *worker) withheld(ctx context.Context, a *attempt) string {
 		return forbidden
 	case w.pause.Load() != a.pause:
 		return "a pause has just begun or ended"
+	case w.isHeld() && !w.progress.Held:
+		return "a deploy has just begun"
 	case a.lowersByItself() && !w.term.damaged.IsZero() && time.Since(w.term.damaged) < longestPeriodDown(w.policy):
 		return fmt.Sprintf("the record of recent scale-downs was lost, so none is made in the first %s", longestPeriodDown(w.policy))
 	}
@@ -74,7 +76,7 @@ func (w *worker) supervise(ctx context.Context) {
 // maintain lets the target take one step of its upkeep.
 func (w *worker) maintain(ctx context.Context) {
 	defer w.beginWrite()()
-	if target, ok := w.open.Target.(targets.Maintainer); ok && w.forbidden(ctx) == "" && w.currentPause() == nil {
+	if target, ok := w.open.Target.(targets.Maintainer); ok && w.forbidden(ctx) == "" && w.currentPause() == nil && !w.isHeld() {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		target.Maintain(ctx)

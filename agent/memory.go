@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hpad/internal/state"
+	"hpad/internal/status"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
@@ -28,6 +29,10 @@ func (w *worker) resume(progress state.Progress) {
 	w.progress, w.clock = progress, newClock(w.setup.WallClock, progress.Time)
 	w.resumed, w.recorded = true, false
 	w.contest, w.unreadySince = contest{}, time.Time{}
+	w.heldUntil = time.Time{}
+	if progress.Held {
+		w.heldUntil = time.Now().Add(status.HoldLife)
+	}
 	w.shared.Store(&progress)
 }
 

@@ -61,8 +61,13 @@ func (w *worker) sync(ctx context.Context, due time.Time) (deferred bool) {
 func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err error) {
 	// Even a sync that gets nowhere must end a pause whose time is up, or that would wake us again at once.
 	w.currentPause()
-	if a.state, err = w.observe(ctx); err != nil {
+	a.state, err = w.observe(ctx)
+	w.noticeHold()
+	if err != nil {
 		return a, err
+	}
+	if w.progress.Held {
+		a.state.Busy, a.state.MayGrow, a.state.MayShrink = heldByDeploy, false, false
 	}
 	w.maintain(ctx)
 	a.seen = scaler.Observation{

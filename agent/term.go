@@ -38,6 +38,7 @@ type term struct {
 	life    context.Context
 	owners  *owners
 	keeper  *keeper
+	holds   *holds
 	workers sync.WaitGroup
 	pace    pace
 	// damaged is when the term began, if records had been lost then.
@@ -76,7 +77,7 @@ func (t *term) save(ctx context.Context, records map[manifest.Key]*state.Record)
 // lead serves terms until ctx ends. It tells announce of each, and gives it nil while there is none.
 func (a *Agent) lead(ctx context.Context, announce func(*term)) error {
 	for {
-		t := &term{setup: a.setup, owners: &owners{byTarget: map[workload.ID]*worker{}}}
+		t := &term{setup: a.setup, holds: &a.holds, owners: &owners{byTarget: map[workload.ID]*worker{}}}
 		if acquired, err := a.acquire(ctx, t, announce); !acquired {
 			return err
 		}

@@ -73,6 +73,8 @@ type worker struct {
 	// outside is the last change to the count that was not ours.
 	outside outsideChange
 	contest contest
+	// heldUntil is how long a hold from before a restart is waited for.
+	heldUntil time.Time
 	// unreadySince is zero while every replica is ready.
 	unreadySince time.Time
 }
@@ -214,6 +216,7 @@ func (w *worker) publish(after status.Snapshot, outcome scaler.Outcome) {
 	before, now := w.snapshot.Load(), w.setup.WallClock()
 	after.HPA, after.Target, after.Period, after.Log = w.hpa, w.target(), w.period, w.chronicle
 	after.Since, after.LastScale = w.since, w.progress.LastScale
+	after.Held = w.progress.Held
 	after.LastSync = cmp.Or(after.LastSync, now)
 	for i, condition := range after.Conditions {
 		after.Conditions[i].Since = now

@@ -22,7 +22,7 @@ type Target interface {
 // Maintainer is a target that has changes to make beside the count, such as tidying up after a crash.
 type Maintainer interface {
 	// Maintain takes one short step, on the state that Observe has just returned. The agent skips it in a dry run,
-	// during a pause and without the lease. A failure is a note of the next observation.
+	// during a pause or `hpad deploy`, and without the lease. A failure is a note of the next observation.
 	Maintain(ctx context.Context)
 }
 

@@ -32,8 +32,8 @@ func main() {
 	})
 	addGroup(root, "Run policies:", agentCommand(), autoscaleCommand())
 	addGroup(root, "Work on files:", validateCommand(), convertCommand(), replayCommand(), simulateCommand(), pluginCommand())
-	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), recommendCommand(), metricsCommand(), pauseCommand(), resumeCommand(), dashboardCommand(), tokenCommand(), healthCommand())
-	root.AddCommand(versionCommand())
+	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), recommendCommand(), metricsCommand(), pauseCommand(), resumeCommand(), deployCommand(), dashboardCommand(), tokenCommand(), healthCommand())
+	root.AddCommand(versionCommand(), renewCommand())
 
 	err := root.Execute()
 	if err == nil {

@@ -15,6 +15,9 @@ import (
 	"hpad/internal/replies"
 )
 
+// ErrNoAgent means that the request reached none.
+var ErrNoAgent = errors.New("no agent answers")
+
 // errBadAddress does not repeat the address, which may hold a password.
 var errBadAddress = errors.New("the agent's address must be host:port, or a URL such as https://host:8642")
 
@@ -122,7 +125,7 @@ func (c Client) unreachable(err error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("the certificate of %s is not trusted: name its authority with --ca-cert or HPAD_CA_CERT, and use an address that it is valid for (%w)", at, untrusted.Err)
 	}
-	return fmt.Errorf("no agent answers at %s: start one with `hpad agent`, or name its address with --address or HPAD_ADDR (%w)", at, err)
+	return fmt.Errorf("%w at %s: start one with `hpad agent`, or name its address with --address or HPAD_ADDR (%w)", ErrNoAgent, at, err)
 }
 
 // refused adds the fix to an answer that is no success.

@@ -83,8 +83,12 @@ func list[T any](ctx context.Context, c Client, route string) ([]T, error) {
 	return all.Items, err
 }
 
-func get[T any](ctx context.Context, c Client, route string) (value T, err error) {
-	body, err := c.call(ctx, http.MethodGet, route, nil)
+func get[T any](ctx context.Context, c Client, route string) (T, error) {
+	return ask[T](ctx, c, http.MethodGet, route, nil)
+}
+
+func ask[T any](ctx context.Context, c Client, method, route string, request []byte) (value T, err error) {
+	body, err := c.call(ctx, method, route, request)
 	if err != nil {
 		return value, err
 	}

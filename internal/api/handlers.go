@@ -19,6 +19,16 @@ func reply[T any](w http.ResponseWriter, body T) {
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }
 
+// decodeBody takes an empty body for one with no fields.
+func decodeBody[T any](r *http.Request, into *T) error {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
 // replyEach answers with a list of what each policy gives.
 func replyEach[T any](w http.ResponseWriter, agent Agent, item func(*status.Snapshot) T) {
 	var items []T
@@ -110,10 +120,8 @@ func (s Server) recommendation(w http.ResponseWriter, r *http.Request, snapshot 
 
 func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
 	var request status.PauseRequest
-	decoder := json.NewDecoder(r.Body)
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&request)
-	if err == nil || errors.Is(err, io.EOF) {
+	err := decodeBody(r, &request)
+	if err == nil {
 		err = request.Check()
 	}
 	if err != nil {

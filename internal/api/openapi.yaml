@@ -99,6 +99,26 @@ paths:
     post:
       summary: End any pause.
       responses: {"204": {description: Not paused}, "403": {$ref: "#/components/responses/Forbidden"}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
+  /v1/holds/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}, description: Any text that tells one deploy from another.}]
+    put:
+      summary: Keep the agent off some targets for the next 15 s, as `hpad deploy` does. Repeat it until no target waits, and for as long as the deploy runs.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              description: The targets. A field that is absent stands for all.
+              properties: {kind: {type: string}, namespace: {type: string}, prefix: {type: string, description: "The start of their names, such as shop/."}}
+      responses:
+        "200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/HeldTargets"}}}}
+        "400": {$ref: "#/components/responses/Text"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Text"}
+    delete:
+      summary: End the hold.
+      responses: {"204": {description: Ended}, "403": {$ref: "#/components/responses/Forbidden"}}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
@@ -118,6 +138,20 @@ components:
     Problems: {type: object, required: [items], properties: {apiVersion: *text, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Problem"}}}}
     Events: {type: object, required: [items], properties: {apiVersion: *text, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Event"}}}}
     Usages: {type: object, required: [items], properties: {apiVersion: *text, kind: *text, items: {type: array, items: {$ref: "#/components/schemas/Usage"}}}}
+    HeldTargets:
+      type: object
+      required: [items]
+      properties:
+        apiVersion: *text
+        kind: *text
+        items:
+          type: array
+          items:
+            type: object
+            properties:
+              target: {type: object}
+              count: {type: integer, description: "Absent if the target cannot be observed, or is stopped."}
+              waits: {type: string, description: What the agent is still doing to the target.}
     Policy:
       type: object
       required: [apiVersion, kind, metadata, spec, status]

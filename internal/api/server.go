@@ -26,6 +26,8 @@ type Agent interface {
 	Recommend(context.Context, manifest.Key) (sizing.Recommendation, error)
 	Pause(context.Context, manifest.Key, status.PauseRequest) error
 	Resume(context.Context, manifest.Key) error
+	Hold(id string, scope status.Scope) ([]status.Held, error)
+	EndHold(id string)
 	Leading() bool
 	Healthy() error
 	Ready() error
@@ -53,6 +55,7 @@ const (
 	problemsRoute = "/v1/problems"
 	eventsRoute   = "/v1/events"
 	metricsRoute  = "/v1/metrics"
+	holdsRoute    = "/v1/holds"
 )
 
 // routes has each route that the OpenAPI file describes.
@@ -73,6 +76,8 @@ func (s Server) routes() map[string]http.Handler {
 		"GET " + policyRoute + "/usage":   s.onPolicy(s.usage),
 		"POST " + policyRoute + "/pause":  s.onPolicy(s.pause),
 		"POST " + policyRoute + "/resume": s.onPolicy(s.resume),
+		"PUT " + holdsRoute + "/{id}":     http.HandlerFunc(s.hold),
+		"DELETE " + holdsRoute + "/{id}":  http.HandlerFunc(s.endHold),
 
 		"GET " + policyRoute + "/recommendation": s.onPolicy(s.recommendation),
 	}

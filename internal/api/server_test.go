@@ -36,9 +36,15 @@ type onePolicy struct {
 
 func (a *onePolicy) Snapshots() []*status.Snapshot { return []*status.Snapshot{a.snapshot} }
 func (a *onePolicy) Problems() []status.Problem    { return []status.Problem{{Subject: "a.yaml"}} }
-func (a *onePolicy) Leading() bool                 { return !a.standby }
-func (a *onePolicy) Healthy() error                { return nil }
-func (a *onePolicy) Ready() error                  { return errors.New("not yet") }
+func (*onePolicy) EndHold(string)                  {}
+
+func (*onePolicy) Hold(string, status.Scope) ([]status.Held, error) {
+	return []status.Held{{Count: new(2), Waits: "a sync is under way"}}, nil
+}
+
+func (a *onePolicy) Leading() bool  { return !a.standby }
+func (a *onePolicy) Healthy() error { return nil }
+func (a *onePolicy) Ready() error   { return errors.New("not yet") }
 
 func (a *onePolicy) Snapshot(key manifest.Key) (*status.Snapshot, bool) {
 	return a.snapshot, key == a.snapshot.HPA.Key()

@@ -45,6 +45,8 @@ type Progress struct {
 	Count     *int      `json:"count,omitempty"`
 	LastScale time.Time `json:"lastScale,omitzero"`
 	Baseline  Baseline  `json:"baseline,omitzero"`
+	// Held is set while `hpad deploy` runs.
+	Held bool `json:"held,omitempty"`
 	// Intents are the writes that may have been sent, and have not been seen to land or fail. All are for one version.
 	Intents    []Intent    `json:"intents,omitempty"`
 	Departures []Departure `json:"departures,omitempty"`

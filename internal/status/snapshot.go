@@ -25,6 +25,8 @@ type Snapshot struct {
 	LastSync   time.Time
 	LastScale  time.Time
 	Pause      *Pause
+	// Held is set if the last sync wrote nothing because of a deploy's hold.
+	Held bool
 	// Log is the one part that moves on.
 	Log *Log
 

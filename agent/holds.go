@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"hpad/internal/manifest"
+	"hpad/internal/status"
+	"hpad/internal/workload"
+	"hpad/scaler"
+)
+
+const (
+	maxHolds = 1000
+	// heldByDeploy is why a scale waits during a hold.
+	heldByDeploy = "`hpad deploy` is running"
+)
+
+// holds are the deploys that are under way, by their IDs. Unlike a pause, a hold is not an operator's wish for a count:
+// it ends by itself, and a count that the deploy lowered is restored after it. It is safe for concurrent use.
+type holds struct {
+	mu   sync.Mutex
+	byID map[string]hold
+}
+
+type hold struct {
+	scope status.Scope
+	ends  time.Time
+}
+
+func (h hold) hasEnded() bool { return !time.Now().Before(h.ends) }
+
+func (h *holds) renew(id string, scope status.Scope) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.byID, func(_ string, other hold) bool { return other.hasEnded() })
+	if _, known := h.byID[id]; !known && len(h.byID) >= maxHolds {
+		return status.ErrTooManyHolds
+	}
+	h.byID[id] = hold{scope, time.Now().Add(status.HoldLife)}
+	return nil
+}
+
+func (h *holds) end(id string) (scope status.Scope, found bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	ended, found := h.byID[id]
+	delete(h.byID, id)
+	return ended.scope, found
+}
+
+func (h *holds) cover(target workload.ID) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, each := range h.byID {
+		if !each.hasEnded() && each.scope.Covers(target) {
+			return true
+		}
+	}
+	return false
+}
+
+// Hold keeps the agent off some targets for [status.HoldLife], or for that much longer. It returns how each of them stands.
+func (a *Agent) Hold(id string, scope status.Scope) ([]status.Held, error) {
+	if err := a.holds.renew(id, scope); err != nil {
+		return nil, err
+	}
+	var all []status.Held
+	for _, w := range a.workersIn(scope) {
+		snapshot := w.snapshot.Load()
+		held := status.Held{Target: workload.ID(w.shared.Load().Target), Waits: unsettled(snapshot)}
+		if snapshot.Seen != nil && snapshot.Seen.Disabled == "" {
+			held.Count = snapshot.Count
+		}
+		if held.Waits != "" {
+			nudge(w.syncNow)
+		}
+		all = append(all, held)
+	}
+	return all, nil
+}
+
+// EndHold lets the agent go on at once.
+func (a *Agent) EndHold(id string) {
+	if scope, found := a.holds.end(id); found {
+		for _, w := range a.workersIn(scope) {
+			nudge(w.syncNow)
+		}
+	}
+}
+
+// workersIn leaves out a policy that has lost its target to another.
+func (a *Agent) workersIn(scope status.Scope) []*worker {
+	return slices.DeleteFunc(slices.Clone(a.view.Load().workers), func(w *worker) bool {
+		return !scope.Covers(workload.ID(w.shared.Load().Target)) || w.term.keeper.custodianOf(w) != w
+	})
+}
+
+// unsettled says what may still change a target. Compose trips over a container that goes while it works, and a scheduler does not.
+func unsettled(snapshot *status.Snapshot) string {
+	if !snapshot.Held {
+		return "a sync is under way"
+	}
+	isStopping := func(r scaler.Replica) bool { return r.State == scaler.Stopping }
+	if snapshot.Target.Kind == manifest.ComposeService && snapshot.Seen != nil && slices.ContainsFunc(snapshot.Seen.Replicas, isStopping) {
+		return "a removed replica is still stopping"
+	}
+	return ""
+}
+
+// noticeHold stores whether a deploy holds the target. The deploy may well restart the agent,
+// and the next one must wait for it to renew its hold.
+func (w *worker) noticeHold() {
+	if w.term.holds.cover(w.target()) {
+		w.heldUntil = time.Time{}
+	}
+	if held := w.isHeld(); held != w.progress.Held {
+		w.progress.Held = held
+		w.share()
+	}
+}
+
+func (w *worker) isHeld() bool {
+	return w.term.holds.cover(w.target()) || time.Now().Before(w.heldUntil)
+}
