@@ -118,6 +118,8 @@ type Request struct {
 	Version string
 	// Reason is a sentence for the backend's own history.
 	Reason string
+	// Work has each replica's share of the policy's Pods metrics, where 1 is on target. A target that can choose removes the lowest.
+	Work map[string]float64
 }
 
 // Result is what a call to Scale achieved. It comes with an error too if the call got part of the way.
@@ -126,6 +128,8 @@ type Result struct {
 	Changed bool
 	// Count is the count reached, if it Changed.
 	Count int
+	// Detail says which replicas came or went, where the target chose them. It is part of the scale's event.
+	Detail string
 	// Shortage is the replicas that were not added for lack of room. It comes with ErrBusy.
 	Shortage *Shortage
 }

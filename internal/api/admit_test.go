@@ -52,6 +52,10 @@ func TestWhoMayReadAndWhoMayChange(t *testing.T) {
 				if method != http.MethodGet {
 					wanted = want[1]
 				}
+				// A hold is the one change that answers with a body.
+				if method == http.MethodPut && wanted == http.StatusNoContent {
+					wanted = http.StatusOK
+				}
 				if got := send(server, request).Code; got != wanted {
 					t.Errorf("%+v, %s with %q: got %d, want %d", c.access, pattern, token, got, wanted)
 				}
