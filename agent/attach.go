@@ -58,6 +58,9 @@ func (w *worker) attach(life context.Context) error {
 		return err
 	}
 	w.open, w.close = &open, cancel
+	if target, ok := open.Target.(targets.Watcher); ok {
+		target.Watch(life, func() { nudge(w.superviseNow) })
+	}
 	return nil
 }
 

@@ -33,6 +33,7 @@ type fake struct {
 	listener workload.Listener
 	// supervised and maintained count those calls.
 	supervised, maintained int
+	changed                func()
 }
 
 type faults struct {
@@ -84,6 +85,12 @@ func (f *fake) Supervise(context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.supervised++
+}
+
+func (f *fake) Watch(_ context.Context, changed func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.changed = changed
 }
 
 func (f *fake) Maintain(context.Context) {

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -89,4 +90,18 @@ func TestAReconcilerGetsOneScaleAMinute(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWatchedTargetIsSupervisedAtOnceEvenWhileASourceHangs(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		start(t, fakes{"web": web}, webPolicy)
+		web.upkeep()
+		web.changed()
+		equal(t, "between syncs", web.upkeep(), "1 supervised, 0 maintained")
+		web.set(func() { web.onRead = func(ctx context.Context) { <-ctx.Done() } })
+		pass(16 * time.Second)
+		web.upkeep()
+		web.changed()
+		equal(t, "during a read", web.upkeep(), "1 supervised, 0 maintained")
+	})
 }

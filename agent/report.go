@@ -80,6 +80,9 @@ func (w *worker) reportRescale(a attempt) {
 	from, to := a.decision.Current, a.outcome.Reached
 	message := fmt.Sprintf("New size: %d, from %d; reason: %s", to, from, why(a.decision))
 	fields := []any{"from", from, "to", to, "target", text.Line(w.target().String()), "reason", string(scaler.SucceededRescale), "why", text.Line(why(a.decision))}
+	if a.detail != "" {
+		message, fields = message+"; "+a.detail, append(fields, "replicas", text.Line(a.detail))
+	}
 	var note string
 	switch {
 	case a.decision.Restores:

@@ -74,3 +74,21 @@ func TestALimitThatNeverLeavesZeroIsAWarning(t *testing.T) {
 		equal(t, "what get shows while there is", r.troubles(), "StuckAtZero")
 	})
 }
+
+func TestAScheduleThatHoldsZeroIsNoTrouble(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		const night = `schedule "night" {
+  time_zone    = "UTC"
+  start        = "0 0 * * *"
+  end          = "0 6 * * *"
+  min_replicas = 0
+  max_replicas = 0
+}`
+		r := start(t, fakes{"web": web}, strings.Replace(policy("web", "web", night), `"External" "queue"`, `"Resource" "cpu"`, 1))
+		pass(time.Hour)
+		equal(t, "writes", web.written(), "0")
+		equal(t, "what get shows at night", r.troubles(), "")
+		pass(6 * time.Hour)
+		equal(t, "what get shows by day, when the replicas have no samples", r.troubles(), "FailedGetResourceMetric")
+	})
+}

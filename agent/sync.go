@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"hpad/internal/trace"
@@ -28,7 +27,9 @@ type attempt struct {
 	seen     scaler.Observation
 	decision scaler.Decision
 	outcome  scaler.Outcome
-	pause    *pause
+	// detail is the target's account of the replicas that came or went.
+	detail string
+	pause  *pause
 	// readErrors has an entry for each metric, nil for one that was read.
 	readErrors []error
 	writeErr   error
@@ -139,8 +140,8 @@ func (w *worker) relate(seen *scaler.Observation, target targets.State, due time
 }
 
 // read asks for every metric at once, so that a slow source takes no time from the others.
-func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.Reading, []error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+func (w *worker) read(life context.Context, replicas []scaler.Replica) ([]scaler.Reading, []error) {
+	ctx, cancel := context.WithTimeout(life, readTimeout)
 	defer cancel()
 	readings, errs := make([]scaler.Reading, len(w.policy.Metrics)), make([]error, len(w.policy.Metrics))
 	request := sources.Request{Replicas: replicas, Period: w.period, Window: w.window()}
@@ -155,11 +156,21 @@ func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.
 			readings[i].Age = new(age.Round(time.Millisecond)) // as a trace has it, so that a replay decides the same
 		}
 	}
-	var reads sync.WaitGroup
-	for i := 1; i < len(readings); i++ {
-		reads.Go(func() { read(i) })
+	done := make(chan struct{}, len(readings))
+	for i := range readings {
+		go func() {
+			read(i)
+			done <- struct{}{}
+		}()
 	}
-	read(0)
-	reads.Wait()
+	// A source that hangs must not keep a proxy from hearing of a replica that has gone.
+	for waiting := len(readings); waiting > 0; {
+		select {
+		case <-done:
+			waiting--
+		case <-w.superviseNow:
+			w.supervise(life)
+		}
+	}
 	return readings, errs
 }

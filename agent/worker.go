@@ -28,8 +28,8 @@ type worker struct {
 	log       hclog.Logger
 	chronicle *status.Log
 	// wake counts only while a write is deferred.
-	wake, syncNow chan struct{}
-	pause         atomic.Pointer[pause]
+	wake, syncNow, superviseNow chan struct{}
+	pause                       atomic.Pointer[pause]
 	// ordered is when an operator last paused or resumed the target. The keeper's lock guards it.
 	ordered time.Time
 	// writing is full while the worker changes its target, until its record has the outcome.
@@ -84,20 +84,21 @@ type outsideChange struct{ from, to int }
 // newWorker goes on from a record, which is zero for a new policy.
 func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *worker {
 	w := &worker{
-		key:       hpa.Key(),
-		embedded:  embedded,
-		since:     cmp.Or(record.Since, t.setup.WallClock().Round(0)),
-		setup:     &t.setup,
-		term:      t,
-		log:       t.setup.Log.With("policy", hpa.Key().String()),
-		chronicle: status.NewLog(hpa.Key(), record.Events),
-		wake:      make(chan struct{}, 1),
-		syncNow:   make(chan struct{}, 1),
-		ordered:   record.Ordered,
-		writing:   make(chan struct{}, 1),
-		edits:     make(chan *manifest.HPA, 1),
-		claimed:   make(chan struct{}),
-		close:     func() {},
+		key:          hpa.Key(),
+		embedded:     embedded,
+		since:        cmp.Or(record.Since, t.setup.WallClock().Round(0)),
+		setup:        &t.setup,
+		term:         t,
+		log:          t.setup.Log.With("policy", hpa.Key().String()),
+		chronicle:    status.NewLog(hpa.Key(), record.Events),
+		wake:         make(chan struct{}, 1),
+		syncNow:      make(chan struct{}, 1),
+		ordered:      record.Ordered,
+		writing:      make(chan struct{}, 1),
+		superviseNow: make(chan struct{}, 1),
+		edits:        make(chan *manifest.HPA, 1),
+		claimed:      make(chan struct{}),
+		close:        func() {},
 	}
 	w.markClaimed, w.journal = sync.OnceFunc(func() { close(w.claimed) }), newJournal(w.log, w.countEvent)
 	w.take(hpa)
@@ -180,6 +181,11 @@ func (w *worker) sleep(ctx context.Context, until time.Time, deferred bool) (due
 			}
 		case <-w.syncNow:
 		case <-w.pause.Load().expiry():
+		case <-w.superviseNow:
+			if w.open != nil {
+				w.supervise(ctx)
+			}
+			continue
 		case <-w.wake:
 			if !deferred {
 				continue

@@ -54,9 +54,9 @@ func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	stopWatching := w.watchScale(a)
-	result, err := w.open.Target.Scale(ctx, targets.Request{Count: a.decision.Desired, Version: a.state.Version, Reason: why(a.decision)})
+	result, err := w.open.Target.Scale(ctx, targets.Request{Count: a.decision.Desired, Version: a.state.Version, Reason: why(a.decision), Work: w.workOf(a.seen)})
 	stopWatching()
-	a.state.Shortage = cmp.Or(result.Shortage, a.state.Shortage)
+	a.state.Shortage, a.detail = cmp.Or(result.Shortage, a.state.Shortage), result.Detail
 
 	outcome := scaler.Outcome{Result: scaler.WriteFailed, Message: "the target changed nothing"}
 	if err != nil {
@@ -73,4 +73,18 @@ func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 		outcome.Result = scaler.Unknown
 	}
 	return outcome, err
+}
+
+// workOf leaves out CPU, which a target measures itself at the moment of the scale, and memory, which an idle replica keeps.
+func (w *worker) workOf(seen scaler.Observation) map[string]float64 {
+	work := map[string]float64{}
+	for i, metric := range w.policy.Metrics {
+		if metric.Type != scaler.PodsMetric {
+			continue
+		}
+		for id, sample := range seen.Readings[i].Samples {
+			work[id] = max(work[id], float64(sample.Value)/float64(metric.Target.Value))
+		}
+	}
+	return work
 }

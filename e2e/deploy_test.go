@@ -272,14 +272,15 @@ func TestOnlyADeployIsRestoredOnCompose(t *testing.T) {
 func TestTheComposeRecipeKeepsTheCount(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, composeRelease(1))
+	a := startAgent(t, p.docker.Env(), p.policy(neverShrinks))
 	deploy := func() {
-		script := fmt.Sprintf("docker() { shift; docker-compose -p %s -f %s \"$@\"; }\n%s", p.name, p.file, example(t, "deploys.md", "sh compose"))
-		_, err := lab.Output(p.docker.Env(), "sh", "-ec", script)
+		script := strings.Replace(example(t, "deploys.md", "sh compose"), "docker compose", "docker-compose -p "+p.name+" -f "+p.file, 1)
+		_, err := lab.Output(append(p.docker.Env(), "HPAD_ADDR="+a.client.Address), "sh", "-ec", script)
 		lab.Must(t, err)
 	}
 	deploy()
 	equal(t, "the first deploy", p.releases(), "1")
-	p.service("web").scale(3)
+	p.compose("up", "--detach", "--scale", "web=3")
 	p.write(composeRelease(2))
 	deploy()
 	equal(t, "the second", p.releases(), "2 2 2")

@@ -132,3 +132,26 @@ func TestAReplicaStaysWhileAProxyCannotBeTold(t *testing.T) {
 	a.awaitReady(1)
 	equal(t, "the addresses told", told(), 1)
 }
+
+func TestAProxyHearsOfAChangeWithNoSync(t *testing.T) {
+	t.Parallel()
+	p := upProject(t, idleService+`    scale: 2
+    healthcheck: {test: [CMD, test, "!", -e, /sick], interval: 1s, retries: 1}
+  proxy:
+    image: IMAGE
+    command: [sh, -c, "trap exit TERM; sleep 9999 & wait"]
+    volumes: ["CONTROL:/control"]
+    labels:
+      hpad.on-change.web: sh -c 'echo $$HPAD_ADDRESSES >/control/told'
+`)
+	lab.Write(t, p.dir, "told", "")
+	told := func() int { return len(strings.Fields(readFile(t, p.dir+"/told"))) }
+	startAgent(t, p.docker.Env(), p.policy("sync_period_seconds = 3600\n"+steadyMemory))
+	awaitEqual(t, "the addresses at the start", told, 2)
+	p.compose("up", "--detach", "--scale", "web=3")
+	awaitEqual(t, "the addresses after a deploy", told, 3)
+	p.shellIn(1, "touch /sick")
+	awaitEqual(t, "the addresses while one is unhealthy", told, 2)
+	p.docker.Run(t, "rm", "--force", p.container(2))
+	awaitEqual(t, "the addresses after a removal", told, 1)
+}

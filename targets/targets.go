@@ -34,6 +34,12 @@ type Supervisor interface {
 	Supervise(ctx context.Context)
 }
 
+// Watcher is a [Supervisor] whose work cannot wait for the next sync.
+type Watcher interface {
+	// Watch returns at once. Until life ends, it calls changed whenever Supervise may have something to do. That never blocks.
+	Watch(life context.Context, changed func())
+}
+
 // State is a workload at one moment.
 type State struct {
 	// Count is what the workload is set to.
@@ -118,7 +124,7 @@ type Request struct {
 	Version string
 	// Reason is a sentence for the backend's own history.
 	Reason string
-	// Work has each replica's share of the policy's Pods metrics, where 1 is on target. A target that can choose removes the lowest.
+	// Work has each replica's highest Pods metric, where 1 is on target. A target that can choose removes the idlest replicas.
 	Work map[string]float64
 }
 

@@ -147,6 +147,10 @@ func (s *Snapshot) addDecision(status *Status) {
 		for _, out := range p.LeftOut {
 			details.LeftOut = append(details.LeftOut, LeftOut{p.Metric.String(), out.Replica, out.Reason})
 		}
+		// With no replica to be, there is nothing amiss in a replica's metric having no data.
+		if p.Metric.Type.PerReplica() && s.Decision.Desired == 0 {
+			continue
+		}
 		// The condition has room for one failure, and for none while another metric scales up.
 		if p.Error != "" && !slices.ContainsFunc(s.Conditions, func(c NamedCondition) bool { return c.Message == p.String() }) {
 			details.Notes = append(slices.Clip(details.Notes), targets.Note{Reason: string(p.Metric.Type.FailureReason()), Message: p.String(), Warning: true})

@@ -54,6 +54,9 @@ func (o Object) Summary() Summary {
 		summary.Problems = []Problem{{key.String(), "NotSyncedYet", "its first sync is under way"}}
 	}
 	for _, c := range o.Status.Conditions {
+		if o.Status.isExpectedAtZero(c) {
+			continue
+		}
 		// A rate limit passes by itself. The maximum does not.
 		if c.Reason == scaler.TooManyReplicas && o.Status.Hpad.WantedReplicas != nil ||
 			c.Status == "False" && c.Reason != scaler.DesiredWithinRange && c.Reason != scaler.ScalingPaused {
@@ -66,6 +69,19 @@ func (o Object) Summary() Summary {
 		}
 	}
 	return summary
+}
+
+// isExpectedAtZero finds a condition that says only that there is no replica to measure, or that a schedule allows none.
+func (s Status) isExpectedAtZero(c Condition) bool {
+	if s.DesiredReplicas == nil || *s.DesiredReplicas > 0 {
+		return false
+	}
+	for _, metric := range []scaler.MetricType{scaler.ResourceMetric, scaler.ContainerResourceMetric, scaler.PodsMetric} {
+		if c.Reason == metric.FailureReason() {
+			return true
+		}
+	}
+	return c.Reason == scaler.TooManyReplicas && s.Hpad.MaxReplicas == 0
 }
 
 // against writes a value beside its target: "cpu: 45%/70%".

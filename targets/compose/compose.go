@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	backend "hpad/internal/backend/docker"
@@ -50,6 +51,8 @@ type target struct {
 	labels    labelCheck
 	// told has the addresses that each proxy was last given.
 	told map[proxyRun]string
+	// hasProxies is read by the engine's watch too.
+	hasProxies atomic.Bool
 	// proxyErr is why Supervise could not tell one.
 	proxyErr error
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
@@ -100,10 +103,20 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 }
 
 func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
+	activity := t.activity(ctx, request)
 	s, err := t.look(ctx)
 	if err != nil {
 		return targets.Result{}, err
 	}
+	s.activity = activity
+	result, err := t.scale(ctx, s, request)
+	if result.Changed {
+		result.Detail = t.describeChange(ctx, s)
+	}
+	return result, err
+}
+
+func (t *target) scale(ctx context.Context, s *service, request targets.Request) (targets.Result, error) {
 	if s.version() != request.Version {
 		return targets.Result{}, fmt.Errorf("service %s: %w", t.id, targets.ErrConflict)
 	}
@@ -126,6 +139,7 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	}
 	result := targets.Result{Count: s.count()}
 	var fit int
+	var err error
 	if fit, result.Shortage = t.admit(ctx, s, request.Count-s.count()); fit > 0 {
 		var added int
 		added, err = t.grow(ctx, s, fit)

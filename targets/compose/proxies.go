@@ -41,17 +41,42 @@ func drainOf(c backend.Container) (time.Duration, error) {
 // proxyRun is one start of a proxy's container, which may have begun with settings of its own.
 type proxyRun struct{ id, started string }
 
-// Supervise keeps the proxies up to date. Doing so at each sync covers a deploy, a crash and a restart of the agent too.
+// Watch implements [targets.Watcher]. A proxy that waited for the next sync would send requests to containers that a deploy has removed.
+func (t *target) Watch(life context.Context, changed func()) {
+	t.engine.Watch(life, t.id.Project, func(labels map[string]string) {
+		_, isProxy := labels[changeLabel+t.id.Service]
+		if isProxy || (t.hasProxies.Load() && labels[backend.ServiceLabel] == t.id.Service) {
+			changed()
+		}
+	})
+}
+
+// Supervise keeps the proxies up to date. Doing so at each sync too covers a restart of the agent, and an event that was missed.
 func (t *target) Supervise(ctx context.Context) {
 	proxies, err := t.proxies(ctx)
 	t.proxyErr = err
+	t.hasProxies.Store(len(proxies) > 0)
 	if len(proxies) == 0 {
 		return
 	}
 	// A service that cannot be seen is the observation's to report.
 	if s, err := t.look(ctx); err == nil {
-		t.proxyErr = t.tell(ctx, proxies, s.members)
+		t.proxyErr = t.tell(ctx, proxies, t.staying(s.members))
 	}
+}
+
+// staying leaves out the containers that someone has begun to stop, unless that leaves none that runs.
+func (t *target) staying(members []backend.Container) []backend.Container {
+	stops := t.engine.Stops(t.id.Project)
+	staying := slices.DeleteFunc(slices.Clone(members), func(c backend.Container) bool {
+		return slices.ContainsFunc(stops, func(stop backend.Stop) bool {
+			return stop.Container == c.ID && stop.Ends(c.Config.StopSignal) && stop.Signalled.After(c.StartedAt()) && time.Since(stop.Signalled) < siblingPatience+c.Grace()
+		})
+	})
+	if !slices.ContainsFunc(staying, backend.Container.Up) {
+		return members
+	}
+	return staying
 }
 
 func (t *target) proxyNotes() []targets.Note {
@@ -113,7 +138,7 @@ func addressesFor(proxy backend.Container, replicas []backend.Container) string 
 		names := slices.Sorted(maps.Keys(networks))
 		// A proxy on the host's network shares none, and reaches them all.
 		shared := max(slices.IndexFunc(names, func(name string) bool { return proxy.NetworkSettings.Networks[name] != nil }), 0)
-		if len(names) == 0 || !c.State.Running || networks[names[shared]].IPAddress == "" {
+		if len(names) == 0 || !c.State.Running || c.State.Paused || networks[names[shared]].IPAddress == "" {
 			continue
 		}
 		address := networks[names[shared]].IPAddress

@@ -13,6 +13,7 @@ import (
 
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/composefile"
+	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -34,6 +35,9 @@ type service struct {
 	// definition is empty if the files are unreadable.
 	definition composefile.Service
 	unreadable error
+
+	// activity is measured only for a scale-down.
+	activity map[string]usage.Activity
 
 	drain    time.Duration
 	drainErr error

@@ -60,6 +60,7 @@ func (s *service) byUsefulness() []backend.Container {
 			cmp.Compare(conditionOf(b), conditionOf(a)),
 			isDuplicate(a)-isDuplicate(b),
 			isCurrent(b)-isCurrent(a),
+			s.activity[b.ID].Compare(s.activity[a.ID]),
 			a.Number()-b.Number(),
 		)
 	})

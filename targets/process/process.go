@@ -4,12 +4,14 @@ package process
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	backend "hpad/internal/backend/process"
 	"hpad/internal/headroom"
+	"hpad/internal/usage"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
@@ -31,7 +33,7 @@ func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener worklo
 
 // Supervise starts the first copies. From then on the pool keeps its count running.
 func (t *target) Supervise(context.Context) {
-	_ = t.pool.Resize(t.initial, backend.Unsized, t.listener) // a conflict means that it has run before
+	_ = t.pool.Resize(t.initial, backend.Unsized, nil, t.listener) // a conflict means that it has run before
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
@@ -115,7 +117,7 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 		result.Changed, result.Count = more > 0, len(copies)+more
 	}
 	if result.Changed {
-		if err := t.pool.Resize(result.Count, version, t.listener); err != nil {
+		if err := t.pool.Resize(result.Count, version, t.activity(ctx, copies, request), t.listener); err != nil {
 			return targets.Result{}, err
 		}
 	}
@@ -123,6 +125,23 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 		return result, headroom.ErrNoRoom
 	}
 	return result, nil
+}
+
+// activity measures the copies, if the request will have to choose among them.
+func (t *target) activity(ctx context.Context, copies []backend.Copy, request targets.Request) map[string]usage.Activity {
+	groups := map[string]int{}
+	for _, c := range copies {
+		if c.Group != 0 {
+			groups[t.pool.ReplicaID(c.Index)] = c.Group
+		}
+	}
+	if request.Count == 0 || request.Count >= len(groups) {
+		return nil
+	}
+	return usage.Activities(ctx, slices.Collect(maps.Keys(groups)), request.Work, func(id string) (usage.Glance, error) {
+		used, err := backend.Usage(groups[id])
+		return usage.Glance{Time: time.Now(), CPUTime: used.CPUTime, PIDs: used.PIDs}, err
+	})
 }
 
 // admit returns how many of n new copies the host has memory for.

@@ -40,7 +40,8 @@ type Backend struct {
 	retired map[string]time.Time
 	stops   map[string]Stop
 	// execs has the command of each running exec, by its ID. Only events tell it.
-	execs map[string]string
+	execs    map[string]string
+	watchers map[*watcher]bool
 }
 
 // New starts following an engine's events, until life ends.
@@ -62,7 +63,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 		Client: engine, scheme: scheme, nodes: nodes,
 		labels:   labelCache{images: map[string]imageLabels{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
-		stops: map[string]Stop{}, execs: map[string]string{},
+		stops: map[string]Stop{}, execs: map[string]string{}, watchers: map[*watcher]bool{},
 	}
 	go b.followEvents(life)
 	return b, nil

@@ -90,6 +90,8 @@ func (b *Backend) readEvents(life context.Context) error {
 		Filters: filters.NewArgs(
 			filters.Arg("type", string(events.ContainerEventType)), filters.Arg("label", OneOffLabel+"=False"),
 			filters.Arg("event", string(events.ActionKill)), filters.Arg("event", string(events.ActionDie)),
+			filters.Arg("event", string(events.ActionStart)), filters.Arg("event", string(events.ActionHealthStatus)),
+			filters.Arg("event", string(events.ActionPause)), filters.Arg("event", string(events.ActionUnPause)),
 			filters.Arg("event", string(events.ActionExecStart)), filters.Arg("event", string(events.ActionExecDie))),
 	}
 	messages, failed := b.Client.Events(life, options)
@@ -97,6 +99,7 @@ func (b *Backend) readEvents(life context.Context) error {
 		select {
 		case message := <-messages:
 			b.note(message)
+			b.tellWatchers(message)
 		case err := <-failed:
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"hpad/internal/usage"
 	"hpad/internal/workload"
 	"hpad/targets"
 )
@@ -82,7 +83,7 @@ func (p *Pool) Copies() (copies []Copy, version int) {
 }
 
 // Resize starts or stops copies, in the background, if the pool is still at version.
-func (p *Pool) Resize(count, version int, listener workload.Listener) error {
+func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, listener workload.Listener) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if version != p.version {
@@ -91,8 +92,10 @@ func (p *Pool) Resize(count, version int, listener workload.Listener) error {
 	p.version++
 
 	kept := slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool { return s.Stopping })
-	// The least useful go first, and of equals the highest indexes.
-	slices.SortFunc(kept, func(a, b *slot) int { return cmp.Or(b.usefulness()-a.usefulness(), a.Index-b.Index) })
+	// The least useful go first, then the idlest, and of equals the highest indexes.
+	slices.SortFunc(kept, func(a, b *slot) int {
+		return cmp.Or(b.usefulness()-a.usefulness(), activity[p.ReplicaID(b.Index)].Compare(activity[p.ReplicaID(a.Index)]), a.Index-b.Index)
+	})
 	for _, s := range kept[min(count, len(kept)):] {
 		s.Stopping = true
 		s.stop()

@@ -12,6 +12,7 @@ type Used struct {
 	CPUTime   time.Duration
 	// Memory is the sum of their resident sets, so shared pages count once for each.
 	Memory uint64
+	PIDs   []int
 }
 
 // Usage measures a process group.
@@ -27,7 +28,7 @@ func Usage(group int) (Used, error) {
 		}
 		// An error means that the process has ended since it was listed.
 		if one, err := measure(pid); err == nil {
-			sum = Used{sum.Processes + one.Processes, sum.CPUTime + one.CPUTime, sum.Memory + one.Memory}
+			sum = Used{sum.Processes + one.Processes, sum.CPUTime + one.CPUTime, sum.Memory + one.Memory, append(sum.PIDs, pid)}
 		}
 	}
 	return sum, nil

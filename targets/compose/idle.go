@@ -1,0 +1,91 @@
+package compose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	backend "hpad/internal/backend/docker"
+	"hpad/internal/usage"
+	"hpad/targets"
+)
+
+// activityTimeout leaves a scale-down to go by the containers' numbers, if the engine is slow with its stats.
+const activityTimeout = 8 * time.Second
+
+// activity measures the containers that were last observed, if the request will have to choose among them.
+// That takes seconds, so it comes before the look that the scale rests on.
+func (t *target) activity(ctx context.Context, request targets.Request) map[string]usage.Activity {
+	if t.observed == nil || request.Count == 0 || request.Count >= t.observed.count() {
+		return nil
+	}
+	var serve []string
+	for _, c := range t.observed.members {
+		if conditionOf(c) == serving {
+			serve = append(serve, c.ID)
+		}
+	}
+	if len(serve) <= request.Count {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
+	defer cancel()
+	return usage.Activities(ctx, serve, request.Work, func(id string) (usage.Glance, error) {
+		stats, err := t.engine.Stats(ctx, id)
+		return usage.Glance{Time: stats.Read, CPUTime: time.Duration(stats.CPUStats.CPUUsage.TotalUsage), PIDs: t.pidsIn(ctx, id)}, err
+	})
+}
+
+// pidsIn returns none on an engine that cannot list a container's processes, and so tells no container from another.
+func (t *target) pidsIn(ctx context.Context, id string) (pids []int) {
+	top, _ := t.engine.Client.ContainerTop(ctx, id, nil)
+	column := slices.Index(top.Titles, "PID")
+	for _, row := range top.Processes {
+		if 0 <= column && column < len(row) {
+			pid, _ := strconv.Atoi(row[column])
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// describeChange names the containers that a scale has added to the service or taken from it.
+func (t *target) describeChange(ctx context.Context, before *service) string {
+	after, err := t.look(ctx)
+	if err != nil {
+		return ""
+	}
+	if added := without(after.members, before.members); len(added) > 0 {
+		return "added " + describe(added)
+	}
+	if removed := without(before.members, after.members); len(removed) > 0 {
+		return "removed " + describe(removed)
+	}
+	return ""
+}
+
+func without(containers, others []backend.Container) []backend.Container {
+	return slices.DeleteFunc(slices.Clone(containers), func(c backend.Container) bool {
+		return slices.ContainsFunc(others, func(other backend.Container) bool { return other.ID == c.ID })
+	})
+}
+
+// describe gives the names release by release: "shop-web-2, shop-web-3 (image 4f1c0de95a21, config 9b1d2c07)".
+func describe(containers []backend.Container) string {
+	var releases []release
+	names := map[release][]string{}
+	for _, c := range containers {
+		if names[releaseOf(c)] == nil {
+			releases = append(releases, releaseOf(c))
+		}
+		names[releaseOf(c)] = append(names[releaseOf(c)], c.PlainName())
+	}
+	parts := make([]string, len(releases))
+	for i, r := range releases {
+		parts[i] = fmt.Sprintf("%s (image %.12s, config %.8s)", strings.Join(names[r], ", "), strings.TrimPrefix(r.image, "sha256:"), r.configHash)
+	}
+	return strings.Join(parts, " and ")
+}
