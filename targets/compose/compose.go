@@ -103,12 +103,10 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 }
 
 func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
-	activity := t.activity(ctx, request)
-	s, err := t.look(ctx)
+	s, err := t.lookWithActivity(ctx, request)
 	if err != nil {
 		return targets.Result{}, err
 	}
-	s.activity = activity
 	result, err := t.scale(ctx, s, request)
 	if result.Changed {
 		result.Detail = t.describeChange(ctx, s)

@@ -16,19 +16,31 @@ import (
 // activityTimeout leaves a scale-down to go by the containers' numbers, if the engine is slow with its stats.
 const activityTimeout = 8 * time.Second
 
-// activity measures the containers that were last observed, if the request will have to choose among them.
-// That takes seconds, so it comes before the look that the scale rests on.
-func (t *target) activity(ctx context.Context, request targets.Request) map[string]usage.Activity {
-	if t.observed == nil || request.Count == 0 || request.Count >= t.observed.count() {
-		return nil
+// lookWithActivity also measures the containers, if the request will have to choose among them.
+func (t *target) lookWithActivity(ctx context.Context, request targets.Request) (*service, error) {
+	s, err := t.look(ctx)
+	if err != nil {
+		return nil, err
 	}
+	activity := t.activity(ctx, s, request)
+	if activity == nil {
+		return s, nil
+	}
+	// That took seconds, in which a deploy may have begun.
+	if s, err = t.look(ctx); err == nil {
+		s.activity = activity
+	}
+	return s, err
+}
+
+func (t *target) activity(ctx context.Context, s *service, request targets.Request) map[string]usage.Activity {
 	var serve []string
-	for _, c := range t.observed.members {
+	for _, c := range s.members {
 		if conditionOf(c) == serving {
 			serve = append(serve, c.ID)
 		}
 	}
-	if len(serve) <= request.Count {
+	if request.Count == 0 || request.Count >= len(serve) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
