@@ -15,6 +15,8 @@ import (
 	"hpad/scaler"
 )
 
+var nginxImage = lab.Program{Tag: "nginx:alpine", Name: "nginx", Dirs: []string{"etc/nginx", "run", "var/lib/nginx", "var/log/nginx"}}
+
 // traffic is steady requests, each on a new connection, so that the client retries none.
 type traffic struct {
 	mu       sync.Mutex
@@ -65,7 +67,7 @@ func (tr *traffic) replicas() int {
 func TestAProxyReachesEachReplicaAndLosesNoRequest(t *testing.T) {
 	t.Parallel()
 	for proxy, image := range map[string]lab.Program{
-		"nginx":   {Tag: "nginx:alpine", Name: "nginx", Dirs: []string{"etc/nginx", "run", "var/lib/nginx", "var/log/nginx"}},
+		"nginx":   nginxImage,
 		"traefik": {Tag: "traefik:v3", Name: "traefik", IsEntrypoint: true},
 	} {
 		t.Run(proxy, func(t *testing.T) {
