@@ -145,15 +145,16 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 			return nil, nil, err
 		}
 		service := docker.ServiceID{Project: parent, Service: child}
-		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait}
-		return composetarget.New(engine, settings, service, hpa.Spec.Policy().Metrics, past, listener), dockersource.New(life, engine, service), nil
+		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait, AllowSharedVolumes: hpa.Spec.SharesVolumes()}
+		target := composetarget.New(engine, settings, service, hpa.Spec.Policy().Metrics, past, listener)
+		return withCaveats(target, hpa), dockersource.New(life, engine, service), nil
 	case manifest.SwarmService:
 		engine, err := d.docker()
 		if err != nil {
 			return nil, nil, err
 		}
 		service := engine.SwarmService(id.Name)
-		return swarmtarget.New(service, hpa.Spec.Policy().Metrics), dockersource.NewSwarm(life, service), nil
+		return swarmtarget.New(service, hpa.Spec.Policy().Metrics, swarmtarget.AllowSharedVolumes(hpa.Spec.SharesVolumes())), dockersource.NewSwarm(life, service), nil
 	case manifest.Process:
 		pool, err := d.processes.Pool(id.Name)
 		if err != nil {

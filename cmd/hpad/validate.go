@@ -22,12 +22,16 @@ func validateCommand() *cobra.Command {
 		Short: "Check policies, also inside job and Compose files, without contacting anything",
 		Example: `  hpad validate -f web.yaml
   hpad validate -f shop.nomad.hcl -f compose.yaml
+  hpad validate -f compose.yaml -f compose.prod.yaml --env-file prod.env
   hpad validate -c hpad.yaml --adapter-rules values.yaml`,
 	}
 	fileFlag(command)
 	adapterRulesFlag(command)
 	pluginDirFlag(command)
 	configFile := configFlag(command)
+	var projects manifest.Projects
+	command.Flags().StringArrayVar(&projects.EnvFiles, "env-file", nil, "a `FILE` of variables for the Compose files, in place of .env; may be repeated")
+	command.Flags().BoolVar(&projects.NoOverride, "no-override", false, "leave out the compose.override.yaml beside a compose.yaml, as docker compose -f does")
 	command.RunE = func(command *cobra.Command, more []string) error {
 		settings, err := config.Load(*configFile, os.Environ(), command.Flags())
 		if err != nil {
@@ -38,11 +42,19 @@ func validateCommand() *cobra.Command {
 		if len(settings.Policies) == 0 && *configFile == "" && settings.AdapterRules == "" {
 			return errors.New("name a policy file or folder with -f")
 		}
-		set, rules := loadFiles(settings)
+		// The agent takes each file that its config names by itself.
+		load := manifest.LoadToRun
+		if command.Flags().Changed("file") || len(more) > 0 {
+			load = projects.LoadToRun
+		}
+		set, rules := withRules(load(settings.Policies), settings)
 		if *configFile != "" {
 			warnOfMissingBlocks(&set, settings)
 		}
 		out := command.OutOrStdout()
+		for _, override := range projects.Overrides {
+			fmt.Fprintln(out, text.Line(override+" is applied too, as by `docker compose up`; --no-override leaves it out"))
+		}
 		for _, hpa := range set.HPAs {
 			fmt.Fprintln(out, text.Line(fmt.Sprintf("%s is valid: %s, %d to %d replicas", hpa.Key(), hpa.Spec.ScaleTargetRef, *hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas)))
 		}
@@ -90,8 +102,12 @@ func warnOfMissingPlugins(set *manifest.Set, settings config.Config) {
 }
 
 // loadFiles reads the policies and the adapter rules. The set has the problems of both.
-func loadFiles(settings config.Config) (set manifest.Set, rules []*adapter.Rule) {
-	set = manifest.LoadToRun(settings.Policies)
+func loadFiles(settings config.Config) (manifest.Set, []*adapter.Rule) {
+	return withRules(manifest.LoadToRun(settings.Policies), settings)
+}
+
+func withRules(set manifest.Set, settings config.Config) (manifest.Set, []*adapter.Rule) {
+	var rules []*adapter.Rule
 	warnOfMissingPlugins(&set, settings)
 	if settings.AdapterRules != "" {
 		var problems tree.Problems

@@ -10,7 +10,7 @@ import (
 // DeclaredLabels returns those of a container's labels that the files give its service.
 // A label whose value in the files rests on an unknown variable may have any value.
 func DeclaredLabels(ctx context.Context, at Location, service string, labels map[string]string) (map[string]bool, error) {
-	p, err := load(ctx, at)
+	p, err := open(ctx, at, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -21,8 +21,8 @@ func DeclaredLabels(ctx context.Context, at Location, service string, labels map
 	declared := map[string]bool{}
 	for label, text := range written {
 		value, err := p.variables.Expand(text)
-		isUnknown := err != nil || len(p.variables.unsetIn(text)) > 0
-		if actual, present := labels[label]; present && (isUnknown || value == actual) {
+		isUnknown := err != nil || len(value.Guessed) > 0
+		if actual, present := labels[label]; present && (isUnknown || value.Text == actual) {
 			declared[label] = true
 		}
 	}

@@ -66,7 +66,7 @@ CPUS=0.25
 `)
 	hook := service.PreStop.Value[0]
 	got := fmt.Sprintf("%v %v %q %s %v", service.CPUReservation, service.InjectedFiles.Value, hook.Command, hook.User, service.Err())
-	if want := `{0.25 <nil> []} [/etc/motd /run/secrets/token /run/secrets/other] ["drain" "--wait" "5 s"] root <nil>`; got != want {
+	if want := `{0.25 <nil> []} [/etc/motd /run/secrets/token /run/secrets/key /run/secrets/other] ["drain" "--wait" "5 s"] root <nil>`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -83,7 +83,7 @@ services:
     pre_stop: [{command: "send ${CLOUD_KEY}"}]
 -- .env --
 DB=overridden-at-the-time
-FLAGS=${CLOUD_KEY}
+FLAGS=
 `, "DATABASE=prod", "REGION=eu")
 	if got := fmt.Sprintf("%q", service.PostStart.Value[0].Command); got != `["migrate" "prod" "eu" "" "$INSIDE"]` {
 		t.Errorf("got %s", got)
@@ -100,7 +100,7 @@ func TestAnEnvFileThatWouldBlockIsNotRead(t *testing.T) {
 	if err := syscall.Mkfifo(filepath.Join(dir, ".env"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := composefile.VariablesIn(dir); err != nil {
-		t.Error(err)
+	if values := composefile.ValuesAt(composefile.Location{WorkingDir: dir}); len(values) > 0 {
+		t.Error(values)
 	}
 }

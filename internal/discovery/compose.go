@@ -4,22 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"hpad/internal/backend/docker"
-	"hpad/internal/composefile"
 	"hpad/internal/manifest"
 	"hpad/internal/tree"
 	"hpad/internal/workload"
-)
-
-const (
-	// A project is read again when one of its own files changes, and this often for those that they include.
-	rereadAfter = 30 * time.Second
 )
 
 type composeFeed struct {
@@ -27,18 +19,10 @@ type composeFeed struct {
 	engine    *docker.Backend
 	projects  []string
 	hasPolicy func(workload.ID) bool
-	// read has each project's files, by their location.
-	read map[string]*projectFiles
-	// keyed has the services that had an x-hpa when their files were last read, wherever those were.
+	// read has each project's files by their location, and last has those of the look before.
+	read, last map[string]*projectFiles
+	// keyed has the services that had a policy in their files when those were last read, wherever they were.
 	keyed map[docker.ServiceID]bool
-}
-
-// projectFiles is the x-hpa of each service.
-type projectFiles struct {
-	specs map[string]composefile.Part[string]
-	err   error
-	stamp string
-	at    time.Time
 }
 
 // Compose finds the policies of the services in the projects, or in all if none is named.
@@ -71,13 +55,20 @@ func (f *composeFeed) look(ctx context.Context) workload.Listing {
 			listing.Notes = append(listing.Notes, note)
 		}
 	}
-	last := f.read
-	f.read = map[string]*projectFiles{}
+	f.last, f.read = f.read, map[string]*projectFiles{}
+	byProject := map[string][]docker.Service{}
 	for _, service := range services {
 		if f.covers(service.ID.Project) {
-			listing.Notes = append(listing.Notes, labelNotes(service)...)
-			f.lookAt(ctx, service, last, &listing)
+			byProject[service.ID.Project] = append(byProject[service.ID.Project], service)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byProject)) {
+		project := byProject[name]
+		for _, service := range project {
+			listing.Notes = append(listing.Notes, labelNotes(service)...)
+			f.lookAt(ctx, service, project, &listing)
+		}
+		f.lookForAbsent(ctx, project, &listing)
 	}
 	listing.Notes = slices.Compact(listing.Notes)
 	return listing
@@ -87,36 +78,41 @@ func (f *composeFeed) covers(project string) bool {
 	return len(f.projects) == 0 || slices.Contains(f.projects, project)
 }
 
-func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, last map[string]*projectFiles, listing *workload.Listing) {
+func idOf(service docker.ServiceID) workload.ID {
+	return workload.ID{Kind: manifest.ComposeService, Name: service.String()}
+}
+
+// lookAt lists the policy of a service that has containers. Siblings are all such services of its project.
+func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, siblings []docker.Service, listing *workload.Listing) {
 	project, name := service.ID.Project, service.ID.Service
-	id := workload.ID{Kind: manifest.ComposeService, Name: service.ID.String()}
+	id := idOf(service.ID)
 	isThis := func(target string) bool { return target == id.Name }
-	carrier := manifest.Carrier{Kind: id.Kind, Namespace: project, Parent: project, Child: name}
 	if text, ok := service.Labels.Own[manifest.SpecLabel]; ok {
 		f.forget(isThis)
 		delete(f.keyed, service.ID)
+		carrier := manifest.Carrier{Kind: id.Kind, Namespace: project, Parent: project, Child: name}
 		add(listing, id, manifest.ReadSpecText(tree.NewScalar(tree.Pos{File: "service " + id.Name}, text), manifest.SpecLabel, carrier))
 		return
 	}
 
-	at := docker.FilesOf(service.Labels.Own)
-	key := fmt.Sprint(at)
-	if f.read[key] == nil {
-		f.read[key] = reread(ctx, at, last[key])
+	files := f.filesAt(ctx, service.Files, siblings)
+	// A service that the newest files lack is left over from its own.
+	if _, isDefined := files.services[name]; !isDefined && files.err == nil {
+		files = f.filesAt(ctx, docker.FilesOf(service.Labels.Own), siblings)
 	}
-	files := f.read[key]
-	spec, hasKey := files.specs[name]
+	// A label in the files applies once a container has it.
+	declared := files.services[name]
+	hasKey := declared.hasPolicy() && !declared.isLabel
 	if files.err == nil {
 		f.forget(isThis)
 		f.keyed[service.ID] = hasKey
 	}
 	switch {
-	case hasKey && spec.Err == nil:
-		text := tree.NewScalar(tree.Pos{File: strings.Join(at.Files, ", ")}, spec.Value)
-		add(listing, id, manifest.ReadSpecText(text, "services."+name+"."+manifest.ComposeKey, carrier))
+	case hasKey:
+		add(listing, id, declared.policy)
 	// An entry with an error keeps the last good policy running.
-	case f.keyed[service.ID]:
-		listing.Entries = append(listing.Entries, entry(id, nil, cmp.Or(files.err, spec.Err)))
+	case f.keyed[service.ID], slices.Contains(files.carriers, name):
+		listing.Entries = append(listing.Entries, entry(id, nil, files.err))
 	case files.err == nil:
 	case slices.Contains(service.Labels.Unverified, manifest.SpecLabel):
 		listing.Entries = append(listing.Entries, entry(id, nil, fmt.Errorf(
@@ -126,6 +122,45 @@ func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, last m
 	default:
 		listing.Notes = append(listing.Notes, fmt.Sprintf("any %s in project %s is not seen: %v", manifest.ComposeKey, project, files.err))
 	}
+}
+
+// lookForAbsent lists the policies of a project's services that have no container, from the files of those that have one.
+func (f *composeFeed) lookForAbsent(ctx context.Context, present []docker.Service, listing *workload.Listing) {
+	project := present[0].ID.Project
+	listed := map[string]bool{}
+	for _, service := range present {
+		listed[service.ID.Service] = true
+	}
+	var unreadable error
+	for _, service := range present {
+		files := f.filesAt(ctx, service.Files, present)
+		unreadable = cmp.Or(unreadable, files.err)
+		for _, name := range slices.Sorted(maps.Keys(files.services)) {
+			id := docker.ServiceID{Project: project, Service: name}
+			if !listed[name] && f.expects(id, files, present) {
+				listed[name] = true
+				f.keyed[id] = files.services[name].hasPolicy()
+				add(listing, idOf(id), files.services[name].policy)
+			}
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(f.keyed), func(a, b docker.ServiceID) int { return cmp.Compare(a.Service, b.Service) }) {
+		if unreadable != nil && id.Project == project && f.keyed[id] && !listed[id.Service] {
+			listing.Entries = append(listing.Entries, entry(idOf(id), nil, unreadable))
+		}
+	}
+}
+
+// expects is false for a service of a profile that is not running, unless it has had a policy running.
+func (f *composeFeed) expects(id docker.ServiceID, files *projectFiles, present []docker.Service) bool {
+	profiles := files.services[id.Service].profiles
+	isRunning := func(profile string) bool {
+		return slices.ContainsFunc(present, func(s docker.Service) bool {
+			return slices.Equal(files.services[s.ID.Service].profiles, []string{profile})
+		})
+	}
+	isThis := func(target string) bool { return target == id.String() }
+	return len(profiles) == 0 || slices.ContainsFunc(profiles, isRunning) || f.keyed[id] || f.hasPolicy(idOf(id)) || f.remembers(isThis)
 }
 
 // strayNote is empty for a container whose owner asked nothing of hpad, and that passes for nothing else.
@@ -149,20 +184,4 @@ func labelNotes(service docker.Service) (notes []string) {
 		notes = append(notes, fmt.Sprintf("service %s may have %.200s from its image, which cannot be inspected, so that is ignored: %s", service.ID, strings.Join(labels, ", "), advice))
 	}
 	return notes
-}
-
-// reread returns last, which may be nil, unless the files have changed.
-func reread(ctx context.Context, at composefile.Location, last *projectFiles) *projectFiles {
-	var stamp strings.Builder
-	for _, file := range slices.Concat(at.Files, at.EnvFiles, []string{filepath.Join(at.WorkingDir, ".env")}) {
-		if info, err := os.Stat(file); err == nil {
-			fmt.Fprintln(&stamp, file, info.Size(), info.ModTime(), info.Mode())
-		}
-	}
-	if last != nil && last.stamp == stamp.String() && time.Since(last.at) < rereadAfter {
-		return last
-	}
-	files := &projectFiles{stamp: stamp.String(), at: time.Now()}
-	files.specs, files.err = composefile.Extension(ctx, at, manifest.ComposeKey, manifest.IsLikeComposeKey)
-	return files
 }

@@ -1,7 +1,9 @@
 package manifest
 
 import (
-	"path/filepath"
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
 	"hpad/internal/composefile"
@@ -48,64 +50,145 @@ func (s *Set) readSpec(spec *tree.Node, path string, carrier Carrier) {
 	}
 }
 
-// readComposeFile reads the policies of one Compose file by itself, and nothing else of it.
-func (s *Set) readComposeFile(file *tree.Node) {
-	variables, err := composefile.VariablesIn(filepath.Dir(file.Pos.File))
-	if err != nil {
-		s.Problems.Errorf(file.Pos, "", "%v", err)
-		return
-	}
-	project := variables.ProjectName(file.Get("name").String())
-	for _, service := range file.Get("services").Entries() {
-		carrier, path := Carrier{ComposeService, project, project, service.Key}, tree.Join("services", service.Key)
-		label, labelPath := specLabel(service.Value.Get("labels")), path+`.labels["`+SpecLabel+`"]`
-		for _, f := range service.Value.Fields {
-			switch path := tree.Join(path, f.Key); {
-			case f.Key == "deploy" && f.Value.Get(ComposeKey) != nil:
-				s.Problems.Errorf(f.Pos, path, "holds a policy, which hpad does not see there: move it up a level, beside deploy")
-			case f.Key == "deploy":
-				s.checkStackLabel(specLabel(f.Value.Get("labels")), path+`.labels["`+SpecLabel+`"]`, service.Key, variables)
-			case f.Key != ComposeKey && IsLikeComposeKey(f.Key):
-				s.Problems.Errorf(f.Pos, path, "unknown field; did you mean %q?", ComposeKey)
-			case f.Key == ComposeKey && label != nil:
-				s.Problems.Warnf(f.Pos, path, "is not used, because the service also has the label %s", SpecLabel)
-			case f.Key == ComposeKey && s.interpolate(f.Value, path, variables):
-				f.Value.Pos = f.Pos
-				s.readSpec(f.Value, path, carrier)
-			}
-		}
-		if label != nil && s.interpolate(label, labelPath, variables) {
-			s.readSpecText(label, labelPath, carrier)
+// ReadService reads the policy of one of a project's services, and nothing else of it.
+func ReadService(project *composefile.Project, name string) Set {
+	r := serviceReader{project: project, carrier: Carrier{ComposeService, project.Name, project.Name, name}}
+	service, path := project.Written(name), tree.Join("services", name)
+	label := service.Get("labels", SpecLabel)
+	for _, f := range service.Fields {
+		switch path := tree.Join(path, f.Key); {
+		case f.Key == "deploy" && f.Value.Get(ComposeKey) != nil:
+			r.Problems.Errorf(f.Pos, path, "holds a policy, which hpad does not see there: move it up a level, beside deploy")
+		case f.Key == "deploy":
+			r.checkStackLabel(f.Value.Get("labels", SpecLabel), path+specLabelPath)
+		case f.Key != ComposeKey && IsLikeComposeKey(f.Key):
+			r.Problems.Errorf(f.Pos, path, "unknown field; did you mean %q?", ComposeKey)
+		case f.Key != ComposeKey, f.Value.String() == "false":
+		case label != nil:
+			r.Problems.Warnf(f.Pos, path, "is not used, because the service also has the label %s", SpecLabel)
+		case r.interpolate(f.Value, path):
+			f.Value.Pos = f.Pos
+			r.readSpec(f.Value, path, r.carrier)
+			r.markGuesses(path)
+			r.markInherited(path, ComposeKey)
 		}
 	}
+	if label != nil && r.interpolate(label, path+specLabelPath) {
+		r.readSpecText(label, path+specLabelPath, r.carrier)
+		r.markInherited(path+specLabelPath, "labels", SpecLabel)
+		// Once the service has a container, that shows the label as it was deployed.
+		if len(r.HPAs) > 0 {
+			r.HPAs[0].Guesses = r.guesses
+		}
+	}
+	return r.Set
+}
+
+// HasSpecLabel reports whether the files give a service its policy as a label.
+func HasSpecLabel(project *composefile.Project, name string) bool {
+	return project.Written(name).Get("labels", SpecLabel) != nil
+}
+
+const specLabelPath = `.labels["` + SpecLabel + `"]`
+
+// serviceReader gathers the policy of one service.
+type serviceReader struct {
+	Set
+	project *composefile.Project
+	carrier Carrier
+	// guesses are those of the value that was last interpolated.
+	guesses []Guess
 }
 
 // checkStackLabel adds no policy, since the service's name is known only once its stack is deployed.
-func (s *Set) checkStackLabel(label *tree.Node, path, service string, variables composefile.Variables) {
-	if label != nil && s.interpolate(label, path, variables) {
-		s.Problems = append(s.Problems, ReadSpecText(label, path, Carrier{Kind: SwarmService, Child: service}).Problems...)
-		s.skip(label.Pos, path, "applies only after `docker stack deploy`; for Compose, move it to the labels beside deploy")
+func (r *serviceReader) checkStackLabel(label *tree.Node, path string) {
+	if label != nil && r.interpolate(label, path) {
+		r.Problems = append(r.Problems, ReadSpecText(label, path, Carrier{Kind: SwarmService, Child: r.carrier.Child}).Problems...)
+		r.skip(label.Pos, path, "applies only after `docker stack deploy`; for Compose, move it to the labels beside deploy")
 	}
 }
 
-// specLabel finds the label in either of the forms that Compose takes, and returns nil if it is absent.
-func specLabel(labels *tree.Node) *tree.Node {
-	for _, item := range labels.Elements() {
-		if text, ok := strings.CutPrefix(item.Text, SpecLabel+"="); ok {
-			return tree.NewScalar(item.Pos, text)
-		}
+func (r *serviceReader) interpolate(value *tree.Node, path string) (ok bool) {
+	r.guesses = nil
+	for _, name := range r.project.GuessedFiles(r.carrier.Child) {
+		r.guesses = append(r.guesses, Guess{Variable: name})
 	}
-	return labels.Get(SpecLabel)
-}
-
-func (s *Set) interpolate(value *tree.Node, path string, variables composefile.Variables) (ok bool) {
 	ok = true
-	for node := range value.Walk {
-		var err error
-		if node.Text, err = variables.Expand(node.Text); err != nil {
-			s.Problems.Errorf(node.Pos, path, "%v", err)
-			ok = false
+	// A value that is not an object is a label's text, and any field may be in that.
+	fields := value.Fields
+	if value.Kind != tree.Object {
+		fields = []tree.Field{{Value: value}}
+	}
+	for _, field := range fields {
+		for node := range field.Value.Walk {
+			if err := r.expand(node, field.Key); err != nil {
+				r.Problems.Errorf(node.Pos, path, "%v", err)
+				ok = false
+			}
 		}
 	}
 	return ok
+}
+
+func (r *serviceReader) expand(node *tree.Node, field string) error {
+	if !strings.Contains(node.Text, "$") {
+		return nil
+	}
+	variables, err := r.project.VariablesOf(r.carrier.Child)
+	if err != nil {
+		return err
+	}
+	expansion, err := variables.Expand(node.Text)
+	node.Text = expansion.Text
+	for _, name := range expansion.Guessed {
+		r.guesses = append(r.guesses, Guess{Field: field, Variable: name})
+	}
+	return err
+}
+
+func (r *serviceReader) markGuesses(path string) {
+	if len(r.HPAs) == 0 {
+		return
+	}
+	r.HPAs[0].Guesses = r.guesses
+	for _, guess := range slices.Compact(slices.Clone(r.guesses)) {
+		r.Problems.Warnf(r.HPAs[0].Origin, path, "%s", guess)
+	}
+}
+
+// markInherited passes over a base that is only a template, since its policy can be meant for nothing else.
+func (r *serviceReader) markInherited(path string, keys ...string) {
+	author := r.project.Author(r.carrier.Child, keys...)
+	if len(r.HPAs) > 0 && author != r.carrier.Child && slices.Contains(r.project.Services(), author) {
+		r.HPAs[0].InheritedFrom = author
+		r.Problems.Warnf(r.HPAs[0].Origin, path, "%s", r.HPAs[0].Inheritance())
+	}
+}
+
+// Inheritance explains a policy that has an InheritedFrom.
+func (h HPA) Inheritance() string {
+	return fmt.Sprintf("this service is scaled because it extends %s, and so inherits its policy: if that is not meant, give it `%s: null`", h.InheritedFrom, ComposeKey)
+}
+
+// Guess is a value of a policy that rests on a variable which the deploy's shell may have set.
+type Guess struct {
+	// Field is the field of the spec that the value is in, and empty if it may be in any.
+	Field    string
+	Variable string
+}
+
+func (g Guess) String() string {
+	return fmt.Sprintf("%s rests on ${%s}, which may have had another value at the deploy, so it lowers no count: %s",
+		cmp.Or(g.Field, "the policy"), g.Variable, composefile.MakeKnown(g.Variable))
+}
+
+// GuessAgainstLowering returns a guess that could be the cause of a scale-down from count, if there is one.
+// A maximum can be the cause only of one from above it.
+func (h HPA) GuessAgainstLowering(count int) (Guess, bool) {
+	for _, guess := range h.Guesses {
+		if guess.Field != "maxReplicas" || count > h.Spec.MaxReplicas {
+			return guess, true
+		}
+	}
+	return Guess{}, false
 }

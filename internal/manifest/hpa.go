@@ -27,6 +27,10 @@ type HPA struct {
 
 	// Origin is where the policy was written.
 	Origin tree.Pos `json:"-"`
+	// Guesses are the values that rest on a Compose variable which hpad does not know.
+	Guesses []Guess `json:"-"`
+	// InheritedFrom names the Compose service that the policy was written for, if this one only extends it.
+	InheritedFrom string `json:"-"`
 }
 
 // List is a Kubernetes List.
@@ -73,12 +77,16 @@ type Spec struct {
 	MaxReplicas        int         `json:"maxReplicas"`
 	SyncPeriodSeconds  *int        `json:"syncPeriodSeconds,omitempty"`
 	RestoreAfterDeploy *bool       `json:"restoreAfterDeploy,omitempty"`
+	AllowSharedVolumes *bool       `json:"allowSharedVolumes,omitempty"`
 	Metrics            []Metric    `json:"metrics,omitempty"`
 	Behavior           *Behavior   `json:"behavior,omitempty"`
 	Activation         *Activation `json:"activation,omitempty"`
 	Fallback           *Fallback   `json:"fallback,omitempty"`
 	Schedules          []Schedule  `json:"schedules,omitempty"`
 }
+
+// SharesVolumes reports whether replicas are meant to share a writable mount where their image keeps its data.
+func (s Spec) SharesVolumes() bool { return s.AllowSharedVolumes != nil && *s.AllowSharedVolumes }
 
 // Reference names a workload, or the object that a metric describes.
 type Reference struct {

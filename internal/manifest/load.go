@@ -30,7 +30,11 @@ func (s *Set) skip(pos tree.Pos, path, why string) {
 }
 
 // Load reads files, standard input, and the policy files directly inside folders.
-func Load(paths []string) Set {
+// Each Compose file is a project by itself.
+func Load(paths []string) Set { return load(paths, nil) }
+
+// load gathers the Compose files into projects, unless that is nil.
+func load(paths []string, projects *Projects) Set {
 	var set Set
 	seen := map[string]bool{}
 	for _, path := range paths {
@@ -41,9 +45,14 @@ func Load(paths []string) Set {
 		for _, file := range files {
 			if !seen[filepath.Clean(file)] {
 				seen[filepath.Clean(file)] = true
-				set.addFile(file)
+				if parsed := tree.ReadFile(file); projects == nil || !projects.take(parsed, file != path) {
+					set.addFile(parsed)
+				}
 			}
 		}
+	}
+	if projects != nil {
+		projects.readInto(&set)
 	}
 	set.checkTogether()
 	return set
@@ -85,17 +94,23 @@ func Files(path string) ([]string, error) {
 	return files, err
 }
 
-func (s *Set) addFile(path string) {
+func (s *Set) addFile(file tree.File) { s.expectPolicy(file, func() { s.add(file) }) }
+
+// expectPolicy warns of a file in which read finds nothing.
+func (s *Set) expectPolicy(file tree.File, read func()) {
 	found := func() int { return len(s.HPAs) + len(s.Problems) + len(s.Autoscalers) }
 	before := found()
-	file := tree.ReadFile(path)
-	if s.add(file); found() == before {
+	if read(); found() == before {
 		s.Problems.Warnf(tree.Pos{File: file.Name, Line: 1, Column: 1}, "", "holds no policy")
 	}
 }
 
 func (s *Set) add(file tree.File) {
 	s.Problems = append(s.Problems, file.Problems...)
+	if isCompose(file) {
+		s.readComposeFile(file)
+		return
+	}
 	for _, document := range file.Documents {
 		s.Documents += min(len(document.Fields), 1)
 		if file.IsHCL {
@@ -107,8 +122,9 @@ func (s *Set) add(file tree.File) {
 }
 
 // LoadToRun is Load for a caller that has no use for the Nomad Autoscaler's policies, and says so of each.
-func LoadToRun(paths []string) Set {
-	set := Load(paths)
+func LoadToRun(paths []string) Set { return withoutAutoscalers(Load(paths)) }
+
+func withoutAutoscalers(set Set) Set {
 	for _, block := range set.Autoscalers {
 		const message = "this is a policy for the Nomad Autoscaler, which hpad does not run: `hpad convert` turns it into one that it does"
 		if block.Job == "" {

@@ -134,7 +134,8 @@ func drawHPA(t *rapid.T) manifest.HPA {
 		Spec: manifest.Spec{
 			ScaleTargetRef: manifest.Reference{APIVersion: maybe(t, awkward), Kind: "Deployment", Name: awkward.Draw(t, "name")},
 			MinReplicas:    counts.Draw(t, "min"), MaxReplicas: 10, SyncPeriodSeconds: maybe(t, counts), RestoreAfterDeploy: rapid.Ptr(rapid.Bool(), true).Draw(t, "restore"),
-			Metrics: rapid.SliceOfN(rapid.Custom(drawMetric), 1, 3).Draw(t, "metrics"),
+			AllowSharedVolumes: rapid.Ptr(rapid.Bool(), true).Draw(t, "share"),
+			Metrics:            rapid.SliceOfN(rapid.Custom(drawMetric), 1, 3).Draw(t, "metrics"),
 		},
 	}
 	rules := rapid.Custom(func(t *rapid.T) *manifest.Rules {

@@ -37,6 +37,7 @@ func (b hclBody) hpa(h HPA) {
 	b.number("maxReplicas", &h.Spec.MaxReplicas)
 	b.number("syncPeriodSeconds", h.Spec.SyncPeriodSeconds)
 	b.boolean("restoreAfterDeploy", h.Spec.RestoreAfterDeploy)
+	b.boolean("allowSharedVolumes", h.Spec.AllowSharedVolumes)
 	b.AppendNewline()
 	b.reference("scaleTargetRef", h.Spec.ScaleTargetRef)
 	for _, metric := range h.Spec.Metrics {

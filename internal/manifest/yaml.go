@@ -61,8 +61,6 @@ func (s *Set) readObject(node *tree.Node, path string) {
 	switch {
 	case node.Kind != tree.Object:
 		s.Problems.Errorf(node.Pos, path, "must be an object with apiVersion and kind, not %s", node.Kind)
-	case kind == "" && node.Get("services") != nil:
-		s.readComposeFile(node)
 	case kind == "" && node.Get("spec") == nil && (node.Get("rules") != nil || node.Get("externalRules") != nil):
 		s.Problems.Errorf(node.Pos, path, "this holds adapter rules, not a policy: pass it with --adapter-rules")
 	case kind == "List" || kind == Kind+"List":

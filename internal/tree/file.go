@@ -40,6 +40,8 @@ type File struct {
 	IsHCL     bool
 	Documents []*Node
 	Problems  Problems
+	// Text is what was parsed, in UTF-8.
+	Text []byte
 }
 
 // isHCL has each extension that hpad knows. JSON is read as the YAML that it is.
@@ -73,7 +75,7 @@ func Read(name string, r io.Reader) File {
 	if err != nil {
 		return File{Problems: Unreadable(name, err)}
 	}
-	file := File{Name: name, IsHCL: isHCL[strings.ToLower(filepath.Ext(name))] || !HasKnownExtension(name) && startsAsHCL.Match(data[:min(len(data), headSize)])}
+	file := File{Name: name, Text: data, IsHCL: isHCL[strings.ToLower(filepath.Ext(name))] || !HasKnownExtension(name) && startsAsHCL.Match(data[:min(len(data), headSize)])}
 	limit, parse := maxYAMLSize, parseYAML
 	if file.IsHCL {
 		limit, parse = maxHCLSize, parseHCL

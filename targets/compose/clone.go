@@ -2,7 +2,6 @@ package compose
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/composefile"
+	"hpad/targets"
 )
 
 // clonePlan is what all the clones of one step have in common.
@@ -31,8 +31,8 @@ type clonePlan struct {
 }
 
 func (t *target) planClones(ctx context.Context, s *service) (clonePlan, error) {
-	if err := cmp.Or(s.definition.InjectedFiles.Err, s.definition.PostStart.Err); err != nil {
-		return clonePlan{}, err
+	if err := s.mayDiffer(); err != nil {
+		return clonePlan{}, fmt.Errorf("%w: a clone may differ from its service: %w", targets.ErrBusy, err)
 	}
 	plan := clonePlan{target: t, service: s, image: s.template.Image}
 	// The tag reads better in `docker ps`, but a pull or a build may have moved it.
@@ -134,7 +134,17 @@ func (p clonePlan) config(number int) *container.Config {
 		config.Labels[provenLabel] = template.Image
 	}
 	delete(config.Labels, backend.ReplaceLabel)
-	if config.Hostname == shortID(template) {
+	if template.Config.Labels[cloneLabel] == "" {
+		config.Labels[backend.DeployedLabel] = strconv.FormatInt(template.CreatedAt().Unix(), 10)
+	}
+	if p.service.unreadable != nil {
+		config.Labels[selfContainedLabel] = "true"
+	}
+	// The engine shows no entrypoint where one was cleared, and would give a clone that names none the image's.
+	if config.Entrypoint == nil {
+		config.Entrypoint = []string{""}
+	}
+	if config.Hostname == shortID(template) || template.HostConfig.UTSMode.IsHost() {
 		config.Hostname = ""
 	}
 	// The engine fills these in, and then refuses them beside another container's network.
@@ -176,6 +186,9 @@ func (p clonePlan) endpoints(name string) map[string]*network.EndpointSettings {
 		})
 		endpoints[networkName] = &network.EndpointSettings{
 			Aliases: append([]string{name}, aliases...), Links: e.Links, DriverOpts: e.DriverOpts, GwPriority: e.GwPriority,
+		}
+		if e.IPAMConfig != nil && len(e.IPAMConfig.LinkLocalIPs) > 0 {
+			endpoints[networkName].IPAMConfig = &network.EndpointIPAMConfig{LinkLocalIPs: e.IPAMConfig.LinkLocalIPs}
 		}
 	}
 	return endpoints

@@ -22,10 +22,12 @@ import (
 	"hpad/targets"
 )
 
-// Settings are the agent's, and the same for each service.
+// Settings are the agent's, but for the one that is marked.
 type Settings struct {
 	Guard       *headroom.Guard
 	RolloutWait time.Duration
+	// AllowSharedVolumes is the policy's.
+	AllowSharedVolumes bool
 }
 
 type target struct {
@@ -58,6 +60,8 @@ type target struct {
 	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
 	definition     *composefile.Service
 	definitionHash string
+	// selfContained is the last release that the engine showed to need none of the files.
+	selfContained release
 }
 
 // New returns the target for a service. It has notes on the requests that the metrics need, and on no others.

@@ -6,14 +6,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
 )
 
 // maxInjectedFile is far above what a Compose file or a variable holds.
@@ -22,17 +20,12 @@ const maxInjectedFile = 16 << 20
 // injectedFiles packs the template's inline configs and secrets, or returns nil if it has none.
 // They are read from the container, since the variables that they were made from are gone.
 func (t *target) injectedFiles(ctx context.Context, s *service) ([]byte, error) {
-	paths := s.definition.InjectedFiles.Value
+	paths := slices.DeleteFunc(slices.Clone(s.definition.InjectedFiles.Value), func(file string) bool { return isMounted(s.template, file) })
 	if s.unreadable != nil {
 		// Without the files, secrets can still be told by their place.
-		changes, err := t.engine.Client.ContainerDiff(ctx, s.template.ID)
-		if err != nil {
+		var err error
+		if paths, err = t.copiedSecrets(ctx, s.template); err != nil {
 			return nil, err
-		}
-		for _, change := range changes {
-			if path.Dir(change.Path) == composefile.SecretsDir && !isMounted(s.template, change.Path) {
-				paths = append(paths, change.Path)
-			}
 		}
 	}
 	if len(paths) == 0 {

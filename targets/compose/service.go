@@ -35,6 +35,8 @@ type service struct {
 	// definition is empty if the files are unreadable.
 	definition composefile.Service
 	unreadable error
+	// sharedData describes a mount that clones must not share, if there is one.
+	sharedData string
 
 	// activity is measured only for a scale-down.
 	activity map[string]usage.Activity
@@ -75,6 +77,7 @@ func (t *target) look(ctx context.Context) (*service, error) {
 		s.template = containers[0]
 	}
 	s.definition, s.unreadable = t.define(ctx, s.template)
+	t.vet(ctx, s)
 	s.drain, s.drainErr = drainOf(s.template)
 	return s, nil
 }
@@ -84,7 +87,7 @@ func (t *target) define(ctx context.Context, c backend.Container) (composefile.S
 	if t.definition != nil && t.definitionHash == hash {
 		return *t.definition, nil
 	}
-	definition, err := composefile.Load(ctx, backend.FilesOf(c.Config.Labels), t.id.Service, c.Config.Env)
+	definition, err := composefile.Load(ctx, t.engine.FilesFor(ctx, c.Config.Labels), t.id.Service, c.Config.Env)
 	if err != nil {
 		return composefile.Service{}, fmt.Errorf("the project's files cannot be read (%w)", err)
 	}
@@ -116,6 +119,9 @@ func (s *service) version() string {
 }
 
 func (s *service) disabled() string {
+	if forbidden := s.forbidden(); forbidden != "" {
+		return forbidden
+	}
 	if s.count() == 0 && !s.parked {
 		return "none of the service's containers runs, and hpad does not start a stopped service"
 	}

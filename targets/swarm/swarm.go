@@ -24,11 +24,16 @@ type target struct {
 	needed []scaler.Resource
 	// proven is the last release that has proved itself, or nil.
 	proven *swarm.TaskSpec
+	// allowSharedVolumes is the policy's.
+	allowSharedVolumes bool
 }
 
 // New returns the target for one service. The metrics decide only which notes it gives.
-func New(service *backend.SwarmService, metrics []scaler.Metric) targets.Target {
+func New(service *backend.SwarmService, metrics []scaler.Metric, options ...Option) targets.Target {
 	t := &target{service: service}
+	for _, option := range options {
+		option(t)
+	}
 	for _, metric := range metrics {
 		resource := scaler.Resource(metric.Name)
 		if (metric.Type == scaler.ResourceMetric || metric.Type == scaler.ContainerResourceMetric) && !slices.Contains(t.needed, resource) {
@@ -43,7 +48,11 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if err != nil {
 		return targets.State{}, err
 	}
-	return t.stateOf(service, tasks, time.Now())
+	state, err := t.stateOf(service, tasks, time.Now())
+	if err == nil {
+		err = t.guard(ctx, service, tasks, &state)
+	}
+	return state, err
 }
 
 func (t *target) stateOf(service swarm.Service, tasks []backend.Task, now time.Time) (targets.State, error) {

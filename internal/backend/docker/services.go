@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/docker/docker/api/types/container"
+
+	"hpad/internal/composefile"
 )
 
 // Service is a Compose service that has containers.
@@ -14,6 +16,10 @@ type Service struct {
 	ID ServiceID
 	// Labels are those of its newest container, a running one if it has any.
 	Labels Labels
+	// ContainerID is that container's.
+	ContainerID string
+	// Files are the project's newest that can stand for the ones in those labels.
+	Files composefile.Location
 }
 
 // Stray is a running container that neither Compose nor Swarm made.
@@ -33,6 +39,8 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 		return cmp.Or(cmp.Compare(a.Labels[ProjectLabel], b.Labels[ProjectLabel]), cmp.Compare(a.Labels[ServiceLabel], b.Labels[ServiceLabel]),
 			min(idle(a), 1)-min(idle(b), 1), cmp.Compare(b.Created, a.Created), cmp.Compare(a.ID, b.ID))
 	})
+	var own []deployment
+	byProject := map[string][]deployment{}
 	for _, c := range containers {
 		_, labelled := c.Labels[label]
 		isReplica := c.Labels[OneOffLabel] == "False"
@@ -44,14 +52,21 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 		if err != nil {
 			return nil, nil, err
 		}
-		switch id := (ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}); {
-		case isLabelledStray || labels.Impostor:
+		if isLabelledStray || labels.Impostor {
 			if c.State == container.StateRunning {
 				strays = append(strays, Stray{strings.TrimPrefix(strings.Join(c.Names, ","), "/"), labels})
 			}
-		case len(services) == 0 || services[len(services)-1].ID != id:
-			services = append(services, Service{id, labels})
+			continue
 		}
+		id, deployed := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}, deploymentOf(c, labels.Own)
+		byProject[id.Project] = append(byProject[id.Project], deployed)
+		if len(services) == 0 || services[len(services)-1].ID != id {
+			services = append(services, Service{ID: id, Labels: labels, ContainerID: c.ID})
+			own = append(own, deployed)
+		}
+	}
+	for i, service := range services {
+		services[i].Files = newestFiles(own[i], byProject[service.ID.Project])
 	}
 	return services, strays, nil
 }

@@ -1,0 +1,68 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
+)
+
+// Birth is what the engine recalls being done to a container around its first start.
+type Birth struct {
+	// Recalled is false once the engine, which keeps only its last 256 events, has forgotten the container's creation.
+	Recalled bool
+	// Copies counts the archives that were copied in before the start.
+	Copies int
+	// Commands counts those that were run in it soon after the start, but for its health check.
+	Commands int
+}
+
+// hookWindow is how soon after a start Compose begins the first post_start hook, on the slowest of hosts.
+const hookWindow = 30 * time.Second
+
+// BirthOf asks the engine for a container's past events.
+func (b *Backend) BirthOf(ctx context.Context, c Container) (Birth, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	past, failure := b.Client.Events(ctx, events.ListOptions{
+		Since:   strconv.FormatInt(c.CreatedAt().Unix()-1, 10),
+		Until:   strconv.FormatInt(time.Now().Unix(), 10),
+		Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("container", c.ID)),
+	})
+	var birth Birth
+	var created bool
+	var started time.Time
+	for {
+		select {
+		case err := <-failure:
+			if errors.Is(err, io.EOF) {
+				return birth, nil
+			}
+			return Birth{}, err
+		case event := <-past:
+			at := time.Unix(0, event.TimeNano)
+			command, isExec := strings.CutPrefix(string(event.Action), string(events.ActionExecCreate)+": ")
+			switch {
+			case event.Action == events.ActionCreate:
+				created = true
+			case event.Action == events.ActionExtractToDir && started.IsZero():
+				birth.Copies++
+			case event.Action == events.ActionStart && started.IsZero():
+				started = at
+				birth.Recalled = created
+			case isExec && at.Sub(started) < hookWindow && !c.isHealthCheck(command):
+				birth.Commands++
+			}
+		}
+	}
+}
+
+func (c Container) isHealthCheck(command string) bool {
+	check := c.Config.Healthcheck
+	return check != nil && len(check.Test) > 1 && strings.HasSuffix(strings.TrimSpace(command), strings.TrimSpace(strings.Join(check.Test[1:], " ")))
+}
