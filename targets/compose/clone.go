@@ -3,7 +3,6 @@ package compose
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -75,10 +74,10 @@ func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
 	return draft{created.ID, name, endpoints}, nil
 }
 
-// finish starts a draft, or removes it.
+// finish starts a draft.
 func (p clonePlan) finish(ctx context.Context, d draft) error {
 	if err := p.prepareAndStart(ctx, d.id, d.endpoints); err != nil {
-		return errors.Join(fmt.Errorf("starting %s: %w", d.name, err), p.discard(ctx, d.id))
+		return fmt.Errorf("starting %s: %w", d.name, err)
 	}
 	return nil
 }

@@ -48,6 +48,9 @@ type target struct {
 	// proven has the releases that have proved themselves, for as long as the service has a container of them.
 	proven map[release]bool
 
+	// starts and replacements back off, the first from scale-ups that failed and the second from replicas that keep exiting.
+	starts, replacements retry
+
 	readiness readiness.Tracker
 	deploys   deploys
 	labels    labelCheck
@@ -97,8 +100,14 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if seen.Disabled != "" && seen.Busy != "" {
 		seen.Disabled = seen.Busy
 	}
+	// Nobody stopped such a service, so the count that it had is still owed.
+	if seen.Busy == "" && (t.hasCrashed(s) || s.hasFailedToStart()) {
+		seen.Busy = "each of the service's containers has crashed, and " + cmp.Or(t.replacementWait(s), "hpad starts them again")
+		seen.Disabled = seen.Busy
+		seen.Notes = slices.Concat(seen.Notes, t.replicasDown(s), s.failedRelease())
+	}
 	if seen.Disabled == "" && seen.Busy == "" {
-		seen.Notes = slices.Concat(seen.Notes, s.exited(), s.failedRelease())
+		seen.Notes = slices.Concat(seen.Notes, t.replicasDown(s), s.failedRelease())
 		seen.Busy = s.unproven()
 		seen.MayShrink = seen.Busy != ""
 	}
@@ -129,19 +138,26 @@ func (t *target) scale(ctx context.Context, s *service, request targets.Request)
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, busy)
 	}
 
+	p, err := t.lookAtProject(ctx)
+	if err != nil {
+		return targets.Result{}, err
+	}
+
 	t.writes = true
 	// Maintain does not run during a pause, and a leftover may hold the port or the container that this scale needs.
-	t.finishLeftovers(ctx, s)
+	t.finishLeftovers(ctx, s, p)
 	if request.Count < s.count() {
+		if comingUp := p.comingUp(); comingUp != "" {
+			return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, comingUp)
+		}
 		err := t.shrink(ctx, s, request.Count)
 		return targets.Result{Changed: err == nil, Count: request.Count}, err
 	}
-	if unproven := s.unproven(); unproven != "" {
-		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, unproven)
+	if wait := cmp.Or(p.replacing(), s.unproven(), t.starts.wait(releaseOf(s.template))); wait != "" {
+		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, wait)
 	}
 	result := targets.Result{Count: s.count()}
 	var fit int
-	var err error
 	if fit, result.Shortage = t.admit(ctx, s, request.Count-s.count()); fit > 0 {
 		var added int
 		added, err = t.grow(ctx, s, fit)

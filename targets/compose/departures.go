@@ -35,6 +35,18 @@ func (t *target) depart(ctx context.Context, s *service, departures ...state.Dep
 	t.storeDepartures(ctx, departures)
 }
 
+// markDeparting takes containers out of the count. They are leftovers until something stops them.
+func (t *target) markDeparting(ctx context.Context, s *service, then afterStop, containers ...backend.Container) {
+	if len(containers) == 0 {
+		return
+	}
+	var departures []state.Departure
+	for _, c := range containers {
+		departures = append(departures, state.Departure{ID: c.ID, Started: c.StartedAt(), Kept: then == keepAfterStop})
+	}
+	t.depart(ctx, s, departures...)
+}
+
 // storeDepartures takes a slice that is never changed again, since the agent reads it in the background.
 func (t *target) storeDepartures(ctx context.Context, departures []state.Departure) {
 	if !slices.Equal(departures, t.departures) {

@@ -3,7 +3,6 @@ package compose
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	backend "hpad/internal/backend/docker"
@@ -22,10 +21,13 @@ type deploys struct {
 	mixed int
 }
 
-// find returns nil unless the service is at rest, at exactly its file's count.
+// find returns nil unless the service is at rest, at exactly its file's count or with a release that failed to start.
 func (d *deploys) find(ctx context.Context, s *service, busy bool) *targets.Deploy {
 	if busy {
 		return nil
+	}
+	if s.hasFailedToStart() {
+		return &targets.Deploy{}
 	}
 	if !s.mixedSince().IsZero() {
 		d.mixed = s.count()
@@ -37,7 +39,7 @@ func (d *deploys) find(ctx context.Context, s *service, busy bool) *targets.Depl
 		d.version = s.version()
 		d.fileCount, d.err = s.readFileCount(ctx)
 	}
-	if halved || d.err != nil || s.count() != d.fileCount || s.deployFailed() {
+	if halved || d.err != nil || s.count() != d.fileCount {
 		return nil
 	}
 	return &targets.Deploy{RunningSince: s.runningSince(), Prevention: fmt.Sprintf(
@@ -57,14 +59,6 @@ func (s *service) readFileCount(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	return definition.Replicas.Value, definition.Replicas.Err
-}
-
-// deployFailed is true if Compose has just replaced the containers, and each is unhealthy or crashing.
-// An older container that is unhealthy may only be overloaded.
-func (s *service) deployFailed() bool {
-	return !slices.ContainsFunc(s.members, func(c backend.Container) bool {
-		return !isReplacement(c) || time.Since(c.CreatedAt()) > composePatience || (c.Up() && !isFailing(c))
-	})
 }
 
 func isReplacement(c backend.Container) bool { return c.Config.Labels[backend.ReplaceLabel] != "" }

@@ -3,6 +3,7 @@ package compose
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/docker/docker/api/types/container"
 
@@ -14,7 +15,7 @@ const cloneLabel = "hpad.clone"
 
 // isAbandoned finds a clone that was created and never started. It is no replica.
 func isAbandoned(c backend.Container) bool {
-	return c.State.Status == container.StateCreated && c.Config.Labels[cloneLabel] != ""
+	return c.State.Status == container.StateCreated && isClone(c)
 }
 
 // isLeftover finds a container whose departure was cut short, by the end of an agent or of the engine.
@@ -24,16 +25,26 @@ func (t *target) isLeftover(c backend.Container) bool {
 	return found && !isAbandoned(c) && (c.Up() || !departure.Kept || isUnfinished(departure))
 }
 
-// Maintain finishes the leftovers at each sync, since a call can land after its sender has died.
+// Maintain finishes the leftovers at each sync, since a call can land after its sender has died. It also replaces dead replicas.
 func (t *target) Maintain(ctx context.Context) {
-	if t.observed != nil {
-		t.finishLeftovers(ctx, t.observed)
-		t.observed = nil
+	s := t.observed
+	t.observed = nil
+	if s == nil {
+		return
 	}
+	if len(s.leftovers) > 0 || slices.ContainsFunc(s.all, isAbandoned) {
+		if p, err := t.lookAtProject(ctx); err == nil { // the next observation reports an outage
+			t.finishLeftovers(ctx, s, p)
+		}
+	}
+	t.replaceDead(ctx, s)
 }
 
-// finishLeftovers ends what was left half done.
-func (t *target) finishLeftovers(ctx context.Context, s *service) {
+// finishLeftovers ends what was left half done, unless Compose may count on those containers.
+func (t *target) finishLeftovers(ctx context.Context, s *service, p project) {
+	if p.comingUp() != "" {
+		return
+	}
 	leftovers := map[afterStop][]backend.Container{}
 	for _, c := range s.leftovers {
 		then := afterStop(!t.isParked(c))

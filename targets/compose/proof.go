@@ -90,7 +90,7 @@ func (s *service) unproven() string {
 	case s.count() == 0 || s.proven[releaseOf(c)]:
 		return ""
 	case isFailing(c):
-		return fmt.Sprintf("the release of %s has never run well, so hpad adds no copy of it: deploy a fix, or the release before it", c.PlainName())
+		return neverRanWell(c)
 	case hasHealthCheck(c):
 		return fmt.Sprintf("hpad adds no copy of a release until it has passed its health check, which %s has yet to do", c.PlainName())
 	// A service's first containers replace nothing that worked, and need not wait.
@@ -100,10 +100,24 @@ func (s *service) unproven() string {
 	return ""
 }
 
+func neverRanWell(c backend.Container) string {
+	return fmt.Sprintf("the release of %s has never run well, so hpad adds no copy of it: deploy a fix, or the release before it", c.PlainName())
+}
+
+// hasFailedToStart reports whether Compose has replaced the containers with ones that have all exited before they proved their release.
+// That needs no events, so an agent that has just started knows it too.
+func (s *service) hasFailedToStart() bool {
+	return len(s.members) > 0 && !slices.ContainsFunc(s.members, func(c backend.Container) bool {
+		// A code of 0 or above 128 may be the answer to a stop signal. A container that the engine could not start has a code too.
+		hasFailed := !c.Up() && c.State.ExitCode > 0 && c.State.ExitCode <= 128
+		return !hasFailed || !isReplacement(c) || s.proven[releaseOf(c)] || provesRelease(c)
+	})
+}
+
 // failedRelease warns of the wait for a proof that is not likely to come by itself.
 func (s *service) failedRelease() []targets.Note {
-	if why := s.unproven(); why != "" && isFailing(s.template) {
-		return []targets.Note{{Reason: "FailedRelease", Warning: true, Message: why}}
+	if s.hasFailedToStart() || (s.unproven() != "" && isFailing(s.template)) {
+		return []targets.Note{{Reason: "FailedRelease", Warning: true, Message: neverRanWell(s.template)}}
 	}
 	return nil
 }

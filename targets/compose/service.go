@@ -41,6 +41,9 @@ type service struct {
 	// activity is measured only for a scale-down.
 	activity map[string]usage.Activity
 
+	// mayGiveBack is set for a scale-down, whose containers start again if Compose has come to count on them.
+	mayGiveBack bool
+
 	drain    time.Duration
 	drainErr error
 }
@@ -126,17 +129,6 @@ func (s *service) disabled() string {
 		return "none of the service's containers runs, and hpad does not start a stopped service"
 	}
 	return ""
-}
-
-// exited warns of dead containers: they fill the count, and can keep the others overloaded.
-func (s *service) exited() []targets.Note {
-	dead := slices.DeleteFunc(slices.Clone(s.members), func(c backend.Container) bool { return stateOf(c) != scaler.Failed })
-	if len(dead) == 0 {
-		return nil
-	}
-	return []targets.Note{{Reason: "ReplicasDown", Warning: true, Message: fmt.Sprintf(
-		"%d of the %d replicas do not run, and hpad does not restart them (%s is %s, with code %d): start or remove them, and give the service `restart: unless-stopped`",
-		len(dead), len(s.members), dead[0].PlainName(), dead[0].State.Status, dead[0].State.ExitCode)}}
 }
 
 // stopping explains why `docker ps` shows more than the count.

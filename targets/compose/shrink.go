@@ -11,7 +11,6 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/state"
 	"hpad/internal/workload"
 )
 
@@ -19,6 +18,9 @@ import (
 const hookTimeout = 15 * time.Minute
 
 const failedRemove = "FailedRemove"
+
+// removeDelay lets a Compose command that listed a container just before it stopped show itself.
+const removeDelay = time.Second
 
 // killedExitCode is 128 plus the number of SIGKILL.
 const killedExitCode = 137
@@ -40,6 +42,7 @@ func (t *target) shrink(ctx context.Context, s *service, count int) error {
 	if err := t.tellProxies(ctx, mostUseful[:min(count, len(mostUseful))]); err != nil {
 		return fmt.Errorf("a proxy would go on sending requests to the removed replicas: %w", err)
 	}
+	s.mayGiveBack = true
 	t.retire(ctx, s, removeAfterStop, mostUseful[min(max(count, 1), len(mostUseful)):]...)
 	// Without any container, there would be nothing to come back from.
 	if count == 0 {
@@ -90,26 +93,16 @@ func conditionOf(c backend.Container) condition {
 
 // retire has the containers' departures stored, and then begins to stop them.
 func (t *target) retire(ctx context.Context, s *service, then afterStop, containers ...backend.Container) {
-	if len(containers) == 0 {
-		return
-	}
-	var departures []state.Departure
+	t.markDeparting(ctx, s, then, containers...)
 	for _, c := range containers {
-		departures = append(departures, state.Departure{ID: c.ID, Started: c.StartedAt(), Kept: then == keepAfterStop})
-	}
-	t.depart(ctx, s, departures...)
-	for _, c := range containers {
-		t.stopInBackground(s, c, then)
+		t.stopInBackground(*s, c, then)
 	}
 }
 
 // stopInBackground outlives the sync and the policy, since a container left half stopped would count as a replica again.
-func (t *target) stopInBackground(s *service, c backend.Container, then afterStop) {
+func (t *target) stopInBackground(s service, c backend.Container, then afterStop) {
 	t.engine.Retire(c.ID, func() {
-		err := t.stop(s, c)
-		if err == nil && then == removeAfterStop {
-			err = t.remove(s, c)
-		}
+		err := t.stopAndSettle(&s, c, then)
 		// Not found and conflict mean that someone else removed it first.
 		if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
 			t.listener.Warn(failedRemove, fmt.Sprintf("%s is still there, and the next sync tries again: %v", c.PlainName(), err))
@@ -117,7 +110,45 @@ func (t *target) stopInBackground(s *service, c backend.Container, then afterSto
 	})
 }
 
-func (t *target) stop(s *service, c backend.Container) error {
+// stopAndSettle stops a container, and then gives it back to Compose, removes it, or leaves it for a later sync.
+func (t *target) stopAndSettle(s *service, c backend.Container, then afterStop) error {
+	isOursAlone, err := t.stop(s, c)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), hookTimeout)
+	defer cancel()
+	if isOursAlone && s.mayGiveBack {
+		p, err := t.lookAtProject(ctx)
+		if err != nil {
+			return err
+		}
+		if p.reliesOn(c, then) {
+			return t.startAgain(ctx, s, c.ID)
+		}
+	}
+	if then == keepAfterStop {
+		return nil
+	}
+
+	time.Sleep(removeDelay)
+	p, err := t.lookAtProject(ctx)
+	if err != nil {
+		return err
+	}
+	isUnchanged := slices.ContainsFunc(p.containers, func(now backend.Container) bool {
+		return now.ID == c.ID && now.StartedAt().Equal(c.StartedAt())
+	})
+	if !isUnchanged || p.comingUp() != "" {
+		return nil
+	}
+	return t.remove(s, c)
+}
+
+// stop reports whether the container ran until our signal, and got none from anyone else.
+func (t *target) stop(s *service, c backend.Container) (isOursAlone bool, err error) {
+	earlierSignals := t.engine.RunOf(c.ID).Signals
+	signals := func() int { return t.engine.RunOf(c.ID).Signals - earlierSignals }
 	if c.State.Status == container.StateRunning {
 		ctx, cancel := context.WithTimeout(context.Background(), hookTimeout)
 		defer cancel()
@@ -129,23 +160,29 @@ func (t *target) stop(s *service, c backend.Container) error {
 
 	ctx, cancel := context.WithTimeout(context.Background(), max(c.Grace(), 0)+time.Minute)
 	defer cancel()
+	// Compose may have started it again, and counts on it then.
+	now, err := t.engine.Inspect(ctx, c.ID)
+	if err != nil || (!c.Up() && now.Up()) {
+		return false, err
+	}
+	isOursAlone = now.Up() && signals() == 0
 	began := time.Now()
 	// With no options, the engine uses the container's own signal and grace period.
 	if err := t.engine.Client.ContainerStop(ctx, c.ID, container.StopOptions{}); err != nil {
-		return err
+		return false, err
 	}
 	stopped, err := t.engine.Client.ContainerInspect(ctx, c.ID)
 	if err == nil && c.Grace() > 0 && time.Since(began) >= c.Grace() && stopped.State.ExitCode == killedExitCode {
 		t.listener.Warn(workload.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_grace_period",
 			c.PlainName(), c.Grace(), cmp.Or(c.Config.StopSignal, "SIGTERM")))
 	}
-	return err
+	return isOursAlone && signals() <= 1, err
 }
 
 func (t *target) remove(s *service, c backend.Container) error {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
-	if err := t.engine.Client.ContainerRemove(ctx, c.ID, container.RemoveOptions{Force: true, RemoveVolumes: true}); err != nil {
+	if err := t.engine.Client.ContainerRemove(ctx, c.ID, container.RemoveOptions{RemoveVolumes: true}); err != nil {
 		return err
 	}
 	for _, m := range c.HostConfig.Mounts {

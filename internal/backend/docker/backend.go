@@ -20,6 +20,7 @@ const (
 	OneOffLabel      = "com.docker.compose.oneoff"
 	ConfigHashLabel  = "com.docker.compose.config-hash"
 	ReplaceLabel     = "com.docker.compose.replace"
+	DependsOnLabel   = "com.docker.compose.depends_on"
 	WorkingDirLabel  = "com.docker.compose.project.working_dir"
 	ConfigFilesLabel = "com.docker.compose.project.config_files"
 	EnvFilesLabel    = "com.docker.compose.project.environment_file"
@@ -39,6 +40,7 @@ type Backend struct {
 	// retired has when we finished with each container lately, since its events may arrive after that.
 	retired map[string]time.Time
 	stops   map[string]Stop
+	runs    map[string]Run
 	// execs has the command of each running exec, by its ID. Only events tell it.
 	execs    map[string]string
 	watchers map[*watcher]bool
@@ -63,7 +65,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 		Client: engine, scheme: scheme, nodes: nodes,
 		labels:   labelCache{images: map[string]imageLabels{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
-		stops: map[string]Stop{}, execs: map[string]string{}, watchers: map[*watcher]bool{},
+		stops: map[string]Stop{}, runs: map[string]Run{}, execs: map[string]string{}, watchers: map[*watcher]bool{},
 	}
 	go b.followEvents(life)
 	return b, nil

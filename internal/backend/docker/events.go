@@ -92,6 +92,7 @@ func (b *Backend) readEvents(life context.Context) error {
 			filters.Arg("event", string(events.ActionKill)), filters.Arg("event", string(events.ActionDie)),
 			filters.Arg("event", string(events.ActionStart)), filters.Arg("event", string(events.ActionHealthStatus)),
 			filters.Arg("event", string(events.ActionPause)), filters.Arg("event", string(events.ActionUnPause)),
+			filters.Arg("event", string(events.ActionDestroy)),
 			filters.Arg("event", string(events.ActionExecStart)), filters.Arg("event", string(events.ActionExecDie))),
 	}
 	messages, failed := b.Client.Events(life, options)
@@ -129,6 +130,7 @@ func (b *Backend) note(event events.Message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.forgetOldStops()
+	b.noteRun(event)
 	id, attributes, at := event.Actor.ID, event.Actor.Attributes, time.Unix(0, event.TimeNano)
 	command, isExec := strings.CutPrefix(string(event.Action), string(events.ActionExecStart)+": ")
 	switch stop, known := b.stops[id]; {

@@ -1,0 +1,88 @@
+package docker
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/events"
+)
+
+// Run is what we have heard of a container's latest run, and what no inspection shows.
+// It is empty for a run that ended before we began to listen.
+type Run struct {
+	// Signals counts those that anyone sent, but for the kill that ends a grace period.
+	Signals int
+	// Healthy is when it last turned healthy.
+	Healthy time.Time
+	// Crashed is set if it failed with no signal from anyone.
+	Crashed bool
+	// ExitCode is that of the last run that ended. The engine forgets it when it restarts the container.
+	ExitCode int
+
+	killed bool
+	// ownStart is when we last began to start it.
+	ownStart time.Time
+}
+
+const sigkill = "9"
+
+// RunOf returns what is known of a container's latest run.
+func (b *Backend) RunOf(id string) Run {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.runs[id]
+}
+
+// ClaimStart comes before we start a stopped container, so that the start does not pass for someone else's.
+func (b *Backend) ClaimStart(id string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	run := b.runs[id]
+	run.ownStart = time.Now()
+	b.runs[id] = run
+}
+
+// IsOwnStart reports whether the container's present run began with the start that we claimed.
+func (r Run) IsOwnStart(c Container) bool {
+	return c.FinishedAt().Before(r.ownStart)
+}
+
+// Inspect returns one container as it is now.
+func (b *Backend) Inspect(ctx context.Context, id string) (Container, error) {
+	found, err := b.Client.ContainerInspect(ctx, id)
+	return Container{found}, err
+}
+
+// ProjectContainers returns the containers of all of a project's services, in any state.
+func (b *Backend) ProjectContainers(ctx context.Context, project string) ([]Container, error) {
+	return b.inspectAll(ctx, container.ListOptions{All: true, Filters: labelFilter(project, ServiceLabel)})
+}
+
+// noteRun needs the lock.
+func (b *Backend) noteRun(event events.Message) {
+	id, attributes := event.Actor.ID, event.Actor.Attributes
+	run := b.runs[id]
+	switch event.Action {
+	case events.ActionStart:
+		run = Run{ExitCode: run.ExitCode, ownStart: run.ownStart}
+	case events.ActionHealthStatusHealthy:
+		run.Healthy = time.Unix(0, event.TimeNano)
+	case events.ActionKill:
+		if attributes["signal"] == sigkill {
+			run.killed = true
+		} else {
+			run.Signals++
+		}
+	case events.ActionDie:
+		run.ExitCode, _ = strconv.Atoi(attributes["exitCode"])
+		run.Crashed = run.ExitCode != 0 && run.Signals == 0 && !run.killed
+	case events.ActionDestroy:
+		delete(b.runs, id)
+		return
+	default:
+		return
+	}
+	b.runs[id] = run
+}
