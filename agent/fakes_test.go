@@ -39,6 +39,7 @@ type fake struct {
 type faults struct {
 	observeErr, readErr, scaleErr error
 	busy                          string
+	disabled                      string
 	mayGrow                       bool
 	notes                         []targets.Note
 	shortage                      *targets.Shortage
@@ -74,7 +75,7 @@ func (f *fake) current() faults {
 func (f *fake) Observe(context.Context) (targets.State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, MayGrow: f.mayGrow, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy, Unsafe: f.unsafe}
+	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Disabled: f.disabled, MayGrow: f.mayGrow, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy, Unsafe: f.unsafe}
 	for i := range f.count {
 		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: i >= f.unready})
 	}

@@ -22,11 +22,12 @@ func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *sca
 	if deploy == nil && baseline.Awaited && baseline.Reached == target.Count {
 		deploy = &targets.Deploy{}
 	}
-	if deploy == nil || seen.Pause != nil {
+	if deploy == nil || seen.Pause != nil || target.Disabled != "" {
 		return nil
 	}
 	from := baseline.Count
-	if deploy.Replaced != nil {
+	// A deploy that follows one whose restore still waits, as a rollback does, replaces the count of that one's file.
+	if deploy.Replaced != nil && !baseline.Awaited {
 		from = min(from, *deploy.Replaced)
 	}
 	if from <= target.Count {
@@ -44,14 +45,17 @@ func (w *worker) moveBaseline(a attempt) {
 	baseline, written := &w.progress.Baseline, a.outcome.Result == scaler.Written
 	// A rollout that keeps the count up shows that nothing was stopped. A count that fell shows nothing.
 	isKeptUp := a.state.Disabled == "" && a.seen.Count >= baseline.Count
-	if busy := a.state.Busy != ""; (busy && isKeptUp) || (a.decision.Restores && (busy || a.seen.Reset.New)) {
+	// The patience with a restore begins once it can be tried, however long a bad release has held it up.
+	isHeldUp := baseline.Awaited && a.state.Deploy != nil
+	if busy := a.state.Busy != ""; (busy && (isKeptUp || isHeldUp)) || (a.decision.Restores && (busy || a.seen.Reset.New)) {
 		baseline.Seen = a.seen.Time
 	}
 	switch {
 	case a.seen.Pause != nil:
 		*baseline = state.Baseline{}
 	case a.owesRestore() && !w.setup.DryRun && a.seen.Time.Sub(baseline.Seen) < restorePatience:
-		if baseline.Awaited = true; written {
+		baseline.Count, baseline.Awaited = a.seen.Reset.From, true
+		if written {
 			baseline.Reached = a.outcome.Reached
 		}
 	case written:
@@ -85,6 +89,9 @@ func (w *worker) resetTrouble(a attempt) (scaler.Condition, bool) {
 	case a.owesRestore():
 		return scaler.Condition{Reason: restorePending, Message: fmt.Sprintf(
 			"a deploy reset the count from %d, and its restore waits: %s; %s", a.seen.Reset.From, a.outcome.Message, a.prevention())}, true
+	case a.state.Deploy != nil && a.state.Disabled != "" && w.progress.Baseline.Count > 1 && !w.policy.NoRestore:
+		return scaler.Condition{Reason: restorePending, Message: fmt.Sprintf(
+			"a deploy reset the count from %d, and its restore waits: %s", w.progress.Baseline.Count, a.state.Disabled)}, true
 	}
 	return scaler.Condition{}, false
 }

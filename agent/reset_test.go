@@ -138,3 +138,32 @@ func TestAStopIsNoDeployThoughItsEndIsSeenAsWork(t *testing.T) {
 		equal(t, "writes", web.written(), "")
 	})
 }
+
+func TestARestoreOutlastsABadReleaseAndItsRollback(t *testing.T) {
+	for name, fail := range map[string]func(*fake){
+		"that keeps crashing": func(web *fake) { web.reset(targets.Deploy{Replaced: new(12)}, "it has never run well") },
+		"that has exited": func(web *fake) {
+			web.reset(targets.Deploy{}, "it has never run well")
+			web.set(func() { web.count, web.disabled = 0, web.busy })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atTwelve(t, func(t *testing.T, web *fake, _ *disk, restart func() *rig) {
+				r := restart()
+				fail(web)
+				pass(20 * time.Minute)
+				if last := r.first().Conditions[3]; !strings.Contains(last.Message, "from 12, and its restore waits: it has never run well") {
+					t.Fatalf("got %+v", last)
+				}
+				rollback := targets.Deploy{}
+				if web.count == 1 {
+					rollback.Replaced = new(1)
+				}
+				web.set(func() { web.disabled = "" })
+				web.reset(rollback, "")
+				pass(15 * time.Second)
+				equal(t, "writes", web.written(), "12")
+			})
+		})
+	}
+}

@@ -242,7 +242,7 @@ func TestASlowComposeDeployThatHalvesTheCountIsRestored(t *testing.T) {
 		t.Fatal("the deploy did not fail")
 	}
 	d.Restart(t)
-	equal(t, "the count after a failed deploy", *d.awaitSyncs(5).DesiredReplicas, 1)
+	equal(t, "the count after a failed deploy", *d.awaitSyncs(5).CurrentReplicas, 1)
 }
 
 func TestOnlyADeployIsRestoredOnCompose(t *testing.T) {

@@ -78,10 +78,17 @@ func hasFailedOrRolledBack(service swarm.Service) bool {
 	return update != nil && update.State != swarm.UpdateStateUpdating && update.State != swarm.UpdateStateCompleted
 }
 
-// deploy is nil unless the last update brought a new release or came from a stack's file, and has not failed.
+// isRollback is true for an update that brought back the spec before, and with it that one's count.
+func isRollback(update *swarm.UpdateStatus) bool {
+	return update != nil && slices.Contains([]swarm.UpdateState{
+		swarm.UpdateStateRollbackStarted, swarm.UpdateStateRollbackPaused, swarm.UpdateStateRollbackCompleted,
+	}, update.State)
+}
+
+// deploy is nil unless the last update brought a new release or came from a stack's file, and was not rolled back.
 // Any other change of the count may be a person's.
 func deploy(service swarm.Service, count int) *targets.Deploy {
-	if hasFailedOrRolledBack(service) || count == 0 || (!changedTasks(service) && !redeployed(service)) {
+	if isRollback(service.UpdateStatus) || count == 0 || (!changedTasks(service) && !redeployed(service)) {
 		return nil
 	}
 	before, err := countOf(service.PreviousSpec.Mode)
