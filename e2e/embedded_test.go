@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -147,4 +148,71 @@ func TestAPolicyWhoseFilesAreUnreadableAtTheStartIsAProblem(t *testing.T) {
 	a.awaitOutput("get", p.name+"/web had a policy", "compose.yaml")
 	p.write(text)
 	awaitEqual(t, "the policies", a.policies, "web")
+}
+
+const idleMemory = "metrics: [{type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 1Ti}}}]"
+
+func TestABoundThatRestsOnAGuessLowersNoCount(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, idleService+"    scale: 4\n    x-hpa: {maxReplicas: '${WEB_MAX:-2}', behavior: {scaleDown: {stabilizationWindowSeconds: 3600}}, "+idleMemory+"}\n")
+	p.shell = []string{"WEB_MAX=10"}
+	p.compose("up", "--detach")
+	a := startDiscoveringIn(t, p)
+	a.awaitOutput("get", "maxReplicas rests on ${WEB_MAX}", ".env")
+	a.awaitCondition("ScaleDeferred", "${WEB_MAX}")
+	a.awaitSyncs(3)
+	equal(t, "the count under a guess", p.running(), 4)
+
+	lab.Write(t, filepath.Dir(p.file), ".env", "WEB_MAX=3")
+	awaitEqual(t, "the count under a known bound", p.running, 3)
+}
+
+func TestAnUnchangedServiceFollowsTheNewestRelease(t *testing.T) {
+	t.Parallel()
+	release := func(version string, least int) string {
+		return idleService + quickToProve + "    configs: [motd]\n    post_start: [{command: [touch, /hooked]}]\n" +
+			fmt.Sprintf("    x-hpa: {minReplicas: %d, maxReplicas: 4, %s}\n", least, idleMemory) +
+			"  front:\n" + strings.TrimPrefix(idleService, "services:\n  web:\n") + "    environment: {VERSION: " + version + "}\n" +
+			"configs: {motd: {content: hello}}\n"
+	}
+	p := upProject(t, release("one", 1))
+	first, original := filepath.Dir(p.file), p.inspect(1, "{{.Id}}")
+	p.file = filepath.Join(lab.Dir(t), "compose.yaml")
+	p.write(release("two", 2))
+	p.compose("up", "--detach")
+	equal(t, "the unchanged container", p.inspect(1, "{{.Id}}"), original)
+	lab.Must(t, os.RemoveAll(first))
+
+	a := startDiscoveringIn(t, p)
+	a.awaitReady(2)
+	equal(t, "the clone's config and hook", p.shellIn(2, "cat /motd /hooked"), "hello")
+}
+
+func TestTheAgentRunsWhatValidateShows(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, idleService+`    x-hpa: {maxReplicas: 4}
+  heir: {extends: web}
+  beat: {extends: web, x-hpa: null}
+  asleep: {extends: web, deploy: {replicas: 0}}
+  labelled: {extends: beat, scale: 0, labels: {hpad.spec: "maxReplicas: 2"}}
+`)
+	dir := filepath.Dir(p.file)
+	more := []string{"-f", lab.Write(t, dir, "prod.yaml", "services:\n  web:\n    x-hpa:\n      maxReplicas: ${MOST}\n"), "--env-file", lab.Write(t, dir, "prod.env", "MOST=7")}
+	p.compose(append(more, "up", "--detach")...)
+	shown, err := lab.Output([]string{"COMPOSE_PROJECT_NAME=" + p.name}, append([]string{"hpad", "validate", "-f", p.file}, more...)...)
+	lab.Must(t, err)
+
+	a := startDiscoveringIn(t, p)
+	awaitEqual(t, "the policies", a.policies, "asleep heir labelled web")
+	objects, err := a.client.Policies(t.Context())
+	lab.Must(t, err)
+	equal(t, "the policies that validate shows", strings.Count(shown, "is valid"), len(objects))
+	for _, o := range objects {
+		mentions(t, shown, fmt.Sprintf("%s, 1 to %d replicas", o.Spec.ScaleTargetRef, o.Spec.MaxReplicas))
+	}
+	mentions(t, shown, "/web, 1 to 7 replicas")
+	a.awaitOutput("get", "because it extends web")
+
+	lab.Write(t, dir, "prod.yaml", "services:\n  web:\n    x-hpa:\n      maxReplicas: 3\n      minReplicas: many\n")
+	a.awaitOutput("get", "prod.yaml:5:20: services.web.x-hpa.minReplicas")
 }

@@ -13,8 +13,8 @@ import (
 	"hpad/internal/composefile"
 )
 
-// load reads the service web from an archive of files, of which those named compose*.yaml are merged in order.
-func load(t *testing.T, files string, containerEnv ...string) *composefile.Service {
+// write saves an archive of files, of which those named compose*.yaml are to be merged in order.
+func write(t *testing.T, files string) composefile.Location {
 	t.Helper()
 	at := composefile.Location{Project: "shop", WorkingDir: t.TempDir()}
 	for _, file := range txtar.Parse([]byte(files)).Files {
@@ -26,7 +26,12 @@ func load(t *testing.T, files string, containerEnv ...string) *composefile.Servi
 			at.Files = append(at.Files, path)
 		}
 	}
-	service, err := composefile.Load(t.Context(), at, "web", containerEnv)
+	return at
+}
+
+func load(t *testing.T, files string, containerEnv ...string) *composefile.Service {
+	t.Helper()
+	service, err := composefile.Load(t.Context(), write(t, files), "web", containerEnv)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,5 +107,102 @@ func TestAnEnvFileThatWouldBlockIsNotRead(t *testing.T) {
 	}
 	if values := composefile.ValuesAt(composefile.Location{WorkingDir: dir}); len(values) > 0 {
 		t.Error(values)
+	}
+}
+
+func TestPathsTakeTheirVariablesFromEnvFilesAndContainers(t *testing.T) {
+	service := load(t, `-- compose.yaml --
+include: [{path: "${MORE}", env_file: more.env}]
+services:
+  web:
+    extends: {file: "${STAGE}.yaml", service: "${BASE}"}
+    environment: {STAGE: "${STAGE:-dev}"}
+    ulimits: {nofile: $UNSET}
+    devices: ["${UNSET:-/dev/a}:/dev/b:r"]
+    build: {ssh: [$UNSET], additional_contexts: [$UNSET]}
+    use_api_socket: true
+-- more.yaml --
+services:
+  web: {pre_stop: [{command: [say, $WORD]}]}
+-- more.env --
+WORD='$5'
+-- prod.yaml --
+services:
+  base: {post_start: [{command: [warm]}]}
+-- .env --
+MORE=more.yaml
+BASE=base
+`, "STAGE=prod")
+	got := fmt.Sprint(service.PostStart.Value[0].Command, service.PreStop.Value[0].Command, service.InjectedFiles.Value, service.Err())
+	if want := "[warm] [say $5] [/run/secrets/docker/config.json] <nil>"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestFilesThatMayNotBeTheDeploysAreRefused(t *testing.T) {
+	t.Setenv("PART", "base.yaml")
+	for want, text := range map[string]string{
+		"uses ${PART}, whose value": "include: [$PART]\nservices: {web: {image: web}}",
+		"uses ${BASE}, which may":   "services: {web: {extends: {file: '${BASE:-base.yaml}', service: base}}}",
+		"hpad fetches no file":      "include: ['oci://registry.test/shop']\nservices: {web: {image: web}}",
+		"wrong type":                "services: {web: {extends: {file: 7, service: base}}}",
+	} {
+		at := write(t, "-- compose.yaml --\n"+text+"\n-- base.yaml --\nservices: {base: {image: web}}\n")
+		if _, err := composefile.Load(t.Context(), at, "web", nil); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAHookOrATargetThatRestsOnADefaultIsUnknown(t *testing.T) {
+	for _, setting := range []string{"post_start: [{command: 'warm ${SIZE:-1}'}]", "configs: [{source: motd, target: '/${SIZE:-1}'}]"} {
+		if err := load(t, "-- compose.yaml --\nservices: {web: {"+setting+"}}").Err(); !strings.Contains(fmt.Sprint(err), "${SIZE}") {
+			t.Errorf("%s: got %v", setting, err)
+		}
+	}
+}
+
+func TestASettingThatNoCloneCanHaveIsNamed(t *testing.T) {
+	for setting, want := range map[string]string{
+		"umask: 0o27": "umask",
+		"pre_start: [{command: migrate, per_replica: true}]": "pre_start with per_replica",
+		"pre_start: [{command: migrate}]":                    "",
+	} {
+		if got := load(t, "-- compose.yaml --\nservices: {web: {"+setting+"}}").Uncopyable; got != want {
+			t.Errorf("%s: got %q, want %q", setting, got, want)
+		}
+	}
+}
+
+func TestAValueIsAGuessUnlessSomethingShowsIt(t *testing.T) {
+	for name, c := range map[string]struct{ envFile, passedAs, shown, want string }{
+		"unset":                            {"", "", "", "{2 [MOST]}"},
+		"in the env file":                  {"MOST=5", "", "", "{5 []}"},
+		"empty in the env file":            {"MOST=", "", "", "{2 []}"},
+		"made of the file's own":           {"N=5\nMOST=${N}", "", "", "{5 []}"},
+		"made of the shell's":              {"MOST=${N:-5}", "", "", "{5 [MOST]}"},
+		"made of itself":                   {"MOST=${MOST:-5}", "", "", "{5 [MOST]}"},
+		"shown":                            {"MOST=5", "${MOST}", "10", "{10 []}"},
+		"shown within a text":              {"", "--most=${MOST:-2}", "--most=10", "{10 []}"},
+		"shown as blank":                   {"", "${MOST}", "", "{2 []}"},
+		"shown as the same default":        {"", "${MOST:-2}", "2", "{2 []}"},
+		"shown as another default":         {"", "${MOST:-1}", "1", "{1 [MOST]}"},
+		"shown as the file's, by accident": {"MOST=1", "${MOST:-1}", "1", "{1 []}"},
+	} {
+		at := write(t, fmt.Sprintf("-- compose.yaml --\nservices: {web: {environment: {X: %q}}}\n-- .env --\n%s\n", c.passedAs, c.envFile))
+		files, err := composefile.ReadFiles(at)
+		if err != nil {
+			t.Fatal(err)
+		}
+		project, err := composefile.Merge(t.Context(), at, files, func(string) (composefile.Container, error) {
+			return composefile.Container{Env: []string{"X=" + c.shown}}, nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		variables, _ := project.VariablesOf("web")
+		if got, err := variables.Expand("${MOST:-2}"); fmt.Sprint(got) != c.want || err != nil {
+			t.Errorf("%s: got %v and %v, want %s", name, got, err, c.want)
+		}
 	}
 }

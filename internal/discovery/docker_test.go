@@ -75,7 +75,7 @@ func (e *fakeEngine) runWeb(t *testing.T, text string, more map[string]string) {
 		docker.ConfigFilesLabel: file, docker.WorkingDirLabel: filepath.Dir(file),
 	}
 	maps.Copy(labels, more)
-	e.set("/containers/json", []container.Summary{{ImageID: "shop", State: container.StateRunning, Labels: labels}})
+	e.set("/containers/json", []container.Summary{{ID: "web", ImageID: "shop", State: container.StateRunning, Labels: labels}})
 }
 
 func (e *fakeEngine) composeFeed(hasPolicy bool) *composeFeed {
@@ -210,5 +210,34 @@ func TestOnlyASwarmThatWasLeftLosesItsPolicies(t *testing.T) {
 	feed.Remind([]workload.ID{{Kind: manifest.SwarmService, Name: "web"}})
 	if after := gistOf(feed.look(t.Context())); before != "note" || after != "error" {
 		t.Errorf("a worker gave %s, and %s once a stored policy was known", before, after)
+	}
+}
+
+func TestAServiceWithNoContainerKeepsItsPolicy(t *testing.T) {
+	e := startFakeEngine(t)
+	const policy = "x-hpa: {" + leastSpec + "}"
+	e.runWeb(t, "profiles: [day]}, worker: {"+policy+"}, mail: {profiles: [day], "+policy+"}, tool: {profiles: [night], "+policy, nil)
+	feed := e.composeFeed(false)
+	found := func() (names []string) {
+		for _, entry := range feed.look(t.Context()).Entries {
+			names = append(names, entry.HPA.Metadata.Name)
+		}
+		return names
+	}
+	if got := fmt.Sprint(found()); got != "[mail worker]" {
+		t.Errorf("got %s, want no policy of a profile that is not running", got)
+	}
+	feed.Remind([]workload.ID{{Kind: manifest.ComposeService, Name: "shop/tool"}})
+	if got := fmt.Sprint(found()); got != "[mail tool worker]" {
+		t.Errorf("got %s, want the policy that an earlier agent ran too", got)
+	}
+}
+
+func TestAPolicyInFilesThatCannotBeMergedIsAProblem(t *testing.T) {
+	e := startFakeEngine(t)
+	e.runWeb(t, "extends: {file: $BASE, service: base}, x-hpa: {"+leastSpec+"}", nil)
+	e.set("/containers/web/json", container.InspectResponse{Config: &container.Config{}})
+	if entries := e.composeFeed(false).look(t.Context()).Entries; len(entries) != 1 || !strings.Contains(fmt.Sprint(entries[0].Err), "${BASE}") {
+		t.Errorf("got %+v, want an error that names the variable", entries)
 	}
 }
