@@ -36,7 +36,6 @@ services:
     entrypoint: [""]
     annotations: {team: shop}
     attach: false
-    blkio_config: {weight: 300}
     cap_add: [NET_ADMIN]
     cap_drop: [MKNOD]
     cgroup: host
@@ -92,8 +91,7 @@ services:
     tmpfs: ["/cache:size=1m"]
     tty: true
     ulimits: {nofile: {soft: 500, hard: 600}}
-    user: "0:44"
-    volume_driver: local
+    user: root
     volumes: ["data:/data", "CONTROL:/control:ro", /scratch, {type: tmpfs, target: /quick}]
     working_dir: /etc
     scale: 2
@@ -105,7 +103,6 @@ services:
     ipc: service:peer
     network_mode: service:peer
     pid: service:peer
-    privileged: true
     read_only: true
     userns_mode: host
     volumes_from: [peer]
@@ -130,7 +127,7 @@ const (
 	onWindows  = "only Windows has it; a clone copies the HostConfig that holds it"
 	beforeRuns = "it decides which image Compose runs, and a clone runs the template's"
 	obsolete   = "Compose's schema no longer takes it"
-	needsHost  = "it needs hardware or a kernel that the lab lacks; a clone copies the HostConfig that holds it"
+	needsHost  = "it needs hardware, a kernel or rights that the lab lacks; a clone copies the HostConfig that holds it"
 )
 
 // keysNotCompared has the reason for each key that everyKey lacks.
@@ -145,8 +142,9 @@ var keysNotCompared = map[string]string{
 
 	"build": beforeRuns, "platform": beforeRuns, "pull_refresh_after": beforeRuns,
 	"cpu_count": onWindows, "cpu_percent": onWindows, "credential_spec": onWindows,
-	"dockerfile": obsolete, "log_driver": obsolete, "log_opt": obsolete, "net": obsolete,
+	"dockerfile": obsolete, "log_driver": obsolete, "log_opt": obsolete, "net": obsolete, "volume_driver": obsolete,
 	"cpu_rt_period": needsHost, "cpu_rt_runtime": needsHost, "gpus": needsHost, "storage_opt": needsHost,
+	"blkio_config": needsHost, "privileged": needsHost,
 }
 
 const everyKeysBase = `services:
@@ -182,7 +180,6 @@ func TestACloneIsTheSameAsComposesOwnReplica(t *testing.T) {
 	lab.Must(t, os.Mkdir(dir+"/parts", 0o755))
 	for name, text := range map[string]string{
 		".env":             "PARTS=parts",
-		"config.json":      `{"auths": {"registry.test": {"auth": "dXNlcjpwYXNz"}}}`,
 		"parts/base.yaml":  everyKeysBase,
 		"parts/peer.yaml":  strings.NewReplacer("web", "peer", "IMAGE", lab.Image).Replace(idleService) + "    ipc: shareable\n    volumes: [/shared]\n",
 		"parts/web.env":    "FROM_FILE=yes",
@@ -195,25 +192,38 @@ func TestACloneIsTheSameAsComposesOwnReplica(t *testing.T) {
 		t.Fatal("this test needs the lab's private /run")
 	}
 	lab.Write(t, "/run", "docker.sock", "")
+	// DOCKER_CONFIG keeps the credentials of whoever runs the test out of the containers.
 	p.shell = []string{"SHADE=teal", "TOKEN=s3cret", "DOCKER_CONFIG=" + dir}
 	p.compose("--profile", "day", "up", "--detach")
 
-	for _, name := range []string{"web", "sidecar", "tool"} {
+	// Each service's third replica is first a clone, and then Compose's own.
+	services, clones := []string{"web", "sidecar", "tool"}, map[string]map[string]string{}
+	for _, name := range services {
 		p.service(name).scale(3)
-		own, clone := p.describe(name, 1), p.describe(name, 3)
-		for _, field := range slices.Sorted(maps.Keys(own)) {
-			equal(t, name+": "+field, clone[field], own[field])
-			delete(clone, field)
-		}
-		equal(t, name+": the fields that only the clone has", fmt.Sprint(clone), "map[]")
+		clones[name] = p.describe(name, 3)
 	}
-	mentions(t, p.describe("web", 3)["files"], "hello teal", "s3cret", "/hooked")
-	mentions(t, p.describe("tool", 3)["files"], "dXNlcjpwYXNz")
+	p.docker.Run(t, "rm", "--force", "--volumes", p.name+"-web-3", p.name+"-sidecar-3", p.name+"-tool-3")
+	p.compose("--profile", "day", "up", "--detach", "--no-recreate", "--scale", "web=3", "--scale", "sidecar=3", "--scale", "tool=3")
+	for _, name := range services {
+		own, clone := p.describe(name, 3), clones[name]
+		either := maps.Clone(own)
+		maps.Copy(either, clone)
+		for _, field := range slices.Sorted(maps.Keys(either)) {
+			equal(t, name+": "+field, clone[field], own[field])
+		}
+	}
+	mentions(t, clones["web"]["files"], "hello teal", "s3cret", "/hooked")
+
+	// Not each release of Compose gets as far as copying the credentials of use_api_socket.
+	const credentials = "/run/secrets/docker/config.json"
+	p.shellInContainer(p.name+"-tool-3", "busybox mkdir -p /run/secrets/docker; echo auths > "+credentials)
+	p.service("tool").scale(4)
+	equal(t, "the credentials", p.shellInContainer(p.name+"-tool-4", "cat "+credentials), "auths")
 }
 
 // ownFields differ between any two replicas, or are hpad's marks on a clone.
 var ownFields = []string{
-	"Config.Labels.com.docker.compose.container-number", "Config.Labels.hpad.",
+	"Config.Labels.hpad.",
 	".EndpointID", ".IPAddress", "Networks.MacAddress", "Networks.DNSNames",
 }
 
@@ -222,8 +232,9 @@ func (p *project) describe(service string, number int) map[string]string {
 	p.t.Helper()
 	name := fmt.Sprintf("%s-%s-%d", p.name, service, number)
 	text := p.docker.Run(p.t, "inspect", "--format", "{{json .}}", name)
+	text = strings.ReplaceAll(text, p.docker.Run(p.t, "inspect", "--format", "{{.Id}}", name)[:12], "ID")
 	var c struct {
-		ID, Path, Image, AppArmorProfile string
+		Path, Image, AppArmorProfile string
 		Args                             []string
 		Config, HostConfig               any
 		Mounts                           []struct {
@@ -248,8 +259,7 @@ func (p *project) describe(service string, number int) map[string]string {
 	fields["files"] = p.shellInContainer(name, `for f in /hooked /motd /etc/app/motd /run/secrets/* /run/secrets/docker/*; do
   if test -f $f; then stat -c '%n %a %u %g' $f; cat $f; fi
 done`)
-	for field, value := range fields {
-		fields[field] = strings.NewReplacer(name, "NAME", c.ID[:12], "ID").Replace(value)
+	for field := range fields {
 		if slices.ContainsFunc(ownFields, func(own string) bool { return strings.Contains(field, own) }) {
 			delete(fields, field)
 		}

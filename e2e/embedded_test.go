@@ -13,6 +13,7 @@ import (
 
 	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
+	"hpad/scaler"
 	"hpad/targets"
 )
 
@@ -159,7 +160,7 @@ func TestABoundThatRestsOnAGuessLowersNoCount(t *testing.T) {
 	p.compose("up", "--detach")
 	a := startDiscoveringIn(t, p)
 	a.awaitOutput("get", "maxReplicas rests on ${WEB_MAX}", ".env")
-	a.awaitCondition("ScaleDeferred", "${WEB_MAX}")
+	a.awaitCondition(scaler.ScaleDeferred, "${WEB_MAX}")
 	a.awaitSyncs(3)
 	equal(t, "the count under a guess", p.running(), 4)
 
@@ -203,7 +204,7 @@ func TestTheAgentRunsWhatValidateShows(t *testing.T) {
 	lab.Must(t, err)
 
 	a := startDiscoveringIn(t, p)
-	awaitEqual(t, "the policies", a.policies, "asleep heir labelled web")
+	awaitEqual(t, "the policies", a.policies, "heir web asleep labelled")
 	objects, err := a.client.Policies(t.Context())
 	lab.Must(t, err)
 	equal(t, "the policies that validate shows", strings.Count(shown, "is valid"), len(objects))

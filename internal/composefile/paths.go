@@ -19,16 +19,19 @@ var pathKeys = []composetree.Path{
 	"services.*.extends", "services.*.extends.file", "services.*.extends.service",
 }
 
-// placeholders stand in for the settings that the loader would fail to parse with a variable in them.
-// A clone takes these from its template, so hpad has no use for them.
-var placeholders = map[composetree.Path]any{
-	"ports.[]":               "1",
-	"volumes.[]":             "/unused",
-	"devices.[]":             "/unused",
-	"ulimits.*":              1,
-	"ssh.[]":                 "default",
-	"additional_contexts.[]": "unused=unused",
+// shortForms are the settings that the loader would fail to parse with a variable in them. A clone takes these from its template,
+// so hpad needs only their variables. Each text is handed on whole, in a form that the loader does not parse.
+var shortForms = map[composetree.Path]interpolation.Cast{
+	"ports.[]":               asLongForm,
+	"volumes.[]":             asLongForm,
+	"devices.[]":             asLongForm,
+	"ulimits.*":              asLongForm,
+	"ssh.[]":                 asPair,
+	"additional_contexts.[]": asPair,
 }
+
+func asLongForm(text string) (any, error) { return model{"target": text}, nil }
+func asPair(text string) (any, error)     { return "text=" + text, nil }
 
 // containerKeys are where those settings can be.
 var containerKeys = []composetree.Path{"*.*", "*.*.build", "*.*.pre_start.[]"}
@@ -50,9 +53,9 @@ func (i *pathInterpolator) options() *interpolation.Options {
 	for _, key := range pathKeys {
 		casts[key] = i.expandPath
 	}
-	for key, placeholder := range placeholders {
+	for key, cast := range shortForms {
 		for _, parent := range containerKeys {
-			casts[parent+"."+key] = func(string) (any, error) { return placeholder, nil }
+			casts[parent+"."+key] = cast
 		}
 	}
 	return &interpolation.Options{Substitute: i.substitute, LookupValue: i.variables.values.Resolve, TypeCastMapping: casts}

@@ -123,7 +123,7 @@ services:
     use_api_socket: true
 -- more.yaml --
 services:
-  web: {pre_stop: [{command: [say, $WORD]}]}
+  web: {pre_stop: [{command: [say, $WORD]}], ports: [$UNSET], volumes: [$UNSET], devices: [$UNSET], ulimits: {nofile: 9}}
 -- more.env --
 WORD='$5'
 -- prod.yaml --

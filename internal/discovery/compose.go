@@ -49,6 +49,10 @@ func (f *composeFeed) look(ctx context.Context) workload.Listing {
 	if err != nil {
 		return workload.Listing{Err: err}
 	}
+	sleepers, err := f.engine.Sleepers(ctx)
+	if err != nil {
+		return workload.Listing{Err: err}
+	}
 	var listing workload.Listing
 	for _, stray := range strays {
 		if note := strayNote(stray); note != "" && f.covers(stray.Labels.Own[docker.ProjectLabel]) {
@@ -62,6 +66,7 @@ func (f *composeFeed) look(ctx context.Context) workload.Listing {
 			byProject[service.ID.Project] = append(byProject[service.ID.Project], service)
 		}
 	}
+	f.addSleepers(ctx, sleepers, byProject)
 	for _, name := range slices.Sorted(maps.Keys(byProject)) {
 		project := byProject[name]
 		for _, service := range project {
@@ -72,6 +77,18 @@ func (f *composeFeed) look(ctx context.Context) workload.Listing {
 	}
 	listing.Notes = slices.Compact(listing.Notes)
 	return listing
+}
+
+// addSleepers lets a blueprint stand in for a service's containers, unless others lead to files that can be read. Those are newer.
+func (f *composeFeed) addSleepers(ctx context.Context, sleepers []docker.Service, byProject map[string][]docker.Service) {
+	withContainers := maps.Clone(byProject)
+	for _, sleeper := range sleepers {
+		present := withContainers[sleeper.ID.Project]
+		isKnown := slices.ContainsFunc(present, func(s docker.Service) bool { return s.ID == sleeper.ID || f.filesAt(ctx, s.Files, present).err == nil })
+		if !isKnown && f.covers(sleeper.ID.Project) {
+			byProject[sleeper.ID.Project] = append(byProject[sleeper.ID.Project], sleeper)
+		}
+	}
 }
 
 func (f *composeFeed) covers(project string) bool {

@@ -108,6 +108,9 @@ func (i *inspector) of(ctx context.Context, service string) (composefile.Contain
 	if shown, isKnown := i.known[service]; isKnown || at < 0 {
 		return shown, nil
 	}
+	if sleeper := i.present[at]; sleeper.ContainerID == "" {
+		return composefile.Container{Env: sleeper.Env, Labels: sleeper.Labels.Own}, nil
+	}
 	found, err := i.engine.Client.ContainerInspect(ctx, i.present[at].ContainerID)
 	if i.err = cmp.Or(i.err, err); err != nil {
 		return composefile.Container{}, fmt.Errorf("reading the variables of service %s from its container: %w", service, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/swarm"
 	"github.com/docker/docker/api/types/system"
+	"github.com/docker/docker/api/types/volume"
 
 	"hpad/internal/backend/docker"
 	"hpad/internal/manifest"
@@ -239,5 +240,16 @@ func TestAPolicyInFilesThatCannotBeMergedIsAProblem(t *testing.T) {
 	e.set("/containers/web/json", container.InspectResponse{Config: &container.Config{}})
 	if entries := e.composeFeed(false).look(t.Context()).Entries; len(entries) != 1 || !strings.Contains(fmt.Sprint(entries[0].Err), "${BASE}") {
 		t.Errorf("got %+v, want an error that names the variable", entries)
+	}
+}
+
+func TestAProjectWithNoContainerKeepsTheSleepersPolicy(t *testing.T) {
+	e := startFakeEngine(t)
+	labels := map[string]string{docker.ProjectLabel: "shop", docker.ServiceLabel: "worker", manifest.SpecLabel: leastSpec}
+	blueprint, _ := json.Marshal(map[string]any{"Container": container.InspectResponse{Config: &container.Config{Labels: labels}}})
+	e.set("/containers/json", []container.Summary{})
+	e.set("/volumes", volume.ListResponse{Volumes: []*volume.Volume{{Labels: map[string]string{docker.BlueprintLabel: string(blueprint)}}}})
+	if listing := e.composeFeed(false).look(t.Context()); gistOf(listing) != "policy" {
+		t.Errorf("got %+v, want the policy", listing)
 	}
 }

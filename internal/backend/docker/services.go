@@ -3,21 +3,26 @@ package docker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/volume"
 
 	"hpad/internal/composefile"
 )
 
-// Service is a Compose service that has containers.
+// Service is a Compose service that has containers, or a sleeper.
 type Service struct {
 	ID ServiceID
 	// Labels are those of its newest container, a running one if it has any.
 	Labels Labels
-	// ContainerID is that container's.
+	// ContainerID is that container's. A sleeper has none, and has the environment that its container had.
 	ContainerID string
+	Env         []string
 	// Files are the project's newest that can stand for the ones in those labels.
 	Files composefile.Location
 }
@@ -69,4 +74,28 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 		services[i].Files = newestFiles(own[i], byProject[service.ID.Project])
 	}
 	return services, strays, nil
+}
+
+// BlueprintLabel is on a volume, and has a container of a service that may sleep, for the day that the service has none.
+const BlueprintLabel = "hpad.blueprint"
+
+// Sleepers lists the services that have a blueprint, by name.
+func (b *Backend) Sleepers(ctx context.Context) ([]Service, error) {
+	listed, err := b.Client.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", BlueprintLabel))})
+	// A proxy in front of the engine may allow no call about volumes, and then no blueprint was saved.
+	if err != nil && !errdefs.IsPermissionDenied(err) && !errdefs.IsNotFound(err) {
+		return nil, err
+	}
+	var sleepers []Service
+	for _, v := range listed.Volumes {
+		var blueprint struct{ Container Container }
+		if json.Unmarshal([]byte(v.Labels[BlueprintLabel]), &blueprint) != nil || blueprint.Container.Config == nil {
+			continue
+		}
+		config := blueprint.Container.Config
+		id := ServiceID{config.Labels[ProjectLabel], config.Labels[ServiceLabel]}
+		sleepers = append(sleepers, Service{ID: id, Labels: Labels{Own: config.Labels}, Env: config.Env, Files: FilesOf(config.Labels)})
+	}
+	slices.SortFunc(sleepers, func(a, b Service) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
+	return sleepers, nil
 }
