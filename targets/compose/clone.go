@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -53,7 +54,7 @@ func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
 	prefix, _ := namePrefix(p.service.template)
 	name := prefix + strconv.Itoa(number)
 	config, host := p.config(number), p.hostConfig()
-	endpoints := p.endpoints(name)
+	endpoints := p.endpoints(name, number)
 	// Older engines take one network at creation.
 	first := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{}}
 	if primary := host.NetworkMode.NetworkName(); endpoints[primary] != nil {
@@ -173,7 +174,7 @@ func (s *service) isInherited(m mount.Mount) bool {
 }
 
 // endpoints keeps how the template is attached to each network, but not its addresses or its own names.
-func (p clonePlan) endpoints(name string) map[string]*network.EndpointSettings {
+func (p clonePlan) endpoints(name string, number int) map[string]*network.EndpointSettings {
 	template := p.service.template
 	endpoints := map[string]*network.EndpointSettings{}
 	for networkName, e := range template.NetworkSettings.Networks {
@@ -184,13 +185,28 @@ func (p clonePlan) endpoints(name string) map[string]*network.EndpointSettings {
 			return alias == shortID(template) || alias == finalName(template)
 		})
 		endpoints[networkName] = &network.EndpointSettings{
-			Aliases: append([]string{name}, aliases...), Links: e.Links, DriverOpts: e.DriverOpts, GwPriority: e.GwPriority,
+			Aliases: append([]string{name}, aliases...), Links: p.renumber(e.Links, number), DriverOpts: e.DriverOpts, GwPriority: e.GwPriority,
 		}
 		if e.IPAMConfig != nil && len(e.IPAMConfig.LinkLocalIPs) > 0 {
 			endpoints[networkName].IPAMConfig = &network.EndpointIPAMConfig{LinkLocalIPs: e.IPAMConfig.LinkLocalIPs}
 		}
 	}
 	return endpoints
+}
+
+// renumber gives links the clone's number. Compose calls a linked container db-2 and shop-db-2 in the second replica of its user.
+func (p clonePlan) renumber(links []string, number int) []string {
+	renumbered := slices.Clone(links)
+	for long, link := range links {
+		linked, alias, _ := strings.Cut(link, ":")
+		alias, hasProject := strings.CutPrefix(alias, p.id.Project+"-")
+		service, hasNumber := strings.CutSuffix(alias, "-"+strconv.Itoa(p.service.template.Number()))
+		if short := slices.Index(links, linked+":"+alias); hasProject && hasNumber && short >= 0 {
+			renumbered[short] = fmt.Sprintf("%s:%s-%d", linked, service, number)
+			renumbered[long] = fmt.Sprintf("%s:%s-%s-%d", linked, p.id.Project, service, number)
+		}
+	}
+	return renumbered
 }
 
 func shortID(c backend.Container) string { return fmt.Sprintf("%.12s", c.ID) }
