@@ -46,7 +46,7 @@ func (p *Project) definitionsIn(from source, service string) (found []definition
 	for _, file := range from.files {
 		for _, document := range file.Documents {
 			for _, include := range document.Get("include").Elements() {
-				found = append(found, p.definitionsIn(p.follow(from, cmp.Or(include.Get("path"), include), include.Get("project_directory")), service)...)
+				found = append(found, p.definitionsIn(p.included(from, include), service)...)
 			}
 			for _, own := range document.Get("services").All(service) {
 				if extends := own.Value.Get("extends"); extends != nil {
@@ -57,6 +57,10 @@ func (p *Project) definitionsIn(from source, service string) (found []definition
 		}
 	}
 	return found
+}
+
+func (p *Project) included(from source, include *tree.Node) source {
+	return p.follow(from, cmp.Or(include.Get("path"), include), include.Get("project_directory"))
 }
 
 func (p *Project) bases(from source, extends *tree.Node) []definition {
@@ -72,12 +76,8 @@ func (p *Project) bases(from source, extends *tree.Node) []definition {
 func (p *Project) follow(from source, paths, dir *tree.Node) source {
 	next := source{guessed: from.guessed, depth: from.depth + 1}
 	resolve := func(node *tree.Node) string {
-		path := p.expanded(node)
-		next.guessed = slices.Concat(next.guessed, path.Guessed)
-		if filepath.IsAbs(path.Text) {
-			return path.Text
-		}
-		return filepath.Join(from.dir, path.Text)
+		next.guessed = slices.Concat(next.guessed, p.expanded(node).Guessed)
+		return p.resolve(from, node)
 	}
 	if dir != nil {
 		next.dir = resolve(dir)
@@ -94,6 +94,14 @@ func (p *Project) follow(from source, paths, dir *tree.Node) source {
 		next.dir = cmp.Or(next.dir, filepath.Dir(name))
 	}
 	return next
+}
+
+func (p *Project) resolve(from source, node *tree.Node) string {
+	path := p.expanded(node).Text
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(from.dir, path)
 }
 
 func (p *Project) expanded(path *tree.Node) Expansion {

@@ -112,7 +112,10 @@ func Merge(ctx context.Context, at Location, files []tree.File, containers Conta
 			}
 		}
 	}
-	return p, p.load(ctx, forPaths, true)
+	if err := p.load(ctx, forPaths, true); err != nil {
+		return nil, err
+	}
+	return p, p.checkIncludedEnvFiles(source{files: p.files, dir: p.dir})
 }
 
 // load merges the files, and if it is to follow them, also those that they include and extend.

@@ -145,6 +145,7 @@ func TestFilesThatMayNotBeTheDeploysAreRefused(t *testing.T) {
 		"uses ${PART}, whose value": "include: [$PART]\nservices: {web: {image: web}}",
 		"uses ${BASE}, which may":   "services: {web: {extends: {file: '${BASE:-base.yaml}', service: base}}}",
 		"hpad fetches no file":      "include: ['oci://registry.test/shop']\nservices: {web: {image: web}}",
+		"is not a plain file":       "include: [{path: base.yaml, env_file: /proc/self/comm}]\nservices: {web: {image: web}}",
 		"wrong type":                "services: {web: {extends: {file: 7, service: base}}}",
 	} {
 		at := write(t, "-- compose.yaml --\n"+text+"\n-- base.yaml --\nservices: {base: {image: web}}\n")
