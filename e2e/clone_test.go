@@ -235,9 +235,9 @@ func (p *project) describe(service string, number int) map[string]string {
 	text = strings.ReplaceAll(text, p.docker.Run(p.t, "inspect", "--format", "{{.Id}}", name)[:12], "ID")
 	var c struct {
 		Path, Image, AppArmorProfile string
-		Args                             []string
-		Config, HostConfig               any
-		Mounts                           []struct {
+		Args                         []string
+		Config, HostConfig           any
+		Mounts                       []struct {
 			Type, Name, Source, Destination, Mode string
 			RW                                    bool
 		}

@@ -2,9 +2,15 @@ package composefile
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
+
+	"hpad/internal/tree"
 )
 
 // DeclaredLabels returns those of a container's labels that the files give its service.
@@ -27,4 +33,21 @@ func DeclaredLabels(ctx context.Context, at Location, service string, labels map
 		}
 	}
 	return declared, nil
+}
+
+// addLabelFiles gives a service the labels of its label_file. Its own labels beat those, and a later file beats an earlier one.
+func (p *Project) addLabelFiles(service *tree.Node) {
+	for _, item := range slices.Backward(service.Get("label_file").Elements()) {
+		name, _ := p.variables.Expand(item.Text) // without the file, the labels show once they are deployed
+		file := p.resolve(source{dir: p.dir}, tree.NewScalar(item.Pos, name.Text))
+		labels, _ := dotenv.GetEnvFromFile(p.variables.values, envFiles(Location{EnvFiles: []string{file}}))
+		if service.Get("labels") == nil {
+			service.Add("labels", &tree.Node{Kind: tree.Object, Pos: item.Pos})
+		}
+		for _, label := range slices.Sorted(maps.Keys(labels)) {
+			if service.Get("labels", label) == nil {
+				service.Get("labels").Add(label, tree.NewScalar(tree.Pos{File: file}, strings.ReplaceAll(labels[label], "$", "$$")))
+			}
+		}
+	}
 }

@@ -119,6 +119,7 @@ func (p *Project) Written(service string) *tree.Node {
 		places = append(places, definition.Field)
 	}
 	merged := locate("", p.find("services", service), places, tree.Pos{File: p.files[0].Name}).Value
+	p.addLabelFiles(merged)
 	merged.Fields = slices.DeleteFunc(merged.Fields, func(f tree.Field) bool {
 		written := fieldsAt(places, f.Key)
 		return strings.HasPrefix(f.Key, "x-") && len(written) > 0 && written[len(written)-1].Value.Kind == tree.Null

@@ -109,6 +109,13 @@ func (p *Project) uncopyable(service string) string {
 	if p.find("services", service, "umask") != nil {
 		return "umask"
 	}
+	// The engine shows it just as one that it made up.
+	networks, _ := p.find("services", service, "networks").(model)
+	for network := range networks {
+		if p.find("services", service, "networks", network, "mac_address") != nil {
+			return "mac_address of a network"
+		}
+	}
 	hooks, _ := p.find("services", service, "pre_start").([]any)
 	for _, hook := range hooks {
 		if keys, _ := hook.(model); keys["per_replica"] != nil && keys["per_replica"] != false {

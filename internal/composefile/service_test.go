@@ -167,6 +167,7 @@ func TestASettingThatNoCloneCanHaveIsNamed(t *testing.T) {
 	for setting, want := range map[string]string{
 		"umask: 0o27": "umask",
 		"pre_start: [{command: migrate, per_replica: true}]": "pre_start with per_replica",
+		"networks: {back: {mac_address: 02:42:ac:11:00:42}}": "mac_address of a network",
 		"pre_start: [{command: migrate}]":                    "",
 	} {
 		if got := load(t, "-- compose.yaml --\nservices: {web: {"+setting+"}}").Uncopyable; got != want {
