@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -424,7 +425,7 @@ func TestComposeGoesToZeroAndBackOnlyByOurDoing(t *testing.T) {
 	a.awaitReady(2)
 	q.set("0")
 	a.awaitReady(0)
-	equal(t, "the container that is kept", p.numbers("--all"), "1")
+	equal(t, "the container that is kept", p.numbers("--all", replicasOnly), "1")
 
 	// The user's own stop must hold, although our last write was to zero.
 	q.set("")
@@ -483,4 +484,25 @@ func TestPodsQueryFindsComposeReplicasByAddress(t *testing.T) {
     query         = "rate(http_requests_total[5s])"
     average_value = 1000
   }`), "--prometheus", server.URL).awaitAverages(100_000)
+}
+
+func TestARemovedReplicasLogOutlivesIt(t *testing.T) {
+	t.Parallel()
+	socket := filepath.Join(lab.Dir(t), "log")
+	syslog, err := net.ListenPacket("unixgram", socket)
+	lab.Must(t, err)
+	defer syslog.Close()
+	_, logging, _ := strings.Cut(readFile(t, "../docs/compose.md"), "    logging:\n")
+	logging, _, _ = strings.Cut(logging, "```")
+	p := upProject(t, strings.Replace(idleService, "trap exit", "trap 'echo goodbye; exit'", 1)+"    logging:\n"+logging+"        syslog-address: unixgram://"+socket+"\n")
+	s := p.service("web")
+	s.scale(2)
+	s.scale(1)
+	p.awaitOnly("1")
+
+	line := make([]byte, 1000)
+	lab.Must(t, syslog.SetReadDeadline(time.Now().Add(lab.Patience)))
+	n, _, err := syslog.ReadFrom(line)
+	lab.Must(t, err)
+	mentions(t, string(line[:n]), p.container(2), "goodbye")
 }

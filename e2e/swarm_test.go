@@ -399,3 +399,15 @@ func TestABrokenSwarmKeepsItsPoliciesAndOneThatWasLeftLosesThem(t *testing.T) {
 	node.Run(t, "swarm", "leave", "--force")
 	awaitEqual(t, "the policies", a.policies, "")
 }
+
+func TestSwarmTasksThatWereGivenUpOnAreReplaced(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, gatedRelease("load")+"      replicas: 3\n      restart_policy: {condition: none}\n")
+	a := startAgent(t, s.Manager.Env(), s.policy("min_replicas = 3\n"+steadyMemory))
+	a.awaitReady(3)
+	before := s.containers()
+	s.Manager.Run(t, "kill", before[0])
+	a.awaitNote("TasksEnded", "hpad replaces them")
+	a.awaitReady(3)
+	mentions(t, strings.Join(s.containers(), " "), before[1:]...)
+}

@@ -146,6 +146,7 @@ func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.
 		}
 		service := docker.ServiceID{Project: parent, Service: child}
 		settings := composetarget.Settings{Guard: &d.guard, RolloutWait: d.settings.Docker.RolloutWait, AllowSharedVolumes: hpa.Spec.SharesVolumes()}
+		settings.MaySleep = composetarget.MaySleep(hpa.Spec.Policy())
 		target := composetarget.New(engine, settings, service, hpa.Spec.Policy().Metrics, past, listener)
 		return withCaveats(target, hpa), dockersource.New(life, engine, service), nil
 	case manifest.SwarmService:

@@ -86,6 +86,8 @@ type Departure struct {
 	Started time.Time `json:"started"`
 	// Kept is set for a replica that stays, stopped, for a workload at zero to come back from.
 	Kept bool `json:"kept,omitempty"`
+	// Dismissed is when a person was seen to have stopped the whole workload. Such a departure has no ID.
+	Dismissed time.Time `json:"dismissed,omitzero"`
 }
 
 // Pause is an operator's pause.

@@ -28,6 +28,8 @@ type clonePlan struct {
 	image   string
 	// files is a tar archive of what Compose copied into the template.
 	files []byte
+	// isStandby is set for a container that waits to be started, and so must not pass for an abandoned clone.
+	isStandby bool
 }
 
 func (t *target) planClones(ctx context.Context, s *service) (clonePlan, error) {
@@ -77,24 +79,27 @@ func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
 
 // finish starts a draft.
 func (p clonePlan) finish(ctx context.Context, d draft) error {
-	if err := p.prepareAndStart(ctx, d.id, d.endpoints); err != nil {
+	err := p.prepare(ctx, d)
+	if err == nil {
+		err = p.start(ctx, d.id, p.service.definition.PostStart.Value)
+	}
+	if err != nil {
 		return fmt.Errorf("starting %s: %w", d.name, err)
 	}
 	return nil
 }
 
-func (p clonePlan) prepareAndStart(ctx context.Context, id string, endpoints map[string]*network.EndpointSettings) error {
-	for name, endpoint := range endpoints {
-		if err := p.engine.Client.NetworkConnect(ctx, name, id, endpoint); err != nil {
+// prepare gives a draft its other networks and its files.
+func (p clonePlan) prepare(ctx context.Context, d draft) error {
+	for name, endpoint := range d.endpoints {
+		if err := p.engine.Client.NetworkConnect(ctx, name, d.id, endpoint); err != nil {
 			return err
 		}
 	}
-	if p.files != nil {
-		if err := p.engine.Client.CopyToContainer(ctx, id, "/", bytes.NewReader(p.files), container.CopyToContainerOptions{}); err != nil {
-			return err
-		}
+	if p.files == nil {
+		return nil
 	}
-	return p.start(ctx, id, p.service.definition.PostStart.Value)
+	return p.engine.Client.CopyToContainer(ctx, d.id, "/", bytes.NewReader(p.files), container.CopyToContainerOptions{})
 }
 
 func (t *target) start(ctx context.Context, id string, postStart []composefile.Hook) error {
@@ -134,6 +139,9 @@ func (p clonePlan) config(number int) *container.Config {
 		config.Labels[provenLabel] = template.Image
 	}
 	delete(config.Labels, backend.ReplaceLabel)
+	if p.isStandby {
+		delete(config.Labels, cloneLabel)
+	}
 	if template.Config.Labels[cloneLabel] == "" {
 		config.Labels[backend.DeployedLabel] = strconv.FormatInt(template.CreatedAt().Unix(), 10)
 	}

@@ -7,6 +7,7 @@ package compose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -22,12 +23,14 @@ import (
 	"hpad/targets"
 )
 
-// Settings are the agent's, but for the one that is marked.
+// Settings are the agent's, but for those that are marked.
 type Settings struct {
 	Guard       *headroom.Guard
 	RolloutWait time.Duration
 	// AllowSharedVolumes is the policy's.
 	AllowSharedVolumes bool
+	// MaySleep is set if the policy can take the service to zero.
+	MaySleep bool
 }
 
 type target struct {
@@ -45,11 +48,18 @@ type target struct {
 
 	// observed is what Observe last saw, for Maintain.
 	observed *service
+	// absence takes its place while a service that may sleep has no container.
+	absence *absence
 	// proven has the releases that have proved themselves, for as long as the service has a container of them.
 	proven map[release]bool
 
 	// starts and replacements back off, the first from scale-ups that failed and the second from replicas that keep exiting.
-	starts, replacements retry
+	starts, replacements backend.Retry[release]
+
+	// standbyErr is why a service with no container was not given one, at standbyTried.
+	standbyErr   error
+	standbyTried time.Time
+	blueprintErr error
 
 	readiness readiness.Tracker
 	deploys   deploys
@@ -79,12 +89,17 @@ func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metri
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
+	t.observed, t.absence = nil, nil
 	s, err := t.look(ctx)
+	if errors.Is(err, targets.ErrNotFound) && t.MaySleep {
+		return t.observeAbsence(ctx, err)
+	}
 	if err != nil {
 		return targets.State{}, err
 	}
 	requests, notes := s.requests(t.needed)
 	t.observed = s
+	t.standbyErr = nil
 	seen := targets.State{
 		Count:    s.count(),
 		Version:  s.version(),
@@ -92,7 +107,12 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Bounds:   s.bounds(),
 		Disabled: s.disabled(),
 		Busy:     t.busy(s),
-		Notes:    slices.Concat(notes, t.proxyNotes(), s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx)),
+		Notes:    slices.Concat(notes, t.proxyNotes(), s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx), t.blueprintNotes()),
+	}
+	if s.parked {
+		if err := t.observeAsleep(ctx, s, &seen); err != nil {
+			return targets.State{}, err
+		}
 	}
 	seen.Deploy = t.deploys.find(ctx, s, seen.Busy != "")
 	seen.Notes = append(seen.Notes, t.deploys.notes(s)...)
@@ -102,7 +122,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	}
 	// Nobody stopped such a service, so the count that it had is still owed.
 	if seen.Busy == "" && (t.hasCrashed(s) || s.hasFailedToStart()) {
-		seen.Busy = "each of the service's containers has crashed, and " + cmp.Or(t.replacementWait(s), "hpad starts them again")
+		seen.Busy = "none of the service's containers has kept running, and " + cmp.Or(t.replacementWait(s), "hpad starts them again")
 		seen.Disabled = seen.Busy
 		seen.Notes = slices.Concat(seen.Notes, t.replicasDown(s), s.failedRelease())
 	}
@@ -153,7 +173,7 @@ func (t *target) scale(ctx context.Context, s *service, request targets.Request)
 		err := t.shrink(ctx, s, request.Count)
 		return targets.Result{Changed: err == nil, Count: request.Count}, err
 	}
-	if wait := cmp.Or(p.replacing(), s.unproven(), t.starts.wait(releaseOf(s.template))); wait != "" {
+	if wait := cmp.Or(p.replacing(), s.unproven(), t.starts.Wait(releaseOf(s.template))); wait != "" {
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, wait)
 	}
 	result := targets.Result{Count: s.count()}

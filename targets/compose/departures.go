@@ -3,6 +3,7 @@ package compose
 import (
 	"context"
 	"slices"
+	"time"
 
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/state"
@@ -71,5 +72,24 @@ func (t *target) markUnfinished(ctx context.Context, s *service, then afterStop,
 func (t *target) markFinished(ctx context.Context, ids ...string) {
 	t.storeDepartures(ctx, slices.DeleteFunc(slices.Clone(t.departures), func(d state.Departure) bool { return slices.Contains(ids, d.ID) }))
 }
+
+// dismissed returns when a person was seen to have stopped the service, and zero if it has had a container to go on from since.
+func (t *target) dismissed() time.Time {
+	if i := slices.IndexFunc(t.departures, isDismissal); i >= 0 {
+		return t.departures[i].Dismissed
+	}
+	return time.Time{}
+}
+
+// storeDismissal takes the zero time to end one.
+func (t *target) storeDismissal(ctx context.Context, when time.Time) {
+	departures := slices.DeleteFunc(slices.Clone(t.departures), isDismissal)
+	if !when.IsZero() {
+		departures = append(departures, state.Departure{Dismissed: when})
+	}
+	t.storeDepartures(ctx, departures)
+}
+
+func isDismissal(d state.Departure) bool { return !d.Dismissed.IsZero() }
 
 func isUnfinished(d state.Departure) bool { return d.Started.IsZero() }

@@ -23,7 +23,7 @@ type deploys struct {
 
 // find returns nil unless the service is at rest, at exactly its file's count or with a release that failed to start.
 func (d *deploys) find(ctx context.Context, s *service, busy bool) *targets.Deploy {
-	if busy {
+	if busy || s.parked {
 		return nil
 	}
 	if s.hasFailedToStart() {

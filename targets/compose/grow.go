@@ -52,7 +52,7 @@ func (t *target) grow(ctx context.Context, s *service, n int) (int, error) {
 		return kept, err
 	}
 	if err = cmp.Or(createErr, startErr, err); err != nil {
-		t.starts.failed(releaseOf(s.template), err)
+		t.starts.Failed(releaseOf(s.template), err)
 	}
 	return kept, err
 }
@@ -146,12 +146,18 @@ func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 	if slices.ContainsFunc(s.retiring, func(c backend.Container) bool { return c.ID == s.template.ID }) {
 		return 0, fmt.Errorf("%w: %s is still stopping", targets.ErrBusy, s.template.PlainName())
 	}
-	if err := s.definition.PostStart.Err; err != nil {
+	if err := cmp.Or(t.checkDormant(ctx, s), s.definition.PostStart.Err); err != nil {
 		return 0, err
+	}
+	// The others would count as replicas once one runs.
+	for _, c := range without(s.dormant, []backend.Container{s.template}) {
+		if err := t.discard(ctx, c.ID); err != nil {
+			return 0, err
+		}
 	}
 	t.markUnfinished(ctx, s, keepAfterStop, s.template.ID)
 	if err := t.startAgain(ctx, s, s.template.ID); err != nil {
-		t.starts.failed(releaseOf(s.template), err)
+		t.starts.Failed(releaseOf(s.template), err)
 		// It may have started before its hook failed, and must stay ours to try again.
 		if started, inspectErr := t.engine.Inspect(context.WithoutCancel(ctx), s.template.ID); inspectErr == nil {
 			t.retire(ctx, s, keepAfterStop, started)

@@ -25,10 +25,14 @@ func (t *target) isLeftover(c backend.Container) bool {
 	return found && !isAbandoned(c) && (c.Up() || !departure.Kept || isUnfinished(departure))
 }
 
-// Maintain finishes the leftovers at each sync, since a call can land after its sender has died. It also replaces dead replicas.
+// Maintain finishes the leftovers at each sync, since a call can land after its sender has died.
+// It also replaces dead replicas, and sees to it that a sleeping service can wake.
 func (t *target) Maintain(ctx context.Context) {
-	s := t.observed
-	t.observed = nil
+	s, absent := t.observed, t.absence
+	t.observed, t.absence = nil, nil
+	if absent != nil {
+		t.tendAbsence(ctx, absent)
+	}
 	if s == nil {
 		return
 	}
@@ -37,6 +41,7 @@ func (t *target) Maintain(ctx context.Context) {
 			t.finishLeftovers(ctx, s, p)
 		}
 	}
+	t.tendSleeper(ctx, s)
 	t.replaceDead(ctx, s)
 }
 

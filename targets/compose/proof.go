@@ -104,13 +104,15 @@ func neverRanWell(c backend.Container) string {
 	return fmt.Sprintf("the release of %s has never run well, so hpad adds no copy of it: deploy a fix, or the release before it", c.PlainName())
 }
 
-// hasFailedToStart reports whether Compose has replaced the containers with ones that have all exited before they proved their release.
+// hasFailedToStart reports whether Compose has replaced the containers with ones that were never started, or exited before they proved their release.
 // That needs no events, so an agent that has just started knows it too.
 func (s *service) hasFailedToStart() bool {
 	return len(s.members) > 0 && !slices.ContainsFunc(s.members, func(c backend.Container) bool {
 		// A code of 0 or above 128 may be the answer to a stop signal. A container that the engine could not start has a code too.
 		hasFailed := !c.Up() && c.State.ExitCode > 0 && c.State.ExitCode <= 128
-		return !hasFailed || !isReplacement(c) || s.proven[releaseOf(c)] || provesRelease(c)
+		// An `up` that failed at another service leaves its containers unstarted.
+		hasFailed = hasFailed && !s.proven[releaseOf(c)] && !provesRelease(c) || isDormant(c)
+		return !hasFailed || !isReplacement(c)
 	})
 }
 

@@ -67,7 +67,7 @@ func (t *target) replaceDead(ctx context.Context, s *service) {
 		t.listener.Warn(replicaExited, fmt.Sprintf("%v, so hpad has replaced it (%d in all)", cause, len(dead)))
 	}
 	// A replacement that started may exit just as soon.
-	t.replacements.failed(releaseOf(s.template), cause)
+	t.replacements.Failed(releaseOf(s.template), cause)
 	t.listener.Wake()
 }
 
@@ -100,13 +100,16 @@ func (t *target) restart(ctx context.Context, s *service, dead []backend.Contain
 
 // replacementWait says why no dead replica is replaced just now, and is "" if one may be.
 func (t *target) replacementWait(s *service) string {
+	if isDormant(s.template) {
+		return "Compose has not started " + s.template.PlainName() + ": run `docker compose up -d` again"
+	}
 	if s.count() == 0 && !s.proven[releaseOf(s.template)] {
 		return neverRanWell(s.template)
 	}
 	if unproven := s.unproven(); unproven != "" {
 		return unproven
 	}
-	return t.replacements.wait(releaseOf(s.template))
+	return t.replacements.Wait(releaseOf(s.template))
 }
 
 // replicasDown warns of the containers that fill the count and do not run, since they can keep the others overloaded.

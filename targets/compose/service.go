@@ -29,7 +29,9 @@ type service struct {
 	proven map[release]bool
 	// template is the container to clone.
 	template backend.Container
-	// parked is set if the service is at zero by our doing, and the template is the container kept for that.
+	// dormant are the containers of a service that may sleep, if none of them has ever been started.
+	dormant []backend.Container
+	// parked is set if the service is at zero by our doing or is dormant. The template is then the container to wake.
 	parked bool
 
 	// definition is empty if the files are unreadable.
@@ -71,7 +73,12 @@ func (t *target) look(ctx context.Context) (*service, error) {
 			s.members = append(s.members, c)
 		}
 	}
+	if t.MaySleep && !slices.ContainsFunc(s.members, func(c backend.Container) bool { return !isDormant(c) }) {
+		s.dormant, s.members = s.members, nil
+	}
 	switch i := slices.IndexFunc(containers, t.isParked); {
+	case len(s.dormant) > 0:
+		s.template, s.parked = slices.MaxFunc(s.dormant, func(a, b backend.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) }), true
 	case len(s.members) > 0:
 		s.template = s.bestTemplate()
 	case i >= 0:

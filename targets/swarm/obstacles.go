@@ -28,13 +28,18 @@ func shortage(tasks []backend.Task) *targets.Shortage {
 	return &s
 }
 
-func endedNote(replicas []scaler.Replica) []targets.Note {
+// endedNote takes what keeps hpad from replacing the tasks, if anything does.
+func endedNote(replicas []scaler.Replica, wait string) []targets.Note {
 	i := slices.IndexFunc(replicas, func(r scaler.Replica) bool { return r.State == scaler.Failed })
 	if i < 0 {
 		return nil
 	}
+	outlook := "hpad replaces them"
+	if wait != "" {
+		outlook = "they stay, since " + wait
+	}
 	return []targets.Note{{Reason: "TasksEnded", Warning: true, Message: fmt.Sprintf(
-		"tasks such as %s have ended and are not restarted, but still fill the count: give the service a restart policy with the condition any and no max_attempts", replicas[i].Name)}}
+		"tasks such as %s have ended and are not restarted, but still fill the count, and %s: give the service a restart policy with the condition any and no max_attempts", replicas[i].Name, outlook)}}
 }
 
 // unmeasuredNote comes at once. The agent waits a while before it reports a missing sample, but these will never come.

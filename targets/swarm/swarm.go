@@ -2,6 +2,7 @@
 package swarm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,10 @@ type target struct {
 	needed []scaler.Resource
 	// proven is the last release that has proved itself, or nil.
 	proven *swarm.TaskSpec
+
+	// hasEndedTasks is from the last observation, and hasRested is set if Maintain has found the service free since.
+	hasEndedTasks, hasRested bool
+	replacements             backend.Retry[struct{}]
 	// allowSharedVolumes is the policy's.
 	allowSharedVolumes bool
 }
@@ -72,7 +77,11 @@ func (t *target) stateOf(service swarm.Service, tasks []backend.Task, now time.T
 		Pool:     pool,
 		Shortage: shortage(tasks),
 	}
-	state.Notes = slices.Concat(requestNotes(service.Spec.TaskTemplate, t.needed), endedNote(state.Replicas))
+	_, obstacle := replaceable(slots, count, release, now)
+	ended := endedNote(state.Replicas, cmp.Or(obstacle, t.replacements.Wait(struct{}{})))
+	t.hasEndedTasks = ended != nil
+	t.hasRested = t.hasRested && t.hasEndedTasks
+	state.Notes = slices.Concat(requestNotes(service.Spec.TaskTemplate, t.needed), ended)
 	// At 0 there is no task that could prove a release, so none is held against it.
 	if count == 0 {
 		state.Zero = zeroOrigin(service)

@@ -38,9 +38,10 @@ type Backend struct {
 	mu          sync.Mutex
 	retiring    map[string]bool
 	// retired has when we finished with each container lately, since its events may arrive after that.
-	retired map[string]time.Time
-	stops   map[string]Stop
-	runs    map[string]Run
+	retired  map[string]time.Time
+	stops    map[string]Stop
+	runs     map[string]Run
+	removals map[ServiceID]Removal
 	// execs has the command of each running exec, by its ID. Only events tell it.
 	execs    map[string]string
 	watchers map[*watcher]bool
@@ -65,7 +66,8 @@ func New(life context.Context, config Config) (*Backend, error) {
 		Client: engine, scheme: scheme, nodes: nodes,
 		labels:   labelCache{images: map[string]imageLabels{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
-		stops: map[string]Stop{}, runs: map[string]Run{}, execs: map[string]string{}, watchers: map[*watcher]bool{},
+		stops: map[string]Stop{}, runs: map[string]Run{}, removals: map[ServiceID]Removal{},
+		execs: map[string]string{}, watchers: map[*watcher]bool{},
 	}
 	go b.followEvents(life)
 	return b, nil

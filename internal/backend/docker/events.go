@@ -88,19 +88,22 @@ func (b *Backend) readEvents(life context.Context) error {
 	options := events.ListOptions{
 		Since: eventReplay.String(),
 		Filters: filters.NewArgs(
-			filters.Arg("type", string(events.ContainerEventType)), filters.Arg("label", OneOffLabel+"=False"),
+			filters.Arg("type", string(events.ContainerEventType)),
 			filters.Arg("event", string(events.ActionKill)), filters.Arg("event", string(events.ActionDie)),
 			filters.Arg("event", string(events.ActionStart)), filters.Arg("event", string(events.ActionHealthStatus)),
 			filters.Arg("event", string(events.ActionPause)), filters.Arg("event", string(events.ActionUnPause)),
-			filters.Arg("event", string(events.ActionDestroy)),
+			filters.Arg("event", string(events.ActionDestroy)), filters.Arg("event", string(events.ActionPrune)),
 			filters.Arg("event", string(events.ActionExecStart)), filters.Arg("event", string(events.ActionExecDie))),
 	}
 	messages, failed := b.Client.Events(life, options)
 	for {
 		select {
 		case message := <-messages:
-			b.note(message)
-			b.tellWatchers(message)
+			b.noteRemoval(message)
+			if message.Actor.Attributes[OneOffLabel] == "False" {
+				b.note(message)
+				b.tellWatchers(message)
+			}
 		case err := <-failed:
 			return err
 		}

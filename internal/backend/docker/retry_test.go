@@ -1,4 +1,4 @@
-package compose
+package docker
 
 import (
 	"errors"
@@ -9,13 +9,13 @@ import (
 
 func TestARetryWaitsLongerEachTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var r retry
-		bad, fixed := release{image: "bad"}, release{image: "fixed"}
-		waitsFor := func(of release, want time.Duration) {
+		var r Retry[string]
+		bad, fixed := "bad", "fixed"
+		waitsFor := func(of string, want time.Duration) {
 			t.Helper()
-			r.failed(of, errors.New("it exited"))
+			r.Failed(of, errors.New("it exited"))
 			began := time.Now()
-			for r.wait(of) != "" {
+			for r.Wait(of) != "" {
 				time.Sleep(time.Second)
 			}
 			if got := time.Since(began); got != want {
@@ -28,8 +28,8 @@ func TestARetryWaitsLongerEachTime(t *testing.T) {
 		time.Sleep(11 * time.Minute)
 		waitsFor(bad, 10*time.Second)
 
-		r.failed(bad, errors.New("it exited"))
-		if wait := r.wait(fixed); wait != "" {
+		r.Failed(bad, errors.New("it exited"))
+		if wait := r.Wait(fixed); wait != "" {
 			t.Errorf("another release waits too: %s", wait)
 		}
 		waitsFor(fixed, 10*time.Second)

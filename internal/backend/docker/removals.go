@@ -1,0 +1,70 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
+)
+
+// pruneLag is how long after it removed a container a prune may announce itself.
+const pruneLag = 5 * time.Second
+
+// Removal is how a service last lost a container. It is zero if we know of none.
+type Removal struct {
+	// At is for any container with the service's labels, and ReplicaAt for the last of them that was a replica.
+	At, ReplicaAt time.Time
+	// BeforePrune is set if a prune ended just after that. The engine does not say which containers it took.
+	BeforePrune bool
+}
+
+// RemovalOf also reads the engine's last 256 events, which may go back to before the agent started.
+func (b *Backend) RemovalOf(ctx context.Context, id ServiceID) (Removal, error) {
+	messages, ended := b.Client.Events(ctx, events.ListOptions{
+		Since: "1", Until: time.Now().Format(time.RFC3339Nano),
+		Filters: filters.NewArgs(
+			filters.Arg("type", string(events.ContainerEventType)),
+			filters.Arg("event", string(events.ActionDestroy)), filters.Arg("event", string(events.ActionPrune))),
+	})
+	for {
+		select {
+		case message := <-messages:
+			b.noteRemoval(message)
+		case err := <-ended:
+			if !errors.Is(err, io.EOF) {
+				return Removal{}, err
+			}
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			return b.removals[id], nil
+		}
+	}
+}
+
+// noteRemoval may be given an event twice.
+func (b *Backend) noteRemoval(event events.Message) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	labels, at := event.Actor.Attributes, time.Unix(0, event.TimeNano)
+	id := ServiceID{labels[ProjectLabel], labels[ServiceLabel]}
+	switch {
+	case event.Action == events.ActionDestroy && id.Service != "" && labels[OneOffLabel] != "True" && at.After(b.removals[id].At):
+		maps.DeleteFunc(b.removals, func(_ ServiceID, r Removal) bool { return at.Sub(r.At) > stopMemory })
+		removal := Removal{At: at, ReplicaAt: b.removals[id].ReplicaAt}
+		if labels[OneOffLabel] == "False" {
+			removal.ReplicaAt = at
+		}
+		b.removals[id] = removal
+	case event.Action == events.ActionPrune:
+		for id, removal := range b.removals {
+			if !at.Before(removal.At) && at.Sub(removal.At) < pruneLag {
+				removal.BeforePrune = true
+				b.removals[id] = removal
+			}
+		}
+	}
+}
