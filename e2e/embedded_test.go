@@ -217,3 +217,23 @@ func TestTheAgentRunsWhatValidateShows(t *testing.T) {
 	lab.Write(t, dir, "prod.yaml", "services:\n  web:\n    x-hpa:\n      maxReplicas: 3\n      minReplicas: many\n")
 	a.awaitOutput("get", "prod.yaml:5:20: services.web.x-hpa.minReplicas")
 }
+
+func TestAnEmbeddedPolicyOutlivesTheLastContainerOfItsProject(t *testing.T) {
+	t.Parallel()
+	p := upProject(t, idleService+`    x-hpa:
+      minReplicas: 0
+      maxReplicas: 1
+      behavior: {scaleDown: {stabilizationWindowSeconds: 1}}
+      metrics: [{type: External, external: {metric: {name: jobs, source: redis, keys: [jobs]}, target: {type: AverageValue, averageValue: 1}}}]
+`)
+	queue := lab.OwnRedis(t)
+	a := startAgentWith(t, append(p.docker.Env(), "HPAD_DOCKER__DISCOVER=", "HPAD_DOCKER__PROJECTS=["+p.name+"]"), "--state-dir", lab.Dir(t), "--redis", queue.URL)
+	a.awaitReady(0)
+	a.awaitSyncs(2)
+	lab.Must(t, a.Stop(syscall.SIGTERM))
+	p.prune()
+	equal(t, "what the prune left", p.numbers("--all"), "")
+	a.Restart(t)
+	queue.Run(t, "RPUSH jobs a")
+	a.awaitReady(1)
+}

@@ -52,7 +52,7 @@ func upSince(c backend.Container) time.Time {
 // replaceDead puts running replicas in the place of the dead ones. The count stays as it is.
 func (t *target) replaceDead(ctx context.Context, s *service) {
 	dead := slices.DeleteFunc(slices.Clone(t.dead(s)), func(c backend.Container) bool { return time.Since(c.FinishedAt()) < replaceAfter })
-	if len(dead) == 0 || t.busy(s) != "" || t.replacementWait(s) != "" {
+	if len(dead) == 0 || s.forbidden() != "" || t.busy(s) != "" || t.replacementWait(s) != "" {
 		return
 	}
 	if p, err := t.lookAtProject(ctx); err != nil || p.comingUp() != "" || p.stoppedDependency(s.template) != "" {

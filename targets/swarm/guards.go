@@ -31,6 +31,7 @@ func (t *target) guard(ctx context.Context, service swarm.Service, tasks []backe
 	for _, labels := range []map[string]string{service.Spec.Labels, task.Labels} {
 		if forbidden := backend.Forbids(labels); forbidden != "" {
 			state.Disabled = forbidden
+			t.hasEndedTasks = false // Maintain would replace them by changing the count
 			return nil
 		}
 	}
