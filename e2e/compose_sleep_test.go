@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"hpad/e2e/internal/lab"
@@ -146,4 +147,17 @@ func TestASleeperStaysDownAfterAStopOrADown(t *testing.T) {
 	s.awaitSyncs(1)
 	s.crashAndRestart()
 	s.staysDown("stopped or taken down")
+}
+
+func TestASleeperWakesAfterARestartOfTheEngine(t *testing.T) {
+	t.Parallel()
+	const restarts = "    restart: unless-stopped\n"
+	p := newProjectOn(t, lab.OwnDocker(t), idleService+restarts+"    depends_on: [db]\n"+otherService+restarts)
+	p.compose("up", "--detach")
+	s := startNightWorker(t, p)
+	s.sleeps()
+	lab.Must(t, p.docker.Engine.Stop(syscall.SIGTERM))
+	s.awaitCondition(scaler.FailedGetScale)
+	p.docker.Engine.Restart(t)
+	s.wakes()
 }

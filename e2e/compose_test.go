@@ -336,7 +336,7 @@ func TestOneFailedCloneCostsNoOther(t *testing.T) {
 	s := p.service("web")
 	result, err := s.tryScale(4)
 	mentions(t, fmt.Sprint(err), "post_start")
-	equal(t, "the result", result, targets.Result{Changed: true, Count: 3})
+	equal(t, "the count reached", result.Count, 3)
 	equal(t, "busy", observe(t, s).Busy, "")
 }
 

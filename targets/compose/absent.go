@@ -86,7 +86,7 @@ func (t *target) lookAtAbsence(ctx context.Context) (*absence, error) {
 	}
 	definition, err := composefile.Load(ctx, a.files, t.id.Service, nil)
 	if err != nil && a.blueprint == nil && !a.hasMarker {
-		return nil, nil //nolint:nilerr // the service is not found
+		return nil, nil
 	}
 	a.isFileZero = err == nil && definition.Replicas.Err == nil && definition.Replicas.Value == 0
 	if a.removal, err = t.engine.RemovalOf(ctx, t.id); err != nil {

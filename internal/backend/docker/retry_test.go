@@ -22,8 +22,8 @@ func TestARetryWaitsLongerEachTime(t *testing.T) {
 				t.Errorf("waited for %s, want %s", got, want)
 			}
 		}
-		for _, seconds := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
-			waitsFor(bad, seconds*time.Second)
+		for _, seconds := range []int{10, 20, 40, 80, 160, 300, 300} {
+			waitsFor(bad, time.Duration(seconds)*time.Second)
 		}
 		time.Sleep(11 * time.Minute)
 		waitsFor(bad, 10*time.Second)
