@@ -461,7 +461,8 @@ func TestComposeRequestsSayWhereTheyCameFrom(t *testing.T) {
 
 func TestComposeSaysWhenItsFilesAreUnreadable(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, idleService+"    secrets: [token]\n    deploy: {resources: {reservations: {cpus: '0.25'}, limits: {cpus: '2'}}}\nsecrets: {token: {environment: TOKEN}}\n")
+	// The proof that a clone lacks nothing is in the engine's last events, which other tests would push out.
+	p := newProjectOn(t, lab.OwnDocker(t), idleService+"    secrets: [token]\n    deploy: {resources: {reservations: {cpus: '0.25'}, limits: {cpus: '2'}}}\nsecrets: {token: {environment: TOKEN}}\n")
 	p.shell = []string{"TOKEN=s3cret"}
 	p.compose("up", "--detach")
 	lab.Must(t, os.Remove(p.file))

@@ -134,15 +134,15 @@ func (p clonePlan) config(number int) *container.Config {
 	config := *template.Config
 	config.Image, config.Labels = p.image, maps.Clone(config.Labels)
 	config.Labels[backend.NumberLabel] = strconv.Itoa(number)
-	config.Labels[cloneLabel] = template.Image
+	config.Labels[backend.CloneLabel] = template.Image
 	if p.service.proven[releaseOf(template)] {
 		config.Labels[provenLabel] = template.Image
 	}
 	delete(config.Labels, backend.ReplaceLabel)
 	if p.isStandby {
-		delete(config.Labels, cloneLabel)
+		delete(config.Labels, backend.CloneLabel)
 	}
-	if template.Config.Labels[cloneLabel] == "" {
+	if template.Config.Labels[backend.CloneLabel] == "" {
 		config.Labels[backend.DeployedLabel] = strconv.FormatInt(template.CreatedAt().Unix(), 10)
 	}
 	if p.service.unreadable != nil {

@@ -10,9 +10,6 @@ import (
 	backend "hpad/internal/backend/docker"
 )
 
-// cloneLabel marks the containers that we made. Its value is the image's ID, which no image can carry as a label of its own.
-const cloneLabel = "hpad.clone"
-
 // isAbandoned finds a clone that was created and never started. It is no replica.
 func isAbandoned(c backend.Container) bool {
 	return c.State.Status == container.StateCreated && isClone(c)

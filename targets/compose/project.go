@@ -37,7 +37,7 @@ func (t *target) lookAtProject(ctx context.Context) (project, error) {
 
 func serviceName(c backend.Container) string { return c.Config.Labels[backend.ServiceLabel] }
 
-func isClone(c backend.Container) bool { return c.Config.Labels[cloneLabel] != "" }
+func isClone(c backend.Container) bool { return c.Config.Labels[backend.CloneLabel] != "" }
 
 func (p project) containersOf(service string) []backend.Container {
 	return slices.DeleteFunc(slices.Clone(p.containers), func(c backend.Container) bool { return serviceName(c) != service })

@@ -13,7 +13,7 @@ import (
 )
 
 // provenLabel is on the clones of a release that had proved itself, so that the next agent knows it too.
-// Like cloneLabel, it has the image's ID as its value.
+// Like backend.CloneLabel, it has the image's ID as its value.
 const provenLabel = "hpad.proven"
 
 // findProven returns the service's releases that have proved themselves, now or in an earlier look.
@@ -43,11 +43,19 @@ func provesRelease(c backend.Container) bool {
 
 // isSteady is false for a container in a crash loop, even while it runs.
 func isSteady(c backend.Container) bool {
+	if recycles(c) {
+		return true
+	}
 	run := time.Since(c.StartedAt())
 	if c.State.Status != container.StateRunning {
 		run = c.FinishedAt().Sub(c.StartedAt())
 	}
 	return backend.IsSteady(run, earlierRun(c))
+}
+
+// recycles reports whether the container's restarts are its own wish, as with a worker that has a limit on its time or its jobs.
+func recycles(c backend.Container) bool {
+	return c.FinishedLastRun && c.RestartCount > 0 && time.Since(c.CreatedAt()) >= time.Duration(c.RestartCount)*backend.ProvingTime
 }
 
 // earlierRun is the average time between the container's crashes, and 0 if it has had none.

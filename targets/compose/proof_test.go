@@ -50,6 +50,11 @@ func containersOf(words string) (containers []backend.Container) {
 			c.State.Health = failingChecks(120)
 		case "overloaded":
 			c.State.Health = failingChecks(20)
+		case "quitting":
+			c.FinishedLastRun, c.RestartCount, c.State.StartedAt = true, 1000, ago(time.Second)
+		case "recycling":
+			c.FinishedLastRun = true
+			fallthrough
 		case "looping":
 			c.RestartCount, c.State.StartedAt = 100, ago(20*time.Second)
 		case "crashed":
@@ -81,6 +86,8 @@ func TestOnlyAProvenReleaseIsCloned(t *testing.T) {
 		"a:first":             "clones a",
 		"a:overloaded":        "clones a",
 		"a:crashed":           "clones a",
+		"a:recycling":         "clones a",
+		"a:quitting":          "has never run well",
 		"a:sick a:cloned":     "clones a",
 		"a:well b:well":       "clones b",
 		"a:well b:sick":       "clones a",

@@ -46,7 +46,9 @@ func (t *target) doubtWithoutFiles(ctx context.Context, s *service) error {
 		return nil
 	}
 	// Only a container that Compose made can show what Compose does.
-	originals := slices.DeleteFunc(peers, func(c backend.Container) bool { return c.Config.Labels[cloneLabel] != "" || c.StartedAt().IsZero() })
+	originals := slices.DeleteFunc(peers, func(c backend.Container) bool {
+		return c.Config.Labels[backend.CloneLabel] != "" || c.StartedAt().IsZero()
+	})
 	if len(originals) == 0 {
 		return errForgotten
 	}

@@ -200,7 +200,7 @@ func healthy(c backend.Container) bool {
 // isFailing is true for a container in a crash loop, also while it runs.
 func isFailing(c backend.Container) bool {
 	isUnhealthy := c.State.Health != nil && c.State.Health.Status == container.Unhealthy
-	return isUnhealthy || c.State.Restarting || (c.RestartCount > 0 && !isSteady(c))
+	return isUnhealthy || (c.State.Restarting && !recycles(c)) || (c.RestartCount > 0 && !isSteady(c))
 }
 
 // rank orders false before true.

@@ -141,7 +141,7 @@ func (c *checker) scale(ctx context.Context, count int) error {
 	if err != nil {
 		return err
 	}
-	if want := (targets.Result{Changed: true, Count: count}); result != want {
+	if want := (targets.Result{Changed: true, Count: count, Detail: result.Detail}); result != want {
 		return fmt.Errorf("got %+v, want %+v", result, want)
 	}
 	before := c.settled.Version

@@ -23,7 +23,11 @@ type ServiceID struct{ Project, Service string }
 func (id ServiceID) String() string { return id.Project + "/" + id.Service }
 
 // Container is one replica of a service, as the engine describes it. Its labels are its [Labels.Own].
-type Container struct{ container.InspectResponse }
+type Container struct {
+	container.InspectResponse
+	// FinishedLastRun is set if we heard it end by itself with the code 0, as a worker does that recycles itself.
+	FinishedLastRun bool
+}
 
 // Containers returns a service's containers in any state, by number. Those of `compose run` are no part of it.
 func (b *Backend) Containers(ctx context.Context, id ServiceID) ([]Container, error) {
@@ -99,7 +103,7 @@ func (b *Backend) inspect(ctx context.Context, id string) (Container, error) {
 		return Container{}, err
 	}
 	found.Config.Labels = labels.Own
-	return Container{found}, nil
+	return Container{found, b.RunOf(id).finished}, nil
 }
 
 // PlainName is the name without the engine's leading slash.

@@ -17,8 +17,8 @@ import (
 // A clone is newer than that deploy, and would otherwise make its files pass for the project's newest.
 const DeployedLabel = "hpad.deployed"
 
-// cloneLabel is on each clone, also on one that lacks DeployedLabel.
-const cloneLabel = "hpad.clone"
+// CloneLabel marks the containers that we made. Its value is the image's ID, which no image can carry as a label of its own.
+const CloneLabel = "hpad.clone"
 
 // deployment is the files that Compose made a container from, and when.
 type deployment struct {
@@ -28,7 +28,7 @@ type deployment struct {
 
 func deploymentOf(c container.Summary, own map[string]string) deployment {
 	d := deployment{FilesOf(own), c.Created}
-	if own[cloneLabel] != "" {
+	if own[CloneLabel] != "" {
 		d.at, _ = strconv.ParseInt(own[DeployedLabel], 10, 64) // 0 is older than any deploy
 	}
 	return d

@@ -120,7 +120,7 @@ func (b *Backend) forgetMissedStops(ctx context.Context) error {
 		if err != nil && !errdefs.IsNotFound(err) {
 			return err
 		}
-		if c := (Container{found}); err != nil || !c.State.Running || c.StartedAt().After(stop.Signalled) {
+		if c := (Container{InspectResponse: found}); err != nil || !c.State.Running || c.StartedAt().After(stop.Signalled) {
 			b.mu.Lock()
 			delete(b.stops, id)
 			b.mu.Unlock()

@@ -21,7 +21,9 @@ type Run struct {
 	// ExitCode is that of the last run that ended. The engine forgets it when it restarts the container.
 	ExitCode int
 
-	killed bool
+	// finished is set if that run ended by itself, with the code 0.
+	finished bool
+	killed   bool
 	// ownStart is when we last began to start it.
 	ownStart time.Time
 }
@@ -52,7 +54,7 @@ func (r Run) IsOwnStart(c Container) bool {
 // Inspect returns one container as it is now.
 func (b *Backend) Inspect(ctx context.Context, id string) (Container, error) {
 	found, err := b.Client.ContainerInspect(ctx, id)
-	return Container{found}, err
+	return Container{InspectResponse: found}, err
 }
 
 // ProjectContainers returns the containers of all of a project's services, in any state.
@@ -66,7 +68,7 @@ func (b *Backend) noteRun(event events.Message) {
 	run := b.runs[id]
 	switch event.Action {
 	case events.ActionStart:
-		run = Run{ExitCode: run.ExitCode, ownStart: run.ownStart}
+		run = Run{ExitCode: run.ExitCode, finished: run.finished, ownStart: run.ownStart}
 	case events.ActionHealthStatusHealthy:
 		run.Healthy = time.Unix(0, event.TimeNano)
 	case events.ActionKill:
@@ -77,6 +79,7 @@ func (b *Backend) noteRun(event events.Message) {
 		}
 	case events.ActionDie:
 		run.ExitCode, _ = strconv.Atoi(attributes["exitCode"])
+		run.finished = run.ExitCode == 0 && run.Signals == 0 && !run.killed
 		run.Crashed = run.ExitCode != 0 && run.Signals == 0 && !run.killed
 	case events.ActionDestroy:
 		delete(b.runs, id)
