@@ -28,7 +28,7 @@ test:
 e2e: $(systemd_root) build shop workload $(nfpm)
 	NFPM="$(nfpm)" BUILDFLAGS="$(stamp)" packaging/dist linux/$(ARCH)
 	CGO_ENABLED=0 go test -c -tags e2e -o bin/e2e/e2e.test ./e2e
-	cd e2e && SYSTEMD_ROOT="$(systemd_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel 6 -test.timeout 25m -test.run '$(E2E)'
+	cd e2e && SYSTEMD_ROOT="$(systemd_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel 8 -test.timeout 25m -test.run '$(E2E)'
 
 soak: build workload
 	CGO_ENABLED=0 go test -c -tags e2e,soak -o bin/e2e/soak.test ./e2e
