@@ -11,15 +11,15 @@ import (
 func TestReplicasAreOrderedByWhatTheyReportThenCPUThenProcesses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		millicores := map[string]time.Duration{"polls": 10, "computes": 300}
+		millicores := map[string]int64{"polls": 10, "computes": 300}
 		glance := func(id string) (Glance, error) {
-			g := Glance{Time: time.Now(), CPUTime: time.Since(began) * millicores[id] / 1000, PIDs: []int{1}}
-			switch {
-			case id == "unmeasured":
+			g := Glance{Time: time.Now(), CPUTime: time.Duration(time.Since(began).Microseconds() * millicores[id]), PIDs: []int{1}}
+			switch id {
+			case "unmeasured":
 				return g, errors.New("no stats")
-			case id == "waits for a child":
+			case "waits for a child":
 				g.PIDs = append(g.PIDs, 2)
-			case id == "is being checked":
+			case "is being checked":
 				g.PIDs = append(g.PIDs, 2+int(time.Since(began).Seconds()))
 			}
 			return g, nil
