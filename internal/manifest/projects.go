@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -98,7 +100,7 @@ func (s *Set) readProject(files []tree.File, envFiles []string) {
 	}
 	project, err := composefile.Merge(context.Background(), at, files, nil)
 	if err != nil {
-		s.Problems.Errorf(tree.Pos{File: files[0].Name}, "", "%v", err)
+		s.Problems.Errorf(placeOfFailure(files, err), "", "%v", err)
 		return
 	}
 	for _, name := range project.Services() {
@@ -107,6 +109,22 @@ func (s *Set) readProject(files []tree.File, envFiles []string) {
 		s.Problems = append(s.Problems, read.Problems...)
 		s.Unread = append(s.Unread, read.Unread...)
 	}
+}
+
+// placeOfFailure returns where the files name one that could not be opened. The loader gives no place, so any other failure is put at their start.
+func placeOfFailure(files []tree.File, err error) tree.Pos {
+	if unopened := new(fs.PathError); errors.As(err, &unopened) {
+		for _, file := range files {
+			for _, document := range file.Documents {
+				for node := range document.Walk {
+					if node.Kind == tree.Scalar && filepath.Base(node.Text) == filepath.Base(unopened.Path) {
+						return node.Pos
+					}
+				}
+			}
+		}
+	}
+	return tree.Pos{File: files[0].Name, Line: 1, Column: 1}
 }
 
 // PolicyCarriers returns the services that seem to have a policy, for files that cannot be merged.
