@@ -189,7 +189,8 @@ func TestAKillAroundAWriteNeitherRepeatsNorForgetsIt(t *testing.T) {
 			p := upProject(t, idleService)
 			trap, env := snareDocker(t, p.docker, mode, "/containers/.*/start$")
 			takesOneStep(t, trap, subject{p.control, env, p.policy, p.running})
-			equal(t, "the containers", p.numbers("--all"), "1 2")
+			// The new clone takes the next number if the abandoned one is still there.
+			equal(t, "the containers", len(p.containers("--all")), 2)
 		})
 	}
 }
