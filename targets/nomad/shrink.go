@@ -21,12 +21,12 @@ func costlyCounts(members []member, present int) *targets.Unsafe {
 	var unsafe *targets.Unsafe
 	// At 0 Nomad stops them all.
 	for wanted := 1; wanted < len(placed); wanted++ {
-		stopped := worstStops(placed, wanted)
-		if ready-count(stopped, member.serves) >= min(ready, wanted) {
+		loss := needlessLoss(placed, wanted)
+		if loss == "" {
 			continue
 		}
 		if unsafe == nil {
-			unsafe = &targets.Unsafe{Min: wanted, Why: describeKept(placed, "stop "+stopped[slices.IndexFunc(stopped, member.serves)].Name+", which is ready")}
+			unsafe = &targets.Unsafe{Min: wanted, Why: describeKept(placed, loss)}
 		}
 		unsafe.Max = wanted
 	}
@@ -39,6 +39,19 @@ func costlyCounts(members []member, present int) *targets.Unsafe {
 	}
 	unsafe.Max = present - 1
 	return unsafe
+}
+
+// needlessLoss says what Nomad could stop on the way to a count while it keeps something worse, and is "" if nothing.
+func needlessLoss(placed []member, wanted int) string {
+	stopped := worstStops(placed, wanted)
+	if ready := count(placed, member.serves); ready-count(stopped, member.serves) < min(ready, wanted) {
+		return "stop " + stopped[slices.IndexFunc(stopped, member.serves)].Name + ", which is ready"
+	}
+	// A replica that is starting will serve, and one that has failed will not.
+	if len(stopped) > 0 && slices.ContainsFunc(placed, member.hasFailed) {
+		return "stop " + stopped[0].Name + ", which may yet be ready"
+	}
+	return ""
 }
 
 // worstStops returns what Nomad's reconciler stops on the way to a count, at worst. Placed is in order of index.
