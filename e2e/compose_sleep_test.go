@@ -5,6 +5,7 @@ package e2e
 import (
 	"strings"
 	"syscall"
+	"sync"
 	"testing"
 
 	"hpad/e2e/internal/lab"
@@ -51,8 +52,13 @@ func (s nightWorker) staysDown(why string) {
 	s.queue.Run(s.t, "DEL jobs")
 }
 
+// pruning is held for each prune, since the engine refuses a second one at the same time.
+var pruning sync.Mutex
+
 // prune takes only this project's containers, since the engine is shared.
 func (p *project) prune() {
+	pruning.Lock()
+	defer pruning.Unlock()
 	p.docker.Run(p.t, "system", "prune", "--force", "--filter", "label=com.docker.compose.project="+p.name)
 }
 
