@@ -4,8 +4,8 @@ package e2e
 
 import (
 	"strings"
-	"syscall"
 	"sync"
+	"syscall"
 	"testing"
 
 	"hpad/e2e/internal/lab"
