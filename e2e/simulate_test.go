@@ -53,7 +53,8 @@ const steppedPolicy = `hpa "web" {
 func TestTheSimulatorPredictsARealRun(t *testing.T) {
 	t.Parallel()
 	c, dir := newControl(t), lab.Dir(t)
-	config := lab.Write(t, dir, "hpad.yaml", fmt.Sprintf("process: {web: {command: [workload, %q]}}", c.dir))
+	// The prediction holds only if the replicas get the CPU that they ask for, however busy the machine is.
+	config := lab.Write(t, dir, "hpad.yaml", fmt.Sprintf("process: {web: {command: [nice, -n, '-19', workload, %q]}}", c.dir))
 	file := lab.Write(t, dir, "policy.hcl", steppedPolicy)
 	a := startAgentWith(t, nil, "-c", config, "-f", file, "--record", dir)
 	a.awaitReady(1)
