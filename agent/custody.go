@@ -60,7 +60,7 @@ func (w *worker) orphanLife() time.Duration {
 	if w.policy.Behavior == nil {
 		return removedLife
 	}
-	return max(removedLife, longestPeriod(w.policy.Behavior.Up), longestPeriod(w.policy.Behavior.Down))
+	return max(removedLife, w.policy.Behavior.Up.LongestPeriod(), w.policy.Behavior.Down.LongestPeriod())
 }
 
 // retarget points a worker at another target, and leaves the last one's state for the next policy of that one.

@@ -48,14 +48,7 @@ func longestPeriodDown(policy scaler.Policy) time.Duration {
 	if policy.Behavior == nil {
 		return 0
 	}
-	return longestPeriod(policy.Behavior.Down)
-}
-
-func longestPeriod(rules scaler.Rules) (longest time.Duration) {
-	for _, limit := range rules.Limits {
-		longest = max(longest, limit.Period)
-	}
-	return longest
+	return policy.Behavior.Down.LongestPeriod()
 }
 
 // beginWrite keeps the next policy of the target from taking over until end is called. It comes before the gate.

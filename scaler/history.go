@@ -126,10 +126,7 @@ func (m memory) shifted(step time.Duration) memory {
 // withChange puts c in the place of the last change that its own direction no longer needs.
 // The other direction's limits may still need that one, but Kubernetes drops it, and so we do.
 func withChange(changes []change, c change, rules Rules) []change {
-	var longest time.Duration
-	for _, limit := range rules.Limits {
-		longest = max(longest, limit.Period)
-	}
+	longest := rules.LongestPeriod()
 	for i, old := range slices.Backward(changes) {
 		if c.Time.Sub(old.Time) > longest {
 			changes[i] = c

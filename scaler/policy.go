@@ -88,6 +88,14 @@ type Rules struct {
 	Limits    []RateLimit
 }
 
+// LongestPeriod is how far back the rules' limits look, and 0 if there are none.
+func (r Rules) LongestPeriod() (longest time.Duration) {
+	for _, limit := range r.Limits {
+		longest = max(longest, limit.Period)
+	}
+	return longest
+}
+
 // Select chooses among the rate limits of one direction.
 type Select string
 
