@@ -8,7 +8,7 @@ import (
 	"hpad/targets"
 )
 
-// costlyCounts returns those at which Nomad could leave fewer ready replicas than it has to, now or once it has room.
+// costlyCounts returns those at which Nomad could stop a replica and keep a worse one, now or once it has room.
 // For ready, unready, ready, ready those are 2 and 3. For ready, failed it is 1.
 func costlyCounts(members []member, present int) *targets.Unsafe {
 	placed := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.holdsPlace() })
