@@ -11,6 +11,7 @@ import (
 )
 
 // NewReader reads a file as editors and shells save it: UTF-8, or what its byte-order mark says.
+// It replaces any other byte with U+FFFD, so it is for files of which only a part counts. [Decode] refuses those bytes.
 func NewReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
