@@ -34,6 +34,14 @@ func TestWhenACalendarChanges(t *testing.T) {
 		{"a repeated window", "10 2 * * *", "50 2 * * *", "Europe/Berlin", "2026-10-25T02:20:00+02:00", "open, 10-25 02:50+02, 10-26 02:10+01"},
 		{"from inside the repeat", "10 2 * * *", "50 2 * * *", "Europe/Berlin", "2026-10-25T02:20:00+01:00", "closed, 10-26 02:10+01, 10-26 02:50+01"},
 		{"a repeated start", "30 2 * * *", "0 3 * * *", "Europe/Berlin", "2026-10-25T00:00:00+02:00", "closed, 10-25 02:30+02, 10-25 03:00+01"},
+		{"hourly into the repeat", "10 * * * *", "25 * * * *", "Europe/Berlin", "2026-10-25T02:30:00+02:00", "closed, 10-25 02:10+01, 10-25 02:25+01"},
+		{"hourly out of the repeat", "10 * * * *", "25 * * * *", "Europe/Berlin", "2026-10-25T02:20:00+01:00", "open, 10-25 02:25+01, 10-25 03:10+01"},
+		{"hourly across the change", "50 * * * *", "10 * * * *", "Europe/Berlin", "2026-10-25T02:55:00+02:00", "open, 10-25 02:10+01, 10-25 02:50+01"},
+		{"hourly on the change", "0 0-5 * * *", "30 0-5 * * *", "Europe/Berlin", "2026-10-25T02:40:00+02:00", "closed, 10-25 02:00+01, 10-25 02:30+01"},
+		{"an hourly start with a fixed end", "0 1-2 * * *", "30 2 * * *", "Europe/Berlin", "2026-10-25T02:40:00+02:00", "closed, 10-25 02:00+01, 10-25 02:30+01"},
+		{"a fixed start with an hourly end", "30 2 * * *", "15 * * * *", "Europe/Berlin", "2026-10-25T02:40:00+02:00", "open, 10-25 02:15+01, 10-26 02:30+01"},
+		{"two fixed times a day", "10 2,14 * * *", "25 2,14 * * *", "Europe/Berlin", "2026-10-25T02:30:00+02:00", "closed, 10-25 14:10+01, 10-25 14:25+01"},
+		{"the end of a leap year", "0 9 * * *", "0 17 * * *", "Europe/Berlin", "2040-12-31T12:00:00+01:00", "open, 12-31 17:00+01, 01-01 09:00+01"},
 		{"a half-hour change", "15 2 * * *", "0 4 * * *", "Australia/Lord_Howe", "2026-10-04T00:00:00+10:30", "closed, 10-04 02:30+11, 10-04 04:00+11"},
 	} {
 		now, err := time.Parse(time.RFC3339, c.from)
@@ -47,6 +55,22 @@ func TestWhenACalendarChanges(t *testing.T) {
 		got := fmt.Sprintf("%s, %s, %s", map[bool]string{true: "open", false: "closed"}[open], first.Format(layout), second.Format(layout))
 		if before, _ := calendar.At(first.Add(-time.Millisecond)); got != c.want || changed == open || before != open {
 			t.Errorf("%s: got %s, and %t then %t at the change; want %s", c.name, got, before, changed, c.want)
+		}
+	}
+}
+
+// Santiago and Havana change their clocks at midnight, and Troll moves by two hours.
+func TestAnHourlyWindowFollowsTheMinuteHandAllYear(t *testing.T) {
+	for _, zone := range []string{"Europe/Berlin", "America/New_York", "America/Santiago", "America/Havana", "Australia/Lord_Howe", "Antarctica/Troll"} {
+		calendar := newCalendar(t, "40 * * * *", "55 * * * *", zone)
+		change := time.Date(2026, 1, 1, 0, 0, 0, 0, calendar.Zone)
+		for range 2 {
+			_, change = change.ZoneBounds()
+			for at := change.Add(-3 * time.Hour); at.Before(change.Add(3 * time.Hour)); at = at.Add(time.Minute) {
+				if open, _ := calendar.At(at); open != (at.Minute() >= 40 && at.Minute() < 55) {
+					t.Fatalf("open is %t at %s", open, at)
+				}
+			}
 		}
 	}
 }
