@@ -3,12 +3,14 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -122,6 +124,29 @@ func TestHALateWriteOfAFormerLeaderIsRejected(t *testing.T) {
 	former.awaitLog("standing by")
 	former.awaitReady(2)
 	equal(t, "Nomad's scaling events", len(j.scaleStatus().Events), 1)
+}
+
+func TestHAASaveWhoseReplyWasLostFailsNoLaterOne(t *testing.T) {
+	t.Parallel()
+	nomad, root := haNomad(t), uniqueName()
+	late := newSnare(t, nomad.Address, holdRequest, "^PUT .*/policies/")
+	cluster, err := backend.New(t.Context(), backend.Config{Address: "http://" + late.address})
+	lab.Must(t, err)
+	store, record := cluster.Store(root), statetest.Version1()
+	records := map[manifest.Key]*state.Record{record.Key(): &record}
+
+	// An agent that stops gives up on the save under way, and then stores all that is left.
+	stopping, stop := context.WithCancel(t.Context())
+	var saving sync.WaitGroup
+	saving.Go(func() { _ = store.Save(stopping, records) })
+	late.awaitCatch()
+	stop()
+	saving.Wait()
+	lab.Must(t, late.deliver())
+	lab.Must(t, store.Save(t.Context(), records))
+
+	// Another agent's write is still a conflict.
+	mentions(t, fmt.Sprint(cluster.Store(root).Save(t.Context(), records)), "has changed since this agent read it")
 }
 
 func TestHAVariablesOpenOrAreSetAside(t *testing.T) {

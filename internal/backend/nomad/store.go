@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -25,12 +26,17 @@ import (
 const (
 	versionItem = "version"
 	recordItem  = "record"
+	writerItem  = "writer"
 )
+
+var errOwnWrite = errors.New("an earlier write of this agent has landed late")
 
 // Store is a [state.Store] with one variable for each policy.
 type Store struct {
 	variables, locks *api.Variables
 	namespace, root  string
+	// writer marks this agent's writes, so that it knows one that landed although its reply never came.
+	writer string
 
 	mu sync.Mutex
 	// known has each record's variable, by its path, as it was last read or written.
@@ -39,7 +45,10 @@ type Store struct {
 
 // Store makes no call. The variables are under root, in the default namespace.
 func (b *Backend) Store(root string) *Store {
-	return &Store{variables: b.forStore.Variables(), locks: b.forLock.Variables(), namespace: b.namespace, root: root, known: map[string]*api.Variable{}}
+	return &Store{
+		variables: b.forStore.Variables(), locks: b.forLock.Variables(), namespace: b.namespace, root: root,
+		writer: rand.Text(), known: map[string]*api.Variable{},
+	}
 }
 
 // Name implements [state.Store].
@@ -140,13 +149,21 @@ func (s *Store) Save(ctx context.Context, records map[manifest.Key]*state.Record
 	calls.SetLimit(storeConnections)
 	for key, record := range records {
 		calls.Go(func() error {
-			if record == nil {
-				return s.delete(ctx, s.pathOf(key))
+			err := s.save(ctx, s.pathOf(key), record)
+			if errors.Is(err, errOwnWrite) {
+				err = s.save(ctx, s.pathOf(key), record)
 			}
-			return s.put(ctx, s.pathOf(key), record)
+			return err
 		})
 	}
 	return calls.Wait()
+}
+
+func (s *Store) save(ctx context.Context, at string, record *state.Record) error {
+	if record == nil {
+		return s.delete(ctx, at)
+	}
+	return s.put(ctx, at, record)
 }
 
 func (s *Store) put(ctx context.Context, at string, record *state.Record) error {
@@ -156,7 +173,7 @@ func (s *Store) put(ctx context.Context, at string, record *state.Record) error 
 	}
 	written, _, err := s.variables.CheckedUpdate(&api.Variable{
 		Namespace: s.namespace, Path: at, ModifyIndex: s.indexOf(at),
-		Items: api.VariableItems{versionItem: strconv.Itoa(state.Version), recordItem: base64.StdEncoding.EncodeToString(encoded)},
+		Items: api.VariableItems{versionItem: strconv.Itoa(state.Version), writerItem: s.writer, recordItem: base64.StdEncoding.EncodeToString(encoded)},
 	}, s.write(ctx))
 	return s.settle(at, written, err, "write")
 }
@@ -173,6 +190,9 @@ func (s *Store) delete(ctx context.Context, at string) error {
 func (s *Store) settle(at string, left *api.Variable, err error, capability string) error {
 	if conflict, is := errors.AsType[api.ErrCASConflict](err); is {
 		s.remember(at, conflict.Conflict)
+		if value(conflict.Conflict).Items[writerItem] == s.writer {
+			return fmt.Errorf("%s: %w", at, errOwnWrite)
+		}
 		return fmt.Errorf("%s has changed since this agent read it", at)
 	}
 	if err == nil {
