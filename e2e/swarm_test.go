@@ -400,6 +400,34 @@ func TestABrokenSwarmKeepsItsPoliciesAndOneThatWasLeftLosesThem(t *testing.T) {
 	awaitEqual(t, "the policies", a.policies, "")
 }
 
+func TestSwarmPutsBackACountThatAReplacementLeftLow(t *testing.T) {
+	t.Parallel()
+	s := deployStack(t, idleStack+"      replicas: 2\n")
+	service := s.service(s.web)
+	lowerAndCrash := func() {
+		lab.Await(t, "the lower count", func() error {
+			current, _, err := service.Inspect(t.Context())
+			lab.Must(t, err)
+			return service.ScaleForNow(t.Context(), current, 1, 2)
+		})
+	}
+	countAfterRestart := func() string {
+		target := swarm.New(service, nil)
+		_, err := target.Observe(t.Context())
+		lab.Must(t, err)
+		if maintainer, ok := target.(targets.Maintainer); ok {
+			maintainer.Maintain(t.Context())
+		}
+		return s.inspect(swarmCount)
+	}
+	lowerAndCrash()
+	awaitEqual(t, "the count", countAfterRestart, "2")
+
+	lowerAndCrash()
+	s.scaleByHand(0)
+	equal(t, "a count that a person set meanwhile", countAfterRestart(), "0")
+}
+
 func TestSwarmTasksThatWereGivenUpOnAreReplaced(t *testing.T) {
 	t.Parallel()
 	s := deployStack(t, gatedRelease("load")+"      replicas: 3\n      restart_policy: {condition: none}\n")

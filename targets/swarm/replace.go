@@ -44,6 +44,10 @@ func replaceable(slots []slot, count int, release record, now time.Time) (ended 
 // Maintain replaces the tasks that the restart policy has given up on. Swarm has no call for one task, and a forced update
 // would restart them all. So the count goes down by as many, which removes them, and then up again.
 func (t *target) Maintain(ctx context.Context) {
+	if t.owesCount {
+		_ = t.raiseAgain(ctx, nil) // the next observation has a note while the count is still owed
+		return
+	}
 	if !t.hasEndedTasks || t.replacements.Wait(struct{}{}) != "" {
 		return
 	}
@@ -67,20 +71,26 @@ func (t *target) Maintain(ctx context.Context) {
 	t.replacements.Failed(struct{}{}, cause)
 }
 
+// replace leaves the count owed if it is cut short, and a later call to Maintain goes on from there.
 func (t *target) replace(ctx context.Context, service swarm.Service, count int, ended []backend.Task) error {
-	// The count must come back even if the sync is cut short.
+	// An agent that is stopping would leave the count low until its next start.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*givenUpAfter)
 	defer cancel()
-	lowered := count - len(ended)
-	if err := t.service.Scale(ctx, service, lowered); err != nil {
+	if err := t.service.ScaleForNow(ctx, service, count-len(ended), count); err != nil {
 		return err
 	}
+	return t.raiseAgain(ctx, ended)
+}
+
+// raiseAgain sets the count that is owed, once the ended tasks have gone. It leaves a count that someone has set since.
+func (t *target) raiseAgain(ctx context.Context, ended []backend.Task) error {
 	for began := time.Now(); ; time.Sleep(removalPoll) {
 		service, tasks, err := t.service.Inspect(ctx)
 		if err != nil {
 			return err
 		}
-		if present, _ := countOf(service.Spec.Mode); present != lowered {
+		count, isOwed := backend.OwedCount(service)
+		if !isOwed {
 			return targets.ErrConflict
 		}
 		// A slot that still has such a task, even one that is marked for removal, would fill the count again.

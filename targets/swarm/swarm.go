@@ -29,6 +29,8 @@ type target struct {
 	// hasEndedTasks is from the last observation, and hasRested is set if Maintain has found the service free since.
 	hasEndedTasks, hasRested bool
 	replacements             backend.Retry[struct{}]
+	// owesCount is from the last observation too: a replacement has lowered the count, and has yet to raise it.
+	owesCount bool
 	// allowSharedVolumes is the policy's.
 	allowSharedVolumes bool
 }
@@ -82,6 +84,12 @@ func (t *target) stateOf(service swarm.Service, tasks []backend.Task, now time.T
 	t.hasEndedTasks = ended != nil
 	t.hasRested = t.hasRested && t.hasEndedTasks
 	state.Notes = slices.Concat(requestNotes(service.Spec.TaskTemplate, t.needed), ended)
+	owed, owesCount := backend.OwedCount(service)
+	t.owesCount = owesCount
+	if owesCount {
+		state.Notes = append(state.Notes, targets.Note{Reason: "CountOwed", Warning: true,
+			Message: fmt.Sprintf("hpad lowered the count to replace tasks that had ended, and has yet to put it back to %d", owed)})
+	}
 	// At 0 there is no task that could prove a release, so none is held against it.
 	if count == 0 {
 		state.Zero = zeroOrigin(service)

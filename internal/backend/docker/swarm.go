@@ -22,6 +22,8 @@ const (
 	StackImageLabel = "com.docker.stack.image"
 	// ZeroedLabel is on a service from our scale to 0 until our next scale. Its value is new each time.
 	ZeroedLabel = "hpad.zeroed"
+	// owedLabel has the count to go back to, while hpad has lowered it only to be rid of tasks. Its value too is new each time.
+	owedLabel = "hpad.owed"
 	// ScaledLabel is on a stack's service from a scale of ours until the next deploy. That replaces all labels,
 	// where `docker service scale` keeps them, and nothing else tells the two apart.
 	ScaledLabel = "hpad.scaled"

@@ -22,11 +22,36 @@ import (
 )
 
 // Scale sets the count of a service that is still at the version which it has here.
+func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count int) error {
+	return s.update(ctx, service, count, labelsAfterScale(service, count))
+}
+
+// ScaleForNow is Scale for a count that is not meant to stay. The same update notes the count to go back to,
+// so that [OwedCount] finds it after any crash.
+func (s *SwarmService) ScaleForNow(ctx context.Context, service swarm.Service, count, owed int) error {
+	labels := labelsAfterScale(service, count)
+	labels[owedLabel] = fmt.Sprintf("%d@%s", owed, service.Version)
+	return s.update(ctx, service, count, labels)
+}
+
+// OwedCount returns the count to go back to, if the service's last update was that of ScaleForNow.
+func OwedCount(service swarm.Service) (count int, isOwed bool) {
+	label := service.Spec.Labels[owedLabel]
+	// Someone else's update carries the label over as it was, and their count stands.
+	if service.PreviousSpec == nil || service.PreviousSpec.Labels[owedLabel] == label {
+		return 0, false
+	}
+	digits, _, _ := strings.Cut(label, "@")
+	count, err := strconv.Atoi(digits)
+	return count, err == nil
+}
+
+// update sets a service's count and labels.
 //
 // An update replaces the whole spec, and restarts every task if their part of it differs. The client's types
 // would drop the fields that they do not know, and the engine drops those that are newer than the request's
 // API version. So the spec goes back as the text that it came as, at the engine's own version.
-func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count int) error {
+func (s *SwarmService) update(ctx context.Context, service swarm.Service, count int, labels map[string]string) error {
 	ping, err := s.engine.Client.Ping(ctx)
 	if err != nil {
 		return err
@@ -45,7 +70,8 @@ func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count i
 	}
 	spec, err := replaced(current.Spec, []string{"Mode", "Replicated", "Replicas"}, json.RawMessage(strconv.Itoa(count)))
 	if err == nil {
-		spec, err = replaced(spec, []string{"Labels"}, labelsAfterScale(service, count))
+		encoded, _ := json.Marshal(labels) // strings always encode
+		spec, err = replaced(spec, []string{"Labels"}, encoded)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the service's spec: %w", err)
@@ -56,18 +82,18 @@ func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count i
 	return err
 }
 
-func labelsAfterScale(service swarm.Service, count int) json.RawMessage {
+func labelsAfterScale(service swarm.Service, count int) map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, service.Spec.Labels)
 	if labels[StackLabel] != "" {
 		labels[ScaledLabel] = "true"
 	}
+	delete(labels, owedLabel)
 	delete(labels, ZeroedLabel)
 	if count == 0 {
 		labels[ZeroedLabel] = service.Version.String()
 	}
-	text, _ := json.Marshal(labels) // strings always encode
-	return text
+	return labels
 }
 
 // replaced returns a JSON object with a value at a path, of which only the last key may be new.
