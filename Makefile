@@ -4,15 +4,19 @@ E2E ?= .
 BENCH ?= .
 ROUNDS ?= 3
 ARCH ?= $(shell go env GOARCH)
+LEGS ?= docker containerd podman victoriametrics prometheus3 valkey
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 cache := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hpad-ci
 nfpm_version := v2.48.0
 nfpm := $(cache)/nfpm-$(nfpm_version)/nfpm
 systemd_root := $(cache)/systemd-root.tar
+debian_suite := trixie
+debian_root := $(cache)/debian-$(debian_suite)
 isolate = PATH="$(CURDIR)/bin:$(CURDIR)/bin/e2e:$$PATH" ./isolate
+run_e2e = SYSTEMD_ROOT="$(systemd_root)" DEBIAN_ROOT="$(debian_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel 8 -test.timeout 25m
 
-.PHONY: build test e2e soak bench workload lint demo shop dist image image-binary
+.PHONY: build test e2e e2e-build matrix soak bench workload lint demo shop dist image image-binary
 
 # In a clone, `hpad version` names the commit even where GOFLAGS turns that off.
 stamp = $(shell git rev-parse HEAD >/dev/null 2>&1 && echo -buildvcs=auto)
@@ -23,12 +27,37 @@ build:
 test:
 	go test $(TESTFLAGS) ./...
 
+e2e: e2e-build $(if $(ENGINE),$(debian_root))
+	cd e2e && $(run_e2e) -test.run '$(E2E)'
+
 # Everything is built first, since nothing can be fetched from inside the namespaces.
 # The package under test lacks only -trimpath, which would compile everything once more.
-e2e: $(systemd_root) build shop workload $(nfpm)
+e2e-build: $(systemd_root) build shop workload $(nfpm)
 	NFPM="$(nfpm)" BUILDFLAGS="$(stamp)" packaging/dist linux/$(ARCH)
 	CGO_ENABLED=0 go test -c -tags e2e -o bin/e2e/e2e.test ./e2e
-	cd e2e && SYSTEMD_ROOT="$(systemd_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel 8 -test.timeout 25m -test.run '$(E2E)'
+
+# Each leg runs a part of the end-to-end tests on another engine or server. One that fails does not stop the others.
+matrix:
+	$(if $(filter prometheus3,$(LEGS)),$(need_prometheus3))
+	$(MAKE) --jobs=1 --keep-going $(addprefix matrix-,$(LEGS))
+
+need_prometheus3 = $(if $(wildcard $(PROMETHEUS3)),,$(error Debian has no Prometheus 3: \
+	give PROMETHEUS3=/path/to/prometheus, or leave prometheus3 out of LEGS="$(LEGS)"))
+
+# The Compose tests are those that make a project, without their parts on other targets.
+matrix-docker matrix-containerd matrix-podman: matrix-%: e2e-build $(debian_root)
+	cd e2e && tests=$$(go run ./internal/reaching newProjectOn *_test.go) && \
+		ENGINE=$* $(run_e2e) -test.run "$$tests" -test.skip '/(?i)^(nomad|process)'
+
+matrix-victoriametrics: e2e-build $(debian_root)
+	cd e2e && METRICS_SERVER="$(debian_root)/usr/bin/victoria-metrics" $(run_e2e) -test.run '^TestPromQL'
+
+matrix-prometheus3: e2e-build
+	$(need_prometheus3)
+	cd e2e && METRICS_SERVER="$(abspath $(PROMETHEUS3))" $(run_e2e) -test.run '^TestPromQL'
+
+matrix-valkey: e2e-build $(debian_root)
+	cd e2e && REDIS_SERVER="$(debian_root)/usr/bin/valkey-server" $(run_e2e) -test.run Redis
 
 soak: build workload
 	CGO_ENABLED=0 go test -c -tags e2e,soak -o bin/e2e/soak.test ./e2e
@@ -69,3 +98,6 @@ $(nfpm):
 
 $(systemd_root):
 	e2e/systemd-root "$@"
+
+$(debian_root):
+	e2e/debian-root $(debian_suite) "$@"

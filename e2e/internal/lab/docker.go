@@ -15,10 +15,12 @@ import (
 // Image has the workload program and busybox. No image is pulled.
 const Image = "lab/workload:1"
 
-// Docker is an engine with Image in it.
+// Docker is an engine of the chosen kind, with Image in it.
 type Docker struct {
 	Host   string
 	Engine *Daemon
+	// inRoot is the prefix that runs a command beside the engine. It is empty for the host's.
+	inRoot []string
 }
 
 var sharedDocker shared[Docker]
@@ -40,14 +42,15 @@ func OwnDocker(t testing.TB) *Docker {
 
 func startDocker(t testing.TB, wrapper ...string) *Docker {
 	t.Helper()
-	Require(t, "dockerd", "docker", "docker-compose", "busybox", "workload")
+	Require(t, "docker", "docker-compose", "busybox", "workload")
 	dir := Dir(t)
 	d := &Docker{Host: "unix://" + dir + "/docker.sock"}
-	config := Write(t, dir, "daemon.json", `{"default-address-pools": [{"base": "172.30.0.0/16", "size": 24}]}`)
-	d.Engine = Start(t, nil, slices.Concat(wrapper, []string{
-		"dockerd", "--config-file", config, "--host", d.Host, "--data-root", dir + "/data", "--exec-root", dir + "/run", "--pidfile", dir + "/pid",
-	})...)
-	Await(t, "the Docker engine", func() error { return d.Engine.Logged("API listen on") })
+	command, ready := d.engineCommand(t, dir)
+	d.Engine = Start(t, nil, slices.Concat(wrapper, command)...)
+	Await(t, "the engine", func() error { return d.Engine.Logged(ready) })
+	if ChosenEngine() == Podman {
+		d.startHealthTimers(t)
+	}
 	d.Import(t, Image)
 	return d
 }

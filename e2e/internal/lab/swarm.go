@@ -21,6 +21,7 @@ func SharedSwarm(t testing.TB) *Swarm {
 
 func startSwarm(t testing.TB) *Swarm {
 	t.Helper()
+	SkipOn(t, Podman, "it has no Swarm")
 	Require(t, "ip", "nsenter")
 	s := &Swarm{startNode(t, "manager"), startNode(t, "worker")}
 	run := func(args ...string) {
@@ -47,6 +48,7 @@ func (d *Docker) pid() string { return strconv.Itoa(d.Engine.command.Process.Pid
 // OwnSwarm returns a swarm of one node for one test, which may break it.
 func OwnSwarm(t testing.TB) *Docker {
 	t.Helper()
+	SkipOn(t, Podman, "it has no Swarm")
 	Require(t, "ip")
 	d := startDocker(t, "unshare", "--net", "sh", "-ec", `ip link set lo up; exec "$@"`, "sh")
 	t.Cleanup(func() { _ = d.Engine.Stop(syscall.SIGTERM) })
