@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"hpad/internal/status"
+	"hpad/internal/subprocess"
 )
 
 // Command is a user's command line.
@@ -66,7 +67,7 @@ func ask[T any](ctx context.Context, c Command, args []string) (answer T, err er
 	if c.Stdin != nil {
 		command.Stdin = c.input()
 	}
-	out, err := command.Output()
+	out, err := subprocess.Output(command)
 	if err == nil {
 		err = json.Unmarshal(out, &answer)
 	}

@@ -12,6 +12,7 @@ import (
 
 	backend "hpad/internal/backend/docker"
 	"hpad/internal/composefile"
+	"hpad/internal/subprocess"
 )
 
 // composeCommand runs the host's Compose on one project. Only a service that has no container needs it.
@@ -48,7 +49,7 @@ func findCompose(ctx context.Context, host string, at composefile.Location) (com
 func (c composeCommand) run(ctx context.Context, args ...string) ([]byte, error) {
 	command := exec.CommandContext(ctx, c.args[0], slices.Concat(c.args[1:], args)...)
 	command.Env = c.env
-	output, err := command.Output()
+	output, err := subprocess.Output(command)
 	if err != nil {
 		return nil, fmt.Errorf("`docker compose %s` fails without the deploy's shell (%w)", strings.Join(args, " "), err)
 	}

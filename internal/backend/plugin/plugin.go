@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"hpad/internal/environ"
+	"hpad/internal/subprocess"
 	"hpad/internal/text"
 	"hpad/targets"
 )
@@ -31,8 +32,6 @@ const (
 
 	maxReply   = 4 << 20
 	keptStderr = 500
-	// A child that a plugin leaves behind may hold its output open for ever.
-	orphanPatience = time.Second
 )
 
 // exitErrors are the codes of sysexits.h that say more than "failed".
@@ -106,7 +105,7 @@ func (p Program) Call(ctx context.Context, limit time.Duration, verb string, req
 	output, err := p.run(ctx, limit, verb, request)
 	if err == nil && reply != nil {
 		if err = json.Unmarshal(output, reply); err != nil {
-			err = fmt.Errorf("its reply %.100q is not the JSON that is expected: %w", output, err)
+			err = fmt.Errorf("its reply %.100q is not the JSON that is expected: %w", output, text.ClipError(err))
 		}
 	}
 	if err != nil {
@@ -129,23 +128,20 @@ func (p Program) run(ctx context.Context, limit time.Duration, verb string, requ
 	stdout, stderr := &bounded{abort: abort}, &text.Tail{Size: keptStderr}
 	command := exec.CommandContext(ctx, string(p), verb)
 	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(append(input, '\n')), stdout, stderr
-	command.Env, command.WaitDelay = append(environ.Shareable(), request.variables()...), orphanPatience
+	command.Env = append(environ.Shareable(), request.variables()...)
 	// The whole group is killed, since a script's work is done by its children.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 
-	switch err = command.Run(); {
-	case err == nil, errors.Is(err, exec.ErrWaitDelay):
-		if stdout.full {
-			return nil, context.Cause(ctx)
-		}
+	switch err = subprocess.Run(command); {
+	case err == nil && !stdout.full:
 		return stdout.kept, nil
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	default:
 		err = cmp.Or(exitErrors[command.ProcessState.ExitCode()], err)
 	}
-	if said := strings.TrimSpace(stderr.String()); said != "" {
+	if said := strings.TrimSpace(strings.ToValidUTF8(stderr.String(), "")); said != "" {
 		err = fmt.Errorf("%w: %s", err, said)
 	}
 	return nil, err
