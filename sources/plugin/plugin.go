@@ -13,14 +13,19 @@ import (
 	backend "hpad/internal/backend/plugin"
 	"hpad/internal/manifest"
 	"hpad/internal/promql"
+	"hpad/internal/text"
 	"hpad/internal/trace"
 	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
 )
 
-// readLimit leaves the plugin's own words time to reach the sync, whose deadline is 10 s.
-const readLimit = 8 * time.Second
+const (
+	// readLimit leaves the plugin's own words time to reach the sync, whose deadline is 10 s.
+	readLimit = 8 * time.Second
+	// oldestAge keeps a huge age from overflowing into a fresh one.
+	oldestAge = 100 * 365 * 24 * time.Hour
+)
 
 type source struct {
 	program  backend.Program
@@ -65,11 +70,13 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	if err := s.program.Call(ctx, readLimit, "read", question, &reply); err != nil {
 		return scaler.Reading{}, err
 	}
-	reading := reply.Decode()
+	reading := decode(reply, request.Replicas)
 	var err error
 	switch {
 	case reading.Error != "":
 		err = errors.New(reading.Error)
+	case reading.Empty && (reading.Value != nil || len(reading.Samples) > 0):
+		err = errors.New("its reply has a value, and also says that it is empty")
 	case reading.Empty && reading.Doubt != "":
 		err = fmt.Errorf("the result is empty, and is not taken as zero: %s", reading.Doubt)
 	case reading.Empty:
@@ -88,17 +95,33 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	return reading, nil
 }
 
+// decode bounds what is kept of a reply: its messages are clipped, and the samples of unknown replicas are dropped.
+func decode(reply trace.Reading, replicas []scaler.Replica) scaler.Reading {
+	if reply.AgeSeconds != nil {
+		reply.AgeSeconds = new(min(max(*reply.AgeSeconds, 0), oldestAge.Seconds()))
+	}
+	reading := reply.Decode()
+	reading.Error = text.Clip(reading.Error, text.MessageSize)
+	reading.Doubt = text.Clip(reading.Doubt, text.MessageSize)
+	reading.Warning = text.Clip(reading.Warning, text.MessageSize)
+	known := map[string]scaler.Sample{}
+	for _, replica := range replicas {
+		if sample, ok := reading.Samples[replica.ID]; ok {
+			known[replica.ID] = sample
+		}
+	}
+	reading.Samples = known
+	return reading
+}
+
 // checkAges takes the age from the reply's own, and from the times of the running replicas' samples.
 func (s *source) checkAges(reading *scaler.Reading, running []backend.Replica) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
 	current := map[string]*usage.Freshness{}
-	if reading.Age != nil {
-		reading.Age = new(max(*reading.Age, 0))
-		if *reading.Age > usage.StaleAfter {
-			reading.Doubt = cmp.Or(reading.Doubt, usage.DoubtOfStall("the value", *reading.Age))
-		}
+	if reading.Age != nil && *reading.Age > usage.StaleAfter {
+		reading.Doubt = cmp.Or(reading.Doubt, usage.DoubtOfStall("the value", *reading.Age))
 	}
 	for _, replica := range running {
 		sampled := reading.Samples[replica.ID].Time

@@ -41,6 +41,7 @@ func TestAReplyThatOnlyLooksLowIsDoubted(t *testing.T) {
 		`{"value": -245}`:                                              {0, "the value is -245"},
 		`{"value": 2, "ageSeconds": 100}`:                              {2000, ""},
 		`{"value": 2, "ageSeconds": 400}`:                              {2000, "400 s old"},
+		`{"value": 2, "ageSeconds": 1e300}`:                            {2000, "s old"},
 		`{"value": 2, "doubt": "a shard is down"}`:                     {2000, "a shard is down"},
 		`{"replicas": {"a": {"value": -3}}}`:                           {0, "the value of a is -3"},
 		`{"replicas": {"a": {"value": 3, "time": "` + hourAgo + `"}}}`: {3000, "the value of a has stalled"},
