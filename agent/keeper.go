@@ -18,6 +18,8 @@ const (
 	commitPatience = 3 * time.Second
 	saveTimeout    = 10 * time.Second
 	saveRetry      = 2 * time.Second
+	// storeCheckPeriod is how soon an agent with nothing to save notices that its store was removed.
+	storeCheckPeriod = 5 * time.Second
 	// A small batch keeps an intent from waiting behind a thousand other records.
 	saveBatch = 64
 )
@@ -29,8 +31,10 @@ type keeper struct {
 	save func(context.Context, map[manifest.Key]*state.Record) error
 	// report hears whether the store works, at each use of it.
 	report func(error)
-	delay  time.Duration
-	kick   chan struct{}
+	// storeLost reports whether every record must be stored again.
+	storeLost func() bool
+	delay     time.Duration
+	kick      chan struct{}
 
 	mu sync.Mutex
 	// A stored record is that of its key's holder or, if no policy has that key, an orphan.
@@ -51,9 +55,9 @@ type unsaved struct {
 	waiters []chan<- error
 }
 
-func newKeeper(stored state.Stored, delay time.Duration, save func(context.Context, map[manifest.Key]*state.Record) error, report func(error)) *keeper {
+func newKeeper(t *term, stored state.Stored, report func(error)) *keeper {
 	k := &keeper{
-		save: save, report: report, delay: delay, kick: make(chan struct{}, 1),
+		save: t.save, report: report, storeLost: t.storeLost, delay: t.setup.SaveDelay, kick: make(chan struct{}, 1),
 		holders: map[manifest.Key]*worker{}, orphans: map[manifest.Key]orphan{}, unsaved: map[manifest.Key]unsaved{},
 		custodians: map[state.Target]*worker{}, orphanOf: map[state.Target]manifest.Key{}, elsewhere: map[state.Target]state.Record{},
 	}
@@ -107,6 +111,17 @@ func (k *keeper) schedule(key manifest.Key, due time.Time, waiters ...chan<- err
 	k.unsaved[key] = u
 }
 
+func (k *keeper) scheduleAll() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for key := range k.holders {
+		k.schedule(key, time.Time{})
+	}
+	for key := range k.orphans {
+		k.schedule(key, time.Time{})
+	}
+}
+
 // run stores each record when it is due, until ctx ends.
 func (k *keeper) run(ctx context.Context) {
 	sweep := time.NewTicker(time.Minute)
@@ -119,6 +134,7 @@ func (k *keeper) run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-k.kick:
 		case <-k.nextDue():
+		case <-time.After(storeCheckPeriod):
 		case <-sweep.C:
 			k.expireOrphans()
 		}
@@ -134,6 +150,9 @@ func (k *keeper) flush(ctx context.Context) {
 
 // saveBatch stores the most urgent of the records that are due by a time, and reports whether there were any.
 func (k *keeper) saveBatch(ctx context.Context, by time.Time) (bool, error) {
+	if k.storeLost() {
+		k.scheduleAll()
+	}
 	records, waiters := k.takeBatch(by)
 	if len(records) == 0 {
 		return false, nil

@@ -22,6 +22,8 @@ type disk struct {
 	records          map[manifest.Key][]byte
 	saves            int
 	damage           string
+	lastDamage       time.Time
+	lost             bool
 	loadErr, saveErr error
 	offset           atomic.Int64
 }
@@ -51,7 +53,7 @@ func (*disk) Name() string { return "state.db" }
 func (d *disk) Load(context.Context) (state.Stored, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	stored := state.Stored{Damage: d.damage}
+	stored := state.Stored{Damage: d.damage, LastDamage: d.lastDamage}
 	for _, encoded := range d.records {
 		record, err := state.Decode(encoded)
 		if err != nil {
@@ -76,6 +78,13 @@ func (d *disk) Save(_ context.Context, records map[manifest.Key]*state.Record) (
 		}
 	}
 	return nil
+}
+
+func (d *disk) Lost() (lost bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	lost, d.lost = d.lost, false
+	return lost
 }
 
 func (r *rig) problems() string {
@@ -226,6 +235,31 @@ func TestAfterDamageNoScaleDownComesWithinItsPeriod(t *testing.T) {
 		pass(time.Hour)
 		equal(t, "writes later", web.written(), "1")
 		equal(t, "problems later", r.problems(), "")
+
+		d.crash(r)
+		d.damage, d.lastDamage, web.count = "", time.Now().Add(-time.Minute), 2
+		start(t, fakes{"web": web}, slow, d.option)
+		pass(59 * time.Second)
+		equal(t, "writes after a restart that follows damage", web.written(), "1")
+		pass(time.Second)
+		equal(t, "writes after the rest of the period", web.written(), "1 1")
+	})
+}
+
+func TestAnIdleAgentStoresItsPausesAgainWhenTheStoreIsRemoved(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		d := newDisk()
+		r := start(t, fakes{"web": web}, webPolicy, d.option)
+		r.pause(webKey, status.PauseRequest{})
+		pass(time.Minute)
+		d.set(func() { d.records, d.lost = map[manifest.Key][]byte{}, true })
+		pass(5 * time.Second)
+		d.crash(r)
+		equal(t, "warnings", strings.Count(r.logText(), "reason=StateRemoved"), 1)
+		web.queue = 50
+		start(t, fakes{"web": web}, webPolicy, d.option)
+		pass(time.Minute)
+		equal(t, "writes", web.written(), "")
 	})
 }
 

@@ -41,7 +41,7 @@ type term struct {
 	holds   *holds
 	workers sync.WaitGroup
 	pace    pace
-	// damaged is when the term began, if records had been lost then.
+	// damaged is when records were last found to be lost, and zero if they never were.
 	damaged time.Time
 	renewed atomic.Pointer[moment]
 }
@@ -134,12 +134,12 @@ func (a *Agent) serve(ctx context.Context, t *term, announce func(*term)) error 
 	if err != nil || t.life.Err() != nil {
 		return err
 	}
+	t.damaged = t.whenDamaged(stored)
 	if stored.Damage != "" {
-		t.damaged = time.Now()
-		a.troubles.set(status.DamagedState, a.setup.Store.Name(), errors.New(stored.Damage+"; the pauses in what could not be read are lost, so check `hpad get`, and pause again what must stay paused"))
+		a.troubles.set(status.DamagedState, a.setup.Store.Name(), describeDamage(stored))
 		defer time.AfterFunc(damageNotice, func() { a.troubles.set(status.DamagedState, "", nil) }).Stop()
 	}
-	t.keeper = newKeeper(stored, a.setup.SaveDelay, t.save, func(err error) { a.troubles.set(status.FailedStore, a.setup.Store.Name(), err) })
+	t.keeper = newKeeper(t, stored, func(err error) { a.troubles.set(status.FailedStore, a.setup.Store.Name(), err) })
 	stopKeeper := inBackground(ctx, t.keeper.run)
 	if a.setup.Lease != nil {
 		a.setup.Log.Info("leading", "records", len(stored.Records))

@@ -26,6 +26,17 @@ type Stored struct {
 	Elsewhere []Record
 	// Damage says what could not be read, and where it was set aside.
 	Damage string
+	// PausesLost is set beside Damage if a pause or a resume may be among what could not be read.
+	PausesLost bool
+	// LastDamage is when damage was last found, at this start or an earlier one, where the store keeps track of that.
+	LastDamage time.Time
+}
+
+// Removable is a store that someone can remove or replace under a running agent.
+type Removable interface {
+	// Lost reports that what was saved is no longer where the next start will look, once for each such loss.
+	// The next Save then starts an empty store, so the caller must save every record again.
+	Lost() bool
 }
 
 // ErrNewer means that a later release wrote the store. It must be left as it is.

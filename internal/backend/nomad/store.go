@@ -77,6 +77,7 @@ func (s *Store) Load(ctx context.Context) (state.Stored, error) {
 			return state.Stored{}, err
 		case err != nil:
 			damaged = append(damaged, s.known[at])
+			stored.PausesLost = true
 			stored.Damage = fmt.Sprintf("%d variables were damaged, such as %s (%v), and are now under %s/damaged/", len(damaged), at, err, s.root)
 		default:
 			stored.Records = append(stored.Records, record)

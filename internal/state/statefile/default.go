@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"time"
 
 	"hpad/internal/manifest"
 	"hpad/internal/state"
@@ -57,12 +58,24 @@ func OpenDefault(agent Identity) (*File, error) {
 	b := agent.Backends
 	backends := Backends{digest(b.Nomad), digest(b.Docker), digest(b.Processes), digest(b.Plugins)}
 	f.stored.Elsewhere = readOthers(root, dir, backends)
-	if _, err := readBackends(dir); err != nil {
-		text, _ := json.Marshal(backends) // strings cannot fail
-		// On a full disk the first save fails too, and reports that.
-		_ = os.WriteFile(filepath.Join(dir, backendsFile), text, 0o600)
-	}
+	f.prepare = func() error { return prepareDefault(dir, backends) }
+	_ = f.prepare() // on a full disk the first save fails too, and reports that
 	return f, nil
+}
+
+// prepareDefault makes an agent's default folder, with the file that says which backends its records are of.
+func prepareDefault(dir string, backends Backends) error {
+	if err := makeOwn(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if _, err := readBackends(dir); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(backends) // strings cannot fail
+	return os.WriteFile(filepath.Join(dir, backendsFile), text, 0o600)
 }
 
 // defaultRoot makes the platform's usual folder. A service's user may have no home, and gets one that also outlasts a reboot.
@@ -100,17 +113,19 @@ func makeOwn(dir string) error {
 }
 
 // readOthers returns the records that stopped agents have of targets on the same backends.
-// A folder that cannot be read is a running agent's, or its own agent's to report.
+// A folder that cannot be read is a running agent's, and damage is its own agent's to report.
 func readOthers(root, own string, backends Backends) (records []state.Record) {
+	// This is the least wait for bbolt's lock, which takes 0 to mean for ever.
+	const noWait = time.Nanosecond
 	entries, _ := os.ReadDir(root)
 	for _, entry := range entries {
 		dir := filepath.Join(root, entry.Name())
 		theirs, err := readBackends(dir)
-		other := File{path: filepath.Join(dir, fileName)}
-		if dir == own || err != nil || other.read(noWait) != nil {
+		if dir == own || err != nil {
 			continue
 		}
-		for _, record := range other.stored.Records {
+		other, _ := readFolder(dir, noWait)
+		for _, record := range other.records {
 			if record.Target != (state.Target{}) && theirs.of(record.Target) == backends.of(record.Target) {
 				records = append(records, record)
 			}

@@ -1,236 +1,187 @@
-// Package statefile keeps an agent's records in a bbolt file.
+// Package statefile keeps an agent's records in a folder: all of them in one bbolt file,
+// and those with a pause or a zero in a spare one too, so that damage to one file ends no pause.
 package statefile
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
-	"strconv"
-	"syscall"
 	"time"
-
-	"go.etcd.io/bbolt"
 
 	"hpad/internal/manifest"
 	"hpad/internal/state"
 )
 
 const (
-	fileName = "state.db"
-	// noWait is the least wait for bbolt's lock, which takes 0 to mean for ever.
-	noWait = time.Nanosecond
+	fileName  = "state.db"
+	spareName = "spare.db"
 )
-
-var (
-	metaBucket, versionKey = []byte("meta"), []byte("version")
-	policiesBucket         = []byte("policies")
-)
-
-var errOutOfPlace = errors.New("a record is out of place")
 
 // File is the store in one folder.
 type File struct {
-	// folder is open for its lock, which outlasts setting the file aside and needs no room on the disk.
-	folder *os.File
-	path   string
-	stored state.Stored
-	// db is nil until the first save, which writes a new file: so a full disk stops no start,
-	// and no save meets damage in a part of the old file that reading did not need.
-	db *bbolt.DB
+	dir string
+	// prepare runs before a folder that was removed is made again.
+	prepare func() error
+	stored  state.Stored
+
+	// folder is open for its lock.
+	folder      *os.File
+	main, spare *database
+	// inSpare has the keys of the records that the spare file holds.
+	inSpare map[manifest.Key]bool
+	// isLost is set from when Lost found the files gone until a save has started new ones.
+	isLost bool
 }
 
 // Open takes the folder for this agent alone, and reads what it holds.
 func Open(dir string) (*File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("the state folder: %w", err)
-	}
-	folder, err := os.Open(dir)
+	folder, err := lockFolder(dir)
 	if err != nil {
-		return nil, fmt.Errorf("the state folder: %w", err)
+		return nil, err
 	}
-	f := &File{folder: folder, path: filepath.Join(dir, fileName)}
-	if err := f.claim(); err != nil {
-		return nil, errors.Join(err, f.Close())
+	f := &File{dir: dir, folder: folder, prepare: func() error { return nil }}
+	if err := f.read(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", f.Name(), err), folder.Close())
 	}
 	return f, nil
 }
 
-func (f *File) claim() error {
-	const mayWrite = 2
-	if err := syscall.Flock(int(f.folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("another agent is using the state folder %s: stop it, or give this one its own --state-dir", f.folder.Name())
-	} else if err != nil {
-		return fmt.Errorf("locking the state folder %s: %w", f.folder.Name(), err)
-	}
-	if err := syscall.Access(f.folder.Name(), mayWrite); err != nil {
-		return fmt.Errorf("the state folder %s is not writable for this user: %w", f.folder.Name(), err)
-	}
-
-	switch damage := f.read(time.Second); {
-	case damage == nil, errors.Is(damage, fs.ErrNotExist):
-		return nil
-	case errors.Is(damage, state.ErrNewer), errors.Is(damage, fs.ErrPermission):
-		return fmt.Errorf("%s: %w", f.path, damage)
-	default:
-		return f.setAside(damage)
-	}
-}
-
-// setAside renames a damaged file, and starts a new one with the records that are whole.
-func (f *File) setAside(damage error) error {
-	aside := f.path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
-	if err := os.Rename(f.path, aside); err != nil {
-		return err
-	}
-	rescued := f.stored.Records
-	if len(rescued) > 0 {
-		_ = f.create() // the first save tries again, and reports it
-	}
-	f.stored = state.Stored{Records: rescued, Damage: fmt.Sprintf("the file was damaged (%v), and is now %s; %d records were whole", damage, aside, len(rescued))}
-	return nil
-}
-
-// read does without bbolt's own check, which a damaged page can send through all of the machine's memory.
-// Each record has a checksum instead, and the bucket's sequence is their number.
-func (f *File) read(lockWait time.Duration) (err error) {
-	// bbolt trusts its pages, so damage can be a panic or a read past the end of the mapping.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("%v", fault)
-		}
-	}()
-	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
+func (f *File) read() error {
+	found, err := readFolder(f.dir, time.Second)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	return db.View(f.readRecords)
+	f.startWith(found.records)
+	f.stored = state.Stored{Records: found.records}
+	if found.damage != nil {
+		aside, err := f.main.setAside(time.Now().UTC().Format(damagedSuffix))
+		if err != nil {
+			return err
+		}
+		if len(found.records) > 0 {
+			_ = f.write(nil) // the first save tries again, and reports it
+		}
+		f.stored.Damage = fmt.Sprintf("the file was damaged (%v), and is now %s; %d records were whole", found.damage, aside, len(found.records))
+		f.stored.PausesLost = found.pausesLost
+	}
+	f.stored.LastDamage = lastDamage(f.dir)
+	return nil
 }
 
-func (f *File) readRecords(tx *bbolt.Tx) error {
-	meta, policies := tx.Bucket(metaBucket), tx.Bucket(policiesBucket)
-	if meta == nil {
-		return errors.New("it has no version")
-	}
-	if err := state.CheckVersion(fmt.Sprintf("%.20s", meta.Get(versionKey))); err != nil {
-		return err
-	}
-	if policies == nil {
-		return errors.New("it has no policies")
-	}
-	var last []byte
-	var unreadable error
-	err := policies.ForEach(func(key, value []byte) error {
-		// Damaged pages can lead round in a circle, so keys that are out of order end the walk.
-		if bytes.Compare(last, key) >= 0 {
-			return errOutOfPlace
+// startWith has the next save write new files, which begin with these records.
+func (f *File) startWith(records []state.Record) {
+	var lasting []state.Record
+	f.inSpare = map[manifest.Key]bool{}
+	for _, record := range records {
+		if record.Lasts() {
+			lasting = append(lasting, *spareOf(record))
+			f.inSpare[record.Key()] = true
 		}
-		last = key
-		switch record, err := state.Decode(value); {
-		case err != nil:
-			unreadable = err
-		case !bytes.Equal(key, keyOf(record.Key())):
-			unreadable = errOutOfPlace
-		default:
-			f.stored.Records = append(f.stored.Records, record)
-		}
-		return nil
-	})
-	if err = cmp.Or(err, unreadable); err == nil && uint64(len(f.stored.Records)) != policies.Sequence() {
-		return fmt.Errorf("it has %d records of %d", len(f.stored.Records), policies.Sequence())
 	}
-	return err
+	f.main = newDatabase(f.Name(), records)
+	f.spare = newDatabase(filepath.Join(f.dir, spareName), lasting)
 }
 
-func keyOf(key manifest.Key) []byte { return []byte(key.Namespace + "/" + key.Name) }
+// spareOf leaves out the large parts of a record, whose loss does no harm.
+func spareOf(record state.Record) *state.Record {
+	record.Events, record.Usage = nil, nil
+	return &record
+}
 
 // Name implements [state.Store].
-func (f *File) Name() string { return f.path }
+func (f *File) Name() string { return filepath.Join(f.dir, fileName) }
 
 // Load returns what Open read. It comes before any save.
 func (f *File) Load(context.Context) (state.Stored, error) { return f.stored, nil }
 
-// Save stores all of the records or none.
+// Save succeeds only if the records are where the next start will look.
 func (f *File) Save(_ context.Context, records map[manifest.Key]*state.Record) error {
-	if f.db == nil {
-		if err := f.create(); err != nil {
+	f.stored = state.Stored{}
+	if f.isLost {
+		if err := f.startAfresh(); err != nil {
 			return err
 		}
 	}
-	return f.db.Update(func(tx *bbolt.Tx) error {
-		for key, record := range records {
-			if err := put(tx.Bucket(policiesBucket), keyOf(key), record); err != nil {
-				return err
-			}
+	// bbolt maps its file into memory, and would crash on one that someone has cut short.
+	if err := f.checkInPlace(); err != nil {
+		return err
+	}
+	if err := f.write(records); err != nil {
+		return err
+	}
+	return f.checkInPlace()
+}
+
+func (f *File) write(records map[manifest.Key]*state.Record) error {
+	spares := map[manifest.Key]*state.Record{}
+	for key, record := range records {
+		if record != nil && record.Lasts() {
+			spares[key] = spareOf(*record)
+		} else if f.inSpare[key] {
+			spares[key] = nil
 		}
-		return nil
-	})
+	}
+	createsFiles := f.main.db == nil || f.spare.db == nil
+	if err := f.main.save(records); err != nil {
+		return err
+	}
+	if err := f.spare.save(spares); err != nil {
+		return err
+	}
+	for key, spare := range spares {
+		f.inSpare[key] = spare != nil
+	}
+	if createsFiles {
+		return f.folder.Sync()
+	}
+	return nil
 }
 
-func put(policies *bbolt.Bucket, key []byte, record *state.Record) error {
-	others := policies.Sequence()
-	if policies.Get(key) != nil {
-		others--
+func (f *File) checkInPlace() error {
+	if !isInPlace(f.folder) || !f.main.isUntouched() || !f.spare.isUntouched() {
+		return fmt.Errorf("%s or its files have just been removed or replaced", f.dir)
 	}
-	if record == nil {
-		return errors.Join(policies.Delete(key), policies.SetSequence(others))
-	}
-	encoded, err := record.Encode()
-	if err != nil {
-		return err
-	}
-	return errors.Join(policies.Put(key, encoded), policies.SetSequence(others+1))
+	return nil
 }
 
-// create gives the file its name only once it is whole, or a crash could leave one that passes for damaged.
-func (f *File) create() error {
-	draft := f.path + ".new"
-	if err := os.RemoveAll(draft); err != nil {
-		return err
+// Lost implements [state.Removable].
+func (f *File) Lost() bool {
+	if f.isLost {
+		return false
 	}
-	db, err := bbolt.Open(draft, 0o600, nil)
-	if err != nil {
-		return err
-	}
-	err = db.Update(f.fill)
-	if err == nil {
-		err = os.Rename(draft, f.path)
-	}
-	if err != nil {
-		return errors.Join(err, db.Close())
-	}
-	f.db, f.stored = db, state.Stored{}
-	return f.folder.Sync()
+	f.isLost = f.checkInPlace() != nil
+	return f.isLost
 }
 
-func (f *File) fill(tx *bbolt.Tx) error {
-	policies, err := tx.CreateBucket(policiesBucket)
-	if err != nil {
-		return err
+// startAfresh takes the folder that the name leads to now, and keeps any state file that someone has put there.
+func (f *File) startAfresh() error {
+	isOwnFile := f.main.isUntouched()
+	_ = errors.Join(f.main.close(), f.spare.close()) // nothing more is wanted of them
+	if !isInPlace(f.folder) {
+		if err := f.prepare(); err != nil {
+			return err
+		}
+		folder, err := lockFolder(f.dir)
+		if err != nil {
+			return err
+		}
+		_ = f.folder.Close() // it was never written
+		f.folder = folder
 	}
-	for _, record := range f.stored.Records {
-		if err := put(policies, keyOf(record.Key()), &record); err != nil {
+	if !isOwnFile {
+		if _, err := f.main.setAside(".replaced"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	meta, err := tx.CreateBucket(metaBucket)
-	if err != nil {
-		return err
-	}
-	return meta.Put(versionKey, []byte(strconv.Itoa(state.Version)))
+	f.startWith(nil)
+	f.isLost = false
+	return nil
 }
 
 // Close lets another agent have the folder.
-func (f *File) Close() (err error) {
-	if f.db != nil {
-		err = f.db.Close()
-	}
-	return errors.Join(err, f.folder.Close())
+func (f *File) Close() error {
+	return errors.Join(f.main.close(), f.spare.close(), f.folder.Close())
 }

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -103,19 +104,23 @@ func TestOneDamagedRecordCostsNoOther(t *testing.T) {
 		t.Errorf("the damage is %q", stored.Damage)
 	}
 	// They are still there for an agent that was killed before its first save.
-	must(t, statetest.CheckVersion1(load(t, dir)))
+	again := load(t, dir)
+	must(t, statetest.CheckVersion1(state.Stored{Records: again.Records, Damage: again.Damage}))
+	if time.Since(again.LastDamage) > time.Hour {
+		t.Errorf("the next start has the last damage at %s", again.LastDamage)
+	}
 }
 
 func TestADamagedFileIsSetAsideOrReadWhole(t *testing.T) {
-	// With this many there is a branch page. The second save leaves both of bbolt's roots with the same records.
+	// With this many there is a branch page.
 	dir, records := t.TempDir(), map[manifest.Key]*state.Record{}
 	for i := range 12 {
 		record := statetest.Version1()
 		record.Name = fmt.Sprint("web-", i)
+		record.Pause.Replicas = nil // a lost save would take the count
 		records[record.Key()] = &record
 	}
 	save(t, dir, records)
-	save(t, dir, nil)
 	sound, err := os.ReadFile(filepath.Join(dir, "state.db"))
 	must(t, err)
 	want := load(t, dir)
