@@ -38,7 +38,7 @@ func (w *worker) observe(ctx context.Context) (targets.State, error) {
 		w.progress.Baseline = state.Baseline{}
 		w.share()
 	}
-	return observed, err
+	return clipState(observed), err
 }
 
 func (w *worker) detach() {

@@ -52,6 +52,8 @@ type faults struct {
 	most int
 	// onRead and onScale run first, without the lock.
 	onRead, onScale func(context.Context)
+	// panicsIn names a method that does.
+	panicsIn string
 }
 
 func (f *fake) set(change func()) {
@@ -72,7 +74,14 @@ func (f *fake) current() faults {
 	return f.faults
 }
 
+func (f *fake) enter(method string) {
+	if f.current().panicsIn == method {
+		panic("broken " + method)
+	}
+}
+
 func (f *fake) Observe(context.Context) (targets.State, error) {
+	f.enter("Observe")
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Disabled: f.disabled, MayGrow: f.mayGrow, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy, Unsafe: f.unsafe}
@@ -83,6 +92,7 @@ func (f *fake) Observe(context.Context) (targets.State, error) {
 }
 
 func (f *fake) Supervise(context.Context) {
+	f.enter("Supervise")
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.supervised++
@@ -95,12 +105,14 @@ func (f *fake) Watch(_ context.Context, changed func()) {
 }
 
 func (f *fake) Maintain(context.Context) {
+	f.enter("Maintain")
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.maintained++
 }
 
 func (f *fake) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
+	f.enter("Scale")
 	if hook := f.current().onScale; hook != nil {
 		hook(ctx)
 	}
@@ -122,6 +134,7 @@ func (f *fake) Scale(ctx context.Context, request targets.Request) (targets.Resu
 }
 
 func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+	f.enter("Read")
 	if hook := f.current().onRead; hook != nil {
 		hook(ctx)
 	}
@@ -144,6 +157,7 @@ func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (workload.ID, error)
 
 func (f fakes) Open(_ context.Context, id workload.ID, _ manifest.HPA, _ state.Progress, listener workload.Listener) (workload.Workload, error) {
 	target := f[id.Name]
+	target.enter("Open")
 	target.mu.Lock()
 	defer target.mu.Unlock()
 	target.listener = listener

@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"hpad/internal/panics"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -60,9 +62,7 @@ func (w *worker) beginWrite() (end func()) {
 // supervise lets the target keep its present count in service.
 func (w *worker) supervise(ctx context.Context) {
 	if target, ok := w.open.Target.(targets.Supervisor); ok && w.forbidden(ctx) == "" {
-		ctx, cancel := context.WithTimeout(ctx, readTimeout)
-		defer cancel()
-		target.Supervise(ctx)
+		w.runUpkeep(ctx, target.Supervise)
 	}
 }
 
@@ -70,8 +70,17 @@ func (w *worker) supervise(ctx context.Context) {
 func (w *worker) maintain(ctx context.Context) {
 	defer w.beginWrite()()
 	if target, ok := w.open.Target.(targets.Maintainer); ok && w.forbidden(ctx) == "" && w.currentPause() == nil && !w.isHeld() {
-		ctx, cancel := context.WithTimeout(ctx, readTimeout)
-		defer cancel()
-		target.Maintain(ctx)
+		w.runUpkeep(ctx, target.Maintain)
 	}
+}
+
+// runUpkeep makes a panic a note of the next report, since the policy can still scale without the step.
+func (w *worker) runUpkeep(ctx context.Context, step func(context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	bug := panics.Catch(func() error {
+		step(ctx)
+		return nil
+	})
+	w.upkeepBug = cmp.Or(bug, w.upkeepBug)
 }

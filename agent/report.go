@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"hpad/internal/panics"
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/scaler"
@@ -31,6 +32,8 @@ const (
 	scaleUnanswered scaler.Reason = "ScaleUnanswered"
 	// checkMetric is that of a note with a source's warning.
 	checkMetric scaler.Reason = "CheckMetric"
+	// internalError is that of AbleToScale after a sync that panicked, and of a note after upkeep that did.
+	internalError scaler.Reason = "InternalError"
 )
 
 // eventReasons has those of Kubernetes' events that differ from the condition's.
@@ -40,10 +43,15 @@ func (w *worker) reportUnobserved(err error) {
 	conditions := w.progress.History.Conditions()
 	conditions.AbleToScale = scaler.Condition{Reason: scaler.FailedGetScale, Message: err.Error()}
 	f := finding{topic: "target", level: hclog.Warn, summary: "cannot observe the target", reason: scaler.FailedGetScale, detail: err.Error(), event: err.Error()}
-	if errors.Is(err, errDuplicate) {
+	_, panicked := errors.AsType[*panics.Error](err)
+	switch {
+	case panicked:
+		conditions.AbleToScale.Reason = internalError
+		f.level, f.summary, f.reason = hclog.Error, "the sync failed", internalError
+	case errors.Is(err, errDuplicate):
 		conditions = scaler.Conditions{ScalingActive: scaler.Condition{Reason: duplicateTarget, Message: err.Error()}}
 		f.summary, f.reason = "two policies for one target", duplicateTarget
-	} else {
+	default:
 		w.setup.Meter.Failed(w.target().Backend(), "observe")
 	}
 	// The other findings are unknown now, not cleared.
@@ -54,6 +62,10 @@ func (w *worker) reportUnobserved(err error) {
 
 func (w *worker) report(a attempt) {
 	a.state.Notes = slices.Concat(a.state.Notes, w.stuckAtZero(a))
+	if w.upkeepBug != nil {
+		a.state.Notes = append(a.state.Notes, targets.Note{Reason: string(internalError), Warning: true, Message: w.upkeepBug.Error()})
+		w.upkeepBug = nil
+	}
 	w.journal.update(w.findings(a))
 	w.countErrors(a)
 	if a.outcome.Result == scaler.Written {

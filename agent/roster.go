@@ -199,7 +199,7 @@ func (r *roster) view() *view {
 			v.awaited = append(v.awaited, f.Name())
 		}
 		if f.err != nil {
-			v.problems = append(v.problems, status.Problem{Subject: f.Name(), Reason: status.FailedDiscovery, Message: f.err.Error()})
+			v.problems = append(v.problems, status.Problem{Subject: f.Name(), Reason: status.FailedDiscovery, Message: clip(f.err.Error())})
 		}
 		reported := map[string]bool{}
 		for _, l := range f.entries {

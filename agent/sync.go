@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"hpad/internal/panics"
+	"hpad/internal/text"
 	"hpad/internal/trace"
 	"hpad/scaler"
 	"hpad/sources"
@@ -36,11 +38,27 @@ type attempt struct {
 	recordErr  error
 }
 
+// guardedSync is sync, with any panic as the condition of this policy alone.
+func (w *worker) guardedSync(ctx context.Context, due time.Time) (deferred bool) {
+	bug := panics.Catch(func() error {
+		deferred = w.sync(ctx, due)
+		return nil
+	})
+	if bug != nil {
+		// The drivers may be half way through a change, and the window has missed a reading. The next sync starts both afresh.
+		w.detach()
+		w.resumed, w.recorded, w.hurried = true, false, false
+		w.reportUnobserved(bug)
+	}
+	return deferred
+}
+
 // sync runs one sync, and reports whether it left a write deferred.
 func (w *worker) sync(ctx context.Context, due time.Time) (deferred bool) {
 	for n := 1; ; n++ {
 		w.finishBy.Store(new(time.Now().Add(longestSync)))
 		a, err := w.attempt(ctx, due)
+		err = text.ClipError(err)
 		w.hurried = a.decision.Hurry
 		switch {
 		case err != nil && ctx.Err() != nil: // the failure is our own stopping
@@ -146,20 +164,12 @@ func (w *worker) read(life context.Context, replicas []scaler.Replica) ([]scaler
 	readings, errs := make([]scaler.Reading, len(w.policy.Metrics)), make([]error, len(w.policy.Metrics))
 	request := sources.Request{Replicas: replicas, Period: w.period, Window: w.window()}
 	w.meter.Store(&meter{w.open.Usage, request})
-	read := func(i int) {
-		request := request
-		request.Metric = w.policy.Metrics[i]
-		if readings[i], errs[i] = w.open.Sources[i].Read(ctx, request); errs[i] != nil {
-			readings[i] = scaler.Reading{Error: errs[i].Error(), Empty: errors.Is(errs[i], sources.ErrEmpty), Warning: readings[i].Warning}
-		}
-		if age := readings[i].Age; age != nil {
-			readings[i].Age = new(age.Round(time.Millisecond)) // as a trace has it, so that a replay decides the same
-		}
-	}
 	done := make(chan struct{}, len(readings))
-	for i := range readings {
+	for i, metric := range w.policy.Metrics {
+		request := request
+		request.Metric = metric
 		go func() {
-			read(i)
+			readings[i], errs[i] = readMetric(ctx, w.open.Sources[i], request)
 			done <- struct{}{}
 		}()
 	}
@@ -173,4 +183,19 @@ func (w *worker) read(life context.Context, replicas []scaler.Replica) ([]scaler
 		}
 	}
 	return readings, errs
+}
+
+// readMetric returns a reading with no data beside any error, and for a source that panics.
+func readMetric(ctx context.Context, source sources.Source, request sources.Request) (reading scaler.Reading, err error) {
+	err = panics.Catch(func() (err error) {
+		reading, err = source.Read(ctx, request)
+		return err
+	})
+	if err != nil {
+		reading = scaler.Reading{Error: err.Error(), Empty: errors.Is(err, sources.ErrEmpty), Warning: reading.Warning}
+	}
+	if reading.Age != nil {
+		reading.Age = new(reading.Age.Round(time.Millisecond)) // as a trace has it, so that a replay decides the same
+	}
+	return clipReading(reading), err
 }

@@ -32,7 +32,7 @@ func (t *troubles) set(reason, subject string, err error) {
 	defer t.mu.Unlock()
 	delete(t.byReason, reason)
 	if err != nil {
-		t.byReason[reason] = status.Problem{Subject: subject, Reason: reason, Message: err.Error()}
+		t.byReason[reason] = status.Problem{Subject: subject, Reason: reason, Message: clip(err.Error())}
 	}
 	var findings []finding
 	for reason, p := range t.byReason {

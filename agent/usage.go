@@ -47,7 +47,7 @@ func (a *Agent) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, er
 
 func notObserved(snapshot *status.Snapshot) error {
 	for _, condition := range snapshot.Conditions {
-		if condition.Reason == scaler.FailedGetScale || condition.Reason == duplicateTarget {
+		if condition.Reason == scaler.FailedGetScale || condition.Reason == duplicateTarget || condition.Reason == internalError {
 			return errors.New(condition.Message)
 		}
 	}
@@ -68,7 +68,7 @@ func (m *meter) measure(ctx context.Context) (rows []status.Usage, warming bool)
 		request.Metric = scaler.Metric{Type: scaler.ContainerResourceMetric, Name: string(resource), Container: container, Target: scaler.MetricTarget{Type: scaler.UtilizationTarget}}
 		r, read := results[request.Metric]
 		if !read {
-			r.reading, r.err = m.source.Read(ctx, request)
+			r.reading, r.err = readMetric(ctx, m.source, request)
 			results[request.Metric], warming = r, warming || errors.Is(r.err, sources.ErrWarmingUp)
 		}
 		if requested, ok := replica.Requests[container][resource]; ok {
@@ -78,7 +78,7 @@ func (m *meter) measure(ctx context.Context) (rows []status.Usage, warming bool)
 		case sampled:
 			a.Used = new(quantity.FromMilli(sample.Value))
 		case r.err != nil:
-			a.Gap = r.err.Error()
+			a.Gap = r.reading.Error
 		default:
 			a.Gap = cmp.Or(r.reading.Gaps[replica.ID], sources.ErrWarmingUp.Error())
 		}

@@ -75,6 +75,8 @@ type worker struct {
 	contest contest
 	// heldUntil is how long a hold from before a restart is waited for.
 	heldUntil time.Time
+	// upkeepBug is a panic in the target's upkeep since the last report, or nil.
+	upkeepBug error
 	// unreadySince is zero while every replica is ready.
 	unreadySince time.Time
 }
@@ -148,7 +150,7 @@ func (w *worker) run(ctx context.Context, start time.Time) {
 		began, deferred := time.Now(), false
 		// A sync's stack is several times a sleeper's, and a goroutine keeps the largest that it has had.
 		var syncing sync.WaitGroup
-		syncing.Go(func() { deferred = w.sync(ctx, due) })
+		syncing.Go(func() { deferred = w.guardedSync(ctx, due) })
 		syncing.Wait()
 		w.setup.Meter.Synced(max(began.Sub(due), 0), time.Since(began))
 		tick = w.term.pace.next(tick, w.period, w.phase)
@@ -200,6 +202,7 @@ func (w *worker) Wake() { nudge(w.wake) }
 
 // Warn implements [workload.Listener].
 func (w *worker) Warn(reason, message string) {
+	message = clip(message)
 	w.log.Warn("replica trouble", "reason", reason, "detail", text.Line(message))
 	w.addEvent(status.Warning, reason, message, reason+numbers.ReplaceAllString(message, "#"))
 }

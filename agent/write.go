@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"hpad/internal/text"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -54,8 +55,9 @@ func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	stopWatching := w.watchScale(a)
+	defer stopWatching()
 	result, err := w.open.Target.Scale(ctx, targets.Request{Count: a.decision.Desired, Version: a.state.Version, Reason: why(a.decision), Work: w.workOf(a.seen)})
-	stopWatching()
+	result, err = clipResult(result), text.ClipError(err)
 	a.state.Shortage, a.detail = cmp.Or(result.Shortage, a.state.Shortage), result.Detail
 
 	outcome := scaler.Outcome{Result: scaler.WriteFailed, Message: "the target changed nothing"}

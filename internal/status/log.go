@@ -7,11 +7,16 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/state"
+	"hpad/internal/text"
 	"hpad/scaler"
 )
 
-// maxEvents is how many each policy keeps.
-const maxEvents = 50
+const (
+	// maxEvents is how many each policy keeps.
+	maxEvents = 50
+	// maxEventSize has room for the messages of several metrics.
+	maxEventSize = 4 * text.MessageSize
+)
 
 // The types of an event.
 const (
@@ -46,7 +51,7 @@ type Log struct {
 func NewLog(policy manifest.Key, stored []state.Event) *Log {
 	l := &Log{policy: policy}
 	for _, e := range stored {
-		l.events = appendBounded(l.events, Event{policy.Namespace, policy.Name, e.Type, e.Reason, e.Message, e.Count, e.First, e.Last, ""}, maxEvents)
+		l.events = appendBounded(l.events, Event{policy.Namespace, policy.Name, e.Type, e.Reason, text.Clip(e.Message, maxEventSize), e.Count, e.First, e.Last, ""}, maxEvents)
 	}
 	return l
 }
@@ -63,7 +68,7 @@ func (l *Log) StoredEvents() (stored []state.Event) {
 func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) (isNew bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	event := Event{l.policy.Namespace, l.policy.Name, kind, reason, message, 1, at, at, series}
+	event := Event{l.policy.Namespace, l.policy.Name, kind, reason, text.Clip(message, maxEventSize), 1, at, at, series}
 	if i := slices.IndexFunc(l.events, func(e Event) bool { return series != "" && e.series == series }); i >= 0 {
 		event.First, event.Count = l.events[i].First, l.events[i].Count+1
 		l.events = slices.Delete(l.events, i, i+1)
