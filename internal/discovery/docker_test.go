@@ -195,7 +195,10 @@ func TestOnlyASwarmThatWasLeftLosesItsPolicies(t *testing.T) {
 			return gistOf(feed.look(t.Context()))
 		}
 		e.set("/info", system.Info{Swarm: manager})
-		e.set("/services", []swarm.Service{{Spec: swarm.ServiceSpec{Annotations: swarm.Annotations{Name: "web", Labels: map[string]string{manifest.SpecLabel: leastSpec}}}}})
+		e.set("/services", []swarm.Service{{
+			ID: "web", Meta: swarm.Meta{Version: swarm.Version{Index: 1}},
+			Spec: swarm.ServiceSpec{Annotations: swarm.Annotations{Name: "web", Labels: map[string]string{manifest.SpecLabel: leastSpec}}},
+		}})
 		before := look()
 		e.set("/info", system.Info{Swarm: c.node})
 		e.set("/services", nil)
@@ -237,7 +240,10 @@ func TestAServiceWithNoContainerKeepsItsPolicy(t *testing.T) {
 func TestAPolicyInFilesThatCannotBeMergedIsAProblem(t *testing.T) {
 	e := startFakeEngine(t)
 	e.runWeb(t, "extends: {file: $BASE, service: base}, x-hpa: {"+leastSpec+"}", nil)
-	e.set("/containers/web/json", container.InspectResponse{Config: &container.Config{}})
+	e.set("/containers/web/json", container.InspectResponse{
+		ContainerJSONBase: &container.ContainerJSONBase{State: &container.State{}, HostConfig: &container.HostConfig{}},
+		Config:            &container.Config{Labels: map[string]string{}}, NetworkSettings: &container.NetworkSettings{},
+	})
 	if entries := e.composeFeed(false).look(t.Context()).Entries; len(entries) != 1 || !strings.Contains(fmt.Sprint(entries[0].Err), "${BASE}") {
 		t.Errorf("got %+v, want an error that names the variable", entries)
 	}

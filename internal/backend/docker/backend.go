@@ -8,8 +8,6 @@ import (
 	"maps"
 	"sync"
 	"time"
-
-	"github.com/docker/docker/client"
 )
 
 // The labels that Compose puts on containers.
@@ -28,9 +26,7 @@ const (
 
 // Backend is safe for concurrent use.
 type Backend struct {
-	Client *client.Client
-	// scheme is http or https, which the client does not tell.
-	scheme string
+	Client *Client
 	nodes  *nodes
 	labels labelCache
 
@@ -49,12 +45,11 @@ type Backend struct {
 
 // New starts following an engine's events, until life ends.
 func New(life context.Context, config Config) (*Backend, error) {
-	options, err := config.options()
+	to, err := config.endpoint()
 	if err != nil {
 		return nil, fmt.Errorf("docker settings: %w", err)
 	}
-	var scheme string
-	engine, err := client.NewClientWithOpts(append(options, noteScheme(&scheme))...)
+	engine, err := newClient(to)
 	if err != nil {
 		return nil, fmt.Errorf("docker settings: %w", err)
 	}
@@ -63,14 +58,22 @@ func New(life context.Context, config Config) (*Backend, error) {
 		return nil, fmt.Errorf("docker settings: %w", err)
 	}
 	b := &Backend{
-		Client: engine, scheme: scheme, nodes: nodes,
+		Client: engine, nodes: nodes,
 		labels:   labelCache{images: map[string]imageLabels{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
 		stops: map[string]Stop{}, runs: map[string]Run{}, removals: map[ServiceID]Removal{},
 		execs: map[string]string{}, watchers: map[*watcher]bool{},
 	}
 	go b.followEvents(life)
+	context.AfterFunc(life, b.closeIdleConnections)
 	return b, nil
+}
+
+func (b *Backend) closeIdleConnections() {
+	_ = b.Client.Close()
+	for _, engine := range b.nodes.engines {
+		_ = engine.Close()
+	}
 }
 
 // Retire runs remove in the background. Until that returns, the container is Retiring.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/cli/cli/connhelper/ssh"
 	"github.com/docker/docker/client"
 
 	"hpad/internal/tree"
@@ -48,12 +49,16 @@ func (c Config) Check(d *tree.Decoder, path string) {
 	}
 }
 
-const hostRule = "must be an address such as unix:///var/run/docker.sock, with no password or query"
+const hostRule = "must be an address such as unix:///var/run/docker.sock or ssh://user@host, with no password or query"
 
 // isValidHost refuses credentials, which the client does not send, but repeats in its errors.
 func isValidHost(host string) bool {
+	if strings.HasPrefix(host, "ssh://") {
+		_, err := ssh.ParseURL(host)
+		return err == nil
+	}
 	address, err := client.ParseHostURL(host)
-	return err == nil && (address.Scheme == "unix" || address.Scheme == "ssh" || !strings.ContainsAny(host, "@?"))
+	return err == nil && (address.Scheme == "unix" || !strings.ContainsAny(host, "@?"))
 }
 
 // IsNamed reports whether the config or the environment says that there is a Docker engine.
@@ -61,49 +66,42 @@ func (c Config) IsNamed() bool {
 	return c.Host != "" || len(c.Projects) > 0 || len(c.SwarmNodes) > 0 || os.Getenv(client.EnvOverrideHost) != "" || os.Getenv("DOCKER_CONTEXT") != ""
 }
 
-// options finds the engine as the docker command does. The client alone knows nothing of contexts,
-// and would scale whatever answers at the default socket.
-func (c Config) options() ([]client.Opt, error) {
+// endpoint finds the engine as the docker command does, and then among the usual sockets.
+// The client alone knows nothing of contexts, and would scale whatever answers at the default socket.
+func (c Config) endpoint() (endpoint, error) {
 	home, _ := os.UserHomeDir() // a service may have none
 	dir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
-	host, certs := cmp.Or(c.Host, os.Getenv(client.EnvOverrideHost)), ""
+	to := endpoint{host: cmp.Or(c.Host, os.Getenv(client.EnvOverrideHost))}
 	if os.Getenv(client.EnvTLSVerify) != "" {
-		certs = cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir)
+		to.certs = cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir)
 	}
-	if host == "" {
+	if to.host == "" {
 		var err error
-		if host, certs, err = currentContext(dir); err != nil {
-			return nil, err
+		if to, err = currentContext(dir); err != nil {
+			return endpoint{}, err
 		}
 	}
-	if strings.HasPrefix(host, "ssh://") {
-		return nil, errors.New("ssh:// is not supported: run hpad on the engine's host, or forward its socket with ssh -L")
+	if !isValidHost(to.host) {
+		return endpoint{}, errors.New("the host " + hostRule)
 	}
-	if !isValidHost(host) {
-		return nil, errors.New("the host " + hostRule)
+	if to.isSSH() {
+		to.certs = ""
 	}
-	return optionsFor(host, certs), nil
+	return to, nil
 }
 
-// optionsFor takes a folder of certificates, or "" for no TLS.
-func optionsFor(host, certs string) []client.Opt {
-	options := []client.Opt{client.WithHost(host), client.WithAPIVersionNegotiation(), client.WithVersionFromEnv()}
-	if certs != "" {
-		options = append(options, client.WithTLSClientConfig(
-			filepath.Join(certs, "ca.pem"), filepath.Join(certs, "cert.pem"), filepath.Join(certs, "key.pem")))
-	}
-	return append(options, withGuard)
-}
-
-// currentContext returns the address of the context in use, and its folder of certificates if it has one.
-func currentContext(dir string) (host, certs string, err error) {
+// currentContext returns the endpoint of the context in use.
+func currentContext(dir string) (endpoint, error) {
 	var settings struct{ CurrentContext string }
 	if err := readJSON(filepath.Join(dir, "config.json"), &settings); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		return "", "", err
+		return endpoint{}, err
 	}
 	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), settings.CurrentContext, "default")
-	if name == "default" {
-		return client.DefaultDockerHost, "", nil
+	switch {
+	case os.Getenv("DOCKER_CONTEXT") == "default":
+		return endpoint{host: client.DefaultDockerHost}, nil
+	case name == "default":
+		return endpoint{host: client.DefaultDockerHost, sockets: usualSockets()}, nil
 	}
 
 	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
@@ -111,13 +109,13 @@ func currentContext(dir string) (host, certs string, err error) {
 		Endpoints struct{ Docker struct{ Host string } }
 	}
 	if err := readJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &meta); err != nil {
-		return "", "", fmt.Errorf("context %q: %w", name, err)
+		return endpoint{}, fmt.Errorf("context %q: %w", name, err)
 	}
-	certs = filepath.Join(dir, "contexts", "tls", id, "docker")
+	certs := filepath.Join(dir, "contexts", "tls", id, "docker")
 	if _, err := os.Stat(certs); err != nil {
 		certs = ""
 	}
-	return meta.Endpoints.Docker.Host, certs, nil
+	return endpoint{host: meta.Endpoints.Docker.Host, certs: certs}, nil
 }
 
 func readJSON(path string, into any) error {

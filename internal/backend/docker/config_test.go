@@ -27,21 +27,21 @@ func TestTheEngineIsFoundAsTheDockerCommandFindsIt(t *testing.T) {
 		{want: "unix:///desktop.sock"},
 		{context: "default", want: client.DefaultDockerHost},
 		{context: "typo", want: `context "typo"`},
-		{context: "far", want: "ssh:// is not supported"},
+		{context: "far", want: "ssh://far"},
+		{host: "ssh://me:secret@far", want: "the host must be"},
 		{host: "unix:///variable.sock", want: "unix:///variable.sock"},
 		{configured: "unix:///configured.sock", host: "unix:///variable.sock", want: "unix:///configured.sock"},
 	} {
 		for name, value := range map[string]string{"DOCKER_CONFIG": dir, "DOCKER_HOST": c.host, "DOCKER_CONTEXT": c.context, "DOCKER_TLS_VERIFY": ""} {
 			t.Setenv(name, value)
 		}
-		options, err := Config{Host: c.configured}.options()
-		got := fmt.Sprint(err)
-		if err == nil {
-			engine, err := client.NewClientWithOpts(options...) // makes no call
-			if err != nil {
-				t.Fatal(err)
-			}
-			got = engine.DaemonHost()
+		to, err := Config{Host: c.configured}.endpoint()
+		got := to.host
+		if err != nil {
+			got = err.Error()
+		}
+		if len(to.sockets) > 0 {
+			t.Errorf("%+v: an engine that is named is looked for at %q", c, to.sockets)
 		}
 		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("%+v: got %q", c, got)

@@ -76,7 +76,7 @@ func (b *Backend) followEvents(life context.Context) {
 }
 
 func (b *Backend) readEvents(life context.Context) error {
-	// The client's first call agrees on a version while it holds a lock, so that call needs a deadline.
+	// The stream has no deadline, so a call that has one first shows that the engine answers.
 	ctx, cancel := context.WithTimeout(life, 5*time.Second)
 	defer cancel()
 	if _, err := b.Client.ServerVersion(ctx); err != nil {

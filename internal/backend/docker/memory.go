@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/docker/docker/api/types/container"
-	"github.com/docker/docker/client"
 	"golang.org/x/sync/errgroup"
 
 	"hpad/internal/headroom"
@@ -20,10 +19,10 @@ func (b *Backend) Stats(ctx context.Context, id string) (container.StatsResponse
 	return statsFrom(ctx, b.Client, id)
 }
 
-func statsFrom(ctx context.Context, engine *client.Client, id string) (stats container.StatsResponse, err error) {
+func statsFrom(ctx context.Context, engine *Client, id string) (stats container.StatsResponse, err error) {
 	response, err := engine.ContainerStatsOneShot(ctx, id)
 	if err != nil {
-		return stats, err
+		return stats, plain(err)
 	}
 	defer response.Body.Close()
 	// The engine answers with zeros for a stopped container, and for one whose cgroup it cannot read.

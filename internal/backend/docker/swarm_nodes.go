@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/containerd/errdefs"
-	"github.com/docker/docker/client"
 
 	"hpad/internal/tree"
 )
@@ -27,8 +27,8 @@ type NodeConfig struct {
 
 func (c NodeConfig) check(d *tree.Decoder, path string) {
 	overTCP := strings.HasPrefix(c.Host, "tcp://")
-	if !isValidHost(c.Host) || !overTCP && !strings.HasPrefix(c.Host, "unix://") {
-		d.Errorf(path+".host", "must be a tcp:// or unix:// address such as tcp://10.0.0.2:2376, with no password or query")
+	if !isValidHost(c.Host) || !overTCP && !strings.HasPrefix(c.Host, "unix://") && !strings.HasPrefix(c.Host, "ssh://") {
+		d.Errorf(path+".host", "must be a tcp://, ssh:// or unix:// address such as tcp://10.0.0.2:2376, with no password or query")
 	} else if c.CertPath != "" && (!overTCP || !filepath.IsAbs(c.CertPath)) {
 		d.Errorf(path+".cert_path", "must be an absolute path, and needs a tcp:// host")
 	}
@@ -38,25 +38,29 @@ func (c NodeConfig) check(d *tree.Decoder, path string) {
 type Node struct {
 	// Name is its host name, or its ID if it has none.
 	Name   string
-	engine *client.Client
+	engine *Client
+	seenAt time.Time
 }
 
 // Measured reports whether we know the node's engine.
 func (n Node) Measured() bool { return n.engine != nil }
 
+// nodeLife is how long a node's name is believed. A machine can be renamed, and that decides which engine is its own.
+const nodeLife = time.Minute
+
 // nodes remembers each by its ID, which a machine keeps for as long as it is in the swarm.
 type nodes struct {
 	// engines are those of the config, by host name or ID.
-	engines map[string]*client.Client
+	engines map[string]*Client
 
 	mu    sync.Mutex
 	known map[string]Node
 }
 
 func newNodes(configs map[string]NodeConfig) (*nodes, error) {
-	n := &nodes{engines: map[string]*client.Client{}, known: map[string]Node{}}
+	n := &nodes{engines: map[string]*Client{}, known: map[string]Node{}}
 	for name, config := range configs {
-		engine, err := client.NewClientWithOpts(optionsFor(config.Host, config.CertPath)...)
+		engine, err := newClient(endpoint{host: config.Host, certs: config.CertPath})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", tree.Join("swarm_nodes", name), err)
 		}
@@ -70,7 +74,7 @@ func (b *Backend) node(ctx context.Context, id string) (Node, error) {
 	b.nodes.mu.Lock()
 	node, ok := b.nodes.known[id]
 	b.nodes.mu.Unlock()
-	if ok {
+	if ok && time.Since(node.seenAt) < nodeLife {
 		return node, nil
 	}
 
@@ -82,7 +86,9 @@ func (b *Backend) node(ctx context.Context, id string) (Node, error) {
 	if err != nil || here.Swarm.NodeID == "" {
 		return Node{}, cmp.Or(err, errors.New("the engine does not say which node of the swarm it is"))
 	}
-	node.Name = cmp.Or(found.Description.Hostname, id)
+	node.Name = cmp.Or(found.Description.Hostname, node.Name, id)
+	node.seenAt = time.Now()
+	clip(&node.Name)
 	if node.engine = cmp.Or(b.nodes.engines[id], b.nodes.engines[strings.ToLower(node.Name)]); id == here.Swarm.NodeID {
 		node.engine = b.Client
 	}

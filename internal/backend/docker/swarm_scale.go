@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	"github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"hpad/targets"
 )
@@ -114,15 +113,7 @@ func replaced(object json.RawMessage, keys []string, value json.RawMessage) (jso
 
 // call makes a request about the service over the client's connections, which the client has no method for.
 func (s *SwarmService) call(ctx context.Context, method string, address url.URL, body []byte) ([]byte, error) {
-	host, err := client.ParseHostURL(s.engine.Client.DaemonHost())
-	if err != nil {
-		return nil, err
-	}
-	address.Scheme, address.Host, address.Path = s.engine.scheme, host.Host, path.Join(host.Path, address.Path)
-	if host.Scheme == "unix" {
-		address.Host = client.DummyHost
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, s.engine.Client.urlOf(address), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

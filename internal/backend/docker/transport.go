@@ -3,6 +3,7 @@ package docker
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/docker/docker/client"
@@ -10,32 +11,67 @@ import (
 	"hpad/internal/replies"
 )
 
-// withGuard must be the last option that changes the client. The client takes its TLS settings and its dialer for exec from an
+// installTransport must be the last option of the client. The client takes its TLS settings and its dialer for exec from an
 // [http.Transport], and from no wrapper of one. So it gets one that hands each request on.
-func withGuard(engine *client.Client) error {
+func (c *Client) installTransport(engine *client.Client) error {
 	httpClient := engine.HTTPClient()
-	inner, ok := httpClient.Transport.(*http.Transport)
+	direct, ok := httpClient.Transport.(*http.Transport)
 	if !ok {
 		return errors.New("the client has an unknown transport")
 	}
-	outer := &http.Transport{TLSClientConfig: inner.TLSClientConfig, DialContext: inner.DialContext, Protocols: new(http.Protocols)}
-	outer.Protocols.SetHTTP1(true)
-	for _, scheme := range []string{"http", "https"} {
-		outer.RegisterProtocol(scheme, replies.Guard{Next: inner, Limit: limitOf})
+	var err error
+	if c.root, err = rootOf(engine.DaemonHost(), direct.TLSClientConfig != nil); err != nil {
+		return err
 	}
+	next, err := c.connect(direct)
+	if err != nil {
+		return err
+	}
+	c.negotiator = &negotiator{next: next, ping: c.urlOf(url.URL{Path: "/_ping"})}
+	if !isVersionPinned() {
+		next = c.negotiator
+	}
+	next = replies.Guard{Next: next, Limit: limitOf}
+
+	outer := &http.Transport{TLSClientConfig: direct.TLSClientConfig, DialContext: direct.DialContext, Protocols: new(http.Protocols)}
+	outer.Protocols.SetHTTP1(true)
+	outer.RegisterProtocol(c.root.Scheme, replies.Checker{Next: next, Required: requiredOf, MessageField: "message"})
 	httpClient.Transport = outer
 	return client.WithHTTPClient(httpClient)(engine)
 }
 
-// noteScheme changes nothing, and must follow the other options.
-func noteScheme(scheme *string) client.Opt {
-	return func(engine *client.Client) error {
-		*scheme = "http"
-		if transport, ok := engine.HTTPClient().Transport.(*http.Transport); ok && transport.TLSClientConfig != nil {
-			*scheme = "https"
+// connect gives the transport its way to the engine, and returns what sends the requests.
+func (c *Client) connect(direct *http.Transport) (http.RoundTripper, error) {
+	if c.endpoint.isSSH() {
+		link, err := newSSHLink(c.endpoint.host)
+		if err != nil {
+			return nil, err
 		}
-		return nil
+		direct.DialContext = link.dial
+		c.pools = []*http.Transport{link.calls, link.stats, link.waits}
+		return link, nil
 	}
+	if len(c.endpoint.sockets) > 0 {
+		c.search = &socketSearch{paths: c.endpoint.sockets}
+		direct.DialContext = c.search.dial
+	}
+	c.pools = []*http.Transport{direct}
+	return direct, nil
+}
+
+func rootOf(host string, hasTLS bool) (url.URL, error) {
+	address, err := client.ParseHostURL(host)
+	if err != nil {
+		return url.URL{}, err
+	}
+	root := url.URL{Scheme: "http", Host: address.Host, Path: address.Path}
+	if hasTLS {
+		root.Scheme = "https"
+	}
+	if address.Scheme == "unix" {
+		root.Host = client.DummyHost
+	}
+	return root, nil
 }
 
 func limitOf(request *http.Request) replies.Limit {

@@ -41,11 +41,11 @@ func TestAnEndlessReplyIsRefusedAlsoOverTLS(t *testing.T) {
 		server.TLS = &tls.Config{Certificates: []tls.Certificate{served}, ClientAuth: tls.RequireAnyClientCert}
 		start(server)
 		defer server.Close()
-		options, err := Config{Host: "tcp://" + server.Listener.Addr().String()}.options()
+		to, err := Config{Host: "tcp://" + server.Listener.Addr().String()}.endpoint()
 		if err != nil {
 			t.Fatal(err)
 		}
-		engine, err := client.NewClientWithOpts(options...)
+		engine, err := newClient(to)
 		if err == nil {
 			_, err = engine.ContainerInspect(t.Context(), "web")
 		}

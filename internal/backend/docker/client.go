@@ -1,0 +1,159 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/swarm"
+	"github.com/docker/docker/api/types/system"
+	"github.com/docker/docker/client"
+
+	"hpad/internal/text"
+)
+
+// Client is Docker's client of one engine, however that is reached, at whichever API version it speaks just now.
+// Its methods bound the free text in a reply.
+type Client struct {
+	*client.Client
+	endpoint endpoint
+	// root is the URL that the API's paths are below.
+	root url.URL
+	// search is nil for an engine that was named.
+	search     *socketSearch
+	negotiator *negotiator
+	// pools have the open connections.
+	pools []*http.Transport
+}
+
+// newClient makes no call.
+func newClient(to endpoint) (*Client, error) {
+	c := &Client{endpoint: to}
+	options := []client.Opt{client.WithHost(to.clientHost()), client.WithVersionFromEnv()}
+	if to.certs != "" {
+		options = append(options, client.WithTLSClientConfig(
+			filepath.Join(to.certs, "ca.pem"), filepath.Join(to.certs, "cert.pem"), filepath.Join(to.certs, "key.pem")))
+	}
+	var err error
+	c.Client, err = client.NewClientWithOpts(append(options, c.installTransport)...)
+	return c, err
+}
+
+// DaemonHost returns the engine's address, as DOCKER_HOST would give it.
+func (c *Client) DaemonHost() string {
+	if found := c.search.socket(); found != "" {
+		return "unix://" + found
+	}
+	return c.endpoint.host
+}
+
+// ClientVersion returns the API version that calls are made at.
+func (c *Client) ClientVersion() string {
+	if agreed := c.negotiator.agreed.Load(); agreed != nil && !isVersionPinned() {
+		return cmp.Or(*agreed, c.Client.ClientVersion())
+	}
+	return c.Client.ClientVersion()
+}
+
+func isVersionPinned() bool { return os.Getenv(client.EnvOverrideAPIVersion) != "" }
+
+// Close ends the idle connections. The client opens others if it is used again.
+func (c *Client) Close() error {
+	for _, pool := range c.pools {
+		pool.CloseIdleConnections()
+	}
+	return nil
+}
+
+// urlOf completes the address of a call that the client has no method for.
+func (c *Client) urlOf(call url.URL) string {
+	call.Scheme, call.Host, call.Path = c.root.Scheme, c.root.Host, path.Join(c.root.Path, call.Path)
+	return call.String()
+}
+
+// ContainerExecAttach takes over a connection, past the transport that sets the version. So it needs a client that has that version.
+func (c *Client) ContainerExecAttach(ctx context.Context, id string, options container.ExecAttachOptions) (types.HijackedResponse, error) {
+	dial := c.Dialer()
+	attacher, err := client.NewClientWithOpts(client.WithHost(c.Client.DaemonHost()), client.WithVersion(c.ClientVersion()),
+		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }))
+	if err != nil {
+		return types.HijackedResponse{}, err
+	}
+	return attacher.ContainerExecAttach(ctx, id, options)
+}
+
+// Info describes the engine and its host.
+func (c *Client) Info(ctx context.Context) (system.Info, error) {
+	info, err := c.Client.Info(ctx)
+	clip(&info.Name, &info.Swarm.Error)
+	return info, plain(err)
+}
+
+// ContainerList lists containers.
+func (c *Client) ContainerList(ctx context.Context, options container.ListOptions) ([]container.Summary, error) {
+	containers, err := c.Client.ContainerList(ctx, options)
+	return containers, plain(err)
+}
+
+// ContainerInspect describes a container.
+func (c *Client) ContainerInspect(ctx context.Context, id string) (container.InspectResponse, error) {
+	found, err := c.Client.ContainerInspect(ctx, id)
+	if err != nil {
+		return container.InspectResponse{}, plain(err)
+	}
+	clip(&found.State.Error)
+	if health := found.State.Health; health != nil {
+		for _, check := range health.Log {
+			clip(&check.Output)
+		}
+	}
+	return found, nil
+}
+
+// ServiceList lists a swarm's services.
+func (c *Client) ServiceList(ctx context.Context, options swarm.ServiceListOptions) ([]swarm.Service, error) {
+	services, err := c.Client.ServiceList(ctx, options)
+	for _, service := range services {
+		if update := service.UpdateStatus; update != nil {
+			clip(&update.Message)
+		}
+	}
+	return services, plain(err)
+}
+
+// TaskList lists a swarm's tasks.
+func (c *Client) TaskList(ctx context.Context, options swarm.TaskListOptions) ([]swarm.Task, error) {
+	tasks, err := c.Client.TaskList(ctx, options)
+	for i := range tasks {
+		clip(&tasks[i].Status.Err, &tasks[i].Status.Message)
+	}
+	return tasks, plain(err)
+}
+
+func clip(messages ...*string) {
+	for _, message := range messages {
+		*message = text.Clip(*message, text.MessageSize)
+	}
+}
+
+// unreachableError says why no connection was made. It must not unwrap to an error of the net package,
+// nor quote one, or Docker's client replaces it with a guess of its own.
+type unreachableError string
+
+func (e unreachableError) Error() string { return string(e) }
+
+// plain drops the request's URL from an error that is about no one request.
+func plain(err error) error {
+	if unreachable, ok := errors.AsType[unreachableError](err); ok {
+		return unreachable
+	}
+	return err
+}
