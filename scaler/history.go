@@ -57,6 +57,11 @@ func (h History) Conditions() Conditions { return h.memory.Conditions }
 // ScaledToZero reports whether the last count of 0 is one that metrics may end.
 func (h History) ScaledToZero() bool { return h.memory.ScaledToZero }
 
+// Len returns how many recommendations and changes the history holds. The time of a decision grows with it.
+func (h History) Len() int {
+	return len(h.memory.Recommendations) + len(h.memory.Added) + len(h.memory.Removed) + len(h.memory.Resets)
+}
+
 // AddsTo reports whether the history is worth storing in the place of that of the sync before.
 // It is not if only time has passed: once [Observation.Resumed], the two decide the same.
 func (h History) AddsTo(before History) bool {

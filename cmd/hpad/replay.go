@@ -97,6 +97,6 @@ func printStep(out io.Writer, step trace.Step, format string) error {
 	if able := step.Conditions.AbleToScale; !able.Status {
 		steps += "; " + able.Message
 	}
-	_, err := fmt.Fprintf(out, "%s  %-9s %s\n", step.Seen.Time.Format(time.RFC3339), change, text.Line(steps))
+	_, err := fmt.Fprintf(out, "%s  %-9s %s\n", step.Seen.Time.Format(time.RFC3339), change, text.Line(text.Clip(steps, 4*text.MessageSize)))
 	return err
 }

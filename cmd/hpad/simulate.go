@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -63,11 +64,11 @@ replicas together, in the metric's unit: cores for cpu. It is shared among the r
 		if err := checkMetricNames(policies, workload); err != nil {
 			return err
 		}
-		load, err := from.load(command, settings, policies[0], &workload)
+		load, err := from.load(command, settings, policies, &workload)
 		if err != nil {
 			return err
 		}
-		report, err := tryAll(policies, workload, load)
+		report, err := tryAll(policies, workload, load, from.notes)
 		if err != nil {
 			return err
 		}
@@ -105,14 +106,18 @@ func policiesToTry(files []string, period time.Duration) (policies []simulate.Po
 	return policies, nil
 }
 
-// checkMetricNames keeps a mistyped limit from being ignored.
-func checkMetricNames(policies []simulate.Policy, workload simulate.Workload) error {
-	var names []string
+func metricNames(policies []simulate.Policy) (names []string) {
 	for _, policy := range policies {
 		for _, metric := range policy.Metrics {
 			names = append(names, metric.String())
 		}
 	}
+	return names
+}
+
+// checkMetricNames keeps a mistyped limit from being ignored.
+func checkMetricNames(policies []simulate.Policy, workload simulate.Workload) error {
+	names := metricNames(policies)
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(workload.Requests)), slices.Sorted(maps.Keys(workload.Limits))) {
 		if !slices.Contains(names, name) {
 			return fmt.Errorf("--request and --limit name a metric, and %q is none of %q", name, slices.Compact(slices.Sorted(slices.Values(names))))
@@ -121,23 +126,35 @@ func checkMetricNames(policies []simulate.Policy, workload simulate.Workload) er
 	return nil
 }
 
-func tryAll(policies []simulate.Policy, workload simulate.Workload, load demand.Demand) (simulate.Report, error) {
-	report := simulate.Report{
-		Start: load.Times[0], End: load.Times[len(load.Times)-1], Times: load.Times, Demand: load.Series,
-		Results: make([]simulate.Result, len(policies)),
-		Assumed: fmt.Sprintf("A replica serves %s after a scale-up, and saturates at: %s.", workload.Startup, amounts(workload.Limits).or("no level")),
-	}
-	if gaps := load.Gaps(); gaps > 0 {
-		report.Assumed += fmt.Sprintf(" The demand has gaps of %s in all, which count as on target.", gaps.Round(time.Second))
-	}
+func tryAll(policies []simulate.Policy, workload simulate.Workload, load demand.Demand, notes []string) (simulate.Report, error) {
+	results := make([]simulate.Result, len(policies))
 	var runs errgroup.Group
+	runs.SetLimit(runtime.GOMAXPROCS(0))
 	for i, policy := range policies {
 		runs.Go(func() (err error) {
-			report.Results[i], err = simulate.Run(policy, workload, load)
+			results[i], err = simulate.Run(policy, workload, load)
 			return err
 		})
 	}
-	return report, runs.Wait()
+	if err := runs.Wait(); err != nil {
+		return simulate.Report{}, err
+	}
+
+	// A series that no policy ran on gets no chart, and its gaps do not count.
+	used := demand.Demand{Times: load.Times}
+	for i, series := range load.Series {
+		if slices.ContainsFunc(results, func(r simulate.Result) bool { return slices.Contains(r.Used, i) }) {
+			used.Series = append(used.Series, series)
+		}
+	}
+	assumed := []string{fmt.Sprintf("A replica serves %s after a scale-up, and saturates at: %s.", workload.Startup, amounts(workload.Limits).or("no level"))}
+	if gaps := used.Gaps(); gaps > 0 {
+		assumed = append(assumed, fmt.Sprintf("The demand has gaps of %s in all, which count as on target.", gaps.Round(time.Second)))
+	}
+	return simulate.Report{
+		Start: used.Times[0], End: used.Times[len(used.Times)-1], Times: used.Times, Demand: used.Series,
+		Results: results, Assumed: strings.Join(append(assumed, notes...), " "),
+	}, nil
 }
 
 func writePage(file string, report simulate.Report) error {

@@ -20,11 +20,17 @@ import (
 
 // demandSource is where the flags of simulate say that the demand comes from.
 type demandSource struct {
-	shape                     choice
-	base, peak                quantity.Quantity
-	csv, column, trace, query string
-	length, step              model.Duration
-	end                       time.Time
+	shape             choice
+	base, peak        quantity.Quantity
+	csv, trace, query string
+	length, step      model.Duration
+	end               time.Time
+
+	// These say how to read a CSV file.
+	column, timeColumn, timeZone string
+	dateOrder, decimalMark       choice
+	// notes are what reading it had to assume.
+	notes []string
 }
 
 func demandFlags(command *cobra.Command) *demandSource {
@@ -35,6 +41,12 @@ func demandFlags(command *cobra.Command) *demandSource {
 	flags.TextVar(&s.peak, "peak", s.peak, "the `AMOUNT` at the shape's highest")
 	flags.StringVar(&s.csv, "csv", "", "a `FILE` with a column of times and columns of demand")
 	flags.StringVar(&s.column, "column", "", "the `NAME` of the one column of the CSV file to use")
+	flags.StringVar(&s.timeColumn, "time-column", "", "the `NAME` of the CSV file's column of times, if several could be")
+	flags.StringVar(&s.timeZone, "time-zone", "", "the `ZONE` of the CSV file's times that name none, such as Europe/Berlin (default: the local one)")
+	s.dateOrder.allowed = []string{string(demand.DayFirst), string(demand.MonthFirst)}
+	flags.Var(&s.dateOrder, "date-order", "the `ORDER` of a date such as 01/02/2026 in the CSV file: dmy or mdy")
+	s.decimalMark.allowed = []string{string(demand.Point), string(demand.Comma)}
+	flags.Var(&s.decimalMark, "decimal-mark", "the `MARK` before a fraction in the CSV file: point or comma")
 	flags.StringVar(&s.trace, "trace", "", "a `FILE` that the agent wrote with --record")
 	flags.StringVar(&s.query, "query", "", "`PROMQL` for the demand")
 	flags.String("prometheus", "", "the `URL` of the server to query")
@@ -52,29 +64,41 @@ func demandFlags(command *cobra.Command) *demandSource {
 }
 
 // load also fills in what a trace knows of the workload, and the flags do not.
-func (s *demandSource) load(command *cobra.Command, settings config.Config, first simulate.Policy, workload *simulate.Workload) (demand.Demand, error) {
+func (s *demandSource) load(command *cobra.Command, settings config.Config, policies []simulate.Policy, workload *simulate.Workload) (demand.Demand, error) {
 	switch {
 	case s.shape.value != "":
 		return s.fromShape()
 	case command.Flags().Changed("query"):
 		return s.fromPrometheus(command, settings)
 	case command.Flags().Changed("csv"):
-		file, err := os.Open(s.csv)
-		if err != nil {
-			return demand.Demand{}, err
-		}
-		defer file.Close()
-		return demand.FromCSV(s.csv, file, s.column, time.Local)
+		return s.fromCSV(metricNames(policies))
 	}
 	recorded, err := s.fromTrace(nil)
 	if errors.Is(err, trace.ErrNoPolicy) {
-		recorded, err = s.fromTrace(&first.Policy)
+		recorded, err = s.fromTrace(&policies[0].Policy)
 	}
 	workload.Count = cmp.Or(workload.Count, &recorded.Count)
 	for name, request := range recorded.Requests {
 		workload.Requests[name] = cmp.Or(workload.Requests[name], request)
 	}
 	return recorded.Demand, err
+}
+
+func (s *demandSource) fromCSV(metrics []string) (load demand.Demand, err error) {
+	table := demand.CSV{
+		Metrics: metrics, Column: s.column, TimeColumn: s.timeColumn,
+		DateOrder: demand.DateOrder(s.dateOrder.value), DecimalMark: demand.DecimalMark(s.decimalMark.value),
+	}
+	if table.Zone, err = time.LoadLocation(cmp.Or(s.timeZone, "Local")); err != nil {
+		return load, fmt.Errorf("--time-zone takes a name such as Europe/Berlin or UTC: %w", err)
+	}
+	file, err := os.Open(s.csv)
+	if err != nil {
+		return load, err
+	}
+	defer file.Close()
+	load, s.notes, err = table.Read(s.csv, file)
+	return load, err
 }
 
 func (s *demandSource) fromShape() (demand.Demand, error) {

@@ -5,86 +5,74 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
-
-	"hpad/internal/text"
 )
 
-// MaxCSVSize holds a year at 15 s, in one column.
-const MaxCSVSize = 64 << 20
-
-// FromCSV reads a column of times, and the columns of numbers beside it. A time with no zone is in zone.
-// With a column's name it reads only that one. Errors start with name, and with the line where there is one.
-func FromCSV(name string, r io.Reader, column string, zone *time.Location) (Demand, error) {
-	d, err := readCSV(r, column, zone)
-	if at, ok := errors.AsType[cellError](err); ok {
-		return d, fmt.Errorf("%s:%d: %w", name, at.line, err)
-	} else if err != nil {
-		return d, fmt.Errorf("%s: %w", name, err)
-	}
-	return d, nil
+// CSV says how to read a table of times and values. Only Zone is required.
+type CSV struct {
+	// Metrics are the names that the caller looks for. A column that has one of them is never taken for notes.
+	Metrics []string
+	// Column is the one column of values to read, and TimeColumn the column of the times.
+	Column, TimeColumn string
+	// Zone is that of the times that name none.
+	Zone *time.Location
+	// DateOrder and DecimalMark settle what 01/02/2026 and 1,234 mean.
+	DateOrder   DateOrder
+	DecimalMark DecimalMark
 }
 
-func readCSV(r io.Reader, column string, zone *time.Location) (d Demand, err error) {
-	content, err := io.ReadAll(io.LimitReader(text.NewReader(r), MaxCSVSize+1))
+// Read returns the demand in a file, and notes on what it had to assume. Errors start with name, and with the line where there is one.
+func (c CSV) Read(name string, r io.Reader) (d Demand, notes []string, err error) {
+	t, err := readTable(r, c.TimeColumn)
+	if err == nil {
+		d, err = c.demandOf(t)
+	}
+	if err == nil {
+		err = d.check()
+	}
+	if at, ok := errors.AsType[lineError](err); ok {
+		return Demand{}, nil, fmt.Errorf("%s:%d: %w", name, at.line, err)
+	}
 	if err != nil {
-		return d, err
+		return Demand{}, nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if len(content) > MaxCSVSize {
-		return d, fmt.Errorf("the file is larger than the limit of %d MiB", MaxCSVSize>>20)
-	}
-	t, err := readTable(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)))
-	if err != nil {
-		return d, err
-	}
-	t.joinClock()
-	if d.Times, err = parseTimes(t.columns[t.timeAt], zone); err != nil {
-		return d, err
-	}
-	for i := range t.columns {
-		isWanted := strings.EqualFold(column, t.name(i)) || (column == "" && t.hasValues(i))
-		if i == t.timeAt || !isWanted {
-			continue
-		}
-		if slices.ContainsFunc(d.Series, func(s Series) bool { return strings.EqualFold(s.Name, t.name(i)) }) {
-			return d, fmt.Errorf("two columns are named %q: the demand is that of all replicas, so add them up", t.name(i))
-		}
-		values, err := parseNumbers(t.columns[i], t.separator)
-		if err != nil {
-			return d, err
-		}
-		d.Series = append(d.Series, Series{t.name(i), values})
-	}
-	if d.Series == nil && column != "" {
-		return d, fmt.Errorf("no column of values is named %q: the header has %q", column, t.header)
-	} else if d.Series == nil {
-		return d, errors.New("there is no column of numbers beside the times")
-	}
-	if d, err = d.sorted(t.columns[t.timeAt]); err != nil {
-		return d, err
-	}
-	return d, d.check()
+	return d, t.notes, nil
 }
 
-// sorted puts the rows in the order of their times.
-func (d Demand) sorted(times []cell) (Demand, error) {
-	order := make([]int, len(d.Times))
-	for i := range order {
-		order[i] = i
+func (c CSV) demandOf(t *table) (d Demand, err error) {
+	if err := c.checkLostLetters(t); err != nil {
+		return d, err
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return d.Times[a].Compare(d.Times[b]) })
-	out := Demand{Times: pick(d.Times, order)}
-	for i := 1; i < len(order); i++ {
-		if out.Times[i].Equal(out.Times[i-1]) {
-			return out, cellError{times[order[i]], fmt.Sprintf("is also the time of line %d: give each series a column of its own "+
-				"(in Grafana, \"Series joined by time\"), and export in UTC if clocks went back that night", times[order[i-1]].line)}
+	if d.Times, err = c.readTimes(t); err != nil {
+		return d, err
+	}
+	if t.isInflux() {
+		return c.readInflux(t, d.Times)
+	}
+	if d.Series, err = c.readValues(t); err != nil {
+		return d, err
+	}
+	rows := make([]int, len(d.Times))
+	for i := range rows {
+		rows[i] = i
+	}
+	return d.ofRows(t, rows)
+}
+
+// ofRows returns the demand that some rows of the table describe: in the order of their times, and with a gap where rows are missing.
+func (d Demand) ofRows(t *table, rows []int) (Demand, error) {
+	slices.SortStableFunc(rows, func(a, b int) int { return d.Times[a].Compare(d.Times[b]) })
+	sorted := Demand{Times: pick(d.Times, rows)}
+	for i := 1; i < len(rows); i++ {
+		if sorted.Times[i].Equal(sorted.Times[i-1]) {
+			return sorted, t.errorAt(t.times, rows[i], fmt.Sprintf("is also the time of line %d: name the file's zone with --time-zone if clocks went back that night, "+
+				"name another column with --time-column, or give each series a column of its own (in Grafana, \"Series joined by time\")", t.lines[rows[i-1]]))
 		}
 	}
 	for _, series := range d.Series {
-		out.Series = append(out.Series, Series{series.Name, pick(series.Values, order)})
+		sorted.Series = append(sorted.Series, Series{series.Name, pick(series.Values, rows)})
 	}
-	return out, nil
+	return sorted.withGaps(), nil
 }
 
 func pick[T any](from []T, order []int) []T {

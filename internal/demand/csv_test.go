@@ -5,13 +5,17 @@ import (
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"hpad/internal/demand"
 )
 
-// read gives each row as its time in UTC and its values. Times with no zone are one hour ahead of UTC.
-func read(content, column string) string {
-	d, err := demand.FromCSV("load.csv", strings.NewReader(content), column, time.FixedZone("CET", 3600))
+// read gives each row as its time in UTC and its values. Times with no zone are those of Berlin, unless the options say otherwise.
+func read(content string, options demand.CSV) string {
+	if options.Zone == nil {
+		options.Zone, _ = time.LoadLocation("Europe/Berlin")
+	}
+	d, _, err := options.Read("load.csv", strings.NewReader(content))
 	if err != nil {
 		return err.Error()
 	}
@@ -40,7 +44,7 @@ func TestEveryWayToSaveATableReadsTheSame(t *testing.T) {
 		"newest first":           "# load\nhost, time, cpu\nc, 14 Mar 2026 23:00 UTC, 250m\nb, 13 Mar 2026 15:00 +0200\na, 1 Mar 2026 14:00, 1200.5\n",
 		"time last, with units":  "Exported,2026-04-01\ncpu,note,time\ncores,,CET\n1200.5,ok,2026-03-01 14:00\n,down,2026-03-13 14:00\n0.25,,2026-03-15\n",
 	} {
-		if got := read(content, ""); got != want {
+		if got := read(content, demand.CSV{}); got != want {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}
@@ -48,10 +52,10 @@ func TestEveryWayToSaveATableReadsTheSame(t *testing.T) {
 
 func TestColumnsAreChosenByName(t *testing.T) {
 	const content = "time,host,CPU,queue\n2026-03-01 14:00,a,1,2\n2026-03-01 14:01,a,3,4\n"
-	if got := read(content, "cpu"); got != "03-01T13:00 CPU=1, 03-01T13:01 CPU=3" {
+	if got := read(content, demand.CSV{Column: "cpu"}); got != "03-01T13:00 CPU=1, 03-01T13:01 CPU=3" {
 		t.Errorf("got %s", got)
 	}
-	if got := read(content, "memory"); !strings.Contains(got, `the header has ["time" "host" "CPU" "queue"]`) {
+	if got := read(content, demand.CSV{Column: "memory"}); !strings.Contains(got, `the header has ["time" "host" "CPU" "queue"]`) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -59,7 +63,7 @@ func TestColumnsAreChosenByName(t *testing.T) {
 func TestBytesAreNotTakenForUnixTimes(t *testing.T) {
 	const want = "03-01T13:00 memory=2e+09, 03-01T13:01 memory=3e+09"
 	for _, content := range []string{"memory,time\n2000000000,1772370000\n3000000000,1772370060\n", "memory,at\n2000000000,2026-03-01 14:00\n3000000000,2026-03-01 14:01\n"} {
-		if got := read(content, ""); got != want {
+		if got := read(content, demand.CSV{}); got != want {
 			t.Errorf("got %s", got)
 		}
 	}
@@ -67,8 +71,8 @@ func TestBytesAreNotTakenForUnixTimes(t *testing.T) {
 
 func TestATableThatCouldBeMisreadIsRefused(t *testing.T) {
 	for content, want := range map[string]string{
-		"":             "load.csv: none of the first 50 rows has a time",
-		"cpu\n1\n2\n":  "load.csv: none of the first 50 rows has a time",
+		"":             "load.csv: none of the first 100 rows has a time",
+		"cpu\n1\n2\n":  "load.csv: none of the first 100 rows has a time",
 		"2026-03-01,1": "load.csv: a simulation needs values at two times",
 
 		"t,v\n01/02/2026 10:00,1\n01/02/2026 11:00,2\n": `load.csv:2: "01/02/2026 10:00" may have the day or the month first`,
@@ -77,14 +81,13 @@ func TestATableThatCouldBeMisreadIsRefused(t *testing.T) {
 		"t,v\n2026-03-01,1\n2026-03-02,1.2 K\n":         `load.csv:3: "1.2 K" is not a number`,
 		"t,v\n2026-03-01,1\n2026-03-02,-1\n":            `load.csv:3: "-1" is not a number of 0 or more`,
 		"t,v\n2026-03-01,1\n2026-03-02,2\nTotal,3\n":    `load.csv:4: "Total" is not a time`,
-		"time,v\nMar 1 2026 14:00,1\n2026-03-02,2\n":    `load.csv:2: "Mar 1 2026 14:00" is not a time`,
-		"t,cpu,CPU\n2026-03-01,1,2\n2026-03-02,1,2\n":   `load.csv: two columns are named "CPU"`,
+		"time,v\nMar 1 14:00,1\n2026-03-02,2\n":         `load.csv:2: "Mar 1 14:00" is not a time`,
 		"t,v\n2026-03-01,1\n2026-03-01,2\n":             `load.csv:3: "2026-03-01" is also the time of line 2`,
 		"t,v\n2026-03-01,1\n2036-03-01,2\n":             "load.csv: the demand covers 3653 days, and the limit is 366",
 		"t,v\n2026-02-30,1\n2026-03-01,2\n2026-03-02,2": `load.csv:2: "2026-02-30" is not a time`,
 		strings.Repeat("\n", demand.MaxCSVSize+1):       "load.csv: the file is larger than the limit of 64 MiB",
 	} {
-		if got := read(content, ""); !strings.HasPrefix(got, want) {
+		if got := read(content, demand.CSV{}); !strings.HasPrefix(got, want) {
 			t.Errorf("%.60q: got %s, want %s", content, got, want)
 		}
 	}

@@ -4,8 +4,6 @@ package demand
 import (
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 )
 
@@ -13,6 +11,9 @@ import (
 const (
 	MaxPoints = 3_000_000
 	MaxLength = 366 * 24 * time.Hour
+	maxSeries = 1000
+	// maxValues is for all series together.
+	maxValues = 10_000_000
 )
 
 // Demand is the load of a whole workload. Each value holds until the next time.
@@ -30,16 +31,6 @@ type Series struct {
 
 // Length is the time from the first value to the last.
 func (d Demand) Length() time.Duration { return d.Times[len(d.Times)-1].Sub(d.Times[0]) }
-
-// Gaps is how long some series has no data.
-func (d Demand) Gaps() (total time.Duration) {
-	for i, at := range d.Times[1:] {
-		if slices.ContainsFunc(d.Series, func(s Series) bool { return math.IsNaN(s.Values[i]) }) {
-			total += at.Sub(d.Times[i])
-		}
-	}
-	return total
-}
 
 func (d Demand) check() error {
 	if len(d.Times) < 2 {

@@ -2,8 +2,6 @@ package demand
 
 import (
 	"cmp"
-	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -11,150 +9,164 @@ import (
 	"strings"
 )
 
-// A table's first time is within this many rows, below any title and its header.
-const headRows = 50
-
-// cell is one that knows its line, for errors.
-type cell struct {
-	text string
-	line int
-}
-
-// table is the rows from the first that has a time, by column.
+// table is the rows of values of a CSV file, by column.
 type table struct {
-	header  []string
-	columns [][]cell
-	// timeAt is the column of the times.
-	timeAt    int
-	separator rune
+	layout
+	// times is the column of the times, and columns has all the others.
+	times   *column
+	columns []*column
+	// lines has each row's line, for errors.
+	lines []int32
+	// notes tell the user what the reading assumed.
+	notes []string
 }
 
-type cellError struct {
-	cell
-	problem string
+// column keeps its cells in one string, since a string for each would take several times the size of the file.
+type column struct {
+	name string
+	text strings.Builder
+	ends []int32
 }
 
-func (e cellError) Error() string { return fmt.Sprintf("%.60q %s", e.text, e.problem) }
+func (c *column) add(cell string) {
+	c.text.WriteString(cell)
+	c.ends = append(c.ends, int32(c.text.Len()))
+}
 
-func (t table) name(i int) string {
-	if i < len(t.header) && t.header[i] != "" {
-		return t.header[i]
+func (c *column) cell(row int) string {
+	if row == 0 {
+		return c.text.String()[:c.ends[0]]
 	}
-	return fmt.Sprint("column ", i+1)
+	return c.text.String()[c.ends[row-1]:c.ends[row]]
 }
 
-// hasValues tells a column of numbers, however they are spelt, from one of notes or host names.
-// A named one that is empty counts too, so that no other is taken in its place.
-func (t table) hasValues(i int) bool {
-	isNumber := func(c cell) bool { return startsAsNumber.MatchString(c.text) && !startsAsDate.MatchString(c.text) }
-	isEmpty := !slices.ContainsFunc(t.columns[i], func(c cell) bool { return !isGap(c.text) })
-	return slices.ContainsFunc(t.columns[i], isNumber) || (isEmpty && i < len(t.header) && t.header[i] != "")
+// unnamed is the name of a column that has no header.
+func unnamed(i int) string { return fmt.Sprint("column ", i+1) }
+
+func (t *table) errorAt(c *column, row int, problem string) error {
+	return cellError(int(t.lines[row]), c.cell(row), problem)
 }
 
-// joinClock makes one column of the dates, and the times of day beside them.
-func (t *table) joinClock() {
-	next := t.timeAt + 1
-	if next == len(t.columns) || !startsAsClock.MatchString(t.columns[next][0].text) {
-		return
-	}
-	for i, clock := range t.columns[next] {
-		t.columns[t.timeAt][i].text += " " + clock.text
-	}
-	t.columns = slices.Delete(t.columns, next, next+1)
-	if next < len(t.header) {
-		t.header = slices.Delete(t.header, next, next+1)
+// note keeps the first few, since each of a thousand columns may have one.
+func (t *table) note(text string) {
+	if len(t.notes) < 3 {
+		t.notes = append(t.notes, text)
 	}
 }
 
-// readTable takes the first separator that gives a row with a time and more. A comma can be part of a number, so it is the last.
-func readTable(content string) (table, error) {
-	for _, separator := range "\t;|," {
-		if t, err := split(content, separator); err != nil || t.columns != nil {
-			return t, err
-		}
+func readTable(r io.Reader, timeColumn string) (*table, error) {
+	content, err := readText(r)
+	if err != nil {
+		return nil, err
 	}
-	return table{}, fmt.Errorf("none of the first %d rows has a time, such as 2026-03-01 14:05:00, and a value", headRows)
-}
-
-var (
-	startsAsDate   = regexp.MustCompile(`^\d{1,4}[-./]\d\d?[-./]\d\d(\d\d)?\b`)
-	startsAsNumber = regexp.MustCompile(`^[-+$€£]?[.,]?\d`)
-	startsAsClock  = regexp.MustCompile(`^\d\d?:\d\d`)
-	namesTime      = regexp.MustCompile(`(?i)time|date`)
-)
-
-func split(content string, separator rune) (table, error) {
-	reader := csv.NewReader(strings.NewReader(content))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = separator, -1, true, separator != '\t'
-	t := table{separator: separator}
-	for rows := 0; t.columns != nil || rows < headRows; rows++ {
-		row, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return t, err
-		}
-		for i := range row {
-			row[i] = strings.TrimSpace(row[i])
-		}
-		if cmp.Or(row...) == "" || (t.columns != nil && strings.HasPrefix(row[0], "#")) {
-			continue
-		}
-		line, _ := reader.FieldPos(0)
-		if t.columns == nil {
-			err = t.begin(row, line)
-		}
-		if err == nil && t.columns != nil {
-			err = t.add(row, line)
+	t := &table{}
+	if t.layout, err = findLayout(content, timeColumn); err != nil {
+		return nil, err
+	}
+	for r, err := range splitRows(content, t.separator) {
+		if err == nil && t.hasValues(r) {
+			err = t.add(r)
 		}
 		if err != nil {
-			return t, err
+			return nil, err
 		}
 	}
+	t.takeTimes()
 	return t, nil
 }
 
-// begin makes the columns if this is the first row of values, and otherwise takes the row for the header.
-func (t *table) begin(row []string, line int) error {
-	named := slices.IndexFunc(t.header, namesTime.MatchString)
-	switch dated := slices.IndexFunc(row, isDate); {
-	case len(row) < 2:
-		return nil
-	case dated >= 0:
-		t.timeAt = dated
-	case 0 <= named && named < len(row) && isTime(row[named]):
-		t.timeAt = named
-	default:
-		t.timeAt = slices.IndexFunc(row, isTime)
+// hasValues is false for the title, for a comment, and for the header, which comes again where exports were joined.
+func (t *table) hasValues(r row) bool {
+	isComment := strings.HasPrefix(r.cells[0], "#") && (t.timeAt == 0 || r.cells[0] == "#default" || !isTime(r.cell(t.timeAt)))
+	return r.line >= t.firstLine && !isComment && !slices.Equal(r.cells, t.header.cells)
+}
+
+func (t *table) add(r row) error {
+	// A decimal comma in a file of commas looks like this, and would otherwise lose its fraction.
+	if t.header.width > 0 && len(r.cells) > t.header.width {
+		problem := fmt.Sprintf("is in no column, since the header has %d: put a value that has a %q in quotes", t.header.width, t.separator)
+		return cellError(r.line, cmp.Or(r.cells[t.header.width:]...), problem)
 	}
-	isValue := func(text string) bool { return startsAsNumber.MatchString(text) && !isDate(text) }
+	rows := len(t.lines) + 1
+	width := max(len(t.columns), len(r.cells), len(t.header.cells), t.timeAt+1)
 	switch {
-	// A line such as "Exported,2026-03-01" has a time too, and no value.
-	case t.timeAt >= 0 && (t.timeAt == named || slices.ContainsFunc(row, isValue)):
-		t.columns = make([][]cell, max(len(row), len(t.header)))
-	case t.timeAt < 0 && 0 <= named && named < len(row) && row[named] != "" && slices.ContainsFunc(row, isValue):
-		return cellError{cell{row[named], line}, notATime}
-	case t.timeAt < 0 && t.header != nil && startsAsDate.MatchString(row[0]):
-		return cellError{cell{row[0], line}, notATime}
-	// A row of units can follow the header.
-	case t.timeAt < 0 && (named < 0 || slices.ContainsFunc(row, namesTime.MatchString)):
-		t.header = row
+	case width > maxColumns:
+		return tooManyColumns(r)
+	case rows > MaxPoints:
+		return lineError{r.line, fmt.Sprintf("the file has more than %d rows, which is the limit", MaxPoints)}
+	case rows*width > maxValues:
+		return lineError{r.line, fmt.Sprintf("the file has more than %d cells, which is the limit: remove the columns that are not needed", maxValues)}
 	}
+	for i := len(t.columns); i < width; i++ {
+		t.columns = append(t.columns, &column{name: cmp.Or(t.header.cell(i), unnamed(i)), ends: make([]int32, len(t.lines))})
+	}
+	for i, c := range t.columns {
+		c.add(r.cell(i))
+	}
+	t.lines = append(t.lines, int32(r.line))
 	return nil
 }
 
-func (t *table) add(row []string, line int) error {
-	// A decimal comma in a file of commas looks like this, and would otherwise lose its fraction.
-	width := cmp.Or(len(t.header), len(t.columns))
-	if extra := cmp.Or(row[min(len(row), width):]...); extra != "" {
-		return cellError{cell{extra, line}, fmt.Sprintf("is in no column, since the table has %d: put a value that has a %q in quotes", width, t.separator)}
+func tooManyColumns(r row) error {
+	return lineError{r.line, fmt.Sprintf("the row has %d columns, and the limit is %d", len(r.cells), maxColumns)}
+}
+
+var startsAsClock = regexp.MustCompile(`^\d\d?:\d\d`)
+
+// takeTimes moves the times out of the columns. Dates with no time of day take that from a column beside them.
+func (t *table) takeTimes() {
+	t.times = t.columns[t.timeAt]
+	t.columns = slices.Delete(t.columns, t.timeAt, t.timeAt+1)
+	if first := t.times.cell(0); strings.Contains(first, ":") || !isDate(first) {
+		return
 	}
-	for i := range t.columns {
-		c := cell{line: line}
-		if i < len(row) {
-			c.text = row[i]
+	for _, beside := range []int{t.timeAt, t.timeAt - 1} {
+		if beside < 0 || beside >= len(t.columns) || !startsAsClock.MatchString(t.columns[beside].cell(0)) {
+			continue
 		}
-		t.columns[i] = append(t.columns[i], c)
+		joined := &column{name: t.times.name}
+		for row := range t.lines {
+			joined.add(t.times.cell(row) + " " + t.columns[beside].cell(row))
+		}
+		t.times = joined
+		t.columns = slices.Delete(t.columns, beside, beside+1)
+		return
 	}
-	return nil
+}
+
+// spelling reads a cell in one of the ways that people write it.
+type spelling[T any] func(cell string) (T, bool)
+
+// readColumn reads all cells in one spelling: that 13/02 is a day and a month settles what 01/02 is.
+// If none reads them all, the row is the furthest that one came. If two read them differently, it is the first such row, and values are the first's.
+func readColumn[T any](c *column, spellings []spelling[T], same func(a, b T) bool) (values []T, row int, ok bool) {
+	for _, parse := range spellings {
+		read := readCells(c, parse)
+		if len(read) < len(c.ends) {
+			row = max(row, len(read))
+			continue
+		}
+		for i := range values {
+			if !same(values[i], read[i]) {
+				return values, i, false
+			}
+		}
+		values = read
+	}
+	return values, row, values != nil
+}
+
+// readCells stops at the first cell that is not in the spelling.
+func readCells[T any](c *column, parse spelling[T]) (values []T) {
+	for row := range c.ends {
+		value, ok := parse(c.cell(row))
+		if !ok {
+			break
+		}
+		if values == nil {
+			values = make([]T, 0, len(c.ends))
+		}
+		values = append(values, value)
+	}
+	return values
 }

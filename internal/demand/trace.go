@@ -31,14 +31,24 @@ func FromTrace(name string, steps iter.Seq2[trace.Step, error]) (Recorded, error
 		} else if !step.Seen.Time.After(r.Times[len(r.Times)-1]) {
 			continue // a sync that was tried again, or a clock that was set back
 		}
-		if r.add(step); len(r.Times) > MaxPoints {
-			break
+		r.add(step)
+		if err := r.checkSizeSoFar(); err != nil {
+			return r, fmt.Errorf("%s: %w", name, err)
 		}
 	}
+	// No sync is recorded while the agent is down.
+	r.Demand = r.withGaps()
 	if err := r.check(); err != nil {
 		return r, fmt.Errorf("%s: %w", name, err)
 	}
 	return r, nil
+}
+
+func (r *Recorded) checkSizeSoFar() error {
+	if len(r.Series) > maxSeries || len(r.Series)*len(r.Times) > maxValues {
+		return fmt.Errorf("the trace has more than %d metrics or %d values, which are the limits", maxSeries, maxValues)
+	}
+	return checkSize(r.Length(), len(r.Times))
 }
 
 func (r *Recorded) add(step trace.Step) {

@@ -51,7 +51,7 @@ type curve struct {
 // curves returns the demand and then each policy's count. The counts share one scale.
 func (r Report) curves(width int) (all []curve) {
 	for _, series := range r.Demand {
-		c := r.newCurve("demand: "+series.Name, width)
+		c := r.newCurve("demand: "+text.Clip(series.Name, 200), width)
 		for i, value := range series.Values[:len(r.Times)-1] {
 			r.draw(&c, r.Times[i], r.Times[i+1], value)
 		}

@@ -42,7 +42,7 @@ func (r *run) connect(all []demand.Series) error {
 		for _, series := range all {
 			names = append(names, series.Name)
 		}
-		return fmt.Errorf("none of the demand's series %q has the name of one of its metrics %q: rename one, or choose one with --column", names, metrics)
+		return fmt.Errorf("none of the demand's series %s has the name of one of its metrics %q: rename one, or choose one with --column", demand.ListNames(names), metrics)
 	} else if slices.Max(indexes) < 0 {
 		indexes[0] = 0
 	}
@@ -59,6 +59,7 @@ func (r *run) connect(all []demand.Series) error {
 			behavior.Burst = new(*burst)
 			behavior.Burst.Metric = len(r.gauges)
 		}
+		r.Used = append(r.Used, indexes[i])
 		if err := r.addGauge(metric, all[indexes[i]].Values, behavior.Up.Tolerance); err != nil {
 			return err
 		}

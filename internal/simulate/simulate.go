@@ -3,16 +3,12 @@ package simulate
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"hpad/internal/demand"
 	"hpad/internal/usage"
 	"hpad/scaler"
 )
-
-// maxReplicas keeps a slip in a unit from taking all of the machine's memory.
-const maxReplicas = 10_000
 
 // Workload is what the model assumes.
 type Workload struct {
@@ -43,6 +39,8 @@ type Result struct {
 	Changes           int     `json:"changes"`
 	// LeftOut names the metrics that the demand has no series for.
 	LeftOut []string `json:"leftOut,omitempty"`
+	// Used has the index of each series that the policy ran on.
+	Used []int `json:"-"`
 	// Counts has the start, and each change.
 	Counts []Count `json:"counts"`
 }
@@ -68,43 +66,62 @@ type run struct {
 	// tick is the next regular sync, and syncAt the next of any kind.
 	tick, syncAt, scrapeAt time.Time
 	hurried                bool
+	// readings is the work so far, for its limit.
+	readings int
 }
 
 // Run simulates one policy.
 func Run(policy Policy, workload Workload, load demand.Demand) (Result, error) {
-	start, end := load.Times[0], load.Times[len(load.Times)-1]
+	start := load.Times[0]
 	r := &run{Result: Result{Policy: policy.Name}, policy: policy, workload: workload, times: load.Times, now: start, tick: start, syncAt: start, scrapeAt: start}
-	if err := r.connect(load.Series); err != nil {
+	if err := r.simulate(load.Series); err != nil {
 		return Result{}, fmt.Errorf("policy %s: %w", policy.Name, err)
-	}
-	for err := r.scale(r.firstCount(), start.Add(-time.Hour)); r.now.Before(end); r.advance() {
-		r.fleet.start(r.now)
-		if workload.Scrape > 0 && !r.now.Before(r.scrapeAt) {
-			r.measure()
-			r.scrapeAt = r.scrapeAt.Add(workload.Scrape)
-		}
-		if err == nil && !r.now.Before(r.syncAt) {
-			err = r.sync()
-		}
-		if err != nil {
-			return Result{}, fmt.Errorf("policy %s: %w", policy.Name, err)
-		}
 	}
 	r.Changes = len(r.Counts) - 1
 	return r.Result, nil
+}
+
+func (r *run) simulate(series []demand.Series) error {
+	if err := r.connect(series); err != nil {
+		return err
+	}
+	if err := r.checkLimits(); err != nil {
+		return err
+	}
+	if err := r.scale(r.firstCount(), r.now.Add(-time.Hour)); err != nil {
+		return err
+	}
+	for end := r.times[len(r.times)-1]; r.now.Before(end); r.advance() {
+		if err := r.step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// step does what is due now.
+func (r *run) step() error {
+	r.fleet.start(r.now)
+	scrapes := r.workload.Scrape > 0 && !r.now.Before(r.scrapeAt)
+	syncs := !r.now.Before(r.syncAt)
+	if !scrapes && !syncs {
+		return nil
+	}
+	if scrapes {
+		r.measure()
+		r.scrapeAt = r.scrapeAt.Add(r.workload.Scrape)
+	}
+	if err := r.countReadings(); err != nil || !syncs {
+		return err
+	}
+	return r.sync()
 }
 
 func (r *run) firstCount() int {
 	if r.workload.Count != nil {
 		return *r.workload.Count
 	}
-	count := float64(max(r.policy.MinReplicas, 1))
-	for _, g := range r.gauges {
-		if needed := math.Ceil(g.load[0] / g.target); needed > count {
-			count = needed
-		}
-	}
-	return int(min(count, float64(r.policy.MaxReplicas)))
+	return r.neededAt(0)
 }
 
 func (r *run) measure() {

@@ -15,8 +15,14 @@ import (
 	"hpad/scaler"
 )
 
-// maxLineSize holds a sync of some 50,000 replicas.
-const maxLineSize = 32 << 20
+const (
+	// maxLineSize and maxLineValues hold a sync of some 50,000 replicas.
+	// The second is needed since a value of 3 bytes, such as {}, takes over 100 once it is decoded.
+	maxLineSize   = 32 << 20
+	maxLineValues = 1_000_000
+	// maxHistory is above what the longest window and rate limits remember at a sync each second.
+	maxHistory = 10_000
+)
 
 // ErrNoPolicy is for a trace that can be replayed only with a policy from elsewhere.
 var ErrNoPolicy = errors.New("the trace holds no policy: name one with -f")
@@ -43,7 +49,7 @@ func Replay(name string, r io.Reader, policy *scaler.Policy) iter.Seq2[Step, err
 			}
 			step, err := state.next(lines.Bytes())
 			if err != nil {
-				yield(Step{}, fmt.Errorf("%s:%d: %w", name, number, err))
+				yield(Step{}, fmt.Errorf("%s:%d: %w", name, number, text.ClipError(err)))
 				return
 			}
 			if !yield(step, nil) {
@@ -65,6 +71,9 @@ type replayer struct {
 }
 
 func (r *replayer) next(data []byte) (Step, error) {
+	if bytes.Count(data, []byte(",")) >= maxLineValues {
+		return Step{}, fmt.Errorf("the line has more than %d values, which is the limit", maxLineValues)
+	}
 	var l line
 	if err := json.Unmarshal(data, &l); err != nil {
 		return Step{}, explain(err)
@@ -81,6 +90,9 @@ func (r *replayer) next(data []byte) (Step, error) {
 	}
 	if l.History != nil {
 		r.history = *l.History
+	}
+	if r.history.Len() > maxHistory {
+		return Step{}, fmt.Errorf("the policy remembers more than %d recommendations and changes, which is the limit: check that the times rise", maxHistory)
 	}
 	seen := l.observation()
 	decision := scaler.Decide(*r.policy, r.history, seen)
@@ -112,7 +124,7 @@ func (r *replayer) check(l line) error {
 	states := []scaler.ReplicaState{scaler.Pending, scaler.Running, scaler.Stopping, scaler.Failed}
 	for _, replica := range l.Replicas {
 		if !slices.Contains(states, replica.State) {
-			return fmt.Errorf("replica %q has the state %q; expected one of %v", replica.ID, replica.State, states)
+			return fmt.Errorf("replica %.60q has the state %.60q; expected one of %v", replica.ID, replica.State, states)
 		}
 	}
 	return nil

@@ -1,0 +1,164 @@
+package demand
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/markusmobius/go-dateutil/v2/parser"
+)
+
+// DateOrder says what comes first in a date such as 01/02/2026. The zero value leaves it to the other rows.
+type DateOrder string
+
+// The orders of a date whose year comes last.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+)
+
+const (
+	notATime = "is not a time like 2026-03-01 14:05:00, or like those above it: remove the row if it is a total or a note, or name another column with --time-column"
+	// longestTime keeps long notes from the parser of dates.
+	longestTime = 80
+)
+
+// noZone marks a time that is still as the clock on the wall showed it.
+var noZone = time.FixedZone("no zone", 0)
+
+func (c CSV) readTimes(t *table) ([]time.Time, error) {
+	spellings := []spelling[time.Time]{fromUnix, fromSerialDay}
+	switch date := yearLast.FindStringSubmatch(t.times.cell(0)); {
+	case c.DateOrder != "":
+		spellings = append(spellings, dates(c.DateOrder, c.Zone))
+	case date == nil:
+		spellings = append(spellings, dates("", c.Zone))
+	case date[3] == ".": // whoever writes 01.02.2026 puts the day first
+		spellings = append(spellings, dates(DayFirst, c.Zone))
+	default:
+		spellings = append(spellings, dates(DayFirst, c.Zone), dates(MonthFirst, c.Zone))
+	}
+	times, row, ok := readColumn(t.times, spellings, time.Time.Equal)
+	switch {
+	case !ok && times != nil:
+		return nil, t.errorAt(t.times, row, "may have the day or the month first, and no other row tells: say which with --date-order dmy or --date-order mdy")
+	case !ok:
+		return nil, t.errorAt(t.times, row, notATime)
+	}
+	return times, placeInZone(t, times, c.Zone)
+}
+
+func isTime(cell string) bool {
+	_, isUnix := fromUnix(cell)
+	return isUnix || isSerialDay(cell) || isDate(cell)
+}
+
+// startsAsTime is also true of a damaged time, such as 2026-02-30.
+func startsAsTime(cell string) bool {
+	return cell != "" && ('0' <= cell[0] && cell[0] <= '9' || isTime(cell))
+}
+
+func isDate(cell string) bool {
+	_, ok := dates(DayFirst, time.UTC)(cell)
+	if !ok && yearLast.MatchString(cell) {
+		_, ok = dates(MonthFirst, time.UTC)(cell)
+	}
+	return ok
+}
+
+func isSerialDay(cell string) bool {
+	_, ok := fromSerialDay(cell)
+	return ok
+}
+
+// fromUnix takes seconds, ms, µs or ns from 2001 on, which cannot be mistaken for each other.
+// Digits that spell a date are none, and nor are those that would lie years ahead, such as 2603122030.
+func fromUnix(cell string) (time.Time, bool) {
+	const year = 365 * 24 * 60 * 60
+	seconds, err := strconv.ParseFloat(cell, 64)
+	for range 3 {
+		if seconds >= 1e12 {
+			seconds /= 1000
+		}
+	}
+	ok := err == nil && 1e9 <= seconds && seconds < float64(time.Now().Unix()+5*year) && !digitsOfDate.MatchString(cell)
+	return time.UnixMilli(int64(math.Round(seconds * 1000))), ok
+}
+
+// fromSerialDay takes a spreadsheet's days since 30 December 1899, for the years 2000 to 2099.
+func fromSerialDay(cell string) (time.Time, bool) {
+	days, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	if err != nil || !(36526 <= days && days < 73051) {
+		return time.Time{}, false
+	}
+	return time.Date(1899, 12, 30, 0, 0, 0, 0, noZone).Add(time.Duration(math.Round(days*24*60*60)) * time.Second), true
+}
+
+var (
+	// digitsOfDate matches 20260312, and that with the hour, the minute and the second.
+	digitsOfDate = regexp.MustCompile(`^(199\d|20\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])(\d\d){0,3}$`)
+	yearLast     = regexp.MustCompile(`^((?:[\pL.,]+ |\d+:[\d:]+(?: [AP]M)?,? )?)(\d\d?)([-/. ]) ?(\d\d?)[-/. ] ?(\d{4}|\d\d)($|[^\d:].*)`)
+	// The library takes no "@" as Kibana writes it, and reads GMT+0100 as an hour behind.
+	dateWords = strings.NewReplacer("@", " ", "GMT+", "+", "GMT-", "-", "UTC+", "+", "UTC-", "-")
+	// nameAfterOffset matches the end of "+0100 CET", where the name adds nothing.
+	nameAfterOffset = regexp.MustCompile(`( [-+]\d{4}) (\(.*\)|[A-Z]+)$`)
+)
+
+// dates reads whatever has a year, a month and a day. With no order, it takes no date that needs one.
+func dates(order DateOrder, zone *time.Location) spelling[time.Time] {
+	// The library takes what a date leaves out from a default, so a result that depends on the default is not a whole date.
+	// It also takes the names of the local zone, such as CET, from there.
+	const noYear, noDay = 2100, 28
+	defaultDate := time.Date(noYear, 1, noDay, 0, 0, 0, 0, zone)
+	return func(cell string) (time.Time, bool) {
+		cell, ok := prepareDate(cell, order)
+		if !ok {
+			return time.Time{}, false
+		}
+		parsed, err := parser.Parse(cell, defaultDate, 2025)
+		at := parsed.Time
+		if err != nil || at.Year() < 1970 || at.Year() >= noYear {
+			return time.Time{}, false
+		}
+		if at.Day() == noDay {
+			if again, _ := parser.Parse(cell, defaultDate.AddDate(0, 0, -1), 2025); again.Time.Day() != noDay {
+				return time.Time{}, false
+			}
+		}
+		switch {
+		case !parsed.Aware:
+			return at.In(noZone), true
+		case parsed.Offset == 0:
+			return at.UTC(), true
+		}
+		return at.In(zone), true
+	}
+}
+
+// prepareDate spells a date so that the library has nothing to guess. It would take 1.5 or 120326 for dates, and choose an order for each row.
+func prepareDate(cell string, order DateOrder) (string, bool) {
+	if len(cell) < len("1/2/26") || len(cell) > longestTime || strings.ContainsAny(cell, "\t;|") {
+		return "", false
+	}
+	if strings.Trim(cell, "0123456789") == "" {
+		return (cell + "000000")[:max(len(cell), 12)], digitsOfDate.MatchString(cell)
+	}
+	cell = dateWords.Replace(strings.ToUpper(cell))
+	if strings.Count(cell, " ") > 2 {
+		cell = nameAfterOffset.ReplaceAllString(cell, "$1")
+	}
+	date := yearLast.FindStringSubmatch(cell)
+	if date == nil {
+		return cell, true
+	}
+	before, dayOfMonth, month, year, after := date[1], date[2], date[4], date[5], date[6]
+	if order == MonthFirst {
+		dayOfMonth, month = month, dayOfMonth
+	}
+	d, _ := strconv.Atoi(dayOfMonth)
+	m, _ := strconv.Atoi(month)
+	return fmt.Sprintf("%s%s %s %s%s", before, dayOfMonth, time.Month(m), year, after), order != "" && d <= 31
+}
