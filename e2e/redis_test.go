@@ -51,7 +51,7 @@ func TestRedisCountsWaitingAndRunningWorkTogether(t *testing.T) {
 	server.Run(t, "XDEL orders 4")
 	equal(t, "after a deletion, when Redis cannot tell the lag", read(stream), "3")
 	server.Run(t, "-r 10000 XADD orders * a 1")
-	mentions(t, read(stream), "10002", "not all its unread entries were counted")
+	equal(t, "a long backlog, counted from its other side", read(stream), "10003")
 
 	mentions(t, read(manifest.Identifier{Name: "orders"}), "name its consumer group")
 	mentions(t, read(manifest.Identifier{Name: "celery-task-meta-1"}), "is a string")
@@ -99,7 +99,7 @@ func TestARedisKeyThatWasNeverSeenIsReported(t *testing.T) {
 	t.Parallel()
 	server := lab.OwnRedis(t)
 	server.Run(t, "RPUSH queue:default a b", "RPUSH jobs-a a", "RPUSH orders a", "MOVE orders 3",
-		"ACL SETUSER narrow on >narrow-password ~* +ping +eval +evalsha +type +llen")
+		"ACL SETUSER narrow on >narrow-password ~* +type +llen")
 	read := func(url string, keys ...string) scaler.Reading {
 		t.Helper()
 		reading, err := redis.New(backend.New(t.Context(), backend.Config{URL: url}), manifest.Identifier{Keys: keys}).Read(t.Context(), sources.Request{})

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -38,7 +37,7 @@ func New(server *backend.Server, id manifest.Identifier) sources.Source {
 }
 
 func (s *source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
-	sizes, err := s.server.Sizes(ctx, s.keys, s.group)
+	sizes, doubt, err := s.server.Sizes(ctx, s.keys, s.group)
 	if err != nil {
 		return scaler.Reading{}, fmt.Errorf("redis: %w", err)
 	}
@@ -49,15 +48,14 @@ func (s *source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, e
 		if err := s.check(size); err != nil {
 			return scaler.Reading{}, err
 		}
-		jobs, hasStream = jobs+size.Jobs, hasStream || size.Type == backend.Stream
+		jobs += size.Jobs
+		hasStream = hasStream || size.Type == backend.Stream
+		doubt = cmp.Or(doubt, size.Doubt)
 		if len(parts) < shownKeys {
-			parts = append(parts, fmt.Sprintf("%q (%s) %d", size.Key, size.Type, size.Jobs))
+			parts = append(parts, fmt.Sprintf("%.200q (%s) %d", size.Key, size.Type, size.Jobs))
 		}
 	}
-	var reading scaler.Reading
-	if i := slices.IndexFunc(sizes, func(size backend.Size) bool { return size.IsPartial }); i >= 0 {
-		reading.Doubt = fmt.Sprintf("Redis cannot tell the lag of the stream %q, and not all its unread entries were counted", sizes[i].Key)
-	}
+	reading := scaler.Reading{Doubt: doubt}
 	if unseen := s.server.Patterns.Note(s.keys, sizes); unseen != nil {
 		warning, doubt := s.explainUnseen(ctx, unseen)
 		reading.Warning = warning
@@ -80,9 +78,9 @@ func (s *source) check(size backend.Size) error {
 	case size.Jobs >= 0:
 		return nil
 	case size.Type != backend.Stream:
-		return fmt.Errorf("the key %q is a %s, and only lists, sets, sorted sets, hashes and streams are counted", size.Key, size.Type)
+		return fmt.Errorf("the key %.200q is a %s, and only lists, sets, sorted sets, hashes and streams are counted", size.Key, size.Type)
 	case s.group == "":
-		return fmt.Errorf("the key %q is a stream: name its consumer group in the metric's group", size.Key)
+		return fmt.Errorf("the key %.200q is a stream: name its consumer group in the metric's group", size.Key)
 	}
-	return fmt.Errorf("the stream %q has no consumer group %q: XINFO GROUPS lists those that it has", size.Key, s.group)
+	return fmt.Errorf("the stream %.200q has no consumer group %q: XINFO GROUPS lists those that it has", size.Key, s.group)
 }

@@ -46,7 +46,7 @@ func (s *source) explainUnseen(ctx context.Context, unseen []string) (warning, d
 		case found.database != nil && !found.isSlip:
 			text += fmt.Sprintf(", but database %d has it: check the number at the end of the server's url", *found.database)
 		case found.nearest != "":
-			text += fmt.Sprintf("; did you mean %q?", found.nearest)
+			text += fmt.Sprintf("; did you mean %.200q?", found.nearest)
 		case strings.Contains(pattern, "*") && len(unseen) < len(s.keys):
 			continue // a pattern beside a key that works is for keys that may never come, such as Celery's priorities
 		default:
@@ -54,7 +54,7 @@ func (s *source) explainUnseen(ctx context.Context, unseen []string) (warning, d
 		}
 		warnings = append(warnings, text)
 		if found.isSlip && s.holdsUnclaimedWork(ctx, found.nearest) {
-			doubt = cmp.Or(doubt, fmt.Sprintf("the key %q was never seen, while %q holds work that no metric counts", pattern, found.nearest))
+			doubt = cmp.Or(doubt, fmt.Sprintf("the key %q was never seen, while %.200q holds work that no metric counts", pattern, found.nearest))
 		}
 	}
 	return strings.Join(warnings, "; "), doubt
@@ -86,7 +86,7 @@ func (s *source) holdsUnclaimedWork(ctx context.Context, key string) bool {
 	if s.server.Patterns.Cover(key) {
 		return false
 	}
-	sizes, err := s.server.Sizes(ctx, []string{key}, s.group)
+	sizes, _, err := s.server.Sizes(ctx, []string{key}, s.group)
 	return err == nil && slices.ContainsFunc(sizes, func(size backend.Size) bool { return size.Jobs > 0 })
 }
 

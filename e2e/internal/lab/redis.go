@@ -1,7 +1,9 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,19 +14,20 @@ import (
 type Redis struct {
 	*Daemon
 	URL  string
-	port string
+	Port string
 }
 
 // RedisPassword is long enough to be hidden.
 const RedisPassword = "open-sesame"
 
-// OwnRedis starts one, with any more flags.
+// OwnRedis starts one, with any more flags. The variable REDIS_SERVER can name another program than redis-server, such as Valkey's.
 func OwnRedis(t testing.TB, flags ...string) *Redis {
 	t.Helper()
-	Require(t, "redis-server", "redis-cli")
-	r := &Redis{port: strconv.Itoa(Port())}
-	r.URL = fmt.Sprintf("redis://:%s@127.0.0.1:%s/0", RedisPassword, r.port)
-	args := []string{"redis-server", "--bind", "127.0.0.1", "--port", r.port, "--save", "", "--dir", Dir(t), "--requirepass", RedisPassword}
+	program := cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server")
+	Require(t, program, "redis-cli")
+	r := &Redis{Port: strconv.Itoa(Port())}
+	r.URL = fmt.Sprintf("redis://:%s@127.0.0.1:%s/0", RedisPassword, r.Port)
+	args := []string{program, "--bind", "127.0.0.1", "--port", r.Port, "--save", "", "--dir", Dir(t), "--requirepass", RedisPassword}
 	r.Daemon = Start(t, nil, append(args, flags...)...)
 	t.Cleanup(func() { _ = r.Stop(syscall.SIGKILL) })
 	Await(t, "Redis", func() error { return r.Logged("Ready to accept connections") })
@@ -35,7 +38,7 @@ func OwnRedis(t testing.TB, flags ...string) *Redis {
 func (r *Redis) Run(t testing.TB, commands ...string) {
 	t.Helper()
 	for _, command := range commands {
-		_, err := Output([]string{"REDISCLI_AUTH=" + RedisPassword}, append([]string{"redis-cli", "-e", "-p", r.port}, strings.Fields(command)...)...)
+		_, err := Output([]string{"REDISCLI_AUTH=" + RedisPassword}, append([]string{"redis-cli", "-e", "-p", r.Port}, strings.Fields(command)...)...)
 		Must(t, err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -41,18 +42,13 @@ type Server struct {
 
 	pool   *redis.Pool
 	sample keySample
+	// refused has the time at which the server last refused each optional command.
+	refused sync.Map
 }
 
 // New makes no call to the server. It closes its connections when life ends.
 func New(life context.Context, c Config) *Server {
-	pool := &redis.Pool{
-		DialContext: c.dial, MaxActive: maxConnections, MaxIdle: maxConnections, Wait: true, IdleTimeout: 5 * time.Minute,
-		// Or each connection from before a restart of the server would cost a sync.
-		TestOnBorrowContext: func(ctx context.Context, conn redis.Conn, _ time.Time) error {
-			_, err := redis.DoContext(conn, ctx, "PING")
-			return err
-		},
-	}
+	pool := &redis.Pool{DialContext: c.dial, MaxActive: maxConnections, MaxIdle: maxConnections, Wait: true, IdleTimeout: 5 * time.Minute}
 	context.AfterFunc(life, func() { _ = pool.Close() })
 	return &Server{pool: pool}
 }
