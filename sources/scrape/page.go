@@ -1,110 +1,154 @@
 package scrape
 
 import (
+	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"net"
-	"net/http"
-	"slices"
-	"strings"
-	"time"
+	"regexp"
+	"unicode"
 
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
-
-	"hpad/internal/promql"
 	"hpad/internal/replies"
-	"hpad/internal/tree"
 )
 
-// client uses no proxy and follows no redirect, so that it reaches nothing but the replica.
-// It keeps no connection, since one could hold up a replica's graceful stop.
-var client = &http.Client{
-	Timeout:       5 * time.Second,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Transport: replies.Guard{
-		Next:  &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, DisableKeepAlives: true},
-		Limit: replies.Page.Always,
-	},
+// mostJoined is how many lines a quoted text may run over.
+const mostJoined = 100
+
+var errCutShort = errors.New("the page was cut short")
+
+// page reads a metrics page line by line, and keeps only the wanted series.
+type page struct {
+	*selection
+	isOpenMetrics bool
+
+	lines  *bufio.Scanner
+	number int
+	// sample and joined are buffers that each line uses anew.
+	sample line
+	joined []byte
+
+	// The rest is of the last line that is not blank.
+	last        []byte
+	isMalformed bool
+	hasNewline  bool
 }
 
-// page is a metrics page, by family.
-type page map[string]*dto.MetricFamily
+// read takes in the whole page. Its errors never quote the page, which may be one that holds secrets.
+func (p *page) read(body io.Reader) error {
+	p.lines = bufio.NewScanner(body)
+	p.lines.Buffer(make([]byte, 32<<10), int(replies.Page)+1)
+	p.lines.Split(scanWithNewline)
+	var err error
+	for err == nil && p.scan() {
+		err = p.take(bytes.TrimPrefix(p.lines.Bytes(), []byte("\ufeff")))
+	}
+	switch {
+	case p.lines.Err() != nil:
+		return p.lines.Err()
+	case err != nil, p.isMalformed && !(p.hasNewline && sampleShape.Match(p.last)):
+		// A server that fails midway often ends its page with the error.
+		return fmt.Errorf("the page is not in Prometheus' text format, at line %d", p.number)
+	case p.isOpenMetrics && !p.hasEOF():
+		return fmt.Errorf("%w: OpenMetrics must end with # EOF", errCutShort)
+	}
+	return nil
+}
 
-// fetchFirst tries each URL, from the one that last answered. A container in several networks may be in reach through only one.
-func fetchFirst(ctx context.Context, urls []string, last *string) (p page, err error) {
-	start := max(slices.Index(urls, *last), 0)
-	for _, url := range slices.Concat(urls[start:], urls[:start]) {
-		if p, err = fetch(ctx, url); err == nil {
-			*last = url
+// sampleShape tells a sample that is malformed from other text.
+var sampleShape = regexp.MustCompile(`^[\pL\d_:.-]*[\pL\d_](\s*\{.*|\s+\S+(\s+-?[\d.]+)?)$`)
+
+func (p *page) hasEOF() bool { return string(p.last) == "# EOF" }
+
+func (p *page) scan() bool {
+	if !p.lines.Scan() {
+		return false
+	}
+	p.number++
+	p.hasNewline = bytes.HasSuffix(p.lines.Bytes(), []byte("\n"))
+	return true
+}
+
+// take reads one line. It passes over one that is malformed, unless that may be of the wanted series.
+func (p *page) take(raw []byte) error {
+	text := bytes.TrimSpace(raw)
+	if len(text) == 0 {
+		return nil
+	}
+	var err error
+	if text[0] == '#' {
+		err = p.takeComment(cursor(text[1:]))
+	} else if err = p.sample.parse(text); errors.Is(err, errOpenQuote) {
+		text, err = p.parseJoined(raw)
+	}
+	p.last = append(p.last[:0], text...)
+	p.isMalformed = err != nil
+	switch {
+	case err != nil && p.mayBeWanted(text):
+		return err
+	case err != nil, text[0] == '#':
+		return nil
+	}
+	return p.add(&p.sample, p.isOpenMetrics)
+}
+
+// parseJoined adds lines to the first until its quotes are closed.
+func (p *page) parseJoined(first []byte) (text []byte, err error) {
+	p.joined = append(p.joined[:0], first...)
+	err = errOpenQuote
+	for added := 0; added < mostJoined && errors.Is(err, errOpenQuote) && p.scan(); added++ {
+		p.joined = append(p.joined, p.lines.Bytes()...)
+		err = p.sample.parse(p.joined)
+	}
+	return bytes.TrimSpace(p.joined), err
+}
+
+func (p *page) takeComment(rest cursor) error {
+	if string(rest.word()) != "TYPE" {
+		return nil
+	}
+	family, err := rest.quoted()
+	if err != nil {
+		family = rest.word()
+	}
+	kind := rest.word()
+	// A TYPE line that lost its newline hides the sample after it.
+	if bytes.Contains(kind, []byte(p.name)) && len(rest) > 0 {
+		return errMalformed
+	}
+	p.declare(family, kind)
+	return nil
+}
+
+// mayBeWanted is false for a malformed line that lacks the wanted name, or is clearly a sample with a longer one.
+func (p *page) mayBeWanted(text []byte) bool {
+	return bytes.Contains(text, []byte(p.name)) && (mentions(text, p.name) || !sampleShape.Match(text))
+}
+
+// mentions reports whether a text has the name, other than as a part of a longer one.
+// A digit before it may be the value of a line that lost its newline.
+func mentions(text []byte, name string) bool {
+	for start := 0; start < len(text); start++ {
+		i := bytes.Index(text[start:], []byte(name))
+		if i < 0 {
 			break
 		}
-	}
-	return p, err
-}
-
-func fetch(ctx context.Context, url string) (page, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Accept", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answers %s", url, response.Status)
-	}
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", url, err)
-	}
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
-	if err != nil {
-		// The parser's message quotes the page, which may be one that holds secrets.
-		fault, _ := errors.AsType[expfmt.ParseError](err)
-		return nil, fmt.Errorf("%s is not in Prometheus' text format, at line %d", url, fault.Line)
-	}
-	return families, nil
-}
-
-// series returns the matching series of a name, and says whether they count up. One with no timestamp of its own has the timestamp 0.
-func (p page) series(name string, matchers promql.Matchers) (samples model.Vector, isCounter bool, err error) {
-	// A histogram's or summary's _count and _sum are in the family of the name before that.
-	family := p[name]
-	for _, suffix := range []string{"_count", "_sum"} {
-		if family == nil {
-			family = p[strings.TrimSuffix(name, suffix)]
+		start += i
+		end := start + len(name)
+		hasPrefix := start > 0 && isNameByte(text[start-1]) && !unicode.IsDigit(rune(text[start-1]))
+		hasSuffix := end < len(text) && isNameByte(text[end])
+		if !hasPrefix && !hasSuffix {
+			return true
 		}
 	}
-	if family == nil {
-		if meant := tree.Nearest(name, slices.Sorted(maps.Keys(p))); meant != "" {
-			return nil, false, fmt.Errorf("there is no series %s; did you mean %q?", name, meant)
-		}
-		return nil, false, fmt.Errorf("there is no series %s", name)
-	}
+	return false
+}
 
-	// Extraction fails only on a type that the text format does not have.
-	samples, _ = expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
-	samples = slices.DeleteFunc(samples, func(s *model.Sample) bool {
-		return string(s.Metric[model.MetricNameLabel]) != name || !matchers.Match(s.Metric)
-	})
-	if len(samples) == 0 {
-		return nil, false, fmt.Errorf("no series matches %s", promql.Series(name, matchers))
+// scanWithNewline is [bufio.ScanLines] that keeps the end of each line.
+func scanWithNewline(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	advance, _, err = bufio.ScanLines(data, atEOF)
+	if advance > 0 {
+		token = data[:advance]
 	}
-	switch family.GetType() {
-	case dto.MetricType_GAUGE:
-		return samples, false, nil
-	case dto.MetricType_UNTYPED:
-		return samples, strings.HasSuffix(name, "_total"), nil
-	}
-	return samples, name != family.GetName() || family.GetType() == dto.MetricType_COUNTER, nil
+	return advance, token, err
 }

@@ -15,6 +15,7 @@ import (
 	"hpad/internal/manifest"
 	"hpad/internal/promql"
 	"hpad/internal/quantity"
+	"hpad/internal/text"
 	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
@@ -34,9 +35,11 @@ type source struct {
 type replica struct {
 	started time.Time
 	// url is where it last answered.
-	url       string
-	counter   usage.Series
-	freshness usage.Freshness
+	url string
+	// endsWithNewline is set once one of its pages did.
+	endsWithNewline bool
+	counter         usage.Series
+	freshness       usage.Freshness
 
 	// The rest is of the last scrape.
 	sample scaler.Sample
@@ -95,14 +98,14 @@ func (s *source) sample(ctx context.Context, seen scaler.Replica, r *replica, re
 	if err != nil {
 		return scaler.Sample{}, err
 	}
-	page, err := fetchFirst(ctx, urls, &r.url)
+	wanted, err := s.fetchFirst(ctx, urls, r)
 	if err != nil && usage.IsNew(seen.Started) {
 		return scaler.Sample{}, sources.ErrWarmingUp // it may not be listening yet
 	} else if err != nil {
 		return scaler.Sample{}, err
 	}
 
-	series, isCounter, err := page.series(s.metric.Name, s.matchers)
+	series, err := wanted.series()
 	if err != nil {
 		return scaler.Sample{}, fmt.Errorf("%s: %w", r.url, err)
 	}
@@ -110,7 +113,7 @@ func (s *source) sample(ctx context.Context, seen scaler.Replica, r *replica, re
 	if !sum.HasNumber {
 		return scaler.Sample{}, fmt.Errorf("%s: the value is %s", r.url, series[0].Value)
 	}
-	r.doubt = sum.Doubt
+	r.doubt = text.Clip(sum.Doubt, text.MessageSize)
 	r.age = nil
 	sampled := time.Now()
 	if stamped := slices.DeleteFunc(slices.Clone(series), func(s *model.Sample) bool { return s.Timestamp == 0 }); len(stamped) > 0 {
@@ -121,7 +124,7 @@ func (s *source) sample(ctx context.Context, seen scaler.Replica, r *replica, re
 			request.Period = max(request.Period, usage.StaleAfter)
 		}
 	}
-	if isCounter {
+	if wanted.isCounter() {
 		r.counter.AddTotal(sampled, sum.Total, request)
 		return r.counter.Rate(request.Window)
 	}
@@ -132,7 +135,7 @@ func (r *replica) checkAge(oldest *model.Sample) {
 	age, stalled := r.freshness.Observe(oldest.Timestamp.Time(), time.Now())
 	r.age = &age
 	if stalled {
-		r.doubt = usage.DoubtOfStall(oldest.Metric.String(), age)
+		r.doubt = usage.DoubtOfStall(text.Clip(oldest.Metric.String(), text.MessageSize), age)
 	}
 }
 

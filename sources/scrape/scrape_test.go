@@ -48,7 +48,12 @@ stalled_total 7 %[2]d
 	pages.HandleFunc("/html", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "<html>") })
 	pages.HandleFunc("/huge", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat("# padding\n", 2<<20)) })
 	pages.Handle("/moved", http.RedirectHandler("/metrics", http.StatusFound))
-	server := httptest.NewServer(pages)
+	return serveFrom(t, pages.ServeHTTP)
+}
+
+func serveFrom(t *testing.T, handler http.HandlerFunc) sources.Request {
+	t.Helper()
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 
 	address := netip.MustParseAddrPort(server.Listener.Addr().String())

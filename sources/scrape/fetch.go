@@ -1,0 +1,108 @@
+package scrape
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"hpad/internal/replies"
+	"hpad/internal/text"
+)
+
+// client uses no proxy and follows no redirect, so that it reaches nothing but the replica.
+// It keeps no connection, since one could hold up a replica's graceful stop.
+var client = &http.Client{
+	Timeout:       5 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	Transport: replies.Guard{
+		Next:  &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, DisableKeepAlives: true},
+		Limit: replies.Page.Always,
+	},
+}
+
+// fetchFirst tries each URL, from the one that last answered. A container in several networks may be in reach through only one.
+func (s *source) fetchFirst(ctx context.Context, urls []string, r *replica) (wanted *selection, err error) {
+	start := max(slices.Index(urls, r.url), 0)
+	for _, url := range slices.Concat(urls[start:], urls[:start]) {
+		if wanted, err = s.fetchWhole(ctx, url, r); err == nil {
+			r.url = url
+			break
+		}
+	}
+	return wanted, text.ClipError(err)
+}
+
+// fetchWhole refuses a page that was cut short.
+//
+// HTTP shows that, except in a reply that has no length and just ends with its connection. If such a page also lacks its last newline,
+// that is either its server's habit or a cut. It is the habit if no page had that newline, and a second one ends at the same place.
+func (s *source) fetchWhole(ctx context.Context, url string, r *replica) (*selection, error) {
+	first, isFramed, err := s.fetch(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	if isFramed || first.hasNewline || first.hasEOF() || len(first.last) == 0 {
+		r.endsWithNewline = r.endsWithNewline || first.hasNewline
+		return first.selection, nil
+	}
+	if !r.endsWithNewline {
+		second, _, err := s.fetch(ctx, url)
+		if err != nil {
+			return nil, err
+		}
+		if second.hasNewline || second.number == first.number && sameSeries(first.last, second.last) {
+			r.endsWithNewline = second.hasNewline
+			return second.selection, nil
+		}
+	}
+	return nil, fmt.Errorf("%s: %w: it has no length, and ends in the middle of a line", url, errCutShort)
+}
+
+func sameSeries(a, b []byte) bool {
+	var first, second line
+	if first.parse(a) != nil || second.parse(b) != nil {
+		return string(a) == string(b)
+	}
+	return string(first.name) == string(second.name) && reflect.DeepEqual(first.labels, second.labels)
+}
+
+// fetch reads a page, and says whether HTTP marked its end.
+func (s *source) fetch(ctx context.Context, url string) (p *page, isFramed bool, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, false, err
+	}
+	request.Header.Set("Accept", s.accept())
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, false, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, false, fmt.Errorf("%s answers %s", url, response.Status)
+	}
+	p = &page{
+		selection:     newSelection(s.metric.Name, s.matchers),
+		isOpenMetrics: strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "application/openmetrics-text"),
+	}
+	if err := p.read(response.Body); err != nil {
+		return nil, false, fmt.Errorf("%s: %w", url, err)
+	}
+	return p, response.ContentLength >= 0 || len(response.TransferEncoding) > 0 || response.Uncompressed, nil
+}
+
+// accept asks for names as they are only if the wanted one needs that. Otherwise a server spells queue.depth as queue_depth.
+func (s *source) accept() string {
+	format := "text/plain; version=0.0.4; charset=utf-8"
+	if !model.LegacyValidation.IsValidMetricName(s.metric.Name) {
+		format = "text/plain; version=1.0.0; escaping=allow-utf-8, text/plain; version=0.0.4; escaping=allow-utf-8; q=0.5"
+	}
+	return format + ", */*; q=0.1"
+}
