@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/tree"
 	"hpad/internal/workload"
@@ -23,11 +24,12 @@ import (
 
 // Agent runs the policies that its feeds find.
 type Agent struct {
-	setup    workload.Setup
-	roster   *roster
-	troubles troubles
-	holds    holds
-	view     atomic.Pointer[view]
+	setup     Setup
+	roster    *roster
+	troubles  troubles
+	holds     holds
+	listeners []queuedListener
+	view      atomic.Pointer[view]
 	// wasReady keeps a policy that is found later from making the agent unready again.
 	wasReady atomic.Bool
 }
@@ -49,9 +51,12 @@ type view struct {
 }
 
 // New returns an agent that has yet to run. Of two policies in files for one target, the earlier wins.
-func New(setup workload.Setup) *Agent {
+func New(setup Setup) *Agent {
 	a := &Agent{setup: setup, roster: newRoster(setup), troubles: troubles{journal: newJournal(setup.Log, nil), byReason: map[string]status.Problem{}}}
 	a.holds.byID = map[string]hold{}
+	for _, listener := range setup.Listeners {
+		a.listeners = append(a.listeners, newQueuedListener(listener))
+	}
 	a.view.Store(a.roster.view())
 	return a
 }
@@ -93,7 +98,11 @@ func (a *Agent) Run(ctx context.Context) error {
 		})
 	}
 	running.Go(func() error { return a.lead(ctx, func(t *term) { change(func() { a.roster.enter(t) }) }) })
-	return running.Wait()
+	err := running.Wait()
+	for _, listener := range a.listeners {
+		listener.calls.Flush(listenerFlushTimeout)
+	}
+	return err
 }
 
 // Leading reports whether this agent runs the policies. A standby has none to show.
@@ -133,7 +142,7 @@ func (v *view) snapshot(w *worker) *status.Snapshot {
 		snapshot.Notes = append(slices.Clip(snapshot.Notes), targets.Note{Reason: "SyncOverdue", Warning: true, Message: err.Error() + ", so its figures are old: restart the agent"})
 	}
 	if p := w.term.keeper.custodianOf(w).pause.Load(); p != nil {
-		snapshot.Pause = &p.Pause
+		snapshot.Pause = &state.Pause{Replicas: p.Replicas, Until: p.Until}
 	}
 	return &snapshot
 }

@@ -11,8 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"hpad/agent"
+	"hpad/internal/status"
 	"hpad/internal/trace"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/targets"
@@ -161,7 +162,7 @@ func TestOnlyWhatAWriteReachedCountsAgainstTheLimit(t *testing.T) {
 func TestADryRunWritesNothing(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {
 		web.queue = 30
-		r := start(t, fakes{"web": web}, webPolicy, func(s *workload.Setup) { s.DryRun = true })
+		r := start(t, fakes{"web": web}, webPolicy, func(s *agent.Setup) { s.DryRun = true })
 		pass(time.Hour)
 		web.set(func() { web.queue = 40 })
 		pass(time.Hour)
@@ -227,9 +228,9 @@ func TestSettingTheClockEndsNoWindowAndTheTraceReplays(t *testing.T) {
 			var offset atomic.Int64
 			folder := t.TempDir()
 			file := filepath.Join(folder, "default.web.jsonl")
-			start(t, fakes{"web": web}, webPolicy, func(s *workload.Setup) {
+			start(t, fakes{"web": web}, webPolicy, func(s *agent.Setup) {
 				s.WallClock = func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }
-				s.Record = trace.Folder(folder).Record
+				s.Listeners = []status.Listener{trace.Folder(folder)}
 			})
 			// The new file must carry the history, or its replay would start a window of its own.
 			if err := os.Remove(file); err != nil {
@@ -271,15 +272,4 @@ func replay(t *testing.T, file string) string {
 		steps = append(steps, fmt.Sprint(step.Decision.Desired, " ", step.Conditions.AbleToScale.Reason))
 	}
 	return strings.Join(steps, ", ")
-}
-
-func TestAFailureToRecordStopsNoScaling(t *testing.T) {
-	inBubble(t, func(t *testing.T, web *fake) {
-		web.queue = 30
-		r := start(t, fakes{"web": web}, webPolicy, func(s *workload.Setup) {
-			s.Record = func(trace.Sync) error { return errors.New("no space left") }
-		})
-		pass(time.Hour)
-		r.logged("[WARN]  cannot record", "[INFO]  scaled")
-	})
 }

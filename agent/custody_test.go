@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"hpad/agent"
 	"hpad/internal/manifest"
 	"hpad/internal/status"
 	"hpad/internal/workload"
@@ -154,7 +155,7 @@ func (l lease) refusal() error {
 func (l lease) Acquire(context.Context) error { return l.refusal() }
 func (l lease) Renew(context.Context) error   { return l.refusal() }
 func (l lease) Release(context.Context) error { return l.refusal() }
-func (l lease) option(setup *workload.Setup)  { setup.Store, setup.Lease = l.disk, l }
+func (l lease) option(setup *agent.Setup)     { setup.Store, setup.Lease = l.disk, l }
 
 func TestALeaderThatLostItsRightsTakesNoPauseAndChangesNothing(t *testing.T) {
 	inBubble(t, func(t *testing.T, web *fake) {

@@ -205,11 +205,11 @@ func (r *rig) Write(line []byte) (int, error) {
 }
 
 // start runs the policies every 15 s, and returns after what is due at once.
-func start(t *testing.T, drivers fakes, policies string, edits ...func(*workload.Setup)) *rig {
+func start(t *testing.T, drivers fakes, policies string, edits ...func(*agent.Setup)) *rig {
 	t.Helper()
 	r := &rig{t: t, files: make(feed), errors: map[string]int{}}
-	setup := workload.Setup{
-		Drivers: drivers, Files: r.files, Store: state.Nowhere{}, Meter: r, WallClock: time.Now, SyncPeriod: 15 * time.Second,
+	setup := agent.Setup{
+		Drivers: drivers, Files: r.files, Store: state.Nowhere{}, Listeners: []status.Listener{r}, WallClock: time.Now, SyncPeriod: 15 * time.Second,
 		Log: hclog.New(&hclog.LoggerOptions{Output: r, DisableTime: true}),
 	}
 	for _, edit := range edits {
@@ -240,12 +240,16 @@ func (r *rig) load(policies string) {
 	synctest.Wait()
 }
 
-func (*rig) Synced(_, _ time.Duration) {}
+func (*rig) Action() string        { return "Count" }
+func (*rig) Happened(status.Event) {}
 
-func (r *rig) Failed(backend, operation string) {
+func (r *rig) Synced(result status.SyncResult) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.errors[backend+" "+operation]++
+	for _, failure := range result.Failures {
+		r.errors[failure.Backend+" "+failure.Operation]++
+	}
+	return nil
 }
 
 func pass(d time.Duration) {

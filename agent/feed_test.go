@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"hpad/agent"
 	"hpad/internal/manifest"
 	"hpad/internal/workload"
 )
@@ -30,7 +31,7 @@ func (f feed) Run(ctx context.Context, publish func(workload.Listing)) {
 	}
 }
 
-func (f feed) option(setup *workload.Setup) { setup.Feeds = []workload.Feed{f} }
+func (f feed) option(setup *agent.Setup) { setup.Feeds = []workload.Feed{f} }
 
 // list takes each carrier's name, and then its policy.
 func (f feed) list(pairs ...string) {

@@ -48,8 +48,10 @@ func (w *worker) findings(a attempt) []finding {
 	if a.outcome.Result == scaler.Deferred {
 		all = append(all, lastingDeferral(a))
 	}
-	if a.recordErr != nil {
-		all = append(all, finding{topic: "record", level: hclog.Warn, summary: "cannot record", reason: "FailedRecord", detail: a.recordErr.Error(), event: a.recordErr.Error()})
+	for _, s := range w.subscriptions {
+		if f, found := s.finding(); found {
+			all = append(all, f)
+		}
 	}
 
 	switch conditions := w.progress.History.Conditions(); {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"hpad/agent"
 	"hpad/internal/status"
-	"hpad/internal/workload"
 	"hpad/targets"
 )
 
@@ -27,7 +27,7 @@ func TestUpkeepPassesTheGate(t *testing.T) {
 		r.pause(webKey, status.PauseRequest{})
 		equal(t, "a paused sync", web.upkeep(), "1 supervised, 0 maintained")
 		r.stop()
-		start(t, fakes{"web": web}, webPolicy, func(s *workload.Setup) { s.DryRun = true })
+		start(t, fakes{"web": web}, webPolicy, func(s *agent.Setup) { s.DryRun = true })
 		equal(t, "a dry run", web.upkeep(), "0 supervised, 0 maintained")
 	})
 }

@@ -27,7 +27,7 @@ func (w *worker) record() state.Record {
 // resume goes on from the progress of another worker, or from none.
 func (w *worker) resume(progress state.Progress) {
 	w.progress, w.clock = progress, newClock(w.setup.WallClock, progress.Time)
-	w.resumed, w.recorded = true, false
+	w.resumed, w.continues = true, false
 	w.contest, w.unreadySince = contest{}, time.Time{}
 	w.heldUntil = time.Time{}
 	if progress.Held {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"hpad/agent"
 	"hpad/internal/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
@@ -30,7 +31,7 @@ type disk struct {
 
 func newDisk() *disk { return &disk{records: map[manifest.Key][]byte{}} }
 
-func (d *disk) option(setup *workload.Setup) {
+func (d *disk) option(setup *agent.Setup) {
 	setup.Store, setup.WallClock = d, func() time.Time { return time.Now().Add(time.Duration(d.offset.Load())) }
 }
 

@@ -13,9 +13,9 @@ import (
 
 // pause is an operator's order. It never changes once made.
 type pause struct {
-	status.Pause
-	// since is when Until was worked out. Ends is by elapsed time. Both are zero for a pause with no end.
-	since, ends time.Time
+	state.Pause
+	// ends is Until by elapsed time, which setting the clock does not change.
+	ends time.Time
 }
 
 // Pause pauses a policy's target, and returns once that is stored.
@@ -24,7 +24,7 @@ func (a *Agent) Pause(ctx context.Context, key manifest.Key, request status.Paus
 	if w == nil {
 		return status.ErrNoPolicy
 	}
-	p := &pause{Pause: status.Pause{Replicas: request.Replicas}}
+	p := &pause{Pause: state.Pause{Replicas: request.Replicas}}
 	if request.ForSeconds != nil {
 		p = w.pauseFor(time.Duration(*request.ForSeconds)*time.Second, request.Replicas)
 	}
@@ -85,7 +85,7 @@ func (w *worker) nextOrderTime() time.Time {
 
 func (w *worker) pauseFor(length time.Duration, replicas *int) *pause {
 	now := w.setup.WallClock().Round(0)
-	return &pause{status.Pause{Replicas: replicas, Until: now.Add(length)}, now, time.Now().Add(length)}
+	return &pause{state.Pause{Replicas: replicas, Since: now, Until: now.Add(length)}, time.Now().Add(length)}
 }
 
 // restorePause never lets a clock that was set back make a pause longer than it was asked to be.
@@ -94,7 +94,7 @@ func (w *worker) restorePause(stored *state.Pause) *pause {
 	case stored == nil:
 		return nil
 	case stored.Until.IsZero():
-		return &pause{Pause: status.Pause{Replicas: stored.Replicas}}
+		return &pause{Pause: *stored}
 	}
 	return w.pauseFor(min(stored.Until.Sub(w.setup.WallClock()), stored.Until.Sub(stored.Since)), stored.Replicas)
 }
@@ -126,7 +126,7 @@ func (w *worker) unpin() *pause {
 	if p.Replicas == nil {
 		return nil
 	}
-	plain := &pause{status.Pause{Until: p.Until}, p.since, p.ends}
+	plain := &pause{state.Pause{Since: p.Since, Until: p.Until}, p.ends}
 	w.pause.Store(plain)
 	return plain
 }
@@ -143,7 +143,7 @@ func (p *pause) stored() *state.Pause {
 	if p == nil {
 		return nil
 	}
-	return &state.Pause{Replicas: p.Replicas, Since: p.since, Until: p.Until}
+	return new(p.Pause)
 }
 
 // expiry fires when the pause ends by itself, and never if it does not.

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"hpad/agent"
 	"hpad/internal/manifest"
 	"hpad/internal/sizing"
 	"hpad/internal/state"
@@ -30,7 +31,7 @@ type busy struct {
 	warmup time.Duration
 }
 
-func (b *busy) option(setup *workload.Setup) { setup.Drivers = b }
+func (b *busy) option(setup *agent.Setup) { setup.Drivers = b }
 
 func (b *busy) Open(life context.Context, _ workload.ID, hpa manifest.HPA, _ state.Progress, _ workload.Listener) (workload.Workload, error) {
 	sampler := usage.NewSampler(life, b.probe)
@@ -127,7 +128,7 @@ func TestOtherPoliciesAreSampledOnlyOnRequest(t *testing.T) {
 		r.noted("sample_usage")
 		r.stop()
 
-		r = start(t, nil, webPolicy, b.option, func(setup *workload.Setup) { setup.SampleUsage = true })
+		r = start(t, nil, webPolicy, b.option, func(setup *agent.Setup) { setup.SampleUsage = true })
 		pass(time.Minute)
 		equal(t, "probes of five syncs", b.probes.Load(), 10)
 		equal(t, "the advice", r.advice(), "240m, 125 MiB from 1m15s")
@@ -156,7 +157,7 @@ func TestUsageSurvivesAStopAndAllButAnHourOfItACrash(t *testing.T) {
 // seat is a lease that is held while the channel is full.
 type seat chan struct{}
 
-func (s seat) option(setup *workload.Setup)  { setup.Lease = s }
+func (s seat) option(setup *agent.Setup)     { setup.Lease = s }
 func (seat) Renew(context.Context) error     { return nil }
 func (s seat) Release(context.Context) error { <-s; return nil }
 
@@ -211,7 +212,7 @@ func TestNeitherAnOutageNorAStartIsUse(t *testing.T) {
 
 func TestABackendThatHangsHidesNoAdvice(t *testing.T) {
 	withBusy(t, func(t *testing.T, b *busy, _ *disk) {
-		r := start(t, nil, cpuPolicy("web", "web"), b.option, func(setup *workload.Setup) {
+		r := start(t, nil, cpuPolicy("web", "web"), b.option, func(setup *agent.Setup) {
 			setup.Declared = func(ctx context.Context, _ workload.ID) (sizing.Declared, error) {
 				<-ctx.Done()
 				return sizing.Declared{}, ctx.Err()

@@ -52,7 +52,7 @@ func (w *worker) reportUnobserved(err error) {
 		conditions = scaler.Conditions{ScalingActive: scaler.Condition{Reason: duplicateTarget, Message: err.Error()}}
 		f.summary, f.reason = "two policies for one target", duplicateTarget
 	default:
-		w.setup.Meter.Failed(w.target().Backend(), "observe")
+		w.noteFailure(w.target().Backend(), "observe")
 	}
 	// The other findings are unknown now, not cleared.
 	w.journal.raise(f)
@@ -131,11 +131,11 @@ func (w *worker) countErrors(a attempt) {
 	for i, err := range a.readErrors {
 		meansZero := w.policy.Metrics[i].EmptyIsZero && a.seen.Readings[i].Empty
 		if err != nil && !meansZero && !errors.Is(err, sources.ErrWarmingUp) {
-			w.setup.Meter.Failed(w.target().BackendOf(w.hpa.Spec.Metrics[i]), "read")
+			w.noteFailure(w.target().BackendOf(w.hpa.Spec.Metrics[i]), "read")
 		}
 	}
 	if a.writeErr != nil && a.outcome.Result != scaler.Deferred && !errors.Is(a.writeErr, targets.ErrBusy) {
-		w.setup.Meter.Failed(w.target().Backend(), "scale")
+		w.noteFailure(w.target().Backend(), "scale")
 	}
 }
 

@@ -53,7 +53,7 @@ type listed struct {
 	stop     context.CancelFunc
 }
 
-func newRoster(setup workload.Setup) *roster {
+func newRoster(setup Setup) *roster {
 	r := &roster{log: setup.Log, named: map[manifest.Key]*listed{}}
 	for i, f := range append([]workload.Feed{setup.Files}, setup.Feeds...) {
 		r.feeds = append(r.feeds, &feed{Feed: f, embedded: i > 0, journal: newJournal(setup.Log, nil)})

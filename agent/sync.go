@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"hpad/internal/panics"
+	"hpad/internal/status"
 	"hpad/internal/text"
-	"hpad/internal/trace"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/targets"
@@ -35,7 +35,6 @@ type attempt struct {
 	// readErrors has an entry for each metric, nil for one that was read.
 	readErrors []error
 	writeErr   error
-	recordErr  error
 }
 
 // guardedSync is sync, with any panic as the condition of this policy alone.
@@ -47,7 +46,7 @@ func (w *worker) guardedSync(ctx context.Context, due time.Time) (deferred bool)
 	if bug != nil {
 		// The drivers may be half way through a change, and the window has missed a reading. The next sync starts both afresh.
 		w.detach()
-		w.resumed, w.recorded, w.hurried = true, false, false
+		w.resumed, w.continues, w.hurried = true, false, false
 		w.reportUnobserved(bug)
 	}
 	return deferred
@@ -111,14 +110,10 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 	if a.seen.ClockStep != 0 {
 		w.term.keeper.saveSoon(w)
 	}
-
-	if w.setup.Record != nil {
-		a.recordErr = w.setup.Record(trace.Sync{
-			HPA: w.hpa, History: before, Continues: w.recorded,
-			Observation: a.seen, Decision: a.decision, Outcome: a.outcome,
-		})
-		w.recorded = a.recordErr == nil
-	}
+	w.result.Attempts = append(w.result.Attempts, status.Attempt{
+		History: before, Continues: w.continues, Observation: a.seen, Decision: a.decision, Outcome: a.outcome,
+	})
+	w.continues = true
 	return a, nil
 }
 

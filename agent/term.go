@@ -34,13 +34,14 @@ const (
 
 // term is a time in which this agent runs the policies. Without a lease, it has one for its whole life.
 type term struct {
-	setup   workload.Setup
-	life    context.Context
-	owners  *owners
-	keeper  *keeper
-	holds   *holds
-	workers sync.WaitGroup
-	pace    pace
+	setup     Setup
+	life      context.Context
+	owners    *owners
+	keeper    *keeper
+	holds     *holds
+	listeners []queuedListener
+	workers   sync.WaitGroup
+	pace      pace
 	// damaged is when records were last found to be lost, and zero if they never were.
 	damaged time.Time
 	renewed atomic.Pointer[moment]
@@ -77,7 +78,7 @@ func (t *term) save(ctx context.Context, records map[manifest.Key]*state.Record)
 // lead serves terms until ctx ends. It tells announce of each, and gives it nil while there is none.
 func (a *Agent) lead(ctx context.Context, announce func(*term)) error {
 	for {
-		t := &term{setup: a.setup, holds: &a.holds, owners: &owners{byTarget: map[workload.ID]*worker{}}}
+		t := &term{setup: a.setup, holds: &a.holds, listeners: a.listeners, owners: &owners{byTarget: map[workload.ID]*worker{}}}
 		if acquired, err := a.acquire(ctx, t, announce); !acquired {
 			return err
 		}

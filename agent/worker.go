@@ -20,13 +20,14 @@ import (
 
 // worker runs one policy. Only its own goroutine uses the fields after the first group.
 type worker struct {
-	key       manifest.Key
-	embedded  bool
-	since     time.Time
-	setup     *workload.Setup
-	term      *term
-	log       hclog.Logger
-	chronicle *status.Log
+	key           manifest.Key
+	embedded      bool
+	since         time.Time
+	setup         *Setup
+	term          *term
+	log           hclog.Logger
+	chronicle     *status.Log
+	subscriptions []*subscription
 	// wake counts only while a write is deferred.
 	wake, syncNow, superviseNow chan struct{}
 	pause                       atomic.Pointer[pause]
@@ -68,8 +69,10 @@ type worker struct {
 	learning learning
 	// resumed is set from a time that went unseen until the next recommendation.
 	resumed bool
-	// recorded is set if the trace has the last sync, so that the next can follow on from it.
-	recorded bool
+	// continues is set if the next attempt follows on from the last, under the same policy and history.
+	continues bool
+	// result is that of the sync under way, with the number of the last one.
+	result status.SyncResult
 	// outside is the last change to the count that was not ours.
 	outside outsideChange
 	contest contest
@@ -103,6 +106,9 @@ func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *w
 		close:        func() {},
 	}
 	w.markClaimed, w.journal = sync.OnceFunc(func() { close(w.claimed) }), newJournal(w.log, w.countEvent)
+	for _, listener := range t.listeners {
+		w.subscriptions = append(w.subscriptions, &subscription{listener: listener})
+	}
 	w.take(hpa)
 	w.resume(record.Progress)
 	w.pause.Store(w.restorePause(record.Pause))
@@ -114,7 +120,7 @@ func newWorker(hpa manifest.HPA, embedded bool, t *term, record state.Record) *w
 // take makes hpa the worker's policy. The history stays, since it is of the same workload.
 func (w *worker) take(hpa manifest.HPA) {
 	w.detach()
-	w.hpa, w.policy, w.recorded = hpa, hpa.Spec.Policy(), false
+	w.hpa, w.policy, w.continues = hpa, hpa.Spec.Policy(), false
 	w.period, w.phase = hpa.Spec.SyncPeriod(w.setup.SyncPeriod), phaseOf(hpa)
 }
 
@@ -152,7 +158,7 @@ func (w *worker) run(ctx context.Context, start time.Time) {
 		var syncing sync.WaitGroup
 		syncing.Go(func() { deferred = w.guardedSync(ctx, due) })
 		syncing.Wait()
-		w.setup.Meter.Synced(max(began.Sub(due), 0), time.Since(began))
+		w.tellListeners(due, began)
 		tick = w.term.pace.next(tick, w.period, w.phase)
 		w.finishBy.Store(new(tick.Add(longestSync)))
 		wakeAt := tick
@@ -215,8 +221,13 @@ func (w *worker) announce(reason, message string) {
 
 // addEvent has a new event stored. A repeat is stored with whatever next is.
 func (w *worker) addEvent(kind, reason, message, series string) {
-	if w.chronicle.AddEvent(w.setup.WallClock(), kind, reason, message, series) {
-		w.term.keeper.saveLater(w)
+	event := w.chronicle.AddEvent(w.setup.WallClock(), kind, reason, message, series)
+	if event.Count > 1 {
+		return
+	}
+	w.term.keeper.saveLater(w)
+	for _, s := range w.subscriptions {
+		s.sendEvent(event)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 // Pause is an operator's order to leave the count alone, or to hold it at one number.
 type Pause struct {
 	// Replicas is nil to leave the count as it is. It may lie outside the policy's bounds, but not the backend's.
-	Replicas *int
+	Replicas *int `json:"replicas,omitempty"`
 }
 
 // pause overrules a decision that has been worked out in full, so that it still says what it would have done.

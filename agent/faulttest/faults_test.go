@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"hpad/agent"
 	"hpad/internal/manifest"
 	"hpad/internal/state"
 	"hpad/internal/workload"
@@ -24,7 +25,7 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
 )
 
-func run(t *testing.T, seed uint64, flaw func(*workload.Setup)) (w *world) {
+func run(t *testing.T, seed uint64, flaw func(*agent.Setup)) (w *world) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) { w = live(t.Context(), drawSchedule(seed), flaw) })
 	return w
@@ -55,7 +56,7 @@ func TestABrokenAgentIsCaught(t *testing.T) {
 	for _, broken := range []struct {
 		name   string
 		caught property
-		flaw   func(*workload.Setup)
+		flaw   func(*agent.Setup)
 	}{
 		{"it stores no intent", tooFast, storing(func(r *state.Record) { r.Intents = nil })},
 		{"it stores no history", tooFast, storing(func(r *state.Record) { r.History = scaler.History{} })},
@@ -103,12 +104,12 @@ func (s lossyStore) Save(ctx context.Context, records map[manifest.Key]*state.Re
 	return s.Store.Save(ctx, records)
 }
 
-func storing(lose func(*state.Record)) func(*workload.Setup) {
-	return func(setup *workload.Setup) { setup.Store = lossyStore{setup.Store, lose} }
+func storing(lose func(*state.Record)) func(*agent.Setup) {
+	return func(setup *agent.Setup) { setup.Store = lossyStore{setup.Store, lose} }
 }
 
-func editing(edit func(*manifest.Spec)) func(*workload.Setup) {
-	return func(setup *workload.Setup) {
+func editing(edit func(*manifest.Spec)) func(*agent.Setup) {
+	return func(setup *agent.Setup) {
 		files, _ := setup.Files.(feed)
 		for _, p := range files.policies {
 			edit(&p.hpa.Spec)
@@ -135,8 +136,8 @@ func (r flawedReader) Read(ctx context.Context, _ sources.Request) (scaler.Readi
 	return r.read(ctx, r.source)
 }
 
-func readingWith(read readFunc) func(*workload.Setup) {
-	return func(setup *workload.Setup) { setup.Drivers = flawedReader{Drivers: setup.Drivers, read: read} }
+func readingWith(read readFunc) func(*agent.Setup) {
+	return func(setup *agent.Setup) { setup.Drivers = flawedReader{Drivers: setup.Drivers, read: read} }
 }
 
 // flawedObserver is drivers, and the target that they open.
@@ -158,13 +159,13 @@ func (o flawedObserver) Observe(ctx context.Context) (targets.State, error) {
 	return seen, err
 }
 
-func overlooking(overlook func(*targets.State)) func(*workload.Setup) {
-	return func(setup *workload.Setup) {
+func overlooking(overlook func(*targets.State)) func(*agent.Setup) {
+	return func(setup *agent.Setup) {
 		setup.Drivers = flawedObserver{Drivers: setup.Drivers, overlook: overlook}
 	}
 }
 
-func trusting(setup *workload.Setup) {
+func trusting(setup *agent.Setup) {
 	if setup.Lease != nil {
 		setup.Lease = trustedLease{setup.Lease}
 	}

@@ -19,7 +19,7 @@ import (
 // world is the backends, the machines and the operator of one run.
 type world struct {
 	schedule
-	flaw    func(*workload.Setup)
+	flaw    func(*agent.Setup)
 	began   time.Time
 	life    context.Context
 	running sync.WaitGroup
@@ -59,7 +59,7 @@ type process struct {
 }
 
 // live goes through the storm and the calm, and checks how they leave things.
-func live(life context.Context, s schedule, flaw func(*workload.Setup)) *world {
+func live(life context.Context, s schedule, flaw func(*agent.Setup)) *world {
 	life, end := context.WithCancel(life)
 	w := &world{
 		schedule: s, flaw: flaw, began: time.Now(), life: life,
@@ -122,10 +122,10 @@ func (w *world) supervise(machine int) {
 	}
 }
 
-func (p *process) setup() workload.Setup {
-	setup := workload.Setup{
+func (p *process) setup() agent.Setup {
+	setup := agent.Setup{
 		Files: p.newFeed(inFile, renamed), Feeds: []workload.Feed{p.newFeed(embedded)},
-		Drivers: p, Store: p, Meter: p, Log: hclog.NewNullLogger(), SyncPeriod: syncPeriod,
+		Drivers: p, Store: p, Log: hclog.NewNullLogger(), SyncPeriod: syncPeriod,
 		WallClock: func() time.Time { return time.Now().Add(time.Duration(p.offset.Load())) },
 	}
 	if p.machines > 1 {
@@ -136,9 +136,6 @@ func (p *process) setup() workload.Setup {
 	}
 	return setup
 }
-
-func (*process) Synced(_, _ time.Duration) {}
-func (*process) Failed(_, _ string)        {}
 
 func (p *process) isDead() bool {
 	select {

@@ -3,12 +3,12 @@ package main
 import (
 	"time"
 
+	"hpad/agent"
 	"hpad/internal/api"
 	"hpad/internal/backend/nomad"
 	"hpad/internal/manifest"
 	"hpad/internal/state"
 	"hpad/internal/state/statefile"
-	"hpad/internal/workload"
 )
 
 // nomadSaveDelay spares Nomad a write for each sync of a busy policy. A takeover starts each window afresh anyway.
@@ -21,7 +21,7 @@ type memory struct {
 }
 
 // openMemory gives the setup its store and its lease.
-func (d *drivers) openMemory(setup *workload.Setup, hpas []manifest.HPA) (m memory, err error) {
+func (d *drivers) openMemory(setup *agent.Setup, hpas []manifest.HPA) (m memory, err error) {
 	switch settings := d.settings; {
 	// A dry run can have the settings of a real agent, and must take neither its records nor its turn.
 	case settings.DryRun:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/text"
 )
@@ -44,7 +45,7 @@ outlasts a restart of the agent, and a rename or the absence of the policy.`,
 			return "", err
 		}
 		detail, err := agent.Detail(command.Context(), object.Metadata.Key())
-		result := cmp.Or(detail.Summary.Pause, &status.Pause{}).String()
+		result := cmp.Or(detail.Summary.Pause, &state.Pause{}).String()
 		if was != nil {
 			result += "; it was " + was.String()
 		}

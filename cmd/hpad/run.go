@@ -18,9 +18,9 @@ import (
 	"hpad/internal/manifest"
 	"hpad/internal/notify"
 	"hpad/internal/reload"
+	"hpad/internal/status"
 	"hpad/internal/telemetry"
 	"hpad/internal/trace"
-	"hpad/internal/workload"
 )
 
 // gcPercent trades a little CPU for memory: nearly all of the heap is policies, and syncs make garbage slowly.
@@ -54,8 +54,8 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 		return err
 	}
 	meter := telemetry.NewMeter()
-	setup := workload.Setup{
-		Drivers: drivers, Meter: meter, Log: log, CheckLog: log.Check, WallClock: time.Now,
+	setup := agent.Setup{
+		Drivers: drivers, Listeners: []status.Listener{meter}, Log: log, CheckLog: log.Check, WallClock: time.Now,
 		Files:      &reload.Files{Paths: settings.Policies, Loaded: set.HPAs, Now: hangups, RulesPath: settings.AdapterRules, SetRules: drivers.servers.setRules},
 		SyncPeriod: settings.SyncPeriod, CPUWindow: settings.CPUWindow, DryRun: settings.DryRun,
 		SampleUsage: settings.SampleUsage, Declared: drivers.declared,
@@ -64,9 +64,7 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 		return err
 	}
 	if settings.Record != "" {
-		recorder := trace.NewRecorder(trace.Folder(settings.Record).Record)
-		defer recorder.Flush(flushTimeout)
-		setup.Record = recorder.Record
+		setup.Listeners = append(setup.Listeners, trace.Folder(settings.Record))
 	}
 	memory, err := drivers.openMemory(&setup, set.HPAs)
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"hpad/internal/owner"
 	"hpad/internal/quantity"
 	"hpad/internal/sizing"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/workload"
 	"hpad/scaler"
@@ -90,7 +91,7 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 	agent := &onePolicy{snapshot: &status.Snapshot{
 		HPA: hpa, Since: now, LastSync: now, LastScale: now, Target: workload.ID{Kind: "Process", Namespace: "a", Name: "web"},
 		Conditions: status.Named(scaler.Settle(decision, outcome).Conditions()), Decision: &decision, Seen: &seen, Count: new(3),
-		Pause: &status.Pause{Replicas: new(1), Until: now}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key(), nil),
+		Pause: &state.Pause{Replicas: new(1), Until: now}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key(), nil),
 	}}
 	agent.snapshot.Log.AddEvent(now, status.Normal, "Paused", "paused", "")
 	agent.snapshot.Log.AddPoint(now, hpa.Spec.Policy().Metrics, &decision, outcome, 360)

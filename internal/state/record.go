@@ -90,14 +90,6 @@ type Departure struct {
 	Dismissed time.Time `json:"dismissed,omitzero"`
 }
 
-// Pause is an operator's pause.
-type Pause struct {
-	Replicas *int `json:"replicas,omitempty"`
-	// Since and Until are zero for one that lasts until it is resumed.
-	Since time.Time `json:"since,omitzero"`
-	Until time.Time `json:"until,omitzero"`
-}
-
 // Event is one of a policy's recent events.
 type Event struct {
 	Type    string    `json:"type"`

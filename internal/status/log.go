@@ -26,15 +26,11 @@ const (
 
 // Event is something that happened to a policy, once or in several syncs on end.
 type Event struct {
-	Namespace string    `json:"namespace"`
-	Name      string    `json:"name"`
-	Type      string    `json:"type"`
-	Reason    string    `json:"reason"`
-	Message   string    `json:"message"`
-	Count     int       `json:"count"`
-	First     time.Time `json:"first"`
-	Last      time.Time `json:"last"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	state.Event
 
+	// series is the same for all repeats of one event.
 	series string
 }
 
@@ -50,31 +46,38 @@ type Log struct {
 // NewLog returns a log that has the stored events.
 func NewLog(policy manifest.Key, stored []state.Event) *Log {
 	l := &Log{policy: policy}
-	for _, e := range stored {
-		l.events = appendBounded(l.events, Event{policy.Namespace, policy.Name, e.Type, e.Reason, text.Clip(e.Message, maxEventSize), e.Count, e.First, e.Last, ""}, maxEvents)
+	for _, event := range stored {
+		l.events = appendBounded(l.events, l.named(event), maxEvents)
 	}
 	return l
+}
+
+func (l *Log) named(event state.Event) Event {
+	event.Message = text.Clip(event.Message, maxEventSize)
+	return Event{Namespace: l.policy.Namespace, Name: l.policy.Name, Event: event}
 }
 
 // StoredEvents returns the events as NewLog takes them.
 func (l *Log) StoredEvents() (stored []state.Event) {
 	for _, e := range l.Events() {
-		stored = append(stored, state.Event{Type: e.Type, Reason: e.Reason, Message: e.Message, Count: e.Count, First: e.First, Last: e.Last})
+		stored = append(stored, e.Event)
 	}
 	return stored
 }
 
 // AddEvent counts an event as a repeat of the last of its series. One with no series is never a repeat.
-func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) (isNew bool) {
+// It returns the event with its count, which is 1 for a new one.
+func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) Event {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	event := Event{l.policy.Namespace, l.policy.Name, kind, reason, text.Clip(message, maxEventSize), 1, at, at, series}
+	event := l.named(state.Event{Type: kind, Reason: reason, Message: message, Count: 1, First: at, Last: at})
+	event.series = series
 	if i := slices.IndexFunc(l.events, func(e Event) bool { return series != "" && e.series == series }); i >= 0 {
 		event.First, event.Count = l.events[i].First, l.events[i].Count+1
 		l.events = slices.Delete(l.events, i, i+1)
 	}
 	l.events = appendBounded(l.events, event, maxEvents)
-	return event.Count == 1
+	return event
 }
 
 // Events returns the events, by when each last happened.

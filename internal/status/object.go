@@ -7,6 +7,7 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/quantity"
+	"hpad/internal/state"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
@@ -50,10 +51,10 @@ type Condition struct {
 // Details is hpad's own part of a status.
 type Details struct {
 	// Origin is where the policy was written.
-	Origin       string      `json:"origin"`
-	Target       workload.ID `json:"target,omitzero"`
-	Pause        *Pause      `json:"pause,omitempty"`
-	LastSyncTime time.Time   `json:"lastSyncTime,omitzero"`
+	Origin       string       `json:"origin"`
+	Target       workload.ID  `json:"target,omitzero"`
+	Pause        *state.Pause `json:"pause,omitempty"`
+	LastSyncTime time.Time    `json:"lastSyncTime,omitzero"`
 	// MinReplicas and MaxReplicas are the spec's, or those of its open schedules.
 	MinReplicas   int  `json:"minReplicas"`
 	MaxReplicas   int  `json:"maxReplicas"`

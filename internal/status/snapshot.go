@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hpad/internal/manifest"
+	"hpad/internal/state"
 	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
@@ -24,7 +25,7 @@ type Snapshot struct {
 	Period     time.Duration
 	LastSync   time.Time
 	LastScale  time.Time
-	Pause      *Pause
+	Pause      *state.Pause
 	// Held is set if the last sync wrote nothing because of a deploy's hold.
 	Held bool
 	// Log is the one part that moves on.

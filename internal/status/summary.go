@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"hpad/internal/state"
 	"hpad/scaler"
 )
 
@@ -12,15 +13,15 @@ const Unknown = "<unknown>"
 
 // Summary is one row of the list of policies.
 type Summary struct {
-	Namespace     string   `json:"namespace"`
-	Name          string   `json:"name"`
-	Reference     string   `json:"reference"`
-	Targets       []string `json:"targets"`
-	MinReplicas   int      `json:"minReplicas"`
-	MaxReplicas   int      `json:"maxReplicas"`
-	Replicas      *int     `json:"replicas,omitempty"`
-	ReadyReplicas *int     `json:"readyReplicas,omitempty"`
-	Pause         *Pause   `json:"pause,omitempty"`
+	Namespace     string       `json:"namespace"`
+	Name          string       `json:"name"`
+	Reference     string       `json:"reference"`
+	Targets       []string     `json:"targets"`
+	MinReplicas   int          `json:"minReplicas"`
+	MaxReplicas   int          `json:"maxReplicas"`
+	Replicas      *int         `json:"replicas,omitempty"`
+	ReadyReplicas *int         `json:"readyReplicas,omitempty"`
+	Pause         *state.Pause `json:"pause,omitempty"`
 	// Problems are whatever keeps the policy from doing its job. A pause is not one.
 	Problems []Problem `json:"problems,omitempty"`
 	Since    time.Time `json:"since"`

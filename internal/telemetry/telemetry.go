@@ -3,14 +3,15 @@ package telemetry
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"hpad/internal/status"
 )
 
-// Meter counts what happens in syncs. It implements [workload.Meter].
+// Meter counts what happens in syncs. It is a [status.Listener].
 type Meter struct {
 	duration, lateness prometheus.Histogram
 	errors             *prometheus.CounterVec
@@ -27,14 +28,21 @@ func NewMeter() *Meter {
 	}
 }
 
-// Synced counts a sync.
-func (m *Meter) Synced(lateness, duration time.Duration) {
-	m.lateness.Observe(lateness.Seconds())
-	m.duration.Observe(duration.Seconds())
-}
+// Action implements [status.Listener].
+func (*Meter) Action() string { return "Count" }
 
-// Failed counts an error.
-func (m *Meter) Failed(backend, operation string) { m.errors.WithLabelValues(backend, operation).Inc() }
+// Happened implements [status.Listener]. No metric counts events.
+func (*Meter) Happened(status.Event) {}
+
+// Synced counts a sync and its errors.
+func (m *Meter) Synced(result status.SyncResult) error {
+	m.lateness.Observe(result.Lateness.Seconds())
+	m.duration.Observe(result.Duration.Seconds())
+	for _, failure := range result.Failures {
+		m.errors.WithLabelValues(failure.Backend, failure.Operation).Inc()
+	}
+	return nil
+}
 
 // Handler serves what the meter has counted, and the state of the agent's policies.
 func (m *Meter) Handler(agent Agent) http.Handler {

@@ -18,7 +18,7 @@ type line struct {
 
 	Bounds           *bounds           `json:"bounds,omitempty"`
 	Disabled         string            `json:"disabled,omitempty"`
-	Pause            *pause            `json:"pause,omitempty"`
+	Pause            *scaler.Pause     `json:"pause,omitempty"`
 	ClockStepSeconds float64           `json:"clockStepSeconds,omitempty"`
 	Resumed          bool              `json:"resumed,omitempty"`
 	Landed           *scaler.Write     `json:"landed,omitempty"`
@@ -74,10 +74,6 @@ type bounds struct {
 	Origin string `json:"origin,omitempty"`
 }
 
-type pause struct {
-	Replicas *int `json:"replicas,omitempty"`
-}
-
 type reset struct {
 	From int  `json:"from"`
 	New  bool `json:"new,omitempty"`
@@ -93,7 +89,7 @@ type outcome struct {
 func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Outcome) line {
 	l := line{
 		Time: seen.Time, Count: &seen.Count, Replicas: []Replica{}, Metrics: []Reading{},
-		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, Pause: (*pause)(seen.Pause), ClockStepSeconds: seen.ClockStep.Seconds(),
+		Bounds: (*bounds)(seen.Bounds), Disabled: seen.Disabled, Pause: seen.Pause, ClockStepSeconds: seen.ClockStep.Seconds(),
 		Resumed: seen.Resumed, Landed: seen.Landed, Reset: (*reset)(seen.Reset), Zero: seen.Zero, PeriodSeconds: seen.Period.Seconds(),
 		Desired: &decision.Desired,
 	}
@@ -126,7 +122,7 @@ func newLine(seen scaler.Observation, decision scaler.Decision, result scaler.Ou
 func (l line) observation() scaler.Observation {
 	seen := scaler.Observation{
 		Time: l.Time, Count: *l.Count,
-		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, Pause: (*scaler.Pause)(l.Pause), ClockStep: duration(l.ClockStepSeconds),
+		Bounds: (*scaler.Bounds)(l.Bounds), Disabled: l.Disabled, Pause: l.Pause, ClockStep: duration(l.ClockStepSeconds),
 		Resumed: l.Resumed, Landed: l.Landed, Reset: (*scaler.Reset)(l.Reset), Zero: l.Zero, Period: duration(l.PeriodSeconds),
 	}
 	for _, r := range l.Replicas {

@@ -7,32 +7,35 @@ import (
 	"path/filepath"
 
 	"hpad/internal/manifest"
-	"hpad/scaler"
+	"hpad/internal/status"
 )
 
-// Sync is one decision with all that went into it.
-type Sync struct {
-	HPA manifest.HPA
-	// History is what the sync started from.
-	History scaler.History
-	// Continues is set when the sync before it was recorded, under the same policy and for the same target.
-	Continues bool
-
-	Observation scaler.Observation
-	Decision    scaler.Decision
-	Outcome     scaler.Outcome
-}
-
-// Folder records each policy's syncs in a file of its own, NAMESPACE.NAME.jsonl.
+// Folder is a [status.Listener] that records each policy's syncs in a file of its own, NAMESPACE.NAME.jsonl.
 type Folder string
 
-// Record appends a sync. The file is opened each time, so it can be moved away or emptied at any
+// Action implements [status.Listener].
+func (Folder) Action() string { return "Record" }
+
+// Happened implements [status.Listener]. A trace has no events.
+func (Folder) Happened(status.Event) {}
+
+// Synced records each of the sync's attempts.
+func (f Folder) Synced(result status.SyncResult) error {
+	for _, attempt := range result.Attempts {
+		if err := f.record(result.Snapshot.HPA, attempt); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record appends a line. The file is opened each time, so it can be moved away or emptied at any
 // moment: the new one starts with the policy and the history, and replays by itself.
-func (f Folder) Record(sync Sync) (err error) {
+func (f Folder) record(hpa manifest.HPA, attempt status.Attempt) (err error) {
 	if err := os.MkdirAll(string(f), 0o750); err != nil {
 		return err
 	}
-	key := sync.HPA.Key()
+	key := hpa.Key()
 	file, err := os.OpenFile(filepath.Join(string(f), key.Namespace+"."+key.Name+".jsonl"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 	if err != nil {
 		return err
@@ -43,10 +46,10 @@ func (f Folder) Record(sync Sync) (err error) {
 		return err
 	}
 
-	l := newLine(sync.Observation, sync.Decision, sync.Outcome)
-	if !sync.Continues || info.Size() == 0 {
-		l.History = &sync.History
-		if l.Policy, err = json.Marshal(sync.HPA); err != nil {
+	l := newLine(attempt.Observation, attempt.Decision, attempt.Outcome)
+	if !attempt.Continues || info.Size() == 0 {
+		l.History = &attempt.History
+		if l.Policy, err = json.Marshal(hpa); err != nil {
 			return err
 		}
 	}
