@@ -14,7 +14,8 @@ import (
 func clip(message string) string { return text.Clip(message, text.MessageSize) }
 
 func clipState(state targets.State) targets.State {
-	state.Busy, state.Disabled = clip(state.Busy), clip(state.Disabled)
+	state.Busy = clip(state.Busy)
+	state.Disabled = clip(state.Disabled)
 	if unsafe := state.Unsafe; unsafe != nil {
 		state.Unsafe = &targets.Unsafe{Min: unsafe.Min, Max: unsafe.Max, Why: clip(unsafe.Why)}
 	}
@@ -27,7 +28,8 @@ func clipState(state targets.State) targets.State {
 }
 
 func clipResult(result targets.Result) targets.Result {
-	result.Detail, result.Shortage = clip(result.Detail), clipShortage(result.Shortage)
+	result.Detail = clip(result.Detail)
+	result.Shortage = clipShortage(result.Shortage)
 	return result
 }
 
@@ -41,7 +43,9 @@ func clipShortage(shortage *targets.Shortage) *targets.Shortage {
 }
 
 func clipReading(reading scaler.Reading) scaler.Reading {
-	reading.Error, reading.Doubt, reading.Warning = clip(reading.Error), clip(reading.Doubt), clip(reading.Warning)
+	reading.Error = clip(reading.Error)
+	reading.Doubt = clip(reading.Doubt)
+	reading.Warning = clip(reading.Warning)
 	if gaps := reading.Gaps; len(gaps) > 0 {
 		reading.Gaps = make(map[string]string, len(gaps))
 		for replica, why := range gaps {

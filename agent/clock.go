@@ -14,11 +14,11 @@ type clock struct {
 	// lastTime starts as that of the last stored sync.
 	lastTime time.Time
 	// began shows a step between the start and the first observation, which an outage can put far apart.
-	began moment
+	began timestamp
 }
 
 func newClock(wall func() time.Time, lastStored time.Time) clock {
-	return clock{wall: wall, lastTime: lastStored, began: moment{time.Now(), wall().Round(0)}}
+	return clock{wall: wall, lastTime: lastStored, began: timestamp{time.Now(), wall().Round(0)}}
 }
 
 // at returns the time of day for a sync that was due, and how far the wall clock was set since the last.
@@ -28,7 +28,8 @@ func (c *clock) at(due time.Time, period time.Duration) (now time.Time, step tim
 	now = actual.Truncate(time.Millisecond)
 	if c.lastDue.IsZero() {
 		// A clock that is behind the stored time was set back. One that is ahead cannot be told from time spent down.
-		step, unseen = min(c.began.wall.Sub(c.lastTime), 0), true
+		step = min(c.began.wall.Sub(c.lastTime), 0)
+		unseen = true
 		if since := actual.Sub(c.began.wall) - due.Sub(c.began.elapsed); since.Abs() >= smallestClockStep {
 			step += since.Round(time.Millisecond)
 		}

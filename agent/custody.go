@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -12,91 +13,88 @@ import (
 // A pause, the rate limits and a zero of hpad's own belong to the target, whichever policy scales it.
 // The worker that has them is the target's custodian. This file passes them from one worker to the next.
 
-// hold gives a key's record, which is zero if there is none, to the worker that create makes of it.
-func (k *keeper) hold(key manifest.Key, create func(state.Record) *worker) *worker {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	// A dismissed worker may still be finishing a write. It stays the custodian until that has ended.
-	if dismissed := k.holders[key]; dismissed != nil {
-		k.holders[key] = create(dismissed.record())
-		return k.holders[key]
+// assignRecord calls create with the key's record, which is zero if there is none. The new worker then has that key.
+func (s *stateWriter) assignRecord(key manifest.Key, create func(state.Record) *worker) *worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A removed worker may still be finishing a write. It stays the custodian until that has ended.
+	if removed := s.workers[key]; removed != nil {
+		s.workers[key] = create(removed.record())
+		return s.workers[key]
 	}
-	record := k.takeOrphan(key)
-	k.holders[key] = create(record)
+	record := s.takeOrphan(key)
+	s.workers[key] = create(record)
 	if record.Target != (state.Target{}) {
-		k.custodians[record.Target] = k.holders[key]
+		s.custodians[record.Target] = s.workers[key]
 	}
-	return k.holders[key]
+	return s.workers[key]
 }
 
 // release keeps the record of a worker that has ended.
-func (k *keeper) release(w *worker) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.holders[w.key] != w {
-		k.detach(w)
+func (s *stateWriter) release(w *worker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.workers[w.key] != w {
+		s.detach(w)
 		return
 	}
-	delete(k.holders, w.key)
-	if k.custodians[w.progress.Target] == w {
-		delete(k.custodians, w.progress.Target)
+	delete(s.workers, w.key)
+	if s.custodians[w.progress.Target] == w {
+		delete(s.custodians, w.progress.Target)
 	}
-	k.addOrphan(w.record(), w.orphanLife())
+	s.addOrphan(w.record(), w.orphanRetention())
 }
 
-// detach stores what a custodian has of its target under the target's own name. The caller has the keeper's lock.
-func (k *keeper) detach(w *worker) {
-	if k.custodians[w.progress.Target] != w {
+// detach stores what a custodian has of its target under the target's own name. The caller has the stateWriter's lock.
+func (s *stateWriter) detach(w *worker) {
+	if s.custodians[w.progress.Target] != w {
 		return
 	}
-	delete(k.custodians, w.progress.Target)
+	delete(s.custodians, w.progress.Target)
 	record := w.record().Detached()
-	k.addOrphan(record, w.orphanLife())
-	k.schedule(record.Key(), time.Time{})
+	s.addOrphan(record, w.orphanRetention())
+	s.schedule(record.Key(), time.Time{})
 }
 
-// orphanLife outlasts the worker's rate limits.
-func (w *worker) orphanLife() time.Duration {
+// orphanRetention outlasts the worker's rate limits.
+func (w *worker) orphanRetention() time.Duration {
 	if w.policy.Behavior == nil {
-		return removedLife
+		return removedRetention
 	}
-	return max(removedLife, w.policy.Behavior.Up.LongestPeriod(), w.policy.Behavior.Down.LongestPeriod())
+	return max(removedRetention, w.policy.Behavior.Up.LongestPeriod(), w.policy.Behavior.Down.LongestPeriod())
 }
 
 // retarget points a worker at another target, and leaves the last one's state for the next policy of that one.
 // It returns the pause that goes with the policy, if that has just lost its count.
-func (k *keeper) retarget(w *worker, target state.Target) (unpinned *pause) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (s *stateWriter) retarget(w *worker, target state.Target) (unpinned *pause) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if w.progress.Target != (state.Target{}) {
-		k.detach(w)
-		unpinned = w.unpin()
+		s.detach(w)
+		unpinned = w.dropPausedCount()
 	}
-	w.resume(state.Progress{Target: target})
+	w.restoreProgress(state.Progress{Target: target})
 	return unpinned
 }
 
 // custodianOf returns the worker that has the state of a worker's target. That is the worker itself unless another does.
-func (k *keeper) custodianOf(w *worker) *worker {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if custodian := k.custodians[w.shared.Load().Target]; custodian != nil {
-		return custodian
-	}
-	return w
+func (s *stateWriter) custodianOf(w *worker) *worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.custodians[w.publishedProgress.Load().Target], w)
 }
 
 // isCustodian is false once another policy has had the target, even if that one has gone again.
-func (k *keeper) isCustodian(w *worker) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.custodians[w.progress.Target] == w
+func (s *stateWriter) isCustodian(w *worker) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.custodians[w.progress.Target] == w
 }
 
-// takeOver makes the worker, which has just won its target, the custodian of that.
+// takeOver makes a worker that has just claimed its target the target's custodian.
 func (w *worker) takeOver(ctx context.Context) error {
 	// The last custodian can begin no write by now, but only it will know the outcome of one under way.
-	if last := w.term.keeper.custodianOf(w); last != w {
+	if last := w.session.stateWriter.custodianOf(w); last != w {
 		select {
 		case last.writing <- struct{}{}:
 			<-last.writing
@@ -107,7 +105,7 @@ func (w *worker) takeOver(ctx context.Context) error {
 		}
 	}
 	before := w.pause.Load()
-	w.term.keeper.inherit(w)
+	w.session.stateWriter.inherit(w)
 	switch after := w.pause.Load(); {
 	case after == before:
 	case after != nil:
@@ -119,56 +117,56 @@ func (w *worker) takeOver(ctx context.Context) error {
 }
 
 // inherit gives a worker all that is known of its target.
-func (k *keeper) inherit(w *worker) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	target, own := w.progress.Target, w.record()
-	last, found := k.takeState(target, w)
+func (s *stateWriter) inherit(w *worker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	target := w.progress.Target
+	own := w.record()
+	last, found := s.takeState(target, w)
 	if !found {
 		last = own
 	}
-	if foreign, isKnown := k.elsewhere[target]; isKnown {
-		delete(k.elsewhere, target)
-		last, found = last.Merged(foreign), true
+	if foreign, isKnown := s.elsewhere[target]; isKnown {
+		delete(s.elsewhere, target)
+		last = last.Merged(foreign)
+		found = true
 	}
-	k.custodians[target] = w
+	s.custodians[target] = w
 	if !found {
 		return
 	}
-	w.resume(last.Progress)
+	w.restoreProgress(last.Progress)
 	if ordered := own.WithLaterOrder(last); ordered.Pause != own.Pause || !ordered.Ordered.Equal(own.Ordered) {
 		w.pause.Store(w.restorePause(ordered.Pause))
 		w.ordered = ordered.Ordered
 	}
-	k.schedule(w.key, time.Time{})
+	s.schedule(w.key, time.Time{})
 }
 
-// takeState returns the true state of a target, unless the heir has that already. The caller has the keeper's lock.
-func (k *keeper) takeState(target state.Target, heir *worker) (record state.Record, found bool) {
-	if custodian := k.custodians[target]; custodian != nil {
-		return custodian.record(), custodian != heir
+// takeState returns the true state of a target, unless the successor has that already. The caller has the stateWriter's lock.
+func (s *stateWriter) takeState(target state.Target, successor *worker) (record state.Record, found bool) {
+	if custodian := s.custodians[target]; custodian != nil {
+		return custodian.record(), custodian != successor
 	}
-	key, found := k.orphanOf[target]
+	key, found := s.orphanOf[target]
 	if !found {
 		return state.Record{}, false
 	}
-	k.deleteLater(key)
-	return k.takeOrphan(key), true
+	s.deleteLater(key)
+	return s.takeOrphan(key), true
 }
 
-// order pauses a worker's target, or resumes it for nil. It returns the target's custodian, and the pause that this ends.
-func (k *keeper) order(w *worker, p *pause) (custodian *worker, ended *pause) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if custodian = k.custodians[w.shared.Load().Target]; custodian == nil {
-		custodian = w
-	}
+// setPause pauses a worker's target, or resumes it for nil. It returns the target's custodian, and the pause that this ends.
+func (s *stateWriter) setPause(w *worker, p *pause) (custodian *worker, ended *pause) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	custodian = cmp.Or(s.custodians[w.publishedProgress.Load().Target], w)
 	ended = custodian.pause.Load()
 	ordered := custodian.nextOrderTime()
 	for _, each := range []*worker{w, custodian} {
 		each.pause.Store(p)
 		each.ordered = ordered
-		k.schedule(each.key, time.Time{})
+		s.schedule(each.key, time.Time{})
 	}
 	return custodian, ended
 }

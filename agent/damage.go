@@ -8,14 +8,14 @@ import (
 )
 
 // whenDamaged looks past this start, since a restart soon after the damage must not end the hold on scale-downs.
-func (t *term) whenDamaged(stored state.Stored) time.Time {
+func (s *leaderSession) whenDamaged(stored state.Stored) time.Time {
 	switch {
 	case stored.Damage != "":
 		return time.Now()
 	case stored.LastDamage.IsZero():
 		return time.Time{}
 	}
-	return time.Now().Add(-max(t.setup.WallClock().Sub(stored.LastDamage), 0))
+	return time.Now().Add(-max(s.setup.WallClock().Sub(stored.LastDamage), 0))
 }
 
 func describeDamage(stored state.Stored) error {
@@ -26,11 +26,11 @@ func describeDamage(stored state.Stored) error {
 }
 
 // storeLost reports whether someone has removed or replaced the store since the last call.
-func (t *term) storeLost() bool {
-	store, isRemovable := t.setup.Store.(state.Removable)
+func (s *leaderSession) storeLost() bool {
+	store, isRemovable := s.setup.Store.(state.Removable)
 	if !isRemovable || !store.Lost() {
 		return false
 	}
-	t.setup.Log.Warn("the stored state was removed or replaced, so it is stored again", "reason", "StateRemoved", "in", t.setup.Store.Name())
+	s.setup.Log.Warn("the stored state was removed or replaced, so it is stored again", "reason", "StateRemoved", "in", s.setup.Store.Name())
 	return true
 }

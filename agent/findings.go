@@ -17,8 +17,8 @@ import (
 	"hpad/targets"
 )
 
-// gapPatience covers the time that Prometheus takes to find and scrape a new replica.
-const gapPatience = 2 * time.Minute
+// gapWarningDelay covers the time that Prometheus takes to find and scrape a new replica.
+const gapWarningDelay = 2 * time.Minute
 
 // findings lists all that an operator should know after a sync, whether or not it is new.
 func (w *worker) findings(a attempt) []finding {
@@ -26,7 +26,10 @@ func (w *worker) findings(a attempt) []finding {
 	for _, note := range a.state.Notes {
 		f := finding{topic: "note " + note.Reason, level: hclog.Info, summary: "about the target", reason: scaler.Reason(note.Reason), detail: note.Message, exact: true}
 		if note.Warning {
-			f.level, f.summary, f.exact, f.event = hclog.Warn, "problem with the target", false, note.Message
+			f.level = hclog.Warn
+			f.summary = "problem with the target"
+			f.exact = false
+			f.event = note.Message
 		}
 		all = append(all, f)
 	}
@@ -39,11 +42,11 @@ func (w *worker) findings(a attempt) []finding {
 	if a.state.Shortage != nil {
 		all = append(all, finding{topic: "room", level: hclog.Warn, summary: "no room", reason: noRoom, detail: describeShortage(a.state), event: describeShortage(a.state)})
 	}
-	if trouble, found := w.resetTrouble(a); found {
-		all = append(all, finding{topic: "reset", level: hclog.Warn, summary: "a deploy reset the count", reason: trouble.Reason, detail: trouble.Message, event: trouble.Message})
+	if condition, found := w.countKeptCondition(a); found {
+		all = append(all, finding{topic: "reset", level: hclog.Warn, summary: "a deploy reset the count", reason: condition.Reason, detail: condition.Message, event: condition.Message})
 	}
-	if trouble, found := w.unreadyTrouble(a.seen); found {
-		all = append(all, finding{topic: "ready", level: hclog.Warn, summary: "replicas are not ready", reason: trouble.Reason, detail: trouble.Message, event: trouble.Message})
+	if condition, found := w.replicasReadyCondition(a.seen); found {
+		all = append(all, finding{topic: "ready", level: hclog.Warn, summary: "replicas are not ready", reason: condition.Reason, detail: condition.Message, event: condition.Message})
 	}
 	if a.outcome.Result == scaler.Deferred {
 		all = append(all, lastingDeferral(a))
@@ -73,7 +76,9 @@ func (w *worker) metricFindings(i int, proposal scaler.Proposal, a attempt) []fi
 		return nil // there is nothing to measure
 	}
 	if proposal.Error != "" {
-		f.summary, f.detail, f.event = "no data, so no scale-down", proposal.Error, proposal.String()
+		f.summary = "no data, so no scale-down"
+		f.detail = proposal.Error
+		f.event = proposal.String()
 		// Replicas that have just started have no average yet, which is news only if it lasts.
 		warmUp := 2*w.window() + 2*w.period
 		isNew := func(r scaler.Replica) bool {
@@ -81,13 +86,15 @@ func (w *worker) metricFindings(i int, proposal scaler.Proposal, a attempt) []fi
 		}
 		onlyNew := !slices.ContainsFunc(a.seen.Replicas, func(r scaler.Replica) bool { return r.State.Live() && !isNew(r) })
 		if errors.Is(a.readErrors[i], sources.ErrWarmingUp) || (a.readErrors[i] == nil && onlyNew) {
-			f.patience = warmUp + usage.MinWindow
+			f.delay = warmUp + usage.MinWindow
 		}
 		return []finding{f}
 	}
 	for _, replica := range a.seen.Replicas {
 		if gap, ok := a.seen.Readings[i].Gaps[replica.ID]; ok {
-			f.summary, f.detail, f.patience = "some replicas are unmeasured", gap, gapPatience
+			f.summary = "some replicas are unmeasured"
+			f.detail = gap
+			f.delay = gapWarningDelay
 			f.event = fmt.Sprintf("%s: %d replicas are unmeasured: %s", proposal.Metric, len(a.seen.Readings[i].Gaps), gap)
 			f.fields = append(f.fields, "unmeasured", len(a.seen.Readings[i].Gaps), "first", text.Line(cmp.Or(replica.Name, replica.ID)))
 			return []finding{f}
@@ -115,12 +122,17 @@ func writeFindings(a attempt) []finding {
 	case a.outcome.Result == scaler.Written && (a.writeErr == nil || a.state.Shortage != nil):
 		return nil
 	case a.outcome.Result == scaler.Deferred:
-		f.summary, f.reason = "scale deferred", scaler.ScaleDeferred
+		f.summary = "scale deferred"
+		f.reason = scaler.ScaleDeferred
 	case a.outcome.Result == scaler.Withheld:
 		// Each count that would have been written is a change of its own.
-		f.topic, f.summary, f.reason = fmt.Sprint("write ", a.decision.Current, a.decision.Desired), "would scale", scaler.ScaleWithheld
+		f.topic = fmt.Sprint("write ", a.decision.Current, a.decision.Desired)
+		f.summary = "would scale"
+		f.reason = scaler.ScaleWithheld
 	default:
-		f.level, f.summary, f.reason = hclog.Error, "cannot scale", scaler.FailedUpdateScale
+		f.level = hclog.Error
+		f.summary = "cannot scale"
+		f.reason = scaler.FailedUpdateScale
 	}
 	return []finding{f}
 }

@@ -11,13 +11,13 @@ import (
 	"hpad/targets"
 )
 
-// forbidden says why the worker may change nothing at all just now, and "" if it may. Every write asks it first.
-func (w *worker) forbidden(ctx context.Context) string {
-	switch lease := w.term.checkLease(); {
+// whyNoChange says why the worker may change nothing at all just now, and "" if it may. Every write asks it first.
+func (w *worker) whyNoChange(ctx context.Context) string {
+	switch lease := w.session.checkLease(); {
 	case w.setup.DryRun:
 		return "this is a dry run"
 	case ctx.Err() != nil:
-		return errNotKept.Error()
+		return errPolicyStopped.Error()
 	case lease != nil:
 		return lease.Error()
 	case !w.hasTarget():
@@ -26,23 +26,23 @@ func (w *worker) forbidden(ctx context.Context) string {
 	return ""
 }
 
-// withheld says why the agent itself must not send a scale, and "" if it may.
-func (w *worker) withheld(ctx context.Context, a *attempt) string {
-	switch forbidden := w.forbidden(ctx); {
+// whyWithheld says why the agent itself must not send a scale, and "" if it may.
+func (w *worker) whyWithheld(ctx context.Context, a *attempt) string {
+	switch forbidden := w.whyNoChange(ctx); {
 	case forbidden != "":
 		return forbidden
 	case w.pause.Load() != a.pause:
 		return "a pause has just begun or ended"
 	case w.isHeld() && !w.progress.Held:
 		return "a deploy has just begun"
-	case a.lowersByItself() && !w.term.damaged.IsZero() && time.Since(w.term.damaged) < longestPeriodDown(w.policy):
+	case a.isAutomaticScaleDown() && !w.session.damaged.IsZero() && time.Since(w.session.damaged) < longestPeriodDown(w.policy):
 		return fmt.Sprintf("the record of recent scale-downs was lost, so none is made in the first %s", longestPeriodDown(w.policy))
 	}
 	return ""
 }
 
-// lowersByItself is false for a count that an operator asked for.
-func (a attempt) lowersByItself() bool {
+// isAutomaticScaleDown is false for a count that an operator asked for.
+func (a attempt) isAutomaticScaleDown() bool {
 	return a.decision.Desired < a.decision.Current && a.pause == nil
 }
 
@@ -61,15 +61,16 @@ func (w *worker) beginWrite() (end func()) {
 
 // supervise lets the target keep its present count in service.
 func (w *worker) supervise(ctx context.Context) {
-	if target, ok := w.open.Target.(targets.Supervisor); ok && w.forbidden(ctx) == "" {
+	if target, ok := w.workload.Target.(targets.Supervisor); ok && w.whyNoChange(ctx) == "" {
 		w.runUpkeep(ctx, target.Supervise)
 	}
 }
 
 // maintain lets the target take one step of its upkeep.
 func (w *worker) maintain(ctx context.Context) {
-	defer w.beginWrite()()
-	if target, ok := w.open.Target.(targets.Maintainer); ok && w.forbidden(ctx) == "" && w.currentPause() == nil && !w.isHeld() {
+	endWrite := w.beginWrite()
+	defer endWrite()
+	if target, ok := w.workload.Target.(targets.Maintainer); ok && w.whyNoChange(ctx) == "" && w.currentPause() == nil && !w.isHeld() {
 		w.runUpkeep(ctx, target.Maintain)
 	}
 }

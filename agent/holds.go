@@ -70,12 +70,12 @@ func (a *Agent) Hold(id string, scope status.Scope) ([]status.Held, error) {
 	var all []status.Held
 	for _, w := range a.workersIn(scope) {
 		snapshot := w.snapshot.Load()
-		held := status.Held{Target: workload.ID(w.shared.Load().Target), Waits: unsettled(snapshot)}
+		held := status.Held{Target: workload.ID(w.publishedProgress.Load().Target), Waits: pendingChange(snapshot)}
 		if snapshot.Seen != nil && snapshot.Seen.Disabled == "" {
 			held.Count = snapshot.Count
 		}
 		if held.Waits != "" {
-			nudge(w.syncNow)
+			signal(w.syncNow)
 		}
 		all = append(all, held)
 	}
@@ -86,7 +86,7 @@ func (a *Agent) Hold(id string, scope status.Scope) ([]status.Held, error) {
 func (a *Agent) EndHold(id string) {
 	if scope, found := a.holds.end(id); found {
 		for _, w := range a.workersIn(scope) {
-			nudge(w.syncNow)
+			signal(w.syncNow)
 		}
 	}
 }
@@ -94,12 +94,12 @@ func (a *Agent) EndHold(id string) {
 // workersIn leaves out a policy that has lost its target to another.
 func (a *Agent) workersIn(scope status.Scope) []*worker {
 	return slices.DeleteFunc(slices.Clone(a.view.Load().workers), func(w *worker) bool {
-		return !scope.Covers(workload.ID(w.shared.Load().Target)) || w.term.keeper.custodianOf(w) != w
+		return !scope.Covers(workload.ID(w.publishedProgress.Load().Target)) || w.session.stateWriter.custodianOf(w) != w
 	})
 }
 
-// unsettled says what may still change a target. Compose trips over a container that goes while it works, and a scheduler does not.
-func unsettled(snapshot *status.Snapshot) string {
+// pendingChange says what may still change a target. Compose trips over a container that goes while it works, and a scheduler does not.
+func pendingChange(snapshot *status.Snapshot) string {
 	if !snapshot.Held {
 		return "a sync is under way"
 	}
@@ -110,18 +110,18 @@ func unsettled(snapshot *status.Snapshot) string {
 	return ""
 }
 
-// noticeHold stores whether a deploy holds the target. The deploy may well restart the agent,
+// trackHold stores whether a deploy holds the target. The deploy may well restart the agent,
 // and the next one must wait for it to renew its hold.
-func (w *worker) noticeHold() {
-	if w.term.holds.cover(w.target()) {
+func (w *worker) trackHold() {
+	if w.session.holds.cover(w.target()) {
 		w.heldUntil = time.Time{}
 	}
 	if held := w.isHeld(); held != w.progress.Held {
 		w.progress.Held = held
-		w.share()
+		w.publishProgress()
 	}
 }
 
 func (w *worker) isHeld() bool {
-	return w.term.holds.cover(w.target()) || time.Now().Before(w.heldUntil)
+	return w.session.holds.cover(w.target()) || time.Now().Before(w.heldUntil)
 }

@@ -86,7 +86,8 @@ func (s *subscription) finding() (finding, bool) {
 	if err == nil {
 		return finding{}, false
 	}
-	action, message := s.listener.Action(), clip(err.Error())
+	action := s.listener.Action()
+	message := clip(err.Error())
 	return finding{
 		topic: "listener " + action, level: hclog.Warn, summary: "cannot " + strings.ToLower(action),
 		reason: scaler.Reason("Failed" + action), detail: message, event: message,

@@ -12,13 +12,15 @@ type owners struct {
 	byTarget map[workload.ID]*worker
 }
 
-// claim bids for a target, and returns its owner. A file's policy beats an embedded one, and otherwise the owner stays.
-// One that has been dismissed gives way at once, so that renaming a policy leaves no gap.
-func (o *owners) claim(target workload.ID, bidder *worker) *worker {
+// claim tries to give a target to a worker, and returns its owner. A file's policy beats an embedded one, and otherwise the owner stays.
+// An owner that has been removed gives way at once, so that renaming a policy leaves no gap.
+func (o *owners) claim(target workload.ID, claimant *worker) *worker {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if owner := o.byTarget[target]; owner == nil || owner.dismissed.Load() || (owner.embedded && !bidder.embedded && !bidder.dismissed.Load()) {
-		o.byTarget[target] = bidder
+	owner := o.byTarget[target]
+	isFree := owner == nil || owner.removed.Load()
+	if isFree || (owner.embedded && !claimant.embedded && !claimant.removed.Load()) {
+		o.byTarget[target] = claimant
 	}
 	return o.byTarget[target]
 }

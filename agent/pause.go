@@ -28,7 +28,7 @@ func (a *Agent) Pause(ctx context.Context, key manifest.Key, request status.Paus
 	if request.ForSeconds != nil {
 		p = w.pauseFor(time.Duration(*request.ForSeconds)*time.Second, request.Replicas)
 	}
-	return w.obey(ctx, p, "paused")
+	return w.applyOrder(ctx, p, "paused")
 }
 
 // Resume ends any pause of a policy's target, in the same way.
@@ -37,32 +37,32 @@ func (a *Agent) Resume(ctx context.Context, key manifest.Key) error {
 	if w == nil {
 		return status.ErrNoPolicy
 	}
-	return w.obey(ctx, nil, "resumed")
+	return w.applyOrder(ctx, nil, "resumed")
 }
 
-// obey carries out a pause, or a resume for nil. A lone agent follows one that it cannot store, since no other
+// applyOrder carries out a pause, or a resume for nil. A lone agent follows one that it cannot store, since no other
 // will scale the target. One of several takes it back: it may be losing its lease to an agent that will never hear of it.
-func (w *worker) obey(ctx context.Context, p *pause, done string) error {
-	if err := w.term.checkLease(); err != nil {
+func (w *worker) applyOrder(ctx context.Context, p *pause, done string) error {
+	if err := w.session.checkLease(); err != nil {
 		return fmt.Errorf("%s is not %s: %w", w.key, done, err)
 	}
-	custodian, ended := w.term.keeper.order(w, p)
+	custodian, ended := w.session.stateWriter.setPause(w, p)
 	custodian.announceOrder(p, ended)
 	if w.setup.Lease == nil {
-		nudge(custodian.syncNow)
-		if err := w.term.keeper.commit(ctx, w); err != nil {
+		signal(custodian.syncNow)
+		if err := w.session.stateWriter.commit(ctx, w); err != nil {
 			return fmt.Errorf("%s is %s, but a restart would undo that until %s can be written: %w", w.key, done, w.setup.Store.Name(), err)
 		}
 		return nil
 	}
-	if err := w.term.keeper.commit(ctx, w); err != nil {
+	if err := w.session.stateWriter.commit(ctx, w); err != nil {
 		if custodian.pause.Load() == p {
-			w.term.keeper.order(w, ended)
+			w.session.stateWriter.setPause(w, ended)
 			custodian.announce("OrderTakenBack", "not "+done+" after all, since that could not be stored")
 		}
 		return fmt.Errorf("%s is not %s, since the next leader would not know: %s cannot be written: %w", w.key, done, w.setup.Store.Name(), err)
 	}
-	nudge(custodian.syncNow)
+	signal(custodian.syncNow)
 	return nil
 }
 
@@ -75,7 +75,7 @@ func (w *worker) announceOrder(p, ended *pause) {
 	}
 }
 
-// nextOrderTime is later than the last order, even if the clock was set back. The caller has the keeper's lock.
+// nextOrderTime is later than the last order, even if the clock was set back. The caller has the stateWriter's lock.
 func (w *worker) nextOrderTime() time.Time {
 	if now := w.setup.WallClock().Round(0); now.After(w.ordered) {
 		return now
@@ -114,9 +114,9 @@ func (w *worker) currentPause() *pause {
 	return w.pause.Load()
 }
 
-// unpin is for a policy whose target has changed. Its pause stays, but a count or a resume was meant for the last target.
-// It returns the pause if that has lost its count. The caller has the keeper's lock.
-func (w *worker) unpin() *pause {
+// dropPausedCount is for a policy whose target has changed. Its pause stays, but a count or a resume was meant for the last target.
+// It returns the pause if that has lost its count. The caller has the stateWriter's lock.
+func (w *worker) dropPausedCount() *pause {
 	p := w.pause.Load()
 	if p == nil {
 		w.ordered = time.Time{}

@@ -24,13 +24,15 @@ func (a *Agent) Recommend(ctx context.Context, key manifest.Key) (sizing.Recomme
 	if w == nil {
 		return sizing.Recommendation{}, status.ErrNoPolicy
 	}
-	snapshot, progress, m := w.snapshot.Load(), w.shared.Load(), w.meter.Load()
+	snapshot := w.snapshot.Load()
+	progress := w.publishedProgress.Load()
+	m := w.usageReader.Load()
 	subject := sizing.Subject{Key: key, Kind: progress.Target.Kind, Metrics: snapshot.HPA.Spec.Policy().Metrics, History: progress.Usage}
 	subject.Requests, subject.MHz = m.requests()
 
 	var doubts []string
 	if len(subject.History) > 0 && a.setup.Declared != nil {
-		err := within(ctx, declaredTimeout, func(ctx context.Context) (err error) {
+		err := withTimeout(ctx, declaredTimeout, func(ctx context.Context) (err error) {
 			subject.Declared, err = a.setup.Declared(ctx, workload.ID(progress.Target))
 			return err
 		})
@@ -44,7 +46,7 @@ func (a *Agent) Recommend(ctx context.Context, key manifest.Key) (sizing.Recomme
 }
 
 // requests returns those of the newest running replica, which in a rollout has the ones to come.
-func (m *meter) requests() (requests map[string]scaler.Resources, mhz map[string]int) {
+func (m *usageReader) requests() (requests map[string]scaler.Resources, mhz map[string]int) {
 	if m == nil {
 		return nil, nil
 	}
@@ -60,7 +62,7 @@ func (m *meter) requests() (requests map[string]scaler.Resources, mhz map[string
 }
 
 // usageNotes say what keeps the history from growing. Any goroutine may call it.
-func (w *worker) usageNotes(subject sizing.Subject, snapshot *status.Snapshot, m *meter) (notes []string) {
+func (w *worker) usageNotes(subject sizing.Subject, snapshot *status.Snapshot, m *usageReader) (notes []string) {
 	lead := "No data"
 	if len(subject.History) > 0 {
 		lead = "No new data"
@@ -85,7 +87,7 @@ func (w *worker) usageNotes(subject sizing.Subject, snapshot *status.Snapshot, m
 }
 
 // whyUnmeasured returns "" for a workload that each sync tries to measure.
-func (w *worker) whyUnmeasured(subject sizing.Subject, snapshot *status.Snapshot, m *meter) string {
+func (w *worker) whyUnmeasured(subject sizing.Subject, snapshot *status.Snapshot, m *usageReader) string {
 	if m == nil {
 		return notObserved(snapshot).Error()
 	}

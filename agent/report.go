@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -36,9 +37,6 @@ const (
 	internalError scaler.Reason = "InternalError"
 )
 
-// eventReasons has those of Kubernetes' events that differ from the condition's.
-var eventReasons = map[scaler.Reason]string{scaler.SucceededRescale: "SuccessfulRescale", scaler.FailedUpdateScale: "FailedRescale"}
-
 func (w *worker) reportUnobserved(err error) {
 	conditions := w.progress.History.Conditions()
 	conditions.AbleToScale = scaler.Condition{Reason: scaler.FailedGetScale, Message: err.Error()}
@@ -47,17 +45,20 @@ func (w *worker) reportUnobserved(err error) {
 	switch {
 	case panicked:
 		conditions.AbleToScale.Reason = internalError
-		f.level, f.summary, f.reason = hclog.Error, "the sync failed", internalError
+		f.level = hclog.Error
+		f.summary = "the sync failed"
+		f.reason = internalError
 	case errors.Is(err, errDuplicate):
 		conditions = scaler.Conditions{ScalingActive: scaler.Condition{Reason: duplicateTarget, Message: err.Error()}}
-		f.summary, f.reason = "two policies for one target", duplicateTarget
+		f.summary = "two policies for one target"
+		f.reason = duplicateTarget
 	default:
 		w.noteFailure(w.target().Backend(), "observe")
 	}
 	// The other findings are unknown now, not cleared.
-	w.journal.raise(f)
-	w.meter.Store(nil)
-	w.publish(status.Snapshot{Conditions: status.Named(conditions)}, scaler.Outcome{})
+	w.changes.raise(f)
+	w.usageReader.Store(nil)
+	w.publishSnapshot(status.Snapshot{Conditions: status.Named(conditions)}, scaler.Outcome{})
 }
 
 func (w *worker) report(a attempt) {
@@ -66,7 +67,7 @@ func (w *worker) report(a attempt) {
 		a.state.Notes = append(a.state.Notes, targets.Note{Reason: string(internalError), Warning: true, Message: w.upkeepBug.Error()})
 		w.upkeepBug = nil
 	}
-	w.journal.update(w.findings(a))
+	w.changes.update(w.findings(a))
 	w.countErrors(a)
 	if a.outcome.Result == scaler.Written {
 		w.reportRescale(a)
@@ -76,16 +77,40 @@ func (w *worker) report(a attempt) {
 	if a.state.Shortage != nil {
 		conditions = append(conditions, status.NamedCondition{Type: "ReplicasPlaced", Condition: scaler.Condition{Reason: noRoom, Message: describeShortage(a.state)}})
 	}
-	if trouble, found := w.resetTrouble(a); found {
-		conditions = append(conditions, status.NamedCondition{Type: "CountKept", Condition: trouble})
+	if condition, found := w.countKeptCondition(a); found {
+		conditions = append(conditions, status.NamedCondition{Type: "CountKept", Condition: condition})
 	}
-	if trouble, found := w.unreadyTrouble(a.seen); found {
-		conditions = append(conditions, status.NamedCondition{Type: "ReplicasReady", Condition: trouble})
+	if condition, found := w.replicasReadyCondition(a.seen); found {
+		conditions = append(conditions, status.NamedCondition{Type: "ReplicasReady", Condition: condition})
 	}
-	w.publish(status.Snapshot{
+	w.publishSnapshot(status.Snapshot{
 		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count,
 		Notes: slices.Concat(a.state.Notes, w.metricWarnings(a)), Pool: a.state.Pool, Shortage: a.state.Shortage,
 	}, a.outcome)
+}
+
+// publishSnapshot completes a snapshot and replaces the last one. A snapshot with no LastSync is of a sync that has just ended.
+func (w *worker) publishSnapshot(next status.Snapshot, outcome scaler.Outcome) {
+	now := w.setup.WallClock()
+	next.HPA = w.hpa
+	next.Target = w.target()
+	next.Period = w.period
+	next.Log = w.eventLog
+	next.Since = w.since
+	next.LastScale = w.progress.LastScale
+	next.Held = w.progress.Held
+	next.LastSync = cmp.Or(next.LastSync, now)
+	for i, condition := range next.Conditions {
+		next.Conditions[i].Since = now
+		for _, was := range w.snapshot.Load().Conditions {
+			if was.Type == condition.Type && was.Status == condition.Status {
+				next.Conditions[i].Since = was.Since
+			}
+		}
+	}
+	chartLength := status.ChartLength(int(w.session.scheduler.workers.Load()))
+	w.eventLog.AddPoint(now.Round(time.Millisecond), w.policy.Metrics, next.Decision, outcome, chartLength)
+	w.snapshot.Store(&next)
 }
 
 func (w *worker) reportRescale(a attempt) {
@@ -93,7 +118,8 @@ func (w *worker) reportRescale(a attempt) {
 	message := fmt.Sprintf("New size: %d, from %d; reason: %s", to, from, why(a.decision))
 	fields := []any{"from", from, "to", to, "target", text.Line(w.target().String()), "reason", string(scaler.SucceededRescale), "why", text.Line(why(a.decision))}
 	if a.detail != "" {
-		message, fields = message+"; "+a.detail, append(fields, "replicas", text.Line(a.detail))
+		message = message + "; " + a.detail
+		fields = append(fields, "replicas", text.Line(a.detail))
 	}
 	var note string
 	switch {
@@ -103,7 +129,8 @@ func (w *worker) reportRescale(a attempt) {
 		note = fmt.Sprintf("this undoes a change from %d to %d that hpad did not make; to keep a count, use `hpad pause %s --replicas %[2]d`", w.outside.from, w.outside.to, w.key)
 	}
 	if note != "" {
-		message, fields = message+"; "+note, append(fields, "note", text.Line(note))
+		message = message + "; " + note
+		fields = append(fields, "note", text.Line(note))
 	}
 	w.log.Info("scaled", fields...)
 	w.addEvent(status.Normal, eventReasons[scaler.SucceededRescale], message, "")
@@ -114,17 +141,6 @@ func (w *worker) reportLanded(write scaler.Write) {
 	const why = "a write whose outcome was not known has landed"
 	w.log.Info("scaled", "from", write.From, "to", write.To, "target", text.Line(w.target().String()), "reason", string(scaler.SucceededRescale), "why", why)
 	w.addEvent(status.Normal, eventReasons[scaler.SucceededRescale], fmt.Sprintf("New size: %d, from %d; reason: %s", write.To, write.From, why), "")
-}
-
-func (w *worker) countEvent(f finding, series string) {
-	if f.event == "" {
-		return
-	}
-	kind := status.Normal
-	if f.level >= hclog.Warn {
-		kind = status.Warning
-	}
-	w.addEvent(kind, cmp.Or(eventReasons[f.reason], string(f.reason)), f.event, series)
 }
 
 func (w *worker) countErrors(a attempt) {

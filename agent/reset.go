@@ -9,11 +9,11 @@ import (
 	"hpad/targets"
 )
 
-// restorePatience is how long a restore that fails or finds no room is tried. By then the metrics know better.
-const restorePatience = 10 * time.Minute
+// restoreTimeout is how long a restore that fails or finds no room is tried. By then the metrics know better.
+const restoreTimeout = 10 * time.Minute
 
-// noticeReset returns the reset that holds, if any: the count is a deploy's, and below the baseline.
-func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *scaler.Reset {
+// detectReset returns the reset that holds, if any: the count is a deploy's, and below the baseline.
+func (w *worker) detectReset(target targets.State, seen scaler.Observation) *scaler.Reset {
 	baseline, deploy := &w.progress.Baseline, target.Deploy
 	baseline.Seen = baseline.Seen.Add(seen.ClockStep)
 	if seen.Landed != nil {
@@ -40,12 +40,13 @@ func (w *worker) noticeReset(target targets.State, seen scaler.Observation) *sca
 	return &scaler.Reset{From: from, New: !baseline.Awaited}
 }
 
-// moveBaseline follows the count, except while that is on its way to another or waits to be restored.
-func (w *worker) moveBaseline(a attempt) {
-	baseline, written := &w.progress.Baseline, a.outcome.Result == scaler.Written
+// updateBaseline follows the count, except while that is on its way to another or waits to be restored.
+func (w *worker) updateBaseline(a attempt) {
+	baseline := &w.progress.Baseline
+	written := a.outcome.Result == scaler.Written
 	// A rollout that keeps the count up shows that nothing was stopped. A count that fell shows nothing.
 	isKeptUp := a.state.Disabled == "" && a.seen.Count >= baseline.Count
-	// The patience with a restore begins once it can be tried, however long a bad release has held it up.
+	// The time that a restore is tried for begins once it can be tried, however long a bad release has held it up.
 	isHeldUp := baseline.Awaited && a.state.Deploy != nil
 	if busy := a.state.Busy != ""; (busy && (isKeptUp || isHeldUp)) || (a.decision.Restores && (busy || a.seen.Reset.New)) {
 		baseline.Seen = a.seen.Time
@@ -53,8 +54,9 @@ func (w *worker) moveBaseline(a attempt) {
 	switch {
 	case a.seen.Pause != nil:
 		*baseline = state.Baseline{}
-	case a.owesRestore() && !w.setup.DryRun && a.seen.Time.Sub(baseline.Seen) < restorePatience:
-		baseline.Count, baseline.Awaited = a.seen.Reset.From, true
+	case a.owesRestore() && !w.setup.DryRun && a.seen.Time.Sub(baseline.Seen) < restoreTimeout:
+		baseline.Count = a.seen.Reset.From
+		baseline.Awaited = true
 		if written {
 			baseline.Reached = a.outcome.Reached
 		}
@@ -77,10 +79,10 @@ func (a attempt) prevention() string {
 	return a.state.Deploy.Prevention
 }
 
-// resetTrouble is the condition CountKept, which is there only while it is false.
-func (w *worker) resetTrouble(a attempt) (scaler.Condition, bool) {
+// countKeptCondition is the condition CountKept, which is there only while it is false.
+func (w *worker) countKeptCondition(a attempt) (scaler.Condition, bool) {
 	switch {
-	case w.contest.backsOff():
+	case w.undoes.backsOff():
 		return scaler.Condition{Reason: repeatedResets, Message: "each scale is soon undone, so another controller, such as a GitOps tool, seems to set the count; " +
 			"hpad scales once a minute while that goes on: have that one leave the count alone"}, true
 	case a.decision.ResetsRepeat:

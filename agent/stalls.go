@@ -17,16 +17,16 @@ import (
 // This file reports what is normal for a moment, and trouble if it lasts.
 
 const (
-	// unreadyPatience is the time that replicas get to start.
-	unreadyPatience = time.Minute
-	// deferralPatience covers an ordinary rollout.
-	deferralPatience = 2 * time.Minute
-	// scalePatience is how long a target may take over a scale before the policy's figures count as old.
-	scalePatience = 10 * time.Second
+	// unreadyWarningDelay is the time that replicas get to start.
+	unreadyWarningDelay = time.Minute
+	// deferralWarningDelay covers an ordinary rollout.
+	deferralWarningDelay = 2 * time.Minute
+	// slowScaleWarningDelay is how long a target may take over a scale before the policy's figures count as old.
+	slowScaleWarningDelay = 10 * time.Second
 )
 
-// timeUnready notes since when fewer replicas have served than the count asks for.
-func (w *worker) timeUnready(seen scaler.Observation) {
+// trackUnready notes since when fewer replicas have served than the count asks for.
+func (w *worker) trackUnready(seen scaler.Observation) {
 	if seen.Ready() >= seen.Count || seen.Disabled != "" {
 		w.unreadySince = time.Time{}
 	} else if w.unreadySince.IsZero() {
@@ -34,9 +34,9 @@ func (w *worker) timeUnready(seen scaler.Observation) {
 	}
 }
 
-// unreadyTrouble is the condition ReplicasReady, which is there only while it is false.
-func (w *worker) unreadyTrouble(seen scaler.Observation) (scaler.Condition, bool) {
-	if w.unreadySince.IsZero() || time.Since(w.unreadySince) < unreadyPatience {
+// replicasReadyCondition is the condition ReplicasReady, which is there only while it is false.
+func (w *worker) replicasReadyCondition(seen scaler.Observation) (scaler.Condition, bool) {
+	if w.unreadySince.IsZero() || time.Since(w.unreadySince) < unreadyWarningDelay {
 		return scaler.Condition{}, false
 	}
 	// A backend may list both a failed replica and the one that is to replace it.
@@ -56,8 +56,8 @@ func (w *worker) unreadyTrouble(seen scaler.Observation) (scaler.Condition, bool
 
 // lastingDeferral is a warning once a scale has waited for longer than a rollout takes.
 func lastingDeferral(a attempt) finding {
-	detail := fmt.Sprintf("the scale from %d to %d has waited for over %.0f minutes: %s", a.decision.Current, a.decision.Desired, deferralPatience.Minutes(), a.outcome.Message)
-	return finding{topic: "stall", level: hclog.Warn, summary: "scale still deferred", reason: scaler.ScaleDeferred, detail: detail, event: detail, patience: deferralPatience}
+	detail := fmt.Sprintf("the scale from %d to %d has waited for over %.0f minutes: %s", a.decision.Current, a.decision.Desired, deferralWarningDelay.Minutes(), a.outcome.Message)
+	return finding{topic: "stall", level: hclog.Warn, summary: "scale still deferred", reason: scaler.ScaleDeferred, detail: detail, event: detail, delay: deferralWarningDelay}
 }
 
 // stuckAtZero warns of a scale-up limit that allows no step from 0, as one in percent never does.
@@ -79,9 +79,10 @@ func (w *worker) overdue() error {
 }
 
 // watchScale reports a scale that takes long, until stop is called. Meanwhile nothing is measured, so the policy shows no figures.
-// The worker's own goroutine is inside the call to Scale all that time, and so leaves the journal and the snapshot alone.
+// The worker's own goroutine is inside the call to Scale all that time, and so leaves the changeLogger and the snapshot alone.
 func (w *worker) watchScale(a *attempt) (stop func()) {
-	began, from, to := time.Now(), a.decision.Current, a.decision.Desired
+	began := time.Now()
+	from, to := a.decision.Current, a.decision.Desired
 	answered := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -89,12 +90,12 @@ func (w *worker) watchScale(a *attempt) (stop func()) {
 			select {
 			case <-answered:
 				return
-			case <-time.After(scalePatience):
+			case <-time.After(slowScaleWarningDelay):
 			}
 			message := fmt.Sprintf("the scale from %d to %d has had no answer for %.0f s, and nothing is measured or decided meanwhile", from, to, time.Since(began).Seconds())
-			w.journal.raise(finding{topic: "unanswered", level: hclog.Warn, summary: "a scale takes long", reason: scaleUnanswered, detail: message, event: message})
+			w.changes.raise(finding{topic: "unanswered", level: hclog.Warn, summary: "a scale takes long", reason: scaleUnanswered, detail: message, event: message})
 			conditions := scaler.Conditions{AbleToScale: scaler.Condition{Reason: scaleUnanswered, Message: message}}
-			w.publish(status.Snapshot{Conditions: status.Named(conditions), LastSync: a.seen.Time}, scaler.Outcome{})
+			w.publishSnapshot(status.Snapshot{Conditions: status.Named(conditions), LastSync: a.seen.Time}, scaler.Outcome{})
 		}
 	})
 	return func() {

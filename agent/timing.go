@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func within(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
+func withTimeout(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return call(ctx)
@@ -27,7 +27,7 @@ func inBackground(ctx context.Context, job func(context.Context)) (stop func()) 
 	return func() { cancel(); running.Wait() }
 }
 
-func nudge(signal chan<- struct{}) {
+func signal(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

@@ -16,11 +16,11 @@ import (
 	"hpad/sources"
 )
 
-// usagePatience covers a first CPU average, for a policy that has had no need of one.
-const usagePatience = 20 * time.Second
+// firstUsageTimeout covers a first CPU average, for a policy that has had no need of one.
+const firstUsageTimeout = 20 * time.Second
 
-// meter is how to measure a policy's workload from outside its worker.
-type meter struct {
+// usageReader is how to measure a policy's workload from outside its worker.
+type usageReader struct {
 	source  sources.Source
 	request sources.Request
 }
@@ -31,8 +31,8 @@ func (a *Agent) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, er
 	if w == nil {
 		return nil, status.ErrNoPolicy
 	}
-	for giveUp := time.Now().Add(usagePatience); ; time.Sleep(time.Second) {
-		m := w.meter.Load()
+	for giveUp := time.Now().Add(firstUsageTimeout); ; time.Sleep(time.Second) {
+		m := w.usageReader.Load()
 		if m == nil {
 			return nil, notObserved(w.snapshot.Load())
 		}
@@ -55,7 +55,7 @@ func notObserved(snapshot *status.Snapshot) error {
 }
 
 // measure also reports whether no replica has a CPU average yet.
-func (m *meter) measure(ctx context.Context) (rows []status.Usage, warming bool) {
+func (m *usageReader) measure(ctx context.Context) (rows []status.Usage, warming bool) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	type result struct {
@@ -69,7 +69,8 @@ func (m *meter) measure(ctx context.Context) (rows []status.Usage, warming bool)
 		r, read := results[request.Metric]
 		if !read {
 			r.reading, r.err = readMetric(ctx, m.source, request)
-			results[request.Metric], warming = r, warming || errors.Is(r.err, sources.ErrWarmingUp)
+			results[request.Metric] = r
+			warming = warming || errors.Is(r.err, sources.ErrWarmingUp)
 		}
 		if requested, ok := replica.Requests[container][resource]; ok {
 			a.Request = new(quantity.FromMilli(requested))

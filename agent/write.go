@@ -14,23 +14,23 @@ import (
 
 // write is the only path to a target's Scale: gate, store the intent, gate again, scale.
 func (w *worker) write(ctx context.Context, a *attempt) (scaler.Outcome, error) {
-	if reason := w.withheld(ctx, a); reason != "" {
+	if reason := w.whyWithheld(ctx, a); reason != "" {
 		return scaler.Outcome{Result: scaler.Withheld, Message: reason}, nil
 	}
 	// The target's objections hold for a pause's count too: an operator who asks for one replica means one that works.
-	if reason := cmp.Or(a.state.Deferral(a.decision.Desired), w.contest.deferral(a)); reason != "" {
+	if reason := cmp.Or(a.state.Deferral(a.decision.Desired), w.undoes.deferral(a)); reason != "" {
 		return scaler.Outcome{Result: scaler.Deferred, Message: reason}, nil
 	}
 
 	earlier := w.progress.Intents
 	// The history that is stored below has the reset, which a crash must not make a new one.
 	w.progress.Baseline.Awaited = a.decision.Restores
-	w.intend(a.decision.Write(), a.state.Version)
+	w.addIntent(a.decision.Write(), a.state.Version)
 	w.progress.History = scaler.Settle(a.decision, scaler.Outcome{Result: scaler.Unknown, Message: "the agent stopped during the write"})
 	storeErr := w.commit(ctx)
-	reason := w.withheld(ctx, a)
+	reason := w.whyWithheld(ctx, a)
 	// An agent that crashed again and again would forget each step. Too many replicas is the lesser harm.
-	if reason == "" && storeErr != nil && a.lowersByItself() {
+	if reason == "" && storeErr != nil && a.isAutomaticScaleDown() {
 		reason = fmt.Sprintf("a scale-down must be stored first, and %s cannot be written: %v", w.setup.Store.Name(), storeErr)
 	}
 	if reason != "" {
@@ -56,9 +56,11 @@ func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	defer cancel()
 	stopWatching := w.watchScale(a)
 	defer stopWatching()
-	result, err := w.open.Target.Scale(ctx, targets.Request{Count: a.decision.Desired, Version: a.state.Version, Reason: why(a.decision), Work: w.workOf(a.seen)})
-	result, err = clipResult(result), text.ClipError(err)
-	a.state.Shortage, a.detail = cmp.Or(result.Shortage, a.state.Shortage), result.Detail
+	result, err := w.workload.Target.Scale(ctx, targets.Request{Count: a.decision.Desired, Version: a.state.Version, Reason: why(a.decision), Work: w.workOf(a.seen)})
+	result = clipResult(result)
+	err = text.ClipError(err)
+	a.state.Shortage = cmp.Or(result.Shortage, a.state.Shortage)
+	a.detail = result.Detail
 
 	outcome := scaler.Outcome{Result: scaler.WriteFailed, Message: "the target changed nothing"}
 	if err != nil {
@@ -68,7 +70,8 @@ func (w *worker) scale(ctx context.Context, a *attempt) (scaler.Outcome, error) 
 	case result.Changed && err == nil:
 		outcome = scaler.Outcome{Result: scaler.Written, Reached: result.Count}
 	case result.Changed:
-		outcome.Result, outcome.Reached = scaler.Written, result.Count
+		outcome.Result = scaler.Written
+		outcome.Reached = result.Count
 	case errors.Is(err, targets.ErrBusy), errors.Is(err, targets.ErrConflict):
 		outcome.Result = scaler.Deferred
 	case errors.Is(err, context.DeadlineExceeded):

@@ -10,11 +10,11 @@ import (
 	"hpad/scaler"
 )
 
-// usageSavePeriod is how much of what was learned a crash can lose.
+// usageSavePeriod is how much of the measured use a crash can lose.
 const usageSavePeriod = time.Hour
 
-// learning is when a worker last added to its usage history, and when it is to store that.
-type learning struct {
+// usageTimes is when a worker last added to its usage history, and when it is to store that.
+type usageTimes struct {
 	last, saveAt time.Time
 	unsaved      bool
 }
@@ -23,9 +23,10 @@ func measuresUsage(metrics []scaler.Metric) bool {
 	return slices.ContainsFunc(metrics, func(m scaler.Metric) bool { return m.Type.IsResource() })
 }
 
-// learn adds what the sync has measured to the usage history. It comes last, so that it delays no scale.
-func (w *worker) learn(ctx context.Context) {
-	m, measured := w.meter.Load(), measuresUsage(w.policy.Metrics)
+// recordUsage adds what the sync has measured to the usage history. It comes last, so that it delays no scale.
+func (w *worker) recordUsage(ctx context.Context) {
+	m := w.usageReader.Load()
+	measured := measuresUsage(w.policy.Metrics)
 	source, recalls := m.source.(usage.Recaller)
 	if !recalls || !measured && !w.setup.SampleUsage {
 		return
@@ -37,26 +38,28 @@ func (w *worker) learn(ctx context.Context) {
 	w.usageGap.Store(&gap)
 	// A sync that comes early stands for less time, and one that comes late for no more: no one watched in between.
 	now := time.Now()
-	span := min(now.Sub(w.learning.last), w.period)
+	span := min(now.Sub(w.usageTimes.last), w.period)
 	if len(uses) == 0 || span <= 0 {
 		return
 	}
 	w.progress.Usage = w.progress.Usage.With(uses, m.request.Replicas, span, w.setup.WallClock().Truncate(time.Second))
-	w.share()
-	w.learning.last, w.learning.unsaved = now, true
+	w.publishProgress()
+	w.usageTimes.last = now
+	w.usageTimes.unsaved = true
 
 	switch {
-	case w.learning.saveAt.IsZero():
+	case w.usageTimes.saveAt.IsZero():
 		// Policies that started together must not all be stored together.
-		w.learning.saveAt = now.Add(usageSavePeriod - rand.N(usageSavePeriod/2))
-	case !now.Before(w.learning.saveAt):
-		w.learning.saveAt, w.learning.unsaved = now.Add(usageSavePeriod), false
-		w.term.keeper.saveLater(w)
+		w.usageTimes.saveAt = now.Add(usageSavePeriod - rand.N(usageSavePeriod/2))
+	case !now.Before(w.usageTimes.saveAt):
+		w.usageTimes.saveAt = now.Add(usageSavePeriod)
+		w.usageTimes.unsaved = false
+		w.session.stateWriter.saveLater(w)
 	}
 }
 
 // sample has the source fetch each replica's figures once. A read of memory brings CPU too, and plans no further probe.
-func (m *meter) sample(ctx context.Context) {
+func (m *usageReader) sample(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	request := m.request
@@ -64,9 +67,9 @@ func (m *meter) sample(ctx context.Context) {
 	_, _ = m.source.Read(ctx, request) // Recall has the figures and the error
 }
 
-// leaveUsage has the term's last flush store what was learned, after all that is more urgent.
-func (w *worker) leaveUsage() {
-	if w.learning.unsaved {
-		w.term.keeper.request(w, time.Now().Add(usageSavePeriod))
+// saveUsageLast has the session's last flush store the measured use, after all that is more urgent.
+func (w *worker) saveUsageLast() {
+	if w.usageTimes.unsaved {
+		w.session.stateWriter.request(w, time.Now().Add(usageSavePeriod))
 	}
 }

@@ -11,72 +11,73 @@ import (
 	"hpad/targets"
 )
 
-// bidPatience bounds the wait for earlier policies to resolve, so that one hanging backend delays no other for long.
-const bidPatience = 2 * time.Second
+// claimOrderTimeout bounds the wait for earlier policies to resolve, so that one hanging backend delays no other for long.
+const claimOrderTimeout = 2 * time.Second
 
 // errDuplicate means that another policy runs the target.
 var errDuplicate = errors.New("this policy is not run")
 
 // observe opens the workload if need be, and returns its state.
 func (w *worker) observe(ctx context.Context) (targets.State, error) {
-	if w.open != nil && !w.hasTarget() {
-		w.detach()
+	if w.workload != nil && !w.hasTarget() {
+		w.closeWorkload()
 	}
-	if w.open == nil {
-		if err := w.attach(ctx); err != nil {
+	if w.workload == nil {
+		if err := w.openWorkload(ctx); err != nil {
 			return targets.State{}, err
 		}
 	}
 	w.supervise(ctx)
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	observed, err := w.open.Target.Observe(ctx)
+	observed, err := w.workload.Target.Observe(ctx)
 	if errors.Is(err, targets.ErrNotFound) {
 		// The name may come to mean another workload. Until it does, this one stays ours.
-		w.detach()
+		w.closeWorkload()
 		// Whoever starts it again does so at a count of their choice.
 		w.progress.Baseline = state.Baseline{}
-		w.share()
+		w.publishProgress()
 	}
 	return clipState(observed), err
 }
 
-func (w *worker) detach() {
-	w.meter.Store(nil)
-	w.close()
-	w.open = nil
+func (w *worker) closeWorkload() {
+	w.usageReader.Store(nil)
+	w.endWorkload()
+	w.workload = nil
 }
 
-func (w *worker) attach(life context.Context) error {
-	if err := w.claim(life); err != nil {
+func (w *worker) openWorkload(ctx context.Context) error {
+	if err := w.claim(ctx); err != nil {
 		return err
 	}
-	life, cancel := context.WithCancel(life)
-	open, err := w.setup.Drivers.Open(life, w.target(), w.hpa, w.progress, w)
+	ctx, cancel := context.WithCancel(ctx)
+	open, err := w.setup.Drivers.Open(ctx, w.target(), w.hpa, w.progress, w)
 	if err != nil {
 		cancel()
 		return err
 	}
-	w.open, w.close = &open, cancel
+	w.workload = &open
+	w.endWorkload = cancel
 	if target, ok := open.Target.(targets.Watcher); ok {
-		target.Watch(life, func() { nudge(w.superviseNow) })
+		target.Watch(ctx, func() { signal(w.superviseNow) })
 	}
 	return nil
 }
 
-// claim resolves the target and bids for it. The first bids go in the policies' order,
-// so that the same one of two wins at every start.
+// claim resolves the policy's target and tries to become its owner. The first claims go in the order of the files,
+// so that the same one of two policies wins at every start.
 func (w *worker) claim(ctx context.Context) error {
 	defer w.markClaimed()
-	patience := time.After(bidPatience)
+	timeout := time.After(claimOrderTimeout)
 	id, err := w.resolve(ctx)
-	if w.earlier != nil {
+	if w.predecessorsClaimed != nil {
 		select {
-		case <-w.earlier:
-		case <-patience:
+		case <-w.predecessorsClaimed:
+		case <-timeout:
 		case <-ctx.Done():
 		}
-		w.earlier = nil
+		w.predecessorsClaimed = nil
 	}
 	if err != nil {
 		return err
@@ -84,8 +85,8 @@ func (w *worker) claim(ctx context.Context) error {
 
 	if was := w.target(); id != was {
 		// What was learned of one workload says nothing of another.
-		w.term.owners.release(was, w)
-		if unpinned := w.term.keeper.retarget(w, state.Target(id)); unpinned != nil {
+		w.session.owners.release(was, w)
+		if unpinned := w.session.stateWriter.retarget(w, state.Target(id)); unpinned != nil {
 			w.announce("Paused", unpinned.String()+", now with no count, since the target has changed")
 		}
 	}
@@ -95,12 +96,14 @@ func (w *worker) claim(ctx context.Context) error {
 	return w.takeOver(ctx)
 }
 
-// hasTarget reports whether the target has been this worker's ever since it attached.
-func (w *worker) hasTarget() bool { return w.checkOwnership() == nil && w.term.keeper.isCustodian(w) }
+// hasTarget reports whether the target has been this worker's ever since it opened the workload.
+func (w *worker) hasTarget() bool {
+	return w.checkOwnership() == nil && w.session.stateWriter.isCustodian(w)
+}
 
-// checkOwnership renews the bid, since a file's policy can take an embedded one's target at any time.
+// checkOwnership renews the claim, since a file's policy can take an embedded one's target at any time.
 func (w *worker) checkOwnership() error {
-	if owner := w.term.owners.claim(w.target(), w); owner != w {
+	if owner := w.session.owners.claim(w.target(), w); owner != w {
 		return fmt.Errorf("%w, because policy %q already scales %s: remove one, or merge their metrics", errDuplicate, owner.key, w.target())
 	}
 	return nil

@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"slices"
+
+	"hpad/internal/manifest"
+	"hpad/internal/state"
+	"hpad/internal/status"
+	"hpad/internal/tree"
+	"hpad/targets"
+)
+
+// policyView is an immutable copy of what the policyManager knows, for other goroutines to read.
+type policyView struct {
+	// session is nil for a standby, and also until roleKnown is set.
+	session   *leaderSession
+	roleKnown bool
+	workers   []*worker
+	byKey     map[manifest.Key]*worker
+	// origins has where each policy is written. A worker does not hear of an edit that only moves its policy.
+	origins map[*worker]tree.Pos
+	// badEdits has a note for each policy that goes on in its last good version.
+	badEdits map[*worker]targets.Note
+	problems []status.Problem
+	// awaitedFeeds names the feeds that have yet to publish a listing.
+	awaitedFeeds []string
+}
+
+func (m *policyManager) view() *policyView {
+	v := &policyView{
+		session:   m.session,
+		roleKnown: m.roleKnown,
+		byKey:     map[manifest.Key]*worker{},
+		origins:   map[*worker]tree.Pos{},
+		badEdits:  map[*worker]targets.Note{},
+	}
+	for _, feed := range m.feeds {
+		v.addFeed(feed)
+	}
+	return v
+}
+
+func (v *policyView) addFeed(feed *feedState) {
+	if !feed.published {
+		v.awaitedFeeds = append(v.awaitedFeeds, feed.Name())
+	}
+	if feed.err != nil {
+		v.problems = append(v.problems, status.Problem{Subject: feed.Name(), Reason: status.FailedDiscovery, Message: clip(feed.err.Error())})
+	}
+	// The policies of one file share its mistakes, which are listed once.
+	reported := map[string]bool{}
+	for _, entry := range feed.entries {
+		if w := entry.worker; w != nil {
+			v.workers = append(v.workers, w)
+			v.byKey[w.key] = w
+			v.origins[w] = entry.HPA.Origin
+		}
+		if entry.Err == nil {
+			continue
+		}
+		reason := string(feed.mistakeReason())
+		mistakes := entry.describeMistakes()
+		v.badEdits[entry.worker] = targets.Note{Reason: reason, Message: mistakes, Warning: true}
+		if !reported[entry.Where] {
+			v.problems = append(v.problems, status.Problem{Subject: entry.Where, Reason: reason, Message: mistakes})
+			reported[entry.Where] = true
+		}
+	}
+}
+
+// snapshot returns a worker's last snapshot, with the facts that must show before its next sync.
+func (v *policyView) snapshot(w *worker) *status.Snapshot {
+	snapshot := *w.snapshot.Load()
+	snapshot.HPA.Origin = v.origins[w]
+	if note, ok := v.badEdits[w]; ok {
+		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
+	}
+	if err := w.overdue(); err != nil {
+		note := targets.Note{Reason: "SyncOverdue", Warning: true, Message: err.Error() + ", so its figures are old: restart the agent"}
+		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
+	}
+	if p := w.session.stateWriter.custodianOf(w).pause.Load(); p != nil {
+		snapshot.Pause = &state.Pause{Replicas: p.Replicas, Until: p.Until}
+	}
+	return &snapshot
+}

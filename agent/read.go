@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"hpad/internal/panics"
+	"hpad/scaler"
+	"hpad/sources"
+)
+
+// read asks for every metric at once, so that a slow source takes no time from the others.
+func (w *worker) read(ctx context.Context, replicas []scaler.Replica) ([]scaler.Reading, []error) {
+	reading, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	readings := make([]scaler.Reading, len(w.policy.Metrics))
+	errs := make([]error, len(w.policy.Metrics))
+	request := sources.Request{Replicas: replicas, Period: w.period, Window: w.window()}
+	w.usageReader.Store(&usageReader{w.workload.Usage, request})
+	done := make(chan struct{}, len(readings))
+	for i, metric := range w.policy.Metrics {
+		request := request
+		request.Metric = metric
+		go func() {
+			readings[i], errs[i] = readMetric(reading, w.workload.Sources[i], request)
+			done <- struct{}{}
+		}()
+	}
+	// A source that hangs must not keep a proxy from hearing of a replica that has gone.
+	for waiting := len(readings); waiting > 0; {
+		select {
+		case <-done:
+			waiting--
+		case <-w.superviseNow:
+			w.supervise(ctx)
+		}
+	}
+	return readings, errs
+}
+
+// readMetric returns a reading with no data beside any error, and for a source that panics.
+func readMetric(ctx context.Context, source sources.Source, request sources.Request) (reading scaler.Reading, err error) {
+	err = panics.Catch(func() (err error) {
+		reading, err = source.Read(ctx, request)
+		return err
+	})
+	if err != nil {
+		reading = scaler.Reading{Error: err.Error(), Empty: errors.Is(err, sources.ErrEmpty), Warning: reading.Warning}
+	}
+	if reading.Age != nil {
+		reading.Age = new(reading.Age.Round(time.Millisecond)) // as a trace has it, so that a replay decides the same
+	}
+	return clipReading(reading), err
+}

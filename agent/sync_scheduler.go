@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"math/bits"
+	"sync/atomic"
+	"time"
+
+	"hpad/internal/manifest"
+)
+
+const (
+	// Up to this many policies start at once, and each keeps its own time. More would be a load on the backends, all in one moment.
+	fewPolicies = 32
+	// startGap lets 200 policies a second fetch what they need for a first sync.
+	startGap = 5 * time.Millisecond
+	// Each time that this many more run, their syncs leave less room, and the gap grows by as much again.
+	manyPolicies = 3000
+)
+
+// syncScheduler spreads the workers' syncs over time.
+type syncScheduler struct {
+	epoch   time.Time
+	workers atomic.Int64
+	// lastStart belongs to the policyManager's goroutine.
+	lastStart time.Time
+}
+
+// addWorker returns when a new worker is to have its first sync. Those times keep the order of the calls.
+func (s *syncScheduler) addWorker() time.Time {
+	now := time.Now()
+	others := s.workers.Add(1) - 1
+	// After a quiet time, the first few workers find their places already in the past, and start at once.
+	if earliest := now.Add(-fewPolicies * startGap); s.lastStart.Before(earliest) {
+		s.lastStart = earliest
+	}
+	s.lastStart = s.lastStart.Add(startGap * time.Duration(1+others/manyPolicies))
+	if s.lastStart.After(now) {
+		return s.lastStart
+	}
+	return now
+}
+
+func (s *syncScheduler) removeWorker() { s.workers.Add(-1) }
+
+// nextTick returns a worker's first tick after now, given its last.
+func (s *syncScheduler) nextTick(tick time.Time, period time.Duration, phase float64) time.Time {
+	if tick.After(time.Now()) {
+		return tick
+	}
+	// Many workers share a few slots of the period, since waking for each on its own would cost twice the CPU.
+	// For example, 1,000 policies get 32 slots.
+	if workers := s.workers.Load(); workers > fewPolicies {
+		slots := time.Duration(1) << bits.Len64(uint64(workers-1)/fewPolicies)
+		slot := time.Duration(phase * float64(slots))
+		tick = s.epoch.Add(period/slots*slot - period)
+	}
+	return firstAfterNow(tick, period)
+}
+
+// firstAfterNow skips the times that a slow sync has missed.
+func firstAfterNow(past time.Time, period time.Duration) time.Time {
+	return past.Add(time.Since(past).Truncate(period) + period)
+}
+
+// phaseOf is from 0 to below 1. It is the same for policies that have the same query, so that they can share its answer.
+func phaseOf(hpa manifest.HPA) float64 {
+	identity := hpa.Key().String()
+	for _, metric := range hpa.Spec.Metrics {
+		if custom := metric.Custom(); custom != nil && custom.Metric.Query != "" {
+			identity = custom.Metric.Query
+			break
+		}
+	}
+	hash := sha256.Sum256([]byte(identity))
+	return float64(binary.BigEndian.Uint32(hash[:])) / (1 << 32)
+}
