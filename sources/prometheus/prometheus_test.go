@@ -75,11 +75,11 @@ func TestWholeWorkloadValues(t *testing.T) {
 		vector("=55", "=-300"): "55 or more",
 		vector("=-245"):        "0 or more",
 		vector("=+Inf"):        "the result is +Inf" + query,
-		`{"status":"success","data":{"resultType":"scalar","result":[1,"7"]}}`:                                     "7",
-		`{"status":"success","data":{"resultType":"matrix","result":[]}}`:                                          "the result is not an instant vector or a scalar" + query,
-		`{"status":"success","warnings":["a store is down"],"data":{"resultType":"scalar","result":[1,"7"]}}`:      "the result may be partial: a store is down" + query,
-		`{"status":"success","data":{"resultType":"vector","result":[{"histogram":[1,{"count":"1","sum":"1"}]}]}}`: "the result is a histogram, not a number" + query,
-		`{"status":"error","errorType":"execution","error":"too many samples"}`:                                    "execution: too many samples" + query,
+		`{"status":"success","data":{"resultType":"scalar","result":[1,"7"]}}`:                                       "7",
+		`{"status":"success","data":{"resultType":"matrix","result":[]}}`:                                            "the result is not an instant vector or a scalar" + query,
+		`{"status":"success","warnings":["a store is down"],"data":{"resultType":"scalar","result":[1,"7"]}}`:        "the result may be partial: a store is down" + query,
+		`{"status":"success","data":{"resultType":"vector","result":[{"metric":{},"histogram":[1,{"count":"1"}]}]}}`: "the result is a histogram, not a number" + query,
+		`{"status":"error","errorType":"execution","error":"too many samples"}`:                                      "execution: too many samples" + query,
 	} {
 		if got := read(t, scaler.ExternalMetric, manifest.Identifier{Query: "q"}, reply); got != want {
 			t.Errorf("%s\ngot %q, want %q", reply, got, want)
@@ -100,6 +100,7 @@ func TestSeriesAreGivenToTheirReplicas(t *testing.T) {
 		"a negative value hides no other's load": {"", vector(`"pod":"a"=-300`, `"pod":"b"=55`), "a=0 b=55 or more"},
 		"none match":                             {"", vector(`"job":"web"=1`), `no series has a running replica's ID, name or address in the labels [alloc_id container_id container_label_com_docker_swarm_task_id pod name instance]; the first is {job="web"}`},
 		"two for one":                            {"", vector(`"pod":"a","code":"200"=1`, `"pod":"a","code":"500"=1`), "2 series belong to one replica: combine them, as with sum by (pod) (…)"},
+		"the same series twice":                  {"", vector(`"pod":"a"=1`, `"pod":"a"=9`), "a=9"},
 	} {
 		got, _, _ := strings.Cut(read(t, scaler.PodsMetric, manifest.Identifier{Query: "q", ReplicaLabel: c.label}, c.reply), "; the query")
 		if got != c.want {

@@ -1,21 +1,18 @@
-// Package prometheus is the client of one Prometheus server.
+// Package prometheus is the client of one server with the Prometheus API, such as Prometheus, VictoriaMetrics, Mimir or Thanos.
 package prometheus
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"path"
-	"strings"
+	"slices"
+	"strconv"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
-	"golang.org/x/oauth2"
 
 	"hpad/internal/replies"
 	"hpad/internal/secret"
@@ -45,7 +42,8 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 
 // Server is safe for concurrent use.
 type Server struct {
-	api     v1.API
+	address *url.URL
+	client  *http.Client
 	vectors answers[model.Vector]
 	samples answers[model.Matrix]
 	rules   ruleCache
@@ -62,11 +60,7 @@ func New(c Config) (*Server, error) {
 		return nil, errors.New("the url " + urlRule)
 	}
 	httpClient.Transport = replies.Guard{Next: httpClient.Transport, Limit: limitOf, Secrets: secret.InURL(address)}
-	client, err := api.NewClient(api.Config{Address: c.URL, Client: httpClient})
-	if err != nil {
-		return nil, err
-	}
-	return &Server{api: v1.NewAPI(client)}, nil
+	return &Server{address: address, client: httpClient}, nil
 }
 
 func limitOf(request *http.Request) replies.Limit {
@@ -84,86 +78,60 @@ func (s *Server) Query(ctx context.Context, query string) (model.Vector, error) 
 }
 
 func (s *Server) query(ctx context.Context, query string) (model.Vector, error) {
-	value, warnings, _, err := s.api.Query(ctx, query, time.Time{})
-	if err != nil {
-		return nil, withoutRequest(err)
-	}
-	if err := partial(warnings); err != nil {
+	var r result
+	if err := s.post(ctx, "query", url.Values{"query": {query}}, &r); err != nil {
 		return nil, err
 	}
-	switch value := value.(type) {
-	case model.Vector:
-		return value, nil
-	case *model.Scalar:
-		return model.Vector{{Value: value.Value}}, nil
-	}
-	return nil, errors.New("the result is not an instant vector or a scalar")
+	return r.vector()
 }
 
 // Samples returns the stored samples that a range selector such as x[5m] selects. Callers share results as with Query.
 func (s *Server) Samples(ctx context.Context, selector string) (model.Matrix, error) {
 	return s.samples.get(ctx, selector, func(ctx context.Context, selector string) (model.Matrix, error) {
-		value, warnings, _, err := s.api.Query(ctx, selector, time.Time{})
-		if err != nil {
-			return nil, withoutRequest(err)
-		}
-		matrix, _ := value.(model.Matrix) // a range selector has no other type of result
-		return matrix, partial(warnings)
+		return s.queryMatrix(ctx, "query", url.Values{"query": {selector}})
 	})
 }
 
 // QueryRange evaluates PromQL at each step from start to end. A server gives at most 11,000 steps at once.
 func (s *Server) QueryRange(ctx context.Context, query string, start, end time.Time, step time.Duration) (model.Matrix, error) {
-	value, warnings, _, err := s.api.QueryRange(ctx, query, v1.Range{Start: start, End: end, Step: step})
-	if err != nil {
-		return nil, withoutRequest(err)
+	seconds := strconv.FormatFloat(step.Seconds(), 'f', -1, 64)
+	return s.queryMatrix(ctx, "query_range", url.Values{"query": {query}, "start": {unixTime(start)}, "end": {unixTime(end)}, "step": {seconds}})
+}
+
+func (s *Server) queryMatrix(ctx context.Context, route string, form url.Values) (model.Matrix, error) {
+	var r result
+	if err := s.post(ctx, route, form, &r); err != nil {
+		return nil, err
 	}
-	matrix, _ := value.(model.Matrix) // a range has no other type of result
-	return matrix, partial(warnings)
+	return r.matrix()
 }
 
 // Series lists the series that match a selector and have had a sample lately.
 func (s *Server) Series(ctx context.Context, selector string, within time.Duration) ([]model.LabelSet, error) {
-	series, warnings, _, err := s.api.Series(ctx, []string{selector}, time.Now().Add(-within), time.Time{})
-	if err != nil {
-		return nil, withoutRequest(err)
+	var listed []labels
+	if err := s.post(ctx, "series", url.Values{"match[]": {selector}, "start": {unixTime(time.Now().Add(-within))}}, &listed); err != nil {
+		return nil, err
 	}
-	return series, partial(warnings)
+	series := make([]model.LabelSet, len(listed))
+	for i, set := range listed {
+		if set[model.MetricNameLabel] == "" {
+			return nil, damaged("a series has no name")
+		}
+		series[i] = model.LabelSet(set)
+	}
+	return series, nil
 }
 
 // Names lists the names of the series that have had a sample lately.
 func (s *Server) Names(ctx context.Context, within time.Duration) ([]string, error) {
-	values, warnings, _, err := s.api.LabelValues(ctx, model.MetricNameLabel, nil, time.Now().Add(-within), time.Time{})
-	if err != nil {
-		return nil, withoutRequest(err)
+	var names []string
+	if err := s.get(ctx, "label/__name__/values", url.Values{"start": {unixTime(time.Now().Add(-within))}}, &names); err != nil {
+		return nil, err
 	}
-	names := make([]string, len(values))
-	for i, value := range values {
-		names[i] = string(value)
+	if slices.Contains(names, "") {
+		return nil, damaged("a series has no name")
 	}
-	return names, partial(warnings)
+	return names, nil
 }
 
-// partial is the error for a reply with warnings. A server that could not reach some of its data answers 200, with the rest.
-func partial(warnings v1.Warnings) error {
-	if len(warnings) == 0 {
-		return nil
-	}
-	return fmt.Errorf("the result may be partial: %s", strings.Join(warnings, "; "))
-}
-
-// withoutRequest drops the URL from a transport's error: it may hold a secret, or the whole query again.
-func withoutRequest(err error) error {
-	// That server's reply passes no guard, and may repeat the client's secret.
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return fmt.Errorf("the OAuth2 server gives no token, and answers %d: check the oauth2 settings", refusal.Response.StatusCode)
-	}
-	request, ok := errors.AsType[*url.Error](err)
-	if !ok {
-		return err
-	}
-	if forToken, ok := errors.AsType[*url.Error](request.Err); ok {
-		return fmt.Errorf("the OAuth2 server does not answer (%w): check that it runs, and token_url", forToken.Err)
-	}
-	return fmt.Errorf("the Prometheus server does not answer (%w): check that it runs, and its URL", request.Err)
-}
+func unixTime(t time.Time) string { return model.TimeFromUnixNano(t.UnixNano()).String() }

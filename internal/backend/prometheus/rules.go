@@ -2,10 +2,11 @@ package prometheus
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"sync"
 	"time"
 
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 )
 
@@ -71,24 +72,59 @@ func (s *Server) refreshRules(ctx context.Context) <-chan struct{} {
 	return s.rules.firstFetch
 }
 
+// fetchRules leaves the last list standing if the server gives none.
 func (s *Server) fetchRules(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, rulesTimeout)
 	defer cancel()
-	result, err := s.api.Rules(ctx, nil)
-	if err != nil {
-		return // the last list stands
-	}
-	rules := RecordingRules{}
-	for _, group := range result.Groups {
-		interval := time.Duration(group.Interval * float64(time.Second))
-		for _, rule := range group.Rules {
-			if recording, ok := rule.(v1.RecordingRule); ok {
-				rules[recording.Name] = append(rules[recording.Name], RecordingRule{recording.Query, recording.Labels, interval})
-			}
-		}
+	var list ruleList
+	err := s.get(ctx, "rules", nil, &list)
+	isPartial := errors.Is(err, ErrPartial)
+	rules, isValid := list.recordingRules()
+	if !isValid || err != nil && !isPartial {
+		return
 	}
 	s.rules.mu.Lock()
 	defer s.rules.mu.Unlock()
+	if isPartial {
+		// The rules of a ruler that did not answer are still there.
+		known := RecordingRules{}
+		maps.Copy(known, s.rules.rules)
+		maps.Copy(known, rules)
+		s.rules.rules = known
+		return
+	}
 	s.rules.rules = rules
 	s.rules.due = time.Now().Add(rulesRefresh)
+}
+
+// ruleList is the data of the rules route.
+type ruleList struct {
+	Groups []struct {
+		Interval float64 `json:"interval"`
+		Rules    []struct {
+			Type   string `json:"type"`
+			Name   string `json:"name"`
+			Query  string `json:"query"`
+			Labels labels `json:"labels"`
+		} `json:"rules"`
+	} `json:"groups"`
+}
+
+func (l ruleList) recordingRules() (rules RecordingRules, isValid bool) {
+	rules = RecordingRules{}
+	for _, group := range l.Groups {
+		if group.Rules == nil {
+			return nil, false
+		}
+		interval := time.Duration(group.Interval * float64(time.Second))
+		for _, rule := range group.Rules {
+			if rule.Type == "" || rule.Name == "" || rule.Query == "" {
+				return nil, false
+			}
+			if rule.Type == "recording" {
+				rules[rule.Name] = append(rules[rule.Name], RecordingRule{rule.Query, model.LabelSet(rule.Labels), interval})
+			}
+		}
+	}
+	return rules, l.Groups != nil
 }
