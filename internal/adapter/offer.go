@@ -8,6 +8,7 @@ import (
 
 	"hpad/internal/manifest"
 	"hpad/internal/promql"
+	"hpad/internal/text"
 	"hpad/internal/tree"
 	"hpad/scaler"
 )
@@ -103,7 +104,7 @@ func (r *Rule) offers(found []model.LabelSet) []*Offer {
 		series := string(labels[model.MetricNameLabel])
 		offer, seen := bySeries[series]
 		if !seen {
-			if metric, offered := r.metricName(series); offered {
+			if metric, offered := r.metricName(series); offered && len(series) <= text.MessageSize {
 				offer = &Offer{metric, series, r, map[model.LabelName]bool{}, map[string]bool{}}
 				offers = append(offers, offer)
 			}

@@ -35,7 +35,9 @@ func (r Range) Fetch(ctx context.Context, server *prometheus.Server, progress fu
 	if err := checkSize(r.Length, points); err != nil {
 		return Demand{}, err
 	}
-	start := r.End.Add(-r.Length).Truncate(time.Second)
+	// VictoriaMetrics, Thanos and Mimir move the start to a multiple of the step, and each piece would then lose a point.
+	begin := r.End.Add(-r.Length).Truncate(time.Second).UnixMilli()
+	start := time.UnixMilli(begin - begin%r.Step.Milliseconds()).In(r.End.Location())
 	times, values, found := make([]time.Time, points), make([]float64, points), make([]bool, points)
 	for i := range times {
 		times[i] = start.Add(time.Duration(i) * r.Step)
@@ -50,6 +52,9 @@ func (r Range) Fetch(ctx context.Context, server *prometheus.Server, progress fu
 			return Demand{}, fmt.Errorf("the query from %s: %w", times[first].Format(time.RFC3339), err)
 		}
 		for _, series := range matrix {
+			if len(series.Histograms) > 0 {
+				return Demand{}, errors.New("the result is a histogram, not a number")
+			}
 			for _, sample := range series.Values {
 				if i := int(sample.Timestamp.Time().Sub(start).Round(r.Step) / r.Step); first <= i && i <= last {
 					values[i], found[i] = values[i]+float64(sample.Value), true

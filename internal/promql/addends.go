@@ -10,7 +10,7 @@ import (
 func (q Query) Addends() []string {
 	var found []string
 	for _, addend := range addendsIn(q.root) {
-		found = append(found, string((*addend).AppendString(nil)))
+		found = append(found, q.format(*addend))
 	}
 	slices.Sort(found)
 	return slices.Compact(found)
@@ -27,7 +27,7 @@ func (q Query) LowerBound() string {
 			Right: &metricsql.BinaryOpExpr{Op: ">=", Bool: true, Left: *addend, Right: zero},
 		}
 	}
-	return string(root.AppendString(nil))
+	return q.format(root)
 }
 
 // addendsIn returns the places of the addends, so that they can be replaced.

@@ -32,6 +32,7 @@ var (
 
 // Query is a parsed query.
 type Query struct {
+	text string
 	root metricsql.Expr
 	// outer is set for a recording rule's query, to the range and offset with which its result is read.
 	outer Selector
@@ -39,8 +40,8 @@ type Query struct {
 
 // Parse reads PromQL, and VictoriaMetrics' dialect of it.
 func Parse(text string) (Query, error) {
-	root, err := metricsql.Parse(text)
-	return Query{root: root}, err
+	root, err := metricsql.Parse(disguiseCalls(text))
+	return Query{text: text, root: root}, err
 }
 
 // Selector is one place where a query reads the present from series.
@@ -146,7 +147,7 @@ func (s Selector) within(rollup *metricsql.RollupExpr, function string) (Selecto
 func spell(filters []metricsql.LabelFilter) (name, matchers string) {
 	var parts []string
 	for _, filter := range filters {
-		if filter.Label == model.MetricNameLabel && !filter.IsRegexp && !filter.IsNegative {
+		if isName(filter) {
 			if name = filter.Value; IsPlainName(name) {
 				continue
 			}

@@ -2,6 +2,7 @@
 package promql
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -48,9 +49,34 @@ func FromSelector(selector *manifest.Selector) Matchers {
 		if len(m.Values) == 0 {
 			m.Values = []string{""}
 		}
+		if m.Label == model.BucketLabel || m.Label == model.QuantileLabel {
+			m.Values = withFloatSpellings(m.Values)
+		}
 		matchers = append(matchers, m)
 	}
 	return matchers
+}
+
+// withFloatSpellings has each whole number as both 1 and 1.0. Prometheus 3 stores the second, and other servers what the exporter wrote.
+func withFloatSpellings(values []string) []string {
+	all := slices.Clone(values)
+	for _, value := range values {
+		number, err := strconv.ParseFloat(value, 64)
+		if err != nil {
+			continue
+		}
+		short := strconv.FormatFloat(number, 'g', -1, 64)
+		spellings := []string{short}
+		if !strings.ContainsAny(short, ".eIN") {
+			spellings = append(spellings, short+".0")
+		}
+		for _, spelling := range spellings {
+			if !slices.Contains(all, spelling) {
+				all = append(all, spelling)
+			}
+		}
+	}
+	return all
 }
 
 // Series selects the series of a name, whatever characters that has.
@@ -85,6 +111,15 @@ func (ms Matchers) Match(labels model.Metric) bool {
 
 func (m Matcher) String() string {
 	return spellLabel(m.Label) + operator(len(m.Values) > 1, m.Negated) + `"` + m.Text() + `"`
+}
+
+// Grouping returns a clause that keeps series apart if they differ in one of the labels.
+// Servers disagree on how a name such as service.name is written there, so with one of those it keeps all series apart.
+func Grouping(labels ...model.LabelName) string {
+	if slices.ContainsFunc(labels, func(label model.LabelName) bool { return spellLabel(label) != string(label) }) {
+		return "without ()"
+	}
+	return fmt.Sprintf("by (%s)", model.LabelNames(labels))
 }
 
 // spellLabel quotes a name that only Prometheus 3 allows, such as service.name.

@@ -24,7 +24,7 @@ func (s Selector) Behind(rule Query, labels model.LabelSet) (Query, bool) {
 		}
 	}
 	outer := Selector{Range: s.Range, Offset: s.Offset, Accumulates: s.Accumulates}
-	return Query{root: metricsql.PushdownBinaryOpFilters(rule.root, inherited), outer: outer}, true
+	return Query{text: rule.text, root: metricsql.PushdownBinaryOpFilters(rule.root, inherited), outer: outer}, true
 }
 
 func admits(filter metricsql.LabelFilter, value string) bool {

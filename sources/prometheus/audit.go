@@ -3,6 +3,7 @@ package prometheus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	backend "hpad/internal/backend/prometheus"
 	"hpad/internal/promql"
+	"hpad/internal/text"
 	"hpad/internal/usage"
 )
 
@@ -43,6 +45,7 @@ type findings struct {
 }
 
 // audit never fails a read. If the server cannot answer, the last findings stand for a while, with a warning.
+// An answer that is partial or damaged is itself a doubt, since the result came from the same server.
 func (a *auditor) audit(ctx context.Context, queries []string, owners owners) findings {
 	if err := a.parse(queries, owners.perReplica); err != nil {
 		return findings{warning: fmt.Sprintf("the age of the samples is not checked, as hpad cannot parse the query: %.200s", err)}
@@ -51,6 +54,7 @@ func (a *auditor) audit(ctx context.Context, queries []string, owners owners) fi
 	defer cancel()
 	a.findInputs(ctx)
 	found, err := a.examine(ctx, owners)
+	found.doubt = text.Clip(found.doubt, text.MessageSize)
 	if err == nil {
 		a.last = found
 		a.succeeded = time.Now()
@@ -63,6 +67,9 @@ func (a *auditor) audit(ctx context.Context, queries []string, owners owners) fi
 		}
 	}
 	found.warning = fmt.Sprintf("the samples behind the query cannot be checked: %.200s", err)
+	if errors.Is(err, backend.ErrPartial) || errors.Is(err, backend.ErrDamaged) {
+		found.doubt = cmp.Or(found.doubt, found.warning)
+	}
 	return found
 }
 
@@ -114,7 +121,7 @@ func (a *auditor) examine(ctx context.Context, owners owners) (findings, error) 
 	for i, e := range all {
 		counts := owners.filter(e.oldest)
 		for _, series := range only(e.lost, counts) {
-			found.doubt = cmp.Or(found.doubt, fmt.Sprintf("%s is missing, since Prometheus cannot scrape its target", series.Metric))
+			found.doubt = cmp.Or(found.doubt, fmt.Sprintf("%s is missing, since Prometheus cannot scrape its target", e.named(series.Metric)))
 		}
 		if age, doubt := a.stalls[i].check(&e, counts); age != nil {
 			found.age = usage.Older(found.age, *age)
@@ -138,7 +145,7 @@ func (a *auditor) gather(ctx context.Context, labels []model.LabelName) (all []e
 			return nil, nil, err
 		}
 	}
-	by := fmt.Sprintf("by (job, %s)", model.LabelNames(labels))
+	by := promql.Grouping(append([]model.LabelName{model.JobLabel}, labels...)...)
 	var probes []probe
 	all = make([]evidence, len(a.inputs.selectors))
 	for i, selector := range a.inputs.selectors {
@@ -149,8 +156,12 @@ func (a *auditor) gather(ctx context.Context, labels []model.LabelName) (all []e
 		// Unlike < 0, this finds NaN too.
 		probes = append(probes, probe{fmt.Sprintf("bottomk %s (1, clamp_max(%s, 0) != 0)", by, addend), &badAddends})
 	}
+	var clock model.Vector
 	if len(probes) > 0 {
-		err = runProbes(ctx, a.server, probes)
+		err = runProbes(ctx, a.server, append(probes, probe{"vector(time())", &clock}))
+	}
+	for i := range all {
+		all[i].latency = latencyOf(clock)
 	}
 	return all, badAddends, err
 }

@@ -25,19 +25,21 @@ type existence struct {
 	confirmed bool
 	checked   time.Time
 	warning   string
+	err       error
 }
 
-// check returns a warning if the server knows no series of one of the selectors.
-func (e *existence) check(ctx context.Context, selectors []promql.Selector, perReplica bool) string {
+// check returns a warning if the server knows no series of one of the selectors, and an error if it did not say.
+func (e *existence) check(ctx context.Context, selectors []promql.Selector, perReplica bool) (string, error) {
 	if e.confirmed {
-		return ""
+		return "", nil
 	}
 	if time.Since(e.checked) < recheckAfter {
-		return e.warning
+		return e.warning, e.err
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
 	e.checked = time.Now()
+	e.err = nil
 	for _, selector := range selectors {
 		wanted := selector.Series()
 		if perReplica && selector.Name != "" {
@@ -45,15 +47,16 @@ func (e *existence) check(ctx context.Context, selectors []promql.Selector, perR
 		}
 		series, err := e.server.Series(ctx, wanted, existenceMemory)
 		if err != nil {
-			return e.warning
+			e.err = err
+			return e.warning, e.err
 		}
 		if len(series) == 0 {
 			e.warning = fmt.Sprintf("the empty result counts as 0, but the series %.200s was never seen%s", wanted, e.suggest(ctx, selector.Name))
-			return e.warning
+			return e.warning, e.err
 		}
 	}
 	e.confirmed = true
-	return ""
+	return "", nil
 }
 
 func (e *existence) suggest(ctx context.Context, name string) string {

@@ -70,14 +70,14 @@ func (e *evidence) findGap(ctx context.Context, server *backend.Server, owners o
 // gapEndsWithNewSeries reports whether the last gap is only the time before a series began, while its target was scraped without it.
 // A counter of errors begins so, with the first error.
 func (e *evidence) gapEndsWithNewSeries(ctx context.Context, server *backend.Server, matrix model.Matrix) (bool, error) {
-	now := e.now(e.inRange[0])
+	now := e.rangeEnd()
 	times := sampleTimes(matrix)
 	began, _ := lastGap(times, now.Add(-e.Range), now)
 	i := slices.IndexFunc(times, func(series []time.Time) bool { return len(series) > 0 && series[0].Equal(began) })
 	if i < 0 {
 		return false, nil
 	}
-	targets, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", upOf(matrix[i].Metric), model.Duration(e.Range+promql.Lookback), e.back(0)))
+	targets, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", upOf(matrix[i].Metric), model.Duration(e.Range+promql.Lookback), e.back(e.latency)))
 	return slices.ContainsFunc(targets, func(up *model.SampleStream) bool { return wasScrapedBefore(up, began) }), err
 }
 
@@ -122,7 +122,7 @@ func matchersOf(series model.Metric) promql.Matchers {
 // fetch returns the wanted series' samples. It reaches back beyond the range, to learn their interval from before a gap.
 func (e *evidence) fetch(ctx context.Context, server *backend.Server, matchers promql.Matchers, wanted func(model.Metric) bool) (model.Matrix, error) {
 	span := model.Duration(e.Range + min(e.Range, promql.Lookback))
-	matrix, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", e.Series(matchers...), span, e.back(0)))
+	matrix, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", e.Series(matchers...), span, e.back(e.latency)))
 	return slices.DeleteFunc(slices.Clone(matrix), func(series *model.SampleStream) bool { return !wanted(series.Metric) }), err
 }
 
@@ -130,7 +130,7 @@ func (e *evidence) doubtOfGap(name string, matrix model.Matrix) string {
 	if len(matrix) == 0 {
 		return ""
 	}
-	now := e.now(e.inRange[0])
+	now := e.rangeEnd()
 	switch end, found := lastGap(sampleTimes(matrix), now.Add(-e.Range), now); {
 	case !found:
 		return ""

@@ -34,9 +34,8 @@ func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scale
 		case !ok:
 		case !seen || rank < best.rank:
 			matches[id] = match{rank, model.Vector{series}}
-		// A rule's query that ignores its matchers gives the same series in each of several parts.
-		case rank == best.rank && !slices.ContainsFunc(best.series, func(s *model.Sample) bool { return s.Metric.Equal(series.Metric) }):
-			matches[id] = match{rank, append(best.series, series)}
+		case rank == best.rank:
+			matches[id] = match{rank, withSeries(best.series, series)}
 		}
 	}
 	if len(matches) == 0 {
@@ -59,6 +58,19 @@ func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scale
 	})
 	reading.Doubt = doubt
 	return reading, err
+}
+
+// withSeries adds a series, or keeps its greater value if it is there already.
+// A rule's query that ignores its matchers gives the same series in each of several parts.
+func withSeries(vector model.Vector, series *model.Sample) model.Vector {
+	i := slices.IndexFunc(vector, func(other *model.Sample) bool { return other.Metric.Equal(series.Metric) })
+	if i < 0 {
+		return append(vector, series)
+	}
+	if cmp.Less(vector[i].Value, series.Value) {
+		vector[i] = series
+	}
+	return vector
 }
 
 // identities maps all that a replica is known by to its ID. What two replicas share identifies neither.

@@ -8,6 +8,7 @@ import (
 	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
 	"hpad/internal/status"
+	"hpad/internal/text"
 	"hpad/scaler"
 )
 
@@ -43,7 +44,11 @@ func preview(ctx context.Context, server *backend.Server, offer *adapter.Offer) 
 	found := (&auditor{server: server}).audit(ctx, []string{query}, newOwners(nil, replicaLabels, false))
 	result := status.ResultOf(scaler.Reading{Query: query, Age: found.age, Doubt: found.doubt, Warning: found.warning})
 	for _, series := range vector {
-		result.Values = append(result.Values, status.Value{Of: series.Metric.String(), Value: series.Value.String()})
+		value := status.Value{Of: text.Clip(series.Metric.String(), text.MessageSize), Value: series.Value.String()}
+		if series.Histogram != nil {
+			value.Value = "a histogram"
+		}
+		result.Values = append(result.Values, value)
 	}
 	slices.SortFunc(result.Values, func(a, b status.Value) int { return cmp.Compare(a.Of, b.Of) })
 	return result

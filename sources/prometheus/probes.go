@@ -22,7 +22,7 @@ const (
 	downMemory = 24 * time.Hour
 	// A series that had no sample this long before a range is new, and not back from a gap.
 	gapMemory = 10 * time.Minute
-	// In a range longer than this, series that stalled and left the lookback are not searched for, which takes a step for each minute.
+	// In a range longer than this, series that stalled and left the lookback are not searched for, which reads the range three more times.
 	longestSearch = time.Hour
 	// longestSparseSearch is how far back the last sample of a sparse selector is searched for.
 	longestSparseSearch = 24 * time.Hour
@@ -65,6 +65,8 @@ func runProbes(ctx context.Context, server *backend.Server, probes []probe) erro
 // evidence is what the probes found of one selector's series. To keep replies small, each vector has only the worst series of each target or replica.
 type evidence struct {
 	promql.Selector
+	// latency is how long before the time on its answers the server evaluates a query: 30 s on VictoriaMetrics, and none on Prometheus.
+	latency time.Duration
 	// oldest has the time of each live series' last sample.
 	oldest model.Vector
 	// awaited is not empty while a series that stalled has left the lookback, and may yet go on.
@@ -90,7 +92,8 @@ func (e *evidence) probes(by string, down []string) []probe {
 		if len(narrowed) > maxQuerySize/4 {
 			narrowed = series
 		}
-		lost := fmt.Sprintf("last_over_time(%s[%s]) and on (job, instance) up == 0", narrowed, model.Duration(downMemory))
+		// A count is asked for, since topk leaves out native histograms.
+		lost := fmt.Sprintf("count_over_time(%s[%s]) and on (job, instance) up == 0", narrowed, model.Duration(downMemory))
 		if e.Sparse {
 			lost += " unless " + e.held()
 		}
@@ -107,17 +110,30 @@ func (e *evidence) probes(by string, down []string) []probe {
 		probe{fmt.Sprintf("bottomk %s (1, %s and %s and (%s or %s))", by, count, live, sampledBefore, downBefore), &e.sparsest},
 		probe{fmt.Sprintf("sum(%s)", count), &e.inRange})
 	if promql.Lookback < e.Range && e.Range <= longestSearch {
-		// A series that was ended is gone at once. One that stalled lingers, and so has been seen with an old sample.
-		greatestAge := fmt.Sprintf("max_over_time((time() - timestamp(%s))[%s:1m]%s)", series, model.Duration(e.Range), e.back(0))
-		silent := fmt.Sprintf("bottomk %s (1, %s and %s > %.0f unless %s)", by, count, greatestAge, usage.StaleAfter.Seconds(), live)
-		probes = append(probes, probe{silent, &e.silent})
+		for _, lingered := range e.lingered() {
+			probes = append(probes, probe{fmt.Sprintf("bottomk %s (1, %s and %s unless %s)", by, count, lingered, live), &e.silent})
+		}
 	}
 	return probes
 }
 
+// lingered asks for the series that stalled in the range. One that was ended is gone at once, but these were returned with an old sample.
+//
+// In a subquery, VictoriaMetrics looks back only one step, so each step is a whole lookback.
+// A stall shows for the last two minutes of that, and three subqueries that are 100 s apart cannot all miss it.
+func (e *evidence) lingered() []string {
+	var queries []string
+	for _, shift := range []string{"", " offset -100s", " offset -200s"} {
+		isOld := fmt.Sprintf("%s%s unless count_over_time(%[1]s[%[3]s]%[2]s)", e.Series(), shift, model.Duration(usage.StaleAfter))
+		queries = append(queries, fmt.Sprintf("count_over_time((%s)[%s:%s]%s)", isOld, model.Duration(e.Range+promql.Lookback), model.Duration(promql.Lookback), e.back(0)))
+	}
+	return queries
+}
+
 // lastSampled asks for the time of the last sample of each series that the selector reads.
 func (e *evidence) lastSampled() string {
-	live := fmt.Sprintf("timestamp(%s%s)", e.Series(), e.back(0))
+	// VictoriaMetrics goes on telling the time of a series that has ended.
+	live := fmt.Sprintf("timestamp(%s) and %[1]s", e.Series()+e.back(0))
 	if !e.Sparse {
 		return live
 	}
@@ -145,6 +161,20 @@ func (e *evidence) back(further time.Duration) string {
 
 // now is the time that the selector reads, by the server's clock.
 func (e *evidence) now(answer *model.Sample) time.Time { return answer.Timestamp.Time().Add(-e.Offset) }
+
+// rangeEnd is where the selector's range ended when the server evaluated the query. It needs a sample in the range.
+func (e *evidence) rangeEnd() time.Time { return e.now(e.inRange[0]).Add(-e.latency) }
+
+// latencyOf takes the answer to time(), whose value is when the server evaluated it.
+func latencyOf(clock model.Vector) time.Duration {
+	if len(clock) == 0 {
+		return 0
+	}
+	return max(clock[0].Timestamp.Time().Sub(timeOf(clock[0])).Round(time.Second), 0)
+}
+
+// timeOf reads a value that is a Unix time.
+func timeOf(answer *model.Sample) time.Time { return time.UnixMilli(int64(answer.Value*1000 + 0.5)) }
 
 // named restores the name that PromQL's functions drop.
 func (e *evidence) named(series model.Metric) model.Metric {

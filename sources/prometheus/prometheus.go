@@ -18,6 +18,7 @@ import (
 	"hpad/internal/manifest"
 	"hpad/internal/promql"
 	"hpad/internal/quantity"
+	"hpad/internal/text"
 	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
@@ -46,14 +47,17 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	defer s.mu.Unlock()
 	plan, err := s.plan(ctx, request.Replicas)
 	if err != nil {
-		return scaler.Reading{}, err
+		return scaler.Reading{}, text.ClipError(err)
 	}
 	reading, err := s.read(ctx, plan, request.Replicas)
+	// These quote the server's labels, which may have any length.
+	reading.Doubt = text.Clip(reading.Doubt, text.MessageSize)
+	reading.Warning = text.Clip(reading.Warning, text.MessageSize)
 	if err != nil {
 		if s.metric.Custom().Metric.Query == "" {
 			s.catalog.Doubt()
 		}
-		return scaler.Reading{Warning: reading.Warning}, fmt.Errorf("%w%s; the query is: %s", err, plan.hint, plan.queries[0])
+		return scaler.Reading{Warning: reading.Warning}, fmt.Errorf("%w%s; the query is: %s", text.ClipError(err), plan.hint, plan.queries[0])
 	}
 	reading.Query = plan.queries[0]
 	return reading, nil
@@ -98,7 +102,10 @@ func (s *source) readEmpty(ctx context.Context, plan plan, owners owners) (scale
 	if found.doubt != "" {
 		return scaler.Reading{}, fmt.Errorf("the result is empty, and is not taken as zero: %s", found.doubt)
 	}
-	unseen := s.existence.check(ctx, s.auditor.selectors, s.metric.Pods != nil)
+	unseen, err := s.existence.check(ctx, s.auditor.selectors, s.metric.Pods != nil)
+	if err != nil && selectsObject {
+		return scaler.Reading{}, fmt.Errorf("the result is empty, and the server cannot tell whether the object ever had a series: %w", err)
+	}
 	if unseen != "" && selectsObject {
 		return scaler.Reading{}, s.errNoSuchObject()
 	}
@@ -108,8 +115,8 @@ func (s *source) readEmpty(ctx context.Context, plan plan, owners owners) (scale
 // readLowerBound asks again, without the negative and NaN series that the query's own sums took in.
 func (s *source) readLowerBound(ctx context.Context, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {
 	var queries []string
-	for _, text := range plan.queries {
-		query, err := promql.Parse(text)
+	for _, planned := range plan.queries {
+		query, err := promql.Parse(planned)
 		if err != nil {
 			return scaler.Reading{}, err
 		}

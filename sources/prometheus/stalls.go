@@ -67,7 +67,7 @@ func (w *stallWatch) check(e *evidence, counts func(model.Metric) bool) (age *ti
 		return nil, ""
 	}
 	oldest := slices.MinFunc(live, byValue)
-	sampled := time.UnixMilli(int64(oldest.Value*1000 + 0.5))
+	sampled := timeOf(oldest)
 	oldestAge, hasStalled := w.freshness.Observe(sampled, e.now(oldest))
 	// A query with a range longer than the lookback expects samples to be rare.
 	if !hasStalled || e.Sparse || e.Range > promql.Lookback && oldestAge < e.Range/2 {
