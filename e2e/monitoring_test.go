@@ -34,7 +34,7 @@ func TestTheAlertsFireForTheRightPolicies(t *testing.T) {
 	lab.Must(t, err)
 }
 
-func TestGrafanaAndTheAlertsAskForWhatTheAgentExports(t *testing.T) {
+func TestPromQLGrafanaAndTheAlertsAskForWhatTheAgentExports(t *testing.T) {
 	t.Parallel()
 	j := runJob(t, lab.SharedNomad(t), quickUpdate+workloadTask)
 	lost := strings.Replace(policy("NomadGroup", "missing/web", ""), `"web" {`, `"lost" {`, 1)
@@ -63,12 +63,7 @@ func TestGrafanaAndTheAlertsAskForWhatTheAgentExports(t *testing.T) {
 	}
 	equal(t, "there are panels", len(dashboard.Panels) > 0, true)
 	for _, query := range queries {
-		lab.Await(t, query, func() error {
-			if result, err := server.Query(t.Context(), query); len(result) == 0 {
-				return fmt.Errorf("no result: %w", err)
-			}
-			return nil
-		})
+		awaitResult(t, server, query)
 	}
 
 	// The docs list the same metrics as the agent has.

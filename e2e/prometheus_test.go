@@ -19,7 +19,7 @@ const sleeper = "process: {web: {command: [sleep, '9999']}}\n"
 
 var noExternalData = scaler.ExternalMetric.FailureReason()
 
-func TestBadDataHoldsTheCountUntilGoodDataReturns(t *testing.T) {
+func TestPromQLBadDataHoldsTheCountUntilGoodDataReturns(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, "30")
 	a := startAgent(t, nil, policy("Process", "web", queueMetric), "--prometheus", q.URL, "-c", lab.Write(t, lab.Dir(t), "hpad.yaml", sleeper))
@@ -31,8 +31,10 @@ func TestBadDataHoldsTheCountUntilGoodDataReturns(t *testing.T) {
 		equal(t, "the count with "+cause, *a.awaitSyncs(3).CurrentReplicas, 3)
 		equal(t, "log lines about "+cause, a.linesWith("[WARN]", cause), 1)
 	}
-	q.set("NaN")
-	holds("is NaN")
+	if lab.MetricsFlavor(t) != lab.VictoriaMetrics { // it stores no NaN, so there the series stalls
+		q.set("NaN")
+		holds("is NaN")
+	}
 	q.set("-Inf")
 	holds("is -Inf")
 	q.set("30")
@@ -50,8 +52,9 @@ func TestBadDataHoldsTheCountUntilGoodDataReturns(t *testing.T) {
 	a.awaitReady(1)
 }
 
-func TestAPartialResultIsNoData(t *testing.T) {
+func TestPromQLPartialResultIsNoData(t *testing.T) {
 	t.Parallel()
+	skipOn(t, lab.VictoriaMetrics, "only a cluster of VictoriaMetrics gives partial results")
 	// Nothing listens at the remote store, so Prometheus answers 200 with a warning.
 	p := lab.OwnPrometheus(t, fmt.Sprintf("remote_read: [{url: 'http://127.0.0.1:%d/read', read_recent: true}]", lab.Port()))
 	metric := strings.Replace(queueMetric, "sum(queue)", "sum(queue) or vector(0)", 1)
@@ -59,7 +62,7 @@ func TestAPartialResultIsNoData(t *testing.T) {
 	a.awaitCondition(noExternalData, "may be partial")
 }
 
-func TestNamedServersWithTLSAndBasicAuth(t *testing.T) {
+func TestPromQLNamedServersWithTLSBasicAuthAndAPathPrefix(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t)
 	// The test server's certificate is a ready one for 127.0.0.1.
@@ -72,14 +75,21 @@ func TestNamedServersWithTLSAndBasicAuth(t *testing.T) {
 	lab.Write(t, dir, "password", "open sesame\n")
 	web := lab.Write(t, dir, "web.yml", `tls_server_config: {cert_file: cert.pem, key_file: key.pem}
 basic_auth_users: {hpad: "$2b$04$kpDTmIS.D/C5uGOiJn5bie3XQ8XP638qkCt9ozdcwdUra2R30Zlze"}`)
-	secure, open := lab.OwnPrometheus(t, "", "--web.config.file", web), lab.OwnPrometheus(t, "")
+	flags := []string{"--web.config.file", web, "--web.route-prefix", "/tenant"}
+	if lab.MetricsFlavor(t) == lab.VictoriaMetrics {
+		flags = []string{
+			"-tls", "-tlsCertFile", dir + "/cert.pem", "-tlsKeyFile", dir + "/key.pem",
+			"-httpAuth.username", "hpad", "-httpAuth.password", "open sesame", "-http.pathPrefix", "/tenant",
+		}
+	}
+	secure, open := lab.OwnPrometheus(t, "", flags...), lab.OwnPrometheus(t, "")
 
 	config := lab.Write(t, dir, "hpad.yaml", sleeper+fmt.Sprintf(`prometheus:
   open: {url: %q}
   secure:
     url: %q
     basic_auth: {username: hpad, password_file: password}
-    tls_config: {ca_file: cert.pem}`, open.URL, strings.Replace(secure.URL, "http:", "https:", 1)))
+    tls_config: {ca_file: cert.pem}`, open.URL, strings.Replace(secure.URL, "http:", "https:", 1)+"/tenant/"))
 	a := startAgent(t, nil, policy("Process", "web", `
   metric "External" "a" {
     source        = "open"
