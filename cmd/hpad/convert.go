@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,7 +47,8 @@ unless you give --allow-loss.`,
 		if err := reportProblems(command.ErrOrStderr(), set.Problems); err != nil {
 			return err
 		}
-		c := &conversion{stderr: command.ErrOrStderr(), format: *format, allowLoss: *allowLoss}
+		c := &conversion{stderr: command.ErrOrStderr(), format: *format, allowLoss: *allowLoss,
+			names: map[manifest.Key]bool{}, targets: map[string]manifest.Key{}, renamed: map[string]int{}}
 		c.addFiles(set)
 		if len(*namespaces) > 0 {
 			settings, err := config.Load(*configFile, os.Environ(), command.Flags())
@@ -68,6 +71,11 @@ type conversion struct {
 	allowLoss bool
 
 	hpas []manifest.HPA
+	// names has those of the hpas, and targets the first of them for each target.
+	names   map[manifest.Key]bool
+	targets map[string]manifest.Key
+	// renamed counts how often each name was found to be taken.
+	renamed map[string]int
 	// lossy names each source that lost something, or was left out.
 	lossy []string
 }
@@ -122,14 +130,16 @@ func (c *conversion) addLive(ctx context.Context, settings config.Config, namesp
 func (c *conversion) migrate(block manifest.ScalingBlock) {
 	result := migrate.Convert(block)
 	if hpa := result.HPA; hpa != nil {
-		for slices.ContainsFunc(c.hpas, func(other manifest.HPA) bool { return other.Key() == hpa.Key() }) {
-			hpa.Metadata.Name += "-converted"
-		}
-		for _, other := range c.hpas {
-			if other.Key().Namespace == hpa.Key().Namespace && other.Spec.ScaleTargetRef.String() == hpa.Spec.ScaleTargetRef.String() {
-				result.Lost = append(result.Lost, fmt.Sprintf("its effect: policy %s scales the same group, and the agent runs only one policy for each", other.Key()))
-				break
+		name := hpa.Metadata.Name
+		for c.names[hpa.Key()] {
+			c.renamed[name]++
+			hpa.Metadata.Name = name + "-converted"
+			if c.renamed[name] > 1 {
+				hpa.Metadata.Name += "-" + strconv.Itoa(c.renamed[name])
 			}
+		}
+		if other, taken := c.targets[targetOf(*hpa)]; taken {
+			result.Lost = append(result.Lost, fmt.Sprintf("its effect: policy %s scales the same group, and the agent runs only one policy for each", other))
 		}
 	}
 	c.add(result)
@@ -144,7 +154,7 @@ func (c *conversion) add(result migrate.Result) {
 		verdict = "not written, since it would act differently"
 		if len(result.Lost) == 0 || c.allowLoss {
 			verdict = "converted to " + hpa.Key().String()
-			c.hpas = append(c.hpas, *hpa)
+			c.keep(*hpa)
 		}
 	}
 	if len(result.Lost) > 0 {
@@ -161,7 +171,19 @@ func (c *conversion) add(result migrate.Result) {
 	}
 }
 
-func (c *conversion) say(line string) { fmt.Fprintln(c.stderr, text.Line(line)) }
+func (c *conversion) keep(hpa manifest.HPA) {
+	c.hpas = append(c.hpas, hpa)
+	c.names[hpa.Key()] = true
+	c.targets[targetOf(hpa)] = cmp.Or(c.targets[targetOf(hpa)], hpa.Key())
+}
+
+func targetOf(hpa manifest.HPA) string {
+	return hpa.Key().Namespace + "/" + hpa.Spec.ScaleTargetRef.String()
+}
+
+func (c *conversion) say(line string) {
+	fmt.Fprintln(c.stderr, text.Clip(text.Line(line), text.MessageSize))
+}
 
 // write prints the faithful policies even when it fails for the others, so that one job does not hold up a whole namespace.
 func (c *conversion) write(out io.Writer) error {
@@ -171,7 +193,7 @@ func (c *conversion) write(out io.Writer) error {
 		}
 	}
 	if len(c.lossy) > 0 && !c.allowLoss {
-		return fmt.Errorf("left out of the output: %s\nchange those, or give --allow-loss to write all that can be carried over and accept the rest", text.Line(strings.Join(c.lossy, "; ")))
+		return fmt.Errorf("left out of the output: %s\nchange those, or give --allow-loss to write all that can be carried over and accept the rest", text.Clip(text.Line(strings.Join(c.lossy, "; ")), text.MessageSize))
 	}
 	if len(c.hpas) == 0 {
 		return errors.New("there is no policy to write")

@@ -85,8 +85,8 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	memory.advertise(settings.AdvertisedAt(server.Addr))
 
 	log.Info("started", "policies", len(set.HPAs), "listen", server.Addr, "tls", settings.TLS.IsOn(), "state", setup.Store.Name(), "dry_run", settings.DryRun)
-	for _, warning := range set.Problems {
-		log.Warn("check this policy", "detail", warning.String())
+	for _, warning := range set.Problems.Lines() {
+		log.Warn("check this policy", "detail", warning)
 	}
 	go notify.Supervise(ctx, running.Healthy, log)
 	err = running.Run(ctx)

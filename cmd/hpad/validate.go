@@ -10,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"hpad/internal/adapter"
+	"hpad/internal/backend/plugin"
 	"hpad/internal/config"
 	"hpad/internal/manifest"
+	"hpad/internal/promql/lint"
 	"hpad/internal/text"
 	"hpad/internal/tree"
 )
@@ -55,10 +57,10 @@ func validateCommand() *cobra.Command {
 		for _, override := range projects.Overrides {
 			fmt.Fprintln(out, text.Line(override+" is applied too, as by `docker compose up`; --no-override leaves it out"))
 		}
-		for _, hpa := range set.HPAs {
-			fmt.Fprintln(out, text.Line(fmt.Sprintf("%s is valid: %s, %d to %d replicas", hpa.Key(), hpa.Spec.ScaleTargetRef, *hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas)))
+		for _, hpa := range set.Sound() {
+			fmt.Fprintln(out, text.Line(fmt.Sprintf("%s is valid: %.300s, %d to %d replicas", hpa.Key(), hpa.Spec.ScaleTargetRef, *hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas)))
 		}
-		if err := reportProblems(command.ErrOrStderr(), set.Problems); err != nil {
+		if err := reportProblems(command.ErrOrStderr(), set.Problems.Strict()); err != nil {
 			return err
 		}
 		if *configFile != "" {
@@ -101,6 +103,21 @@ func warnOfMissingPlugins(set *manifest.Set, settings config.Config) {
 	}
 }
 
+// warnOfQuerySlips checks the queries that are PromQL. A plugin's may be in any language.
+func warnOfQuerySlips(set *manifest.Set, settings config.Config) {
+	set.CheckQueries(func(id manifest.Identifier) (tree.Slip, bool) {
+		if _, isPrometheus := settings.Prometheus[id.Source]; isPrometheus || id.Source == "" || id.Source == config.DefaultSource {
+			return lint.Query(id.Query)
+		}
+		// With no config at hand, the name may be a server's just as well as a plugin's.
+		if _, err := plugin.Find(settings.PluginDir, plugin.SourcePrefix, id.Source); err == nil {
+			return tree.Slip{}, false
+		}
+		slip, _ := lint.Query(id.Query)
+		return tree.Slip{Message: fmt.Sprintf("if %.64q is a Prometheus server: %s", id.Source, slip.Message)}, slip.Futile
+	})
+}
+
 // loadFiles reads the policies and the adapter rules. The set has the problems of both.
 func loadFiles(settings config.Config) (manifest.Set, []*adapter.Rule) {
 	return withRules(manifest.LoadToRun(settings.Policies), settings)
@@ -108,7 +125,9 @@ func loadFiles(settings config.Config) (manifest.Set, []*adapter.Rule) {
 
 func withRules(set manifest.Set, settings config.Config) (manifest.Set, []*adapter.Rule) {
 	var rules []*adapter.Rule
+	set.Problems = append(set.Problems, settings.Warnings...)
 	warnOfMissingPlugins(&set, settings)
+	warnOfQuerySlips(&set, settings)
 	if settings.AdapterRules != "" {
 		var problems tree.Problems
 		rules, problems = adapter.Load(settings.AdapterRules)
@@ -119,8 +138,8 @@ func withRules(set manifest.Set, settings config.Config) (manifest.Set, []*adapt
 
 // reportProblems prints mistakes and warnings, and fails if there was a mistake.
 func reportProblems(stderr io.Writer, problems tree.Problems) error {
-	for _, problem := range problems.Sorted() {
-		fmt.Fprintln(stderr, problem)
+	for _, line := range problems.Lines() {
+		fmt.Fprintln(stderr, line)
 	}
 	if problems.Err() != nil {
 		return errReported

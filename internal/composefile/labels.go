@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 
@@ -35,19 +34,27 @@ func DeclaredLabels(ctx context.Context, at Location, service string, labels map
 	return declared, nil
 }
 
+// readLabelFile returns no labels for a file that cannot be read. They show once they are deployed.
+func readLabelFile(path string, values map[string]string, budget *tree.Budget) map[string]string {
+	files, _ := readEnvFiles(Location{EnvFiles: []string{path}})
+	labels, _ := parseEnvFiles(files, values, budget)
+	return labels
+}
+
 // addLabelFiles gives a service the labels of its label_file. Its own labels beat those, and a later file beats an earlier one.
 func (p *Project) addLabelFiles(service *tree.Node) {
 	for _, item := range slices.Backward(service.Get("label_file").Elements()) {
 		name, _ := p.variables.Expand(item.Text) // without the file, the labels show once they are deployed
 		file := p.resolve(source{dir: p.dir}, tree.NewScalar(item.Pos, name.Text))
-		labels, _ := dotenv.GetEnvFromFile(p.variables.values, envFiles(Location{EnvFiles: []string{file}}))
+		labels := readLabelFile(file, p.variables.values, tree.FileBudget())
 		if service.Get("labels") == nil {
 			service.Add("labels", &tree.Node{Kind: tree.Object, Pos: item.Pos})
 		}
+		for _, given := range service.Get("labels").Fields {
+			delete(labels, given.Key)
+		}
 		for _, label := range slices.Sorted(maps.Keys(labels)) {
-			if service.Get("labels", label) == nil {
-				service.Get("labels").Add(label, tree.NewScalar(tree.Pos{File: file}, strings.ReplaceAll(labels[label], "$", "$$")))
-			}
+			service.Get("labels").Add(label, tree.NewScalar(tree.Pos{File: file}, strings.ReplaceAll(labels[label], "$", "$$")))
 		}
 	}
 }

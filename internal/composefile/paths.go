@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +11,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/interpolation"
 	"github.com/compose-spec/compose-go/v2/template"
 	composetree "github.com/compose-spec/compose-go/v2/tree"
-
-	"hpad/internal/tree"
+	"github.com/compose-spec/compose-go/v2/types"
 )
 
 // pathKeys are the settings that lead the loader to other files and services.
@@ -71,13 +68,17 @@ func (i *pathInterpolator) substitute(text string, lookup template.Mapping) (str
 	needsOwn := false
 	for _, name := range namesIn(text) {
 		_, isProjects := i.variables.values[name]
-		if value, isSet := lookup(name); isSet && !isProjects {
-			i.inScope = i.inScope.with(name, value)
-			needsOwn = true
-		}
+		_, isSet := lookup(name)
+		needsOwn = needsOwn || (isSet && !isProjects)
 	}
 	if !needsOwn {
 		return text, nil
+	}
+	i.inScope.values = types.Mapping{}
+	for _, use := range variableUse.FindAllStringSubmatch(text, -1) {
+		if value, isSet := lookup(use[1]); isSet {
+			i.inScope.values[use[1]] = value
+		}
 	}
 	if expansion, err := i.inScope.Expand(text); err == nil && len(expansion.Guessed) == 0 {
 		i.expanded[text] = expansion
@@ -97,41 +98,6 @@ func (i *pathInterpolator) expandPath(text string) (any, error) {
 	}
 	i.expanded[text] = expansion
 	return expansion.Text, nil
-}
-
-// checkIncludedEnvFiles refuses an include's env file that has content but no size. One under /proc holds our own environment.
-func (p *Project) checkIncludedEnvFiles(from source) error {
-	var includes []*tree.Node
-	for _, file := range from.files {
-		for _, document := range file.Documents {
-			includes = append(includes, document.Get("include").Elements()...)
-		}
-	}
-	if from.depth > maxReferences && includes != nil {
-		return fmt.Errorf("the includes are nested deeper than the limit of %d", maxReferences)
-	}
-	for _, include := range includes {
-		next := p.included(from, include)
-		envFiles := []string{filepath.Join(next.dir, ".env")}
-		for node := range include.Get("env_file").Walk {
-			envFiles = append(envFiles, p.resolve(from, node))
-		}
-		if i := slices.IndexFunc(envFiles, isGenerated); i >= 0 {
-			return fmt.Errorf("the env file %s of an include is not a plain file", envFiles[i])
-		}
-		if err := p.checkIncludedEnvFiles(next); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func isGenerated(file string) bool {
-	if info, err := os.Stat(file); err != nil || info.Size() > 0 || !info.Mode().IsRegular() {
-		return false
-	}
-	content, _ := os.ReadFile(file) // the loader cannot have read it either
-	return len(content) > 0
 }
 
 func (p *Project) hasVariableInPath() bool {

@@ -31,15 +31,16 @@ type source struct {
 	depth   int
 }
 
-// The loader has refused any cycle, but a file may have changed since.
-const maxReferences = 32
-
 // definitions returns the places that define a service. A later one overrides an earlier one.
 func (p *Project) definitions(service string) []definition {
-	return p.definitionsIn(source{files: p.files, dir: p.dir}, service)
+	if _, found := p.defined[service]; !found {
+		p.defined[service] = p.definitionsIn(source{files: p.files, dir: p.dir}, service)
+	}
+	return p.defined[service]
 }
 
 func (p *Project) definitionsIn(from source, service string) (found []definition) {
+	// The loader has refused any cycle, but a file may have changed since.
 	if from.depth > maxReferences {
 		return nil
 	}
@@ -87,13 +88,18 @@ func (p *Project) follow(from source, paths, dir *tree.Node) source {
 			continue
 		}
 		name := resolve(node)
-		if _, read := p.referenced[name]; !read {
-			p.referenced[name] = tree.ReadFile(name)
-		}
-		next.files = append(next.files, p.referenced[name])
+		next.files = append(next.files, p.read(name))
 		next.dir = cmp.Or(next.dir, filepath.Dir(name))
 	}
 	return next
+}
+
+// read parses a file that the project refers to, once.
+func (p *Project) read(path string) tree.File {
+	if _, isRead := p.referenced[path]; !isRead {
+		p.referenced[path] = tree.ReadFile(path)
+	}
+	return p.referenced[path]
 }
 
 func (p *Project) resolve(from source, node *tree.Node) string {

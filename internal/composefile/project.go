@@ -58,8 +58,10 @@ type Project struct {
 	containers Containers
 	// paths has what each path of an include or an extends came to, by its text.
 	paths map[string]Expansion
-	// referenced has the files that those paths lead to, once they have been read for their positions.
+	// referenced has the files that those paths lead to.
 	referenced map[string]tree.File
+	// defined has the definitions of each service that was asked for.
+	defined map[string][]definition
 }
 
 // ReadFiles parses the files at a location.
@@ -96,7 +98,10 @@ func Merge(ctx context.Context, at Location, files []tree.File, containers Conta
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{dir: at.WorkingDir, files: files, variables: variables, containers: containers, referenced: map[string]tree.File{}}
+	p := &Project{dir: at.WorkingDir, files: files, variables: variables, containers: containers, referenced: map[string]tree.File{}, defined: map[string][]definition{}}
+	if err := p.survey(variables, false); err != nil {
+		return nil, err
+	}
 	p.Name = cmp.Or(at.Project, p.defaultName())
 	p.variables.values[projectNameVariable] = p.Name
 
@@ -112,10 +117,13 @@ func Merge(ctx context.Context, at Location, files []tree.File, containers Conta
 			}
 		}
 	}
+	if err := p.survey(forPaths, true); err != nil {
+		return nil, err
+	}
 	if err := p.load(ctx, forPaths, true); err != nil {
 		return nil, err
 	}
-	return p, p.checkIncludedEnvFiles(source{files: p.files, dir: p.dir})
+	return p, nil
 }
 
 // load merges the files, and if it is to follow them, also those that they include and extend.

@@ -1,19 +1,17 @@
 package composefile
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
+
+	"hpad/internal/tree"
 )
 
 const projectNameVariable = "COMPOSE_PROJECT_NAME"
@@ -24,6 +22,8 @@ type Variables struct {
 	values types.Mapping
 	// doubts has the variables whose value is not certain.
 	doubts map[string]doubt
+	// garbled has the variables whose value is not UTF-8, each with where that is.
+	garbled map[string]error
 }
 
 type doubt int
@@ -54,16 +54,18 @@ func ValuesAt(at Location) []string {
 }
 
 func variablesAt(at Location) (Variables, error) {
-	files := envFiles(at)
-	values, err := dotenv.GetEnvFromFile(nil, files)
+	files, err := readEnvFiles(at)
 	if err != nil {
-		return Variables{}, withoutContent(err)
+		return Variables{}, err
+	}
+	values, err := parseEnvFiles(files, nil, tree.FileBudget())
+	if err != nil {
+		return Variables{}, err
 	}
 	// A value rests on the shell if it comes out differently once the shell has each variable that the files lack.
 	shell := map[string]string{}
 	for _, file := range files {
-		content, _ := os.ReadFile(file) // it has just been read
-		for line := range strings.Lines(string(content)) {
+		for line := range strings.Lines(string(file.content)) {
 			key, text, _ := strings.Cut(line, "=")
 			for _, name := range namesIn(text) {
 				if _, isSet := values[name]; !isSet || slices.Contains(strings.Fields(key), name) {
@@ -72,8 +74,8 @@ func variablesAt(at Location) (Variables, error) {
 			}
 		}
 	}
-	inShell, _ := dotenv.GetEnvFromFile(shell, files) // whatever it lacks is doubted
-	v := Variables{values, map[string]doubt{}}
+	inShell, _ := parseEnvFiles(files, shell, tree.FileBudget()) // whatever it lacks is doubted
+	v := Variables{values, map[string]doubt{}, garbledIn(files, values)}
 	for name, value := range values {
 		if inShell[name] != value {
 			v.doubts[name] = fromShell
@@ -82,37 +84,19 @@ func variablesAt(at Location) (Variables, error) {
 	return v, nil
 }
 
-// envFiles leaves out those of size 0. They are empty, or they are pipes, devices and files
-// under /proc, which would block, never end or hold our own environment.
-func envFiles(at Location) []string {
-	files := slices.Clone(at.EnvFiles)
-	byDefault := filepath.Join(at.WorkingDir, ".env")
-	if info, err := os.Stat(byDefault); len(files) == 0 && err == nil && !info.IsDir() {
-		files = []string{byDefault}
-	}
-	return slices.DeleteFunc(files, func(file string) bool {
-		info, err := os.Stat(file)
-		return err == nil && info.Size() == 0
-	})
-}
-
-// quotesEnvFile matches the loader's error for an env file that it cannot parse, which goes on to quote the file.
-var quotesEnvFile = regexp.MustCompile(`failed to read [^:"]+:( line \d+:)?`)
-
-func withoutContent(err error) error {
-	if where := quotesEnvFile.FindString(fmt.Sprint(err)); where != "" {
-		return errors.New(where + " `docker compose config` shows the mistake")
-	}
-	return err
-}
-
 // Expand fails on an unset variable that Compose would take as blank: it was probably set at the time.
 func (v Variables) Expand(text string) (Expansion, error) {
+	if err := spendOnText(tree.FileBudget(), text, v.values); err != nil {
+		return Expansion{}, err
+	}
 	expanded, err := template.Substitute(text, v.values.Resolve)
+	bare := namesWithoutDefault(text)
 	expansion := Expansion{Text: expanded}
 	for _, name := range namesIn(text) {
 		switch _, isSet := v.values[name]; {
-		case !isSet && lacksDefault(text, name):
+		case v.garbled[name] != nil:
+			return Expansion{}, fmt.Errorf("uses ${%s}, but %w", name, v.garbled[name])
+		case !isSet && bare[name]:
 			return Expansion{}, fmt.Errorf("uses ${%s}, whose value hpad cannot know: set it in the project's .env file, or write $$ for a plain $", name)
 		case !isSet, v.doubts[name] == fromShell, v.doubts[name] == mayBeUnset && v.expandWithout(name, text) != expanded:
 			expansion.Guessed = append(expansion.Guessed, name)
@@ -128,9 +112,14 @@ func (v Variables) expandWithout(name, text string) string {
 	return expanded
 }
 
-func lacksDefault(text, name string) bool {
-	bare := regexp.MustCompile(`\$` + regexp.QuoteMeta(name) + `\b|\$\{` + regexp.QuoteMeta(name) + `(\}|:?\?)`)
-	return bare.MatchString(strings.ReplaceAll(text, "$$", ""))
+var bareUse = regexp.MustCompile(`\$(\w+)|\$\{(\w+)(?:\}|:?\?)`)
+
+func namesWithoutDefault(text string) map[string]bool {
+	names := map[string]bool{}
+	for _, use := range bareUse.FindAllStringSubmatch(strings.ReplaceAll(text, "$$", ""), -1) {
+		names[use[1]+use[2]] = true
+	}
+	return names
 }
 
 func namesIn(text string) []string {
@@ -142,9 +131,10 @@ func namesIn(text string) []string {
 
 // with returns a copy in which a variable is certain.
 func (v Variables) with(name, value string) Variables {
-	v = Variables{maps.Clone(v.values), maps.Clone(v.doubts)}
+	v = Variables{maps.Clone(v.values), maps.Clone(v.doubts), maps.Clone(v.garbled)}
 	v.values[name] = value
 	delete(v.doubts, name)
+	delete(v.garbled, name)
 	return v
 }
 

@@ -51,6 +51,8 @@ type Config struct {
 
 	// NoDiscovery overrules each backend's setting. Only a command sets it.
 	NoDiscovery bool `json:"-"`
+	// Warnings are of the settings that are valid, but suspect.
+	Warnings tree.Problems `json:"-"`
 
 	Nomad      nomad.Config                 `json:"nomad"`
 	Docker     docker.Config                `json:"docker"`

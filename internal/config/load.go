@@ -48,6 +48,7 @@ func Load(file string, environ []string, flags *pflag.FlagSet) (Config, error) {
 	if file != "" {
 		config.anchorPaths(file, &decoder)
 	}
+	config.Warnings = decoder.Problems
 	return config, decoder.Problems.Err()
 }
 

@@ -3,6 +3,8 @@ package manifest
 import (
 	"slices"
 
+	"hpad/internal/quantity"
+	"hpad/internal/text"
 	"hpad/internal/tree"
 	"hpad/scaler"
 )
@@ -22,8 +24,57 @@ func (v validator) advise(spec Spec) {
 		if used := m.givenLevels()[0]; used.kind != scaler.TargetType(target.Type) {
 			v.Warnf(path+".target.type", "says %s, but %s is given, and that is what counts: write %s", target.Type, v.Key(used.tag), used.kind)
 		}
-		if custom := m.Custom(); custom != nil && custom.Metric.Query != "" && len(custom.Metric.Selector.Requirements()) > 0 {
-			v.Warnf(path+".metric.selector", "is not applied to a query: put its labels in the query")
+		if custom := m.Custom(); custom != nil {
+			v.adviseOnSeries(path+".metric", custom.Metric)
+		} else {
+			v.adviseOnResource(path+".target", *m.resource())
+		}
+	}
+	v.adviseOnText("spec.scaleTargetRef.name", spec.ScaleTargetRef.Name)
+	if spec.Behavior != nil {
+		v.adviseOnTolerance("spec.behavior.scaleUp.tolerance", spec.Behavior.ScaleUp.Tolerance)
+		v.adviseOnTolerance("spec.behavior.scaleDown.tolerance", spec.Behavior.ScaleDown.Tolerance)
+	}
+}
+
+func (v validator) adviseOnResource(path string, m ResourceMetric) {
+	if amount := m.Target.AverageValue; amount != nil {
+		if slip, found := amount.SlipAs(scaler.Resource(m.Name)); found {
+			v.Doubt(path+".averageValue", slip)
+		}
+	}
+	if percent := m.Target.AverageUtilization; percent != nil && *percent == 1 {
+		v.Warnf(path+".averageUtilization", "is 1%% of the request: for all of it, write 100")
+	}
+}
+
+func (v validator) adviseOnTolerance(path string, tolerance *quantity.Quantity) {
+	if tolerance != nil && tolerance.Float() >= 1 {
+		v.Warnf(path, "is a share, so this is %.6g%% of the target: for %.6g%%, write %.6g", tolerance.Float()*100, tolerance.Float(), tolerance.Float()/100)
+	}
+}
+
+func (v validator) adviseOnSeries(path string, id Identifier) {
+	requirements := id.Selector.Requirements()
+	if id.Query != "" {
+		if len(requirements) > 0 {
+			v.Warnf(path+".selector", "is not applied to a query: put its labels in the query")
+		}
+		return
+	}
+	v.adviseOnText(path+".name", id.Name)
+	v.adviseOnText(path+".keys", id.Keys...)
+	for _, r := range requirements {
+		v.adviseOnText(path+".selector", append([]string{r.Key}, r.Values...)...)
+	}
+}
+
+// adviseOnText finds a name that looks right, and will match nothing.
+func (v validator) adviseOnText(path string, names ...string) {
+	for _, name := range names {
+		if at, advice := text.FindPasted(name); at >= 0 {
+			v.Warnf(path, "%.64q has %s", name, advice)
+			return
 		}
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"hpad/internal/composefile"
+	"hpad/internal/quantity"
 	"hpad/internal/tree"
+	"hpad/scaler"
 )
 
 // Where a Compose service carries a policy's spec: as a key of its own, or as the text of a label.
@@ -81,7 +83,27 @@ func ReadService(project *composefile.Project, name string) Set {
 			r.HPAs[0].Guesses = r.guesses
 		}
 	}
+	r.checkRequestLabels(service.Get("labels"), path)
 	return r.Set
+}
+
+// checkRequestLabels finds a request that is no amount of its resource. It passes over one that has a variable.
+func (r *serviceReader) checkRequestLabels(labels *tree.Node, path string) {
+	for _, resource := range []scaler.Resource{scaler.CPU, scaler.Memory} {
+		name := RequestLabel + string(resource)
+		label := labels.Get(name)
+		if label == nil || strings.Contains(label.Text, "$") {
+			continue
+		}
+		amount, err := quantity.Parse(label.Text)
+		slip, found := amount.SlipAs(resource)
+		if err != nil {
+			slip, found = tree.Slip{Message: err.Error(), Futile: true}, true
+		}
+		if found {
+			r.Problems.Doubt(label.Pos, fmt.Sprintf("%s.labels[%q]", path, name), slip)
+		}
+	}
 }
 
 // HasSpecLabel reports whether the files give a service its policy as a label.
@@ -103,7 +125,9 @@ type serviceReader struct {
 // checkStackLabel adds no policy, since the service's name is known only once its stack is deployed.
 func (r *serviceReader) checkStackLabel(label *tree.Node, path string) {
 	if label != nil && r.interpolate(label, path) {
-		r.Problems = append(r.Problems, ReadSpecText(label, path, Carrier{Kind: SwarmService, Child: r.carrier.Child}).Problems...)
+		read := ReadSpecText(label, path, Carrier{Kind: SwarmService, Child: r.carrier.Child})
+		r.Problems = append(r.Problems, read.Problems...)
+		r.queries = append(r.queries, read.queries...)
 		r.skip(label.Pos, path, "applies only after `docker stack deploy`; for Compose, move it to the labels beside deploy")
 	}
 }

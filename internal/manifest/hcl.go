@@ -17,6 +17,9 @@ func (s *Set) readHCL(file *tree.Node) {
 		return
 	}
 	for _, f := range file.Fields {
+		if s.Problems.IsFull() {
+			return
+		}
 		var r rewriter
 		switch f.Key {
 		case "hpa":
@@ -55,7 +58,7 @@ func (r *rewriter) block(f tree.Field, parent, form string) (labels []*tree.Node
 			break
 		}
 		label := node.Fields[0]
-		labels, path, node = append(labels, tree.NewScalar(label.Pos, label.Key)), fmt.Sprintf("%s[%q]", path, label.Key), label.Value
+		labels, path, node = append(labels, tree.NewScalar(label.Pos, label.Key)), fmt.Sprintf("%s[%.253q]", path, label.Key), label.Value
 	}
 	if node.Kind != tree.Object {
 		r.problems.Errorf(f.Pos, tree.Join(parent, f.Key), "must be a block: %s { … }", form)

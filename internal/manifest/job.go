@@ -94,7 +94,10 @@ func inheritBounds(body, scaling *tree.Node) {
 
 // readJobs reads the scaling blocks of a job file, and nothing else of it.
 func (s *Set) readJobs(file *tree.Node) {
-	fillVariables(file)
+	if problems := fillVariables(file); problems != nil {
+		s.Problems = append(s.Problems, problems...)
+		return
+	}
 	var r rewriter
 	for _, f := range file.All("job") {
 		labels, job := r.block(f, "", `job "NAME"`)
@@ -129,7 +132,7 @@ func (s *Set) skipDynamic(parent *tree.Node) {
 }
 
 func (s *Set) readGroup(job, group *tree.Node, block ScalingBlock) {
-	if block.Body = group.Get("scaling"); block.Body.Get("policy") == nil {
+	if block.Body = group.Get("scaling"); block.Body.Get("policy") == nil || s.Problems.IsFull() {
 		return
 	}
 	block.Body.Path = tree.Join(group.Path, "scaling")
@@ -150,7 +153,7 @@ func (s *Set) readGroup(job, group *tree.Node, block ScalingBlock) {
 }
 
 // fillVariables replaces each plain reference to a variable with its default, and to a local with its value.
-func fillVariables(file *tree.Node) {
+func fillVariables(file *tree.Node) (problems tree.Problems) {
 	values := map[string]*tree.Node{}
 	for _, block := range file.Fields {
 		for _, f := range block.Value.Fields {
@@ -164,11 +167,17 @@ func fillVariables(file *tree.Node) {
 			}
 		}
 	}
+	budget := tree.FileBudget()
 	for node := range file.Walk {
 		if value := values[node.Text]; node.Kind == tree.Expression && value != nil && value.Kind == tree.Scalar {
 			node.Kind, node.Text = tree.Scalar, value.Text
 		}
+		if err := budget.Spend(0, len(node.Text)); err != nil {
+			problems.Errorf(node.Pos, "", "%v", err)
+			break
+		}
 	}
+	return problems
 }
 
 // SetJSON sets the body from Nomad's API, which has each block as a list of objects.

@@ -21,6 +21,11 @@ type Set struct {
 	Autoscalers []ScalingBlock
 	// Unread has the place of each policy that was passed over with a warning.
 	Unread []tree.Pos
+
+	// queries are those of all policies, valid or not.
+	queries []query
+	// futile has each policy with a part that can never work.
+	futile []Key
 }
 
 // skip warns of a policy that hpad cannot read from its file.

@@ -140,10 +140,10 @@ func pastLimits() map[string]struct{ text, want string } {
 	return map[string]struct{ text, want string }{
 		"large.yaml":    {strings.Repeat("a: b\n", 4<<20), "larger than the limit of 8 MiB"},
 		"large.hcl":     {strings.Repeat("a = 1\n", 1<<20), "larger than the limit of 2 MiB"},
-		"flow.yaml":     {strings.Repeat("[", 8<<20), deep},
-		"block.yaml":    {strings.Repeat("- ", 1<<20), deep},
+		"flow.yaml":     {strings.Repeat("[", 400<<10), deep},
+		"block.yaml":    {strings.Repeat("- ", 400<<10), deep},
 		"cycle.yaml":    {"a: &a [*a]", deep},
-		"laughs.yaml":   {laughs.String(), "aliases expand past the limit of 100000 values"},
+		"laughs.yaml":   {laughs.String(), "expands past the limit of 300000 keys and values"},
 		"brackets.hcl":  {"a = " + strings.Repeat("[", 2000<<10), deep},
 		"operators.hcl": {"a = " + strings.Repeat("!", 2000<<10), deep},
 		"exponent.yaml": {strings.Replace(clean, "30", "1e-999999999", 1), "out of range"},

@@ -99,15 +99,24 @@ func (s *Set) readProject(files []tree.File, envFiles []string) {
 		at.WorkingDir = "."
 	}
 	project, err := composefile.Merge(context.Background(), at, files, nil)
+	if placed, ok := errors.AsType[composefile.FileError](err); ok {
+		s.Problems.Errorf(placed.Pos, placed.Path, "%s", placed.Message)
+		return
+	}
 	if err != nil {
 		s.Problems.Errorf(placeOfFailure(files, err), "", "%v", err)
 		return
 	}
 	for _, name := range project.Services() {
+		if s.Problems.IsFull() {
+			return
+		}
 		read := ReadService(project, name)
 		s.HPAs = append(s.HPAs, read.HPAs...)
 		s.Problems = append(s.Problems, read.Problems...)
 		s.Unread = append(s.Unread, read.Unread...)
+		s.queries = append(s.queries, read.queries...)
+		s.futile = append(s.futile, read.futile...)
 	}
 }
 

@@ -50,6 +50,9 @@ func (r *rewriter) fields(body *tree.Node, known ...[]string) []tree.Field {
 	keys := slices.Concat(known...)
 	var fields []tree.Field
 	for _, f := range body.Fields {
+		if r.problems.IsFull() {
+			break
+		}
 		if !slices.Contains(keys, f.Key) {
 			r.problems.Unknown(f, body.Path, keys)
 			f.Key = tree.Nearest(f.Key, keys)

@@ -59,6 +59,7 @@ var versions = []string{APIVersion, v2beta2, v2beta1, v1}
 func (s *Set) readObject(node *tree.Node, path string) {
 	kind, version := node.Get("kind").String(), node.Get("apiVersion").String()
 	switch {
+	case s.Problems.IsFull():
 	case node.Kind != tree.Object:
 		s.Problems.Errorf(node.Pos, path, "must be an object with apiVersion and kind, not %s", node.Kind)
 	case kind == "" && node.Get("spec") == nil && (node.Get("rules") != nil || node.Get("externalRules") != nil):
@@ -103,12 +104,16 @@ func (s *Set) readHPA(node *tree.Node, path string, r rewriter) {
 	}
 	hpa := HPA{APIVersion: APIVersion, Kind: Kind, Metadata: doc.Metadata.Metadata, Spec: doc.Spec, Origin: node.Pos}
 	check.hpa(&hpa)
+	s.noteQueries(hpa, check.Decoder)
 	if check.Problems.Err() == nil {
 		hpa.Spec.fillDefaults()
 		check.advise(hpa.Spec)
 		s.HPAs = append(s.HPAs, hpa)
 	}
 	for _, problem := range check.Problems {
+		if problem.Futile {
+			s.futile = append(s.futile, hpa.Key())
+		}
 		if version := versionOf[problem.UnknownKey]; version != "" && version != doc.APIVersion && r.spell == nil {
 			problem.Message = "unknown field in " + doc.APIVersion + "; it is from " + version + strings.TrimPrefix(problem.Message, "unknown field")
 		}

@@ -26,7 +26,7 @@ func Parse(text string) (Quantity, error) {
 	}
 	parsed, err := resource.ParseQuantity(strings.TrimSpace(text))
 	if err != nil {
-		return Quantity{}, fmt.Errorf("%q is not a quantity such as 30, 0.5, 500m, 2k or 128Mi", text)
+		return Quantity{}, fmt.Errorf("%q is not a quantity: %s", text, fixFor(strings.TrimSpace(text)))
 	}
 	if math.Abs(parsed.AsApproximateFloat64()) > math.MaxInt64/1000 {
 		return Quantity{}, fmt.Errorf("%q is out of range", text)

@@ -4,12 +4,14 @@ package secret
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"unicode"
 
+	"hpad/internal/text"
 	"hpad/internal/tree"
 )
+
+const maxFileSize = 64 << 10
 
 // Token is a credential that is given as it is, or as a file. The file wins.
 type Token struct{ Value, File string }
@@ -39,9 +41,12 @@ func (t Token) Read() (string, error) {
 		}
 		return token, nil
 	}
-	content, err := os.ReadFile(t.File)
+	content, err := text.ReadFile(t.File, maxFileSize)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the token file: %w", err)
+	}
+	if content, err = text.Decode(content); err != nil {
+		return "", fmt.Errorf("the token file %s, %w", t.File, err)
 	}
 	token, err := trimmed(string(content))
 	if err != nil {
@@ -50,8 +55,8 @@ func (t Token) Read() (string, error) {
 	return token, nil
 }
 
-func trimmed(text string) (string, error) {
-	switch token := strings.TrimSpace(text); {
+func trimmed(content string) (string, error) {
+	switch token := strings.TrimSpace(content); {
 	case token == "":
 		return "", errors.New("is empty")
 	case strings.ContainsFunc(token, unicode.IsControl):

@@ -3,6 +3,8 @@ package text
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -45,6 +47,20 @@ func Decode(data []byte) ([]byte, error) {
 		return nil, &EncodingError{line, column, cause + ": save the file as UTF-8"}
 	}
 	return decoded, nil
+}
+
+// ReadFile returns a file's bytes, and refuses a file of more than limit, which is whole KiB.
+func ReadFile(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", path, limit>>10)
+	}
+	return data, err
 }
 
 // Position returns the line and the column, each from 1, of the byte at an offset.

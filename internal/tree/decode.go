@@ -45,6 +45,9 @@ func (d *Decoder) Decode(n *Node, path string, into any) {
 }
 
 func (d *Decoder) value(n *Node, v reflect.Value, at place) {
+	if d.Problems.IsFull() {
+		return
+	}
 	if n.Kind == Null {
 		d.empty = append(d.empty, at.path)
 		return
@@ -154,12 +157,26 @@ func setInt(v reflect.Value, text string) error {
 	case errors.Is(err, strconv.ErrRange):
 		return fmt.Errorf("%s is out of range", text)
 	case err != nil:
-		return fmt.Errorf("%q is not a whole number", text)
+		return fmt.Errorf("%q is not a whole number%s", text, wholeNumberFix(text))
 	case value > 7 && text[0] == '0':
 		return fmt.Errorf("%s could be octal or decimal: drop the leading zero", text)
 	}
 	v.SetInt(value)
 	return nil
+}
+
+// wholeNumberFix ends a message with the number that was probably meant, if there is one.
+func wholeNumberFix(text string) string {
+	if number, isShare := strings.CutSuffix(text, "%"); isShare {
+		return ": leave out the percent sign, as in " + strings.TrimSpace(number)
+	}
+	if duration, err := time.ParseDuration(text); err == nil && strings.HasSuffix(text, "s") && duration%time.Second == 0 {
+		return fmt.Sprintf(": leave out the unit, as in %d", duration/time.Second)
+	}
+	if share, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && share > 0 && share < 1 {
+		return fmt.Sprintf(": for %.0f%%, write %.0[1]f", share*100)
+	}
+	return ""
 }
 
 func (d *Decoder) entries(n *Node, v reflect.Value, at place) {
@@ -195,6 +212,8 @@ func (d *Decoder) fields(n *Node, v reflect.Value, at place) {
 	for _, f := range n.Fields {
 		i := slices.Index(keys, f.Key)
 		switch {
+		case d.Problems.IsFull():
+			return
 		case i < 0:
 			d.Problems.Unknown(f, at.shown, keys)
 			if meant := slices.Index(keys, Nearest(f.Key, keys)); meant >= 0 {

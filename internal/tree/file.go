@@ -12,16 +12,6 @@ import (
 	"hpad/internal/text"
 )
 
-// Limits on what is read. Each is far above what real files need, and input past one is refused quickly.
-const (
-	maxYAMLSize = 8 << 20
-	// The HCL parser needs over a hundred bytes of memory for each byte of punctuation.
-	maxHCLSize = 2 << 20
-	maxDepth   = 100
-	// maxAliased bounds the values that aliases add to a file, beyond those written in it.
-	maxAliased = 100_000
-)
-
 // headSize is how much of a file is searched for signs of its language, or of a faulty paste.
 const headSize = 64 << 10
 
@@ -71,31 +61,56 @@ func ReadFile(path string) File {
 
 // Read parses r, in the language that name's extension says or else that it starts in. Positions carry the name.
 func Read(name string, r io.Reader) File {
-	data, err := io.ReadAll(io.LimitReader(text.NewReader(r), maxYAMLSize+1))
+	data, err := io.ReadAll(io.LimitReader(r, maxYAMLSize+1))
 	if err != nil {
 		return File{Problems: Unreadable(name, err)}
 	}
+	if len(data) > maxYAMLSize {
+		return File{Name: name, Problems: tooLarge(name, maxYAMLSize)}
+	}
+	if data, err = text.Decode(data); err != nil {
+		return File{Name: name, Problems: Unreadable(name, err)}
+	}
 	file := File{Name: name, Text: data, IsHCL: isHCL[strings.ToLower(filepath.Ext(name))] || !HasKnownExtension(name) && startsAsHCL.Match(data[:min(len(data), headSize)])}
-	limit, parse := maxYAMLSize, parseYAML
-	if file.IsHCL {
-		limit, parse = maxHCLSize, parseHCL
+	file.parse(FileBudget())
+	return file
+}
+
+func (f *File) parse(budget *Budget) {
+	if f.IsHCL {
+		f.Documents, f.Problems = parseHCL(f.Name, f.Text)
+	} else {
+		f.Documents, f.Problems = parseYAML(f.Name, f.Text, budget)
 	}
-	if len(data) > limit {
-		file.Problems.Errorf(Pos{name, 1, 1}, "", "larger than the limit of %d MiB: split it into several files", limit>>20)
-		return file
-	}
-	if file.Documents, file.Problems = parse(name, data); file.Problems != nil {
-		if fault, found := pasteFault(name, data[:min(len(data), headSize)]); found {
-			file.Problems = append(Problems{fault}, file.Problems...)
+	if f.Problems != nil {
+		if fault, found := pasteFault(f.Name, f.Text[:min(len(f.Text), headSize)]); found {
+			f.Problems = append(Problems{fault}, f.Problems...)
 		}
 	}
-	return file
+	for _, document := range f.Documents {
+		if problems := checkShape(document, 0); problems != nil {
+			f.Documents, f.Problems = nil, problems
+			return
+		}
+	}
+}
+
+func tooLarge(name string, limit int) Problems {
+	return Problems{{Pos: Pos{name, 1, 1}, Message: "larger than the limit of " + sizeText(limit)}}
 }
 
 // ReadEmbedded parses the one YAML or JSON value that a scalar holds as text, such as an annotation's.
 // Positions are those in the outer file for a block scalar, and otherwise all the scalar's own.
 func ReadEmbedded(scalar *Node, path string) (*Node, Problems) {
-	file := Read("embedded.yaml", strings.NewReader(scalar.Text))
+	var file File
+	if len(scalar.Text) > maxEmbeddedSize {
+		file.Problems = tooLarge("", maxEmbeddedSize)
+	} else if decoded, err := text.Decode([]byte(scalar.Text)); err != nil {
+		file.Problems = Unreadable("", err)
+	} else {
+		file.Text = decoded
+		file.parse(embeddedBudget(len(file.Text)))
+	}
 	outer := func(inner Pos) Pos {
 		if scalar.blockIndent == 0 {
 			return scalar.Pos
@@ -122,6 +137,9 @@ func ReadEmbedded(scalar *Node, path string) (*Node, Problems) {
 
 // Unreadable reports a failure to read a file or folder.
 func Unreadable(path string, err error) Problems {
+	if encoding, ok := errors.AsType[*text.EncodingError](err); ok {
+		return Problems{{Pos: Pos{path, encoding.Line, encoding.Column}, Message: encoding.Cause}}
+	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

@@ -2,6 +2,8 @@ package tree
 
 import (
 	"cmp"
+	"fmt"
+	"math/big"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -11,12 +13,15 @@ import (
 )
 
 func parseHCL(name string, data []byte) ([]*Node, Problems) {
+	if len(data) > maxHCLSize {
+		return nil, tooLarge(name, maxHCLSize)
+	}
 	var problems Problems
 	// The lexer takes its input whole, so ever longer beginnings let a refusal come early.
 	for checked := 0; checked < len(data); {
-		checked = min(max(4*checked, 16<<10), len(data))
-		if pos, deep := tooDeep(name, data[:checked]); deep {
-			problems.Errorf(pos, "", "%v", errTooDeep)
+		checked = min(max(4*checked, 16<<10), checked+maxHCLTokens, len(data))
+		if pos, err := checkTokens(name, data[:checked]); err != nil {
+			problems.Errorf(pos, "", "%v", err)
 			return nil, problems
 		}
 	}
@@ -35,27 +40,52 @@ func parseHCL(name string, data []byte) ([]*Node, Problems) {
 	return []*Node{hclBody(body, Pos{name, 1, 1})}, nil
 }
 
-// tooDeep finds nesting that would exhaust the stack of the parser, which has no limit of its own.
-func tooDeep(name string, data []byte) (Pos, bool) {
+// checkTokens finds what would exhaust the parser's stack, time or memory.
+func checkTokens(name string, data []byte) (Pos, error) {
 	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos) // the parser reports the errors
-	brackets, operators := 0, 0
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			brackets++
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			brackets = max(brackets-1, 0)
-		case hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion:
-			operators++
-		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
-			operators = 0
-		}
-		if brackets+operators > maxDepth {
-			return hclPos(token.Range), true
+	var depth hclDepth
+	for i, token := range tokens {
+		switch {
+		case depth.after(token) > maxDepth:
+			return hclPos(token.Range), errTooDeep
+		case token.Type == hclsyntax.TokenNumberLit && len(token.Bytes) > maxDigits:
+			return hclPos(token.Range), fmt.Errorf("this number is longer than the limit of %d digits", maxDigits)
+		case i == maxHCLTokens:
+			return hclPos(token.Range), fmt.Errorf("has more than the limit of %d tokens: split it into several files", maxHCLTokens)
 		}
 	}
-	return Pos{}, false
+	return Pos{}, nil
 }
+
+// hclDepth follows how deep the parser would be at each token.
+type hclDepth struct {
+	brackets, directives int
+	// links counts the operators of one expression. Each is a level of the parser's tree.
+	links int
+	last  hclsyntax.TokenType
+}
+
+func (d *hclDepth) after(token hclsyntax.Token) int {
+	switch token.Type {
+	case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		d.brackets++
+	case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+		d.brackets = max(d.brackets-1, 0)
+	case hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
+		d.links++
+	case hclsyntax.TokenComma, hclsyntax.TokenEqual:
+		d.links = 0
+	case hclsyntax.TokenIdent:
+		if d.last == hclsyntax.TokenTemplateControl {
+			d.directives = max(d.directives+directiveLevels[string(token.Bytes)], 0)
+		}
+	}
+	d.last = token.Type
+	return d.brackets + d.directives + d.links
+}
+
+// directiveLevels has what each directive of a template, such as %{if x}, adds to the depth.
+var directiveLevels = map[string]int{"if": 1, "for": 1, "endif": -1, "endfor": -1}
 
 func hclBody(body *hclsyntax.Body, pos Pos) *Node {
 	node := &Node{Kind: Object, Pos: pos}
@@ -137,6 +167,9 @@ func hclLiteral(value cty.Value) (Kind, string) {
 		if exponent := value.AsBigFloat().MantExp(nil); exponent > largestExponent || exponent < -largestExponent {
 			return Scalar, "a number out of range"
 		}
+		// At the parser's own precision of 512 bits, finding the shortest spelling takes ten times as long.
+		const precision = 100
+		return Scalar, new(big.Float).SetPrec(precision).Set(value.AsBigFloat()).Text('f', -1)
 	}
 	text, err := convert.Convert(value, cty.String)
 	if err != nil || !text.IsKnown() {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"hpad/internal/text"
 )
 
 // Pos is a place in a file. A setting that comes from a flag or a variable has only its name, in File.
@@ -48,6 +50,8 @@ type Node struct {
 	Fields []Field
 	// Path, if set, is what messages call a node that was moved from where its author put it.
 	Path string
+	// HasTag is set for a YAML value that was written with one, such as !reset.
+	HasTag bool
 
 	// blockIndent is how far the text of a YAML block scalar is indented in its file.
 	blockIndent int
@@ -124,12 +128,15 @@ func (n *Node) Add(key string, value *Node) {
 // NewScalar returns a scalar.
 func NewScalar(pos Pos, text string) *Node { return &Node{Kind: Scalar, Pos: pos, Text: text} }
 
+// longestPath keeps a long key from being copied into the path of each value below it.
+const longestPath = 300
+
 // Join appends a key to a path.
 func Join(path, key string) string {
 	if path == "" {
-		return key
+		return text.Clip(key, longestPath)
 	}
-	return path + "." + key
+	return text.Clip(text.Clip(path, longestPath)+"."+text.Clip(key, longestPath), longestPath)
 }
 
 // Index appends a list index to a path.

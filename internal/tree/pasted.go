@@ -3,7 +3,8 @@ package tree
 import (
 	"bytes"
 	"regexp"
-	"unicode/utf8"
+
+	"hpad/internal/text"
 )
 
 // pasteFaults are what copying from a page or a chat leaves in a file. A parser trips over them
@@ -21,9 +22,8 @@ var pasteFaults = []struct {
 func pasteFault(name string, data []byte) (Problem, bool) {
 	for _, fault := range pasteFaults {
 		if match := fault.pattern.FindSubmatchIndex(data); match != nil {
-			before := data[:match[len(match)-2]]
-			column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
-			return Problem{Pos: Pos{name, bytes.Count(before, []byte("\n")) + 1, column + 1}, Message: fault.message}, true
+			line, column := text.Position(data, match[len(match)-2])
+			return Problem{Pos: Pos{name, line, column}, Message: fault.message}, true
 		}
 	}
 	return Problem{}, false

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agext/levenshtein"
 
@@ -18,6 +20,9 @@ type Problem struct {
 	Path    string
 	Message string
 	Warning bool
+	// Futile marks a warning of something that can never work, although the rest of its policy can.
+	// The agent runs that rest, and [Problems.Strict] makes a mistake of it.
+	Futile bool
 	// UnknownKey is set if the mistake is a field that does not exist.
 	UnknownKey string
 }
@@ -31,34 +36,104 @@ func (p Problem) String() string {
 	if p.Path != "" {
 		parts = append(parts, p.Path)
 	}
-	return text.Line(strings.Join(append(parts, p.Message), ": "))
+	return text.Clip(text.Line(strings.Join(append(parts, p.Message), ": ")), longestLine)
 }
+
+// Limits on what is said of a file.
+const (
+	longestLine    = 1000
+	longestMessage = 500
+	maxShown       = 50
+	maxKept        = 1000
+)
 
 // Problems is all that is wrong with some input.
 type Problems []Problem
 
+// IsFull reports whether there are so many problems, with a mistake among them, that looking for more is of no use.
+func (ps Problems) IsFull() bool { return len(ps) >= maxKept && !ps[len(ps)-1].Warning }
+
+func (ps *Problems) add(p Problem, format string, args ...any) {
+	if !ps.IsFull() {
+		p.Path = text.Clip(p.Path, longestPath)
+		p.Message = text.Clip(fmt.Sprintf(format, args...), longestMessage)
+		*ps = append(*ps, p)
+	}
+}
+
 // Errorf adds a mistake.
 func (ps *Problems) Errorf(pos Pos, path, format string, args ...any) {
-	*ps = append(*ps, Problem{Pos: pos, Path: path, Message: fmt.Sprintf(format, args...)})
+	ps.add(Problem{Pos: pos, Path: path}, format, args...)
 }
+
+var afterComma = regexp.MustCompile(`^\d+[A-Za-z]{0,2}$`)
 
 // Unknown adds the mistake of a field that is none of the known ones. Parent is the path of its object.
 func (ps *Problems) Unknown(f Field, parent string, known []string) {
+	if ps.IsFull() {
+		return
+	}
 	key, advice := f.Key, Suggest(f.Key, known)
 	// In {token:abc} the key holds the value, which may be a secret.
 	if name, _, glued := strings.Cut(key, ":"); glued && slices.Contains(known, name) {
 		key, advice = name+":…", "put a space after the colon"
 	}
-	*ps = append(*ps, Problem{Pos: f.Pos, Path: Join(parent, key), Message: "unknown field; " + advice, UnknownKey: f.Key})
+	// In {value: 1,5} the comma ends the value.
+	if f.Value.Kind == Null && afterComma.MatchString(key) {
+		advice = "if this is the end of a number, write that with no comma, as in 1.5 or 1500"
+	}
+	ps.add(Problem{Pos: f.Pos, Path: Join(parent, key), UnknownKey: f.Key}, "unknown field; %s", advice)
 }
 
 // Warnf adds a warning.
 func (ps *Problems) Warnf(pos Pos, path, format string, args ...any) {
-	*ps = append(*ps, Problem{Pos: pos, Path: path, Message: fmt.Sprintf(format, args...), Warning: true})
+	ps.add(Problem{Pos: pos, Path: path, Warning: true}, format, args...)
 }
 
-// Sorted returns the problems in the order of the text.
-func (ps Problems) Sorted() Problems {
+// Doubt adds a warning of a slip.
+func (ps *Problems) Doubt(pos Pos, path string, slip Slip) {
+	ps.add(Problem{Pos: pos, Path: path, Warning: true, Futile: slip.Futile}, "%s", slip.Message)
+}
+
+// Slip is a value that is well formed, but not what its author can have meant.
+type Slip struct {
+	// Message has the cause and the fix.
+	Message string
+	// Futile is set if the value can never work, and not if it is only suspect.
+	Futile bool
+}
+
+// Strict returns the problems with each futile one as a mistake.
+func (ps Problems) Strict() Problems {
+	ps = slices.Clone(ps)
+	for i, p := range ps {
+		ps[i].Warning = p.Warning && !p.Futile
+	}
+	return ps
+}
+
+// Lines returns the problems in the order of the text. Of too many it keeps the first, and mistakes before warnings.
+func (ps Problems) Lines() []string {
+	shown := slices.Concat(ps.only(false).sorted(), ps.only(true).sorted())
+	if len(ps) <= maxShown {
+		shown = ps
+	}
+	var lines []string
+	for _, p := range shown[:min(len(shown), maxShown)].sorted() {
+		lines = append(lines, p.String())
+	}
+	if len(ps) > maxShown {
+		lines = append(lines, fmt.Sprintf("and at least %d more, past the limit of %d that are shown", len(ps)-maxShown, maxShown))
+	}
+	return lines
+}
+
+// only returns either the warnings or the mistakes.
+func (ps Problems) only(warnings bool) Problems {
+	return slices.DeleteFunc(slices.Clone(ps), func(p Problem) bool { return p.Warning != warnings })
+}
+
+func (ps Problems) sorted() Problems {
 	return slices.SortedStableFunc(slices.Values(ps), func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), a.Pos.Line-b.Pos.Line, a.Pos.Column-b.Pos.Column)
 	})
@@ -66,13 +141,10 @@ func (ps Problems) Sorted() Problems {
 
 // Err returns the mistakes as an error with one on each line, or nil if there are only warnings.
 func (ps Problems) Err() error {
-	var errs []error
-	for _, p := range ps.Sorted() {
-		if !p.Warning {
-			errs = append(errs, errors.New(p.String()))
-		}
+	if mistakes := ps.only(false); len(mistakes) > 0 {
+		return errors.New(strings.Join(mistakes.Lines(), "\n"))
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 var noJoiners = strings.NewReplacer("_", "", "-", "")
@@ -85,8 +157,15 @@ func Nearest(word string, choices []string) string {
 		return ""
 	}
 	nearest, least := "", max(2, len(word)/3)+1
+	word = fold(word)
+	length := utf8.RuneCountInString(word)
 	for _, choice := range choices {
-		if distance := levenshtein.Distance(fold(word), fold(choice), nil); distance < least && distance < len(choice) {
+		// The distance is at least the difference in length, which costs far less to find.
+		folded := fold(choice)
+		if max(len(folded)-length, length-len(folded)) >= least {
+			continue
+		}
+		if distance := levenshtein.Distance(word, folded, nil); distance < least && distance < len(choice) {
 			nearest, least = choice, distance
 		}
 	}

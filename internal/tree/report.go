@@ -29,6 +29,16 @@ func (d *Decoder) Warnf(path, format string, args ...any) {
 	}
 }
 
+// Doubt is like Warnf, for a slip.
+func (d *Decoder) Doubt(path string, slip Slip) {
+	if at := d.locate(path); !at.faulted {
+		d.Problems.Doubt(at.pos, at.shown, slip)
+	}
+}
+
+// PathOf returns what the file's author calls the value at path.
+func (d *Decoder) PathOf(path string) string { return d.locate(path).shown }
+
 // PosOf returns where the value at path was written.
 func (d *Decoder) PosOf(path string) Pos { return d.locate(path).pos }
 

@@ -2,20 +2,21 @@ package tree
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
 )
 
-var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
-
-func parseYAML(name string, data []byte) ([]*Node, Problems) {
+func parseYAML(name string, data []byte, budget *Budget) ([]*Node, Problems) {
+	if countMarks(data) > maxYAMLMarks {
+		return nil, Problems{{Pos: Pos{name, 1, 1}, Message: fmt.Sprintf("has more than the limit of %d punctuation marks: split it into several files", maxYAMLMarks)}}
+	}
 	data = JSONAsYAML(data)
 	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(
 		loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
@@ -27,7 +28,7 @@ func parseYAML(name string, data []byte) ([]*Node, Problems) {
 	if err != nil {
 		return nil, Unreadable(name, err)
 	}
-	reader := yamlReader{name: name, lines: sync.OnceValue(func() [][]byte { return bytes.Split(data, []byte("\n")) })}
+	reader := yamlReader{name: name, budget: budget, unread: data, line: 1, indents: map[int]int{}}
 	var documents []*Node
 	for {
 		var document yaml.Node
@@ -36,6 +37,9 @@ func parseYAML(name string, data []byte) ([]*Node, Problems) {
 			return documents, nil
 		case err != nil:
 			return documents, Problems{syntaxProblem(name, data, err)}
+		}
+		if len(documents) == maxEntries {
+			return nil, Problems{{Pos: reader.pos(&document), Message: fmt.Sprintf("has more than the limit of %d documents: split it into several files", maxEntries)}}
 		}
 		for _, content := range document.Content {
 			node := reader.convert(content, 0, nil)
@@ -74,28 +78,26 @@ func syntaxProblem(name string, data []byte, err error) Problem {
 // yamlReader expands aliases and merge keys, within the limits.
 type yamlReader struct {
 	name     string
-	lines    func() [][]byte
-	aliased  int
+	budget   *Budget
 	problems Problems
+	// unread is the text from the start of a line on, and line is that one's number.
+	unread []byte
+	line   int
+	// indents has the result of blockIndent for each line that was passed.
+	indents map[int]int
 }
 
 // convert copies n. Alias is the outermost alias that led to it, if any.
 func (r *yamlReader) convert(n *yaml.Node, depth int, alias *yaml.Node) *Node {
-	node := &Node{Pos: r.pos(n)}
-	if alias != nil {
-		r.aliased++
-	}
-	switch {
+	node := &Node{Pos: r.pos(n), HasTag: n.Style&yaml.TaggedStyle != 0}
+	switch err := r.budget.Spend(1, len(n.Value)); {
 	case r.problems != nil:
 	case depth > maxDepth:
 		r.problems.Errorf(node.Pos, "", "%v", errTooDeep)
-	case r.aliased > maxAliased:
-		r.problems.Errorf(r.pos(alias), "", "aliases expand past the limit of %d values", maxAliased)
+	case err != nil:
+		r.problems.Errorf(r.pos(cmp.Or(alias, n)), "", "%v", err)
 	case n.Kind == yaml.AliasNode:
-		if alias == nil {
-			alias = n
-		}
-		return r.convert(n.Alias, depth+1, alias)
+		return r.convert(n.Alias, depth+1, cmp.Or(alias, n))
 	case n.Kind == yaml.SequenceNode:
 		node.Kind = List
 		for _, item := range n.Content {
@@ -111,20 +113,33 @@ func (r *yamlReader) convert(n *yaml.Node, depth int, alias *yaml.Node) *Node {
 
 // blockIndent is what the file's first line of a literal block has before its text.
 func (r *yamlReader) blockIndent(n *yaml.Node) int {
-	if n.Style&yaml.LiteralStyle == 0 || n.Line >= len(r.lines()) {
+	if n.Style&yaml.LiteralStyle == 0 {
 		return 0
 	}
+	// Only an alias leads back to a line that has been passed.
+	if n.Line < r.line {
+		return r.indents[n.Line]
+	}
+	for ; r.line <= n.Line; r.line++ {
+		_, r.unread, _ = bytes.Cut(r.unread, []byte("\n"))
+	}
+	line, _, _ := bytes.Cut(r.unread, []byte("\n"))
 	first, _, _ := strings.Cut(n.Value, "\n")
-	return max(len(bytes.TrimSuffix(r.lines()[n.Line], []byte("\r")))-len(first), 0)
+	r.indents[n.Line] = max(len(bytes.TrimSuffix(line, []byte("\r")))-len(first), 0)
+	return r.indents[n.Line]
 }
 
 func (r *yamlReader) fields(mapping *yaml.Node, depth int, alias *yaml.Node) []Field {
 	var own, merged []Field
+	merges := 0
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, value := r.convert(pair[0], depth+1, alias), r.convert(pair[1], depth+1, alias)
 		if pair[0].ShortTag() != "!!merge" {
 			own = append(own, Field{key.Text, key.Pos, value})
 			continue
+		}
+		if merges++; merges > maxMerges && r.problems == nil {
+			r.problems.Errorf(key.Pos, "", "is past the limit of %d merge keys in one object", maxMerges)
 		}
 		merged = append(merged, value.Fields...)
 		for _, item := range value.Items {

@@ -9,6 +9,7 @@ import (
 	"hpad/internal/environ"
 	"hpad/internal/quantity"
 	"hpad/internal/tree"
+	"hpad/scaler"
 )
 
 // Config is one process block of the agent's config.
@@ -47,8 +48,13 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 		d.Errorf(path+".stop_timeout", "must not be negative")
 	}
 	for name, request := range map[string]*quantity.Quantity{"cpu": c.Requests.CPU, "memory": c.Requests.Memory} {
-		if request != nil && request.Milli() <= 0 {
+		if request == nil {
+			continue
+		}
+		if request.Milli() <= 0 {
 			d.Errorf(path+".requests."+name, "must be above 0")
+		} else if slip, found := request.SlipAs(scaler.Resource(name)); found {
+			d.Doubt(path+".requests."+name, slip)
 		}
 	}
 }

@@ -1,0 +1,55 @@
+package manifest
+
+import (
+	"slices"
+
+	"hpad/internal/tree"
+)
+
+// maxCheckedQueries bounds the time that the checks take. It is room for 3,000 queries of 300 bytes.
+const maxCheckedQueries = 1 << 20
+
+// query is a metric that has one, and where that was written.
+type query struct {
+	metric Identifier
+	policy Key
+	pos    tree.Pos
+	path   string
+}
+
+func (s *Set) noteQueries(hpa HPA, d *tree.Decoder) {
+	for i, metric := range hpa.Spec.Metrics {
+		path := tree.Join(tree.Index("spec.metrics", i), metric.Type.blockTag()) + ".metric.query"
+		if custom := metric.Custom(); custom != nil && custom.Metric.Query != "" && !d.Faulted(path) {
+			s.queries = append(s.queries, query{custom.Metric, hpa.Key(), d.PosOf(path), d.PathOf(path)})
+		}
+	}
+}
+
+// CheckQueries warns of the slip that check finds in each query.
+// It is no part of reading a policy, since only the agent's config tells which language a source speaks.
+func (s *Set) CheckQueries(check func(Identifier) (tree.Slip, bool)) {
+	checked := 0
+	for _, q := range s.queries {
+		if checked > maxCheckedQueries {
+			s.Problems.Warnf(q.pos, q.path, "this query and the later ones were not checked, since they are past the limit of %d MiB of queries", maxCheckedQueries>>20)
+			return
+		}
+		checked += len(q.metric.Query)
+		if slip, found := check(q.metric); found {
+			s.Problems.Doubt(q.pos, q.path, slip)
+			if slip.Futile {
+				s.futile = append(s.futile, q.policy)
+			}
+		}
+	}
+}
+
+// Sound returns the policies of which each part can work.
+func (s *Set) Sound() []HPA {
+	futile := map[Key]bool{}
+	for _, key := range s.futile {
+		futile[key] = true
+	}
+	return slices.DeleteFunc(slices.Clone(s.HPAs), func(hpa HPA) bool { return futile[hpa.Key()] })
+}

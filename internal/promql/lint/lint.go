@@ -1,0 +1,81 @@
+// Package lint finds the slips that people make in a query.
+//
+// Prometheus, VictoriaMetrics, Mimir and Thanos each have a grammar of their own, and add to it. So a slip is
+// futile only where it breaks a rule that all of them share. What hpad merely cannot parse is suspect.
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"hpad/internal/tree"
+)
+
+// MaxSize is the longest query that is checked, and the longest that VictoriaMetrics takes by default.
+const MaxSize = 16 << 10
+
+// Query returns the first slip that is futile, or else the first that is suspect.
+func Query(text string) (slip tree.Slip, found bool) {
+	if len(text) > MaxSize {
+		return tree.Slip{Message: fmt.Sprintf("was not checked, since it is longer than the limit of %d KiB", MaxSize>>10)}, true
+	}
+	c := checker{text: text, tokens: tokenize(text)}
+	c.hasTemplates = c.calls("with") > 0
+	for _, check := range []func(){c.characters, c.brackets, c.matchers, c.operators, c.numbers, c.functions, c.result, c.grammar} {
+		if check(); c.slip.Futile {
+			break
+		}
+	}
+	return c.slip, c.slip.Message != ""
+}
+
+// checker holds one query. Each check may rely on those before it having found nothing futile.
+type checker struct {
+	text   string
+	tokens []token
+	// hasTemplates is set for MetricsQL's WITH, after which any word may be a value, a range or a function.
+	hasTemplates bool
+	slip         tree.Slip
+}
+
+// at returns a token of no kind past either end.
+func (c *checker) at(i int) token {
+	if i < 0 || i >= len(c.tokens) {
+		return token{offset: len(c.text)}
+	}
+	return c.tokens[i]
+}
+
+func (c *checker) isCall(i int) bool { return c.at(i).kind == word && c.at(i+1).is("(") }
+
+func (c *checker) calls(functions ...string) (count int) {
+	for i, t := range c.tokens {
+		if c.isCall(i) && slices.Contains(functions, t.lower()) {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *checker) fail(offset int, format string, args ...any) {
+	if !c.slip.Futile {
+		c.slip = tree.Slip{Message: c.place(offset) + fmt.Sprintf(format, args...), Futile: true}
+	}
+}
+
+func (c *checker) suspect(offset int, format string, args ...any) {
+	if c.slip.Message == "" {
+		c.slip.Message = c.place(offset) + fmt.Sprintf(format, args...)
+	}
+}
+
+// whole is the offset for a slip that has no one place.
+const whole = -1
+
+func (c *checker) place(offset int) string {
+	if offset == whole {
+		return ""
+	}
+	return fmt.Sprintf("at character %d, ", utf8.RuneCountInString(c.text[:offset])+1)
+}
