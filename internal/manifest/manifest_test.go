@@ -140,8 +140,8 @@ func pastLimits() map[string]struct{ text, want string } {
 	return map[string]struct{ text, want string }{
 		"large.yaml":    {strings.Repeat("a: b\n", 4<<20), "larger than the limit of 8 MiB"},
 		"large.hcl":     {strings.Repeat("a = 1\n", 1<<20), "larger than the limit of 2 MiB"},
-		"flow.yaml":     {strings.Repeat("[", 400<<10), deep},
-		"block.yaml":    {strings.Repeat("- ", 400<<10), deep},
+		"flow.yaml":     {strings.Repeat("[", 200<<10), deep},
+		"block.yaml":    {strings.Repeat("- ", 200<<10), deep},
 		"cycle.yaml":    {"a: &a [*a]", deep},
 		"laughs.yaml":   {laughs.String(), "expands past the limit of 300000 keys and values"},
 		"brackets.hcl":  {"a = " + strings.Repeat("[", 2000<<10), deep},

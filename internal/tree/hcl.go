@@ -2,8 +2,10 @@ package tree
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -40,6 +42,8 @@ func parseHCL(name string, data []byte) ([]*Node, Problems) {
 	return []*Node{hclBody(body, Pos{name, 1, 1})}, nil
 }
 
+var longExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
+
 // checkTokens finds what would exhaust the parser's stack, time or memory.
 func checkTokens(name string, data []byte) (Pos, error) {
 	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos) // the parser reports the errors
@@ -50,6 +54,8 @@ func checkTokens(name string, data []byte) (Pos, error) {
 			return hclPos(token.Range), errTooDeep
 		case token.Type == hclsyntax.TokenNumberLit && len(token.Bytes) > maxDigits:
 			return hclPos(token.Range), fmt.Errorf("this number is longer than the limit of %d digits", maxDigits)
+		case token.Type == hclsyntax.TokenNumberLit && longExponent.Match(token.Bytes):
+			return hclPos(token.Range), errors.New("this number is out of range")
 		case i == maxHCLTokens:
 			return hclPos(token.Range), fmt.Errorf("has more than the limit of %d tokens: split it into several files", maxHCLTokens)
 		}
@@ -162,7 +168,7 @@ func hclLiteral(value cty.Value) (Kind, string) {
 		return Null, ""
 	}
 	if value.Type() == cty.Number {
-		// Writing out 1e999999999 digit by digit would take minutes.
+		// Writing out 1e-999 digit by digit is slow.
 		const largestExponent = 128
 		if exponent := value.AsBigFloat().MantExp(nil); exponent > largestExponent || exponent < -largestExponent {
 			return Scalar, "a number out of range"

@@ -11,7 +11,8 @@ const (
 	maxHCLSize      = 2 << 20
 	maxEmbeddedSize = 1 << 20
 	// Neither parser has a limit of its own, and each needs some hundred bytes of memory for a token.
-	maxYAMLMarks = 500_000
+	maxYAMLMarks = 300_000
+	maxJSONMarks = 600_000
 	maxHCLTokens = 300_000
 
 	maxValues = 300_000

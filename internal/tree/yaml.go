@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,8 +15,16 @@ import (
 )
 
 func parseYAML(name string, data []byte, budget *Budget) ([]*Node, Problems) {
-	if countMarks(data) > maxYAMLMarks {
-		return nil, Problems{{Pos: Pos{name, 1, 1}, Message: fmt.Sprintf("has more than the limit of %d punctuation marks: split it into several files", maxYAMLMarks)}}
+	reader := yamlReader{name: name, budget: budget, unread: data, line: 1, indents: map[int]int{}}
+	marks, maxMarks := countMarks(data), maxYAMLMarks
+	// The parser keeps every token of a bracket that starts a line, until it sees whether the whole is a key.
+	// After a document's start mark it cannot be one, and then needs a third of the memory.
+	if bytes.IndexAny(data, "[{") == 0 && json.Valid(data) {
+		const start = "--- "
+		data, maxMarks, reader.shift = slices.Concat([]byte(start), data), maxJSONMarks, len(start)
+	}
+	if marks > maxMarks {
+		return nil, Problems{{Pos: Pos{name, 1, 1}, Message: fmt.Sprintf("has more than the limit of %d punctuation marks: split it into several files", maxMarks)}}
 	}
 	data = JSONAsYAML(data)
 	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(
@@ -28,7 +37,6 @@ func parseYAML(name string, data []byte, budget *Budget) ([]*Node, Problems) {
 	if err != nil {
 		return nil, Unreadable(name, err)
 	}
-	reader := yamlReader{name: name, budget: budget, unread: data, line: 1, indents: map[int]int{}}
 	var documents []*Node
 	for {
 		var document yaml.Node
@@ -80,6 +88,8 @@ type yamlReader struct {
 	name     string
 	budget   *Budget
 	problems Problems
+	// shift is how many characters were put before the first line.
+	shift int
 	// unread is the text from the start of a line on, and line is that one's number.
 	unread []byte
 	line   int
@@ -161,4 +171,9 @@ func (r *yamlReader) fields(mapping *yaml.Node, depth int, alias *yaml.Node) []F
 	return own
 }
 
-func (r *yamlReader) pos(n *yaml.Node) Pos { return Pos{r.name, n.Line, n.Column} }
+func (r *yamlReader) pos(n *yaml.Node) Pos {
+	if n.Line == 1 {
+		return Pos{r.name, 1, n.Column - r.shift}
+	}
+	return Pos{r.name, n.Line, n.Column}
+}

@@ -68,8 +68,14 @@ func (c *checker) matcherValue(operator, value, after token) {
 // quotedPlaceholder passes over a $ that is escaped, or that is in a class of characters.
 var quotedPlaceholder = regexp.MustCompile(`^(?:[^\\\[]|\\+[^\\]|\[[^\]]*\])*?(` + placeholders + `)`)
 
+var flagsWithFolding = regexp.MustCompile(`\(\?[msU-]*i[imsU-]*`)
+
 func (c *checker) pattern(value token, pattern string) {
-	_, err := syntax.Parse(pattern, syntax.Perl)
+	// Unicode's classes, and folding the case of a wide class, take the parser up to a millisecond each.
+	if strings.Contains(strings.ToLower(pattern), `\p`) {
+		return
+	}
+	_, err := syntax.Parse(flagsWithFolding.ReplaceAllString(pattern, "(?s"), syntax.Perl)
 	if failure, ok := errors.AsType[*syntax.Error](err); ok {
 		fix := "it must be RE2, where a plain ( [ * + or ? needs two backslashes before it"
 		switch {

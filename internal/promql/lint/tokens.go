@@ -46,7 +46,7 @@ var patterns = []struct {
 	{placeholder, regexp.MustCompile(`^(?:` + placeholders + `)`)},
 	{number, regexp.MustCompile(`^\.?\d(?:[eE][-+]\d|[\w.])*`)},
 	{word, regexp.MustCompile(`^(?:[\pL_:]|\\[^"'])(?:[\pL\w:.]|\\[^"'])*`)},
-	{symbol, regexp.MustCompile(`^(?:[=!~]+|[<>]=|=[<>]|<>|&&|\|\||[-+*/%^<>@,(){}\[\]])`)},
+	{symbol, regexp.MustCompile(`^(?:[=!~]+|[<>]=|=[<>]|<>|&&|\|\||[<>{\[])`)},
 	{stray, regexp.MustCompile(`^(?s:.)`)},
 }
 
@@ -78,6 +78,9 @@ func firstToken(text, within string) (kind, string) {
 	// In a subquery's range, a colon starts no word.
 	if within == "[" && text[0] == ':' {
 		return symbol, ":"
+	}
+	if strings.ContainsRune("()]}+-*/%^@,", rune(text[0])) {
+		return symbol, text[:1]
 	}
 	// Looking for the end of each of many unclosed placeholders would take time by the square of the length.
 	const longestPlaceholder = 100
