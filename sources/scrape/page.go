@@ -46,8 +46,7 @@ func (p *page) read(body io.Reader) error {
 	switch {
 	case p.lines.Err() != nil:
 		return p.lines.Err()
-	case err != nil, p.isMalformed && !(p.hasNewline && sampleShape.Match(p.last)):
-		// A server that fails midway often ends its page with the error.
+	case err != nil, p.endsBadly():
 		return fmt.Errorf("the page is not in Prometheus' text format, at line %d", p.number)
 	case p.isOpenMetrics && !p.hasEOF():
 		return fmt.Errorf("%w: OpenMetrics must end with # EOF", errCutShort)
@@ -57,6 +56,11 @@ func (p *page) read(body io.Reader) error {
 
 // sampleShape tells a sample that is malformed from other text.
 var sampleShape = regexp.MustCompile(`^[\pL\d_:.-]*[\pL\d_](\s*\{.*|\s+\S+(\s+-?[\d.]+)?)$`)
+
+// endsBadly reports whether the page ends in half a line, or in other text. A server that fails midway often prints its error there.
+func (p *page) endsBadly() bool {
+	return p.isMalformed && (!p.hasNewline || !sampleShape.Match(p.last))
+}
 
 func (p *page) hasEOF() bool { return string(p.last) == "# EOF" }
 
@@ -84,9 +88,9 @@ func (p *page) take(raw []byte) error {
 	p.last = append(p.last[:0], text...)
 	p.isMalformed = err != nil
 	switch {
-	case err != nil && p.mayBeWanted(text):
+	case p.isMalformed && p.mayBeWanted(text):
 		return err
-	case err != nil, text[0] == '#':
+	case p.isMalformed, text[0] == '#':
 		return nil
 	}
 	return p.add(&p.sample, p.isOpenMetrics)

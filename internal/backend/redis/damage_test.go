@@ -50,11 +50,11 @@ func encode(reply json.RawMessage) string {
 	case json.Unmarshal(reply, &items) != nil:
 		return ":" + string(reply) + "\r\n"
 	}
-	encoded := fmt.Sprintf("*%d\r\n", len(items))
+	encoded := fmt.Appendf(nil, "*%d\r\n", len(items))
 	for _, item := range items {
-		encoded += encode(item)
+		encoded = append(encoded, encode(item)...)
 	}
-	return encoded
+	return string(encoded)
 }
 
 // replay answers commands. It hangs up at one that it has no reply to, and after the one that is cut.

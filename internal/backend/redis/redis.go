@@ -42,7 +42,7 @@ type Server struct {
 
 	pool   *redis.Pool
 	sample keySample
-	// refused has the time at which the server last refused each optional command.
+	// refused has the names of the optional commands that the server has lately refused.
 	refused sync.Map
 }
 

@@ -70,12 +70,13 @@ func (c session) do(name string, args ...any) (any, error) {
 
 // optional runs a command that hpad can do without. One that was refused is not soon sent again, or it would fill the server's ACL log.
 func (c session) optional(name string, args ...any) (reply any, allowed bool, err error) {
-	if at, refused := c.server.refused.Load(name); refused && time.Since(at.(time.Time)) < refusalLife {
+	if _, refused := c.server.refused.Load(name); refused {
 		return nil, false, nil
 	}
 	reply, err = c.do(name, args...)
 	if _, refused := errors.AsType[redis.Error](err); refused {
-		c.server.refused.Store(name, time.Now())
+		c.server.refused.Store(name, true)
+		time.AfterFunc(refusalLife, func() { c.server.refused.Delete(name) })
 		return nil, false, nil
 	}
 	return reply, true, err
