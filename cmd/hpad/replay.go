@@ -44,6 +44,7 @@ Without -f it uses the policy that the trace recorded. A TRACE of - is standard 
 			defer input.Close()
 		}
 		out := bufio.NewWriter(command.OutOrStdout())
+		isEmpty := true
 		for step, err := range trace.Replay(args[0], input, policy) {
 			if err == nil {
 				err = printStep(out, step, *format)
@@ -51,6 +52,10 @@ Without -f it uses the policy that the trace recorded. A TRACE of - is standard 
 			if err != nil {
 				return errors.Join(out.Flush(), err)
 			}
+			isEmpty = false
+		}
+		if isEmpty {
+			return fmt.Errorf("%s: the trace has no sync", args[0])
 		}
 		return out.Flush()
 	}

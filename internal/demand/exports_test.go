@@ -48,6 +48,7 @@ func TestEverySpellingOfATimeReadsTheSame(t *testing.T) {
 		{"13-03-2026 20:00", "13-Mar-26 21:00"},
 		{"13.3.26 20:00", "13. 03. 2026, 21:00"},
 		{"Fri 13/03/2026 20:00", "21:00 13/03/2026"},
+		{"2026-03-14 00:30:59.999+05:30", "2026-03-13 20:00:01,5Z"},
 		{"2026.03.13 20:00", "2026/3/13 21:00"},
 		{"2026-03-13T19:00:00.000000001Z", "2026-03-13t20:00z"},
 		{"2026-03-13 19:00:00 +0000 UTC", "2026-03-13 15:00:00-05"},
@@ -82,6 +83,7 @@ func TestATimeInDoubtIsRefusedWithTheFlagThatSettlesIt(t *testing.T) {
 	for _, cell := range []string{"2603122030", "260312203000", "120326", "2026-03", "March 2026", "20:00", "03/12 20:00", "2026031224", "2026.5", "15"} {
 		expectRefusal(t, fmt.Sprintf("time,cpu\n%s,1\n%[1]s,2\n", cell), demand.CSV{}, fmt.Sprintf("load.csv:2: %q is not a time", cell), "--time-column")
 	}
+	expectRefusal(t, "host,t,v\na,2026-03-01,1\na,2026-03-02,1\nTotal,,2\n", demand.CSV{}, "load.csv:4: the row has no time")
 	expectRefusal(t, "t,v\n2026-03-01,1\nn/a,2\n2026-03-03,1\n2026-03-04,1\n", demand.CSV{}, `load.csv:3: "n/a" is not a time`)
 }
 
@@ -116,7 +118,7 @@ func TestExportsOfOtherToolsReadTheSame(t *testing.T) {
 		"a title about time":         "Time range,last day\n\nwhen,jobs\n" + rows,
 		"a title in Windows-1252":    "Auftr\xe4ge\ntime,jobs,Gr\xfcnde\n" + strings.Replace(rows, "1234", "1\xa0234,gr\xf6\xdfer", 1),
 		"an empty note":              "time,jobs,note,event\n" + rows,
-		"notes with digits":          "time,jobs,event,note\n2026-03-13 20:00,1234,2nd deploy,503\n2026-03-13 20:30,,,\n2026-03-13 21:00,7,3 nodes down; 2026-03-13,\n",
+		"notes with digits":          "time,jobs,event,note\n2026-03-13 20:00,1234,2nd deploy\x00,503\n2026-03-13 20:30,,,\n2026-03-13 21:00,7,3 nodes down; 2026-03-13,\n",
 		"notes with quotes":          "time,jobs,event\n2026-03-13 20:00,1234,5\" disk\n2026-03-13 20:30,,\"two\nlines\"\n2026-03-13 21:00,7\n",
 		"labels with digits":         "host,time,jobs\n" + strings.ReplaceAll(rows, "2026", "10.0.0.1:9100,2026"),
 		"the time of the export":     "exported,when,jobs\n" + strings.ReplaceAll(rows, "2026", "2026-04-01 09:00,2026"),
@@ -169,6 +171,7 @@ func TestTheDecimalMarkIsSettledOrToldOf(t *testing.T) {
 		t.Errorf("got the notes %q", notes)
 	}
 	expect(t, "comma", commas, demand.CSV{DecimalMark: demand.Comma}, "02-28T23:00 v=1.234, 03-01T23:00 v=2")
+	expectRefusal(t, "time,v\n01.03.2026,\"1,234\"\n02.03.2026,2\n", demand.CSV{}, "--decimal-mark")
 	const semicolons = "time;v\n2026-03-01;1.234\n2026-03-02;2\n"
 	expectRefusal(t, semicolons, demand.CSV{}, "--decimal-mark")
 	expect(t, "point", semicolons, demand.CSV{DecimalMark: demand.Point}, "02-28T23:00 v=1.234, 03-01T23:00 v=2")
@@ -210,7 +213,7 @@ func TestAFilePastALimitIsRefusedInFewWords(t *testing.T) {
 	const rows = "2026-03-01,1\n2026-03-02,2\n"
 	wide := "time" + strings.Repeat(",a name of some length", 999) + "\n"
 	expectRefusal(t, "time"+strings.Repeat(",v", 1000)+"\n"+rows, demand.CSV{}, "load.csv:1: the row has 1001 columns, and the limit is 1000")
-	expectRefusal(t, wide+strings.Repeat(rows, 5001), demand.CSV{}, "load.csv:10002: the file has more than 10000000 cells")
+	expectRefusal(t, wide+strings.Repeat(rows, 2501), demand.CSV{}, "load.csv:5002: the file has more than 5000000 cells")
 	expectRefusal(t, wide+rows, demand.CSV{Column: "cpu"}, `no column of values is named "cpu"`)
 	expectRefusal(t, "time,v\n"+rows+strings.Repeat(",", 1<<20), demand.CSV{}, "load.csv:4: the row is longer than the limit of 256 KiB")
 	expectRefusal(t, "time,v\n"+rows+strings.Repeat("\n", 1<<20)+rows, demand.CSV{}, "empty lines")

@@ -38,7 +38,7 @@ func (c CSV) readNumbers(t *table, from *column) ([]float64, error) {
 	case values == nil:
 		return nil, t.errorAt(from, row, "is not a number of 0 or more like those above it: "+
 			"export values with no unit (in Grafana, turn off \"Formatted data\"), or choose another column with --column")
-	case t.separator == ',':
+	case t.separator == ',' && !hasDottedDates(t):
 		// Kibana and Excel write "1,234" between commas only for thousands.
 		t.note(fmt.Sprintf("A number such as %.20q is read as %g: if that is a decimal comma, add --decimal-mark comma.", from.cell(row), values[row]))
 		return values, nil

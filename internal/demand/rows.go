@@ -55,9 +55,6 @@ func readText(r io.Reader) (string, error) {
 	if content.Len() > MaxCSVSize {
 		return "", fmt.Errorf("the file is larger than the limit of %d MiB", MaxCSVSize>>20)
 	}
-	if strings.Contains(content.String(), "\x00") {
-		return "", errors.New("the file is not text: unpack it, or save it as CSV in UTF-8")
-	}
 	return strings.ReplaceAll(strings.ReplaceAll(content.String(), "\r\n", "\n"), "\r", "\n"), nil
 }
 

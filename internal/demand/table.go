@@ -2,12 +2,16 @@ package demand
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 )
+
+// maxCells is the rows times the columns. It holds a year at 15 s, with its times.
+const maxCells = 5_000_000
 
 // table is the rows of values of a CSV file, by column.
 type table struct {
@@ -61,6 +65,9 @@ func readTable(r io.Reader, timeColumn string) (*table, error) {
 	}
 	t := &table{}
 	if t.layout, err = findLayout(content, timeColumn); err != nil {
+		if strings.Contains(content, "\x00") {
+			err = errors.New("the file is not text: unpack it, or save it as CSV in UTF-8")
+		}
 		return nil, err
 	}
 	for r, err := range splitRows(content, t.separator) {
@@ -92,10 +99,8 @@ func (t *table) add(r row) error {
 	switch {
 	case width > maxColumns:
 		return tooManyColumns(r)
-	case rows > MaxPoints:
-		return lineError{r.line, fmt.Sprintf("the file has more than %d rows, which is the limit", MaxPoints)}
-	case rows*width > maxValues:
-		return lineError{r.line, fmt.Sprintf("the file has more than %d cells, which is the limit: remove the columns that are not needed", maxValues)}
+	case rows*width > maxCells:
+		return lineError{r.line, fmt.Sprintf("the file has more than %d cells, which is the limit: remove the rows or columns that are not needed", maxCells)}
 	}
 	for i := len(t.columns); i < width; i++ {
 		t.columns = append(t.columns, &column{name: cmp.Or(t.header.cell(i), unnamed(i)), ends: make([]int32, len(t.lines))})

@@ -31,24 +31,36 @@ var noZone = time.FixedZone("no zone", 0)
 
 func (c CSV) readTimes(t *table) ([]time.Time, error) {
 	spellings := []spelling[time.Time]{fromUnix, fromSerialDay}
-	switch date := yearLast.FindStringSubmatch(t.times.cell(0)); {
-	case c.DateOrder != "":
-		spellings = append(spellings, dates(c.DateOrder, c.Zone))
-	case date == nil:
-		spellings = append(spellings, dates("", c.Zone))
-	case date[3] == ".": // whoever writes 01.02.2026 puts the day first
-		spellings = append(spellings, dates(DayFirst, c.Zone))
-	default:
-		spellings = append(spellings, dates(DayFirst, c.Zone), dates(MonthFirst, c.Zone))
+	for _, order := range c.dateOrders(t) {
+		spellings = append(spellings, oncePerHour(dates(order, c.Zone)))
 	}
 	times, row, ok := readColumn(t.times, spellings, time.Time.Equal)
 	switch {
 	case !ok && times != nil:
 		return nil, t.errorAt(t.times, row, "may have the day or the month first, and no other row tells: say which with --date-order dmy or --date-order mdy")
+	case !ok && t.times.cell(row) == "":
+		return nil, lineError{int(t.lines[row]), "the row has no time: remove it if it is a total or a note"}
 	case !ok:
 		return nil, t.errorAt(t.times, row, notATime)
 	}
 	return times, placeInZone(t, times, c.Zone)
+}
+
+// dateOrders returns those that the table's dates may be in.
+func (c CSV) dateOrders(t *table) []DateOrder {
+	switch {
+	case c.DateOrder != "" || !yearLast.MatchString(t.times.cell(0)):
+		return []DateOrder{c.DateOrder}
+	case hasDottedDates(t):
+		return []DateOrder{DayFirst}
+	}
+	return []DateOrder{DayFirst, MonthFirst}
+}
+
+// hasDottedDates is true of 01.02.2026. Whoever writes that puts the day first, and may use a decimal comma.
+func hasDottedDates(t *table) bool {
+	date := yearLast.FindStringSubmatch(t.times.cell(0))
+	return date != nil && date[3] == "."
 }
 
 func isTime(cell string) bool {
@@ -161,4 +173,34 @@ func prepareDate(cell string, order DateOrder) (string, bool) {
 	d, _ := strconv.Atoi(dayOfMonth)
 	m, _ := strconv.Atoi(month)
 	return fmt.Sprintf("%s%s %s %s%s", before, dayOfMonth, time.Month(m), year, after), order != "" && d <= 31
+}
+
+// pastTheHour matches the minutes, and any seconds, of a time of day.
+var pastTheHour = regexp.MustCompile(`[ T]\d\d?:([0-5]\d(?::[0-5]\d(?:\.\d{1,9})?)?)(?:$|[^\d:.,])`)
+
+// oncePerHour asks parse for each full hour only once, and adds the minutes itself.
+// The library takes 10 µs for a date, and so half a minute for a year of rows.
+func oncePerHour(parse spelling[time.Time]) spelling[time.Time] {
+	hours := map[string]time.Time{}
+	return func(cell string) (time.Time, bool) {
+		match := pastTheHour.FindStringSubmatchIndex(cell)
+		if match == nil {
+			return parse(cell)
+		}
+		from, to := match[2], match[3]
+		fullHour := cell[:from] + "00" + cell[to:]
+		hour, ok := hours[fullHour]
+		if !ok {
+			if hour, ok = parse(fullHour); !ok {
+				return hour, false
+			}
+			if len(hours) > 2*int(MaxLength.Hours()) {
+				clear(hours)
+			}
+			hours[fullHour] = hour
+		}
+		minutes, seconds, _ := strings.Cut(cell[from:to], ":")
+		past, err := time.ParseDuration(minutes + "m0" + seconds + "s")
+		return hour.Add(past), err == nil
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"time"
 
 	"hpad/internal/manifest"
 	"hpad/internal/text"
@@ -16,10 +17,10 @@ import (
 )
 
 const (
-	// maxLineSize and maxLineValues hold a sync of some 50,000 replicas.
-	// The second is needed since a value of 3 bytes, such as {}, takes over 100 once it is decoded.
-	maxLineSize   = 32 << 20
-	maxLineValues = 1_000_000
+	// These hold a sync of some 50,000 replicas. The size alone is no bound, since {} takes over 100 bytes once it is decoded.
+	maxLineSize    = 32 << 20
+	maxLineObjects = 400_000
+	maxLineValues  = 1_000_000
 	// maxHistory is above what the longest window and rate limits remember at a sync each second.
 	maxHistory = 10_000
 )
@@ -71,8 +72,8 @@ type replayer struct {
 }
 
 func (r *replayer) next(data []byte) (Step, error) {
-	if bytes.Count(data, []byte(",")) >= maxLineValues {
-		return Step{}, fmt.Errorf("the line has more than %d values, which is the limit", maxLineValues)
+	if bytes.Count(data, []byte(",")) >= maxLineValues || bytes.Count(data, []byte("{")) > maxLineObjects {
+		return Step{}, fmt.Errorf("the line has more than %d values or %d objects, which are the limits", maxLineValues, maxLineObjects)
 	}
 	var l line
 	if err := json.Unmarshal(data, &l); err != nil {
@@ -103,6 +104,9 @@ func (r *replayer) next(data []byte) (Step, error) {
 func explain(err error) error {
 	if field, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && field.Field != "" {
 		return fmt.Errorf("%q must be of type %s, not %s", field.Field, field.Type, field.Value)
+	}
+	if at, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("%.60q is not a time such as 2026-03-01T14:05:00Z or 2026-03-01T15:05:00+01:00", at.Value)
 	}
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("a trace has one JSON object on each line: %w", err)
