@@ -2,12 +2,16 @@ package demand_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 	_ "time/tzdata"
 
+	"pgregory.net/rapid"
+
 	"hpad/internal/demand"
+	"hpad/internal/seeded"
 )
 
 // read gives each row as its time in UTC and its values. Times with no zone are those of Berlin, unless the options say otherwise.
@@ -91,4 +95,23 @@ func TestATableThatCouldBeMisreadIsRefused(t *testing.T) {
 			t.Errorf("%.60q: got %s, want %s", content, got, want)
 		}
 	}
+}
+
+func TestAnyTableIsRefusedOrHasRisingTimes(t *testing.T) {
+	cells := rapid.SampledFrom([]string{
+		"", "-", "#", "time", "name", "tags", "table", "_time", "_value", "_field", "cpu", "note", `"`, "\xff", "1", "1,234", "1.5", "3 nodes", "14:00", "46094.5",
+		"1773428400", "1773428460", "2026031320", "2026-03-13", "2026-03-14", "2026-10-25 02:30", "01/02/2026", "13/02/2026",
+	})
+	seeded.Check(t, func(t *rapid.T) {
+		separator := rapid.SampledFrom([]string{",", ";", "\t"}).Draw(t, "separator")
+		var content strings.Builder
+		for _, row := range rapid.SliceOfN(rapid.SliceOfN(cells, 1, 4), 1, 5).Draw(t, "rows") {
+			content.WriteString(strings.Join(row, separator) + "\n")
+		}
+		options := demand.CSV{Zone: time.UTC, Metrics: []string{"cpu"}, TimeColumn: rapid.SampledFrom([]string{"", "time", "column 2"}).Draw(t, "time column")}
+		d, _, err := options.Read("load.csv", strings.NewReader(content.String()))
+		if err == nil && (len(d.Series) == 0 || len(d.Series[0].Values) != len(d.Times) || !slices.IsSortedFunc(d.Times, time.Time.Compare)) {
+			t.Fatalf("got %v", d)
+		}
+	})
 }

@@ -122,6 +122,7 @@ func TestExportsOfOtherToolsReadTheSame(t *testing.T) {
 		"notes with quotes":          "time,jobs,event\n2026-03-13 20:00,1234,5\" disk\n2026-03-13 20:30,,\"two\nlines\"\n2026-03-13 21:00,7\n",
 		"labels with digits":         "host,time,jobs\n" + strings.ReplaceAll(rows, "2026", "10.0.0.1:9100,2026"),
 		"the time of the export":     "exported,when,jobs\n" + strings.ReplaceAll(rows, "2026", "2026-04-01 09:00,2026"),
+		"a name for each row":        "name,time,jobs\na,2026-03-13 20:00,1234\nb,2026-03-13 20:30,\nc,2026-03-13 21:00,7\n",
 		"joined exports":             "time,jobs\n" + strings.Replace(rows, "\n", "\ntime,jobs\n# part 2\n", 1),
 		"pandas":                     ",time,jobs\n0,2026-03-13 20:00,1234\n1,2026-03-13 20:30,\n2,2026-03-13 21:00,7\n",
 		"Excel, to its last column":  "time,jobs" + strings.Repeat(",", 16382) + "\n" + rows,

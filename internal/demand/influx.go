@@ -12,8 +12,11 @@ import (
 // Version 2 has result, table, _time, _value, _field and _measurement, and each table is a series.
 
 func (t *table) isInflux() bool {
-	isVersion1 := t.header.cell(0) == "name" && (t.header.cell(1) == "tags" || t.header.cell(1) == "time")
-	return isVersion1 && t.times.name == "time" || t.named("table") != nil && t.times.name == "_time"
+	// The command line of version 1 leaves out the tags if there are none. Its nanoseconds then tell it from any table with a name.
+	hasNanoseconds := len(t.times.cell(0)) == 19 && !isDate(t.times.cell(0))
+	isVersion1 := t.header.cell(0) == "name" && t.times.name == "time" && (t.header.cell(1) == "tags" || hasNanoseconds)
+	isVersion2 := t.named("table") != nil && t.times.name == "_time"
+	return isVersion1 || isVersion2
 }
 
 // named returns nil if the table has no such column.

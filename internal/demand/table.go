@@ -78,6 +78,9 @@ func readTable(r io.Reader, timeColumn string) (*table, error) {
 			return nil, err
 		}
 	}
+	if len(t.lines) == 0 {
+		return nil, errNoTimes
+	}
 	t.takeTimes()
 	return t, nil
 }
