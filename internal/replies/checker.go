@@ -3,13 +3,9 @@ package replies
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -20,8 +16,8 @@ import (
 // Such a client reads a missing field as zero and a null as a nil pointer, and repeats an error reply at any length.
 type Checker struct {
 	Next http.RoundTripper
-	// Required returns nil for a reply that is passed on unread.
-	Required func(*http.Request) Fields
+	// Routes has the replies that are checked. Others are passed on unread.
+	Routes []Route
 	// MessageField has the text of an error reply, if the server sends those as JSON.
 	MessageField string
 }
@@ -33,8 +29,9 @@ func (c Checker) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	isFailure := response.StatusCode >= http.StatusMultipleChoices
-	fields := c.Required(request)
-	if fields == nil && !isFailure {
+	call := request.Method + " " + request.URL.EscapedPath()
+	route := slices.IndexFunc(c.Routes, func(r Route) bool { return r.call.MatchString(call) })
+	if route < 0 && !isFailure {
 		return response, nil
 	}
 
@@ -45,7 +42,7 @@ func (c Checker) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Status = text.Clip(response.Status, text.MessageSize)
 		response.ContentLength = int64(len(body))
 	} else if err == nil {
-		err = fields.Check(body)
+		err = c.Routes[route].check(body)
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	if err != nil {
@@ -68,74 +65,3 @@ func (c Checker) clip(failure []byte) []byte {
 type failingReader struct{ err error }
 
 func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
-
-// Fields are the values that a JSON reply must have, by their keys.
-type Fields map[string]Fields
-
-// Require takes paths such as "Tasks.*.Lifecycle?.Hook". No value on a path may be missing or null, unless its key ends in "?".
-// A "*" stands for each item of a list or an object. A path that starts with "?" allows the whole reply to be null.
-func Require(paths ...string) Fields {
-	root := Fields{}
-	for _, path := range paths {
-		fields := root
-		if !strings.HasPrefix(path, "?") {
-			path = "." + path
-		}
-		for key := range strings.SplitSeq(path, ".") {
-			if fields[key] == nil {
-				fields[key] = Fields{}
-			}
-			fields = fields[key]
-		}
-	}
-	return root
-}
-
-// Check names a value that the reply lacks. It leaves wrong types and broken JSON to the decoder.
-func (f Fields) Check(reply []byte) error {
-	if !gjson.ValidBytes(reply) {
-		return nil
-	}
-	whole := gjson.ParseBytes(reply)
-	if whole.Type == gjson.Null && f["?"] == nil {
-		return errors.New("the reply is null")
-	}
-	for _, fields := range f {
-		if lacking := fields.lackingIn(whole); whole.Type != gjson.Null && lacking != "" {
-			return fmt.Errorf("the reply is incomplete: it has no %s", text.Clip(lacking[1:], 200))
-		}
-	}
-	return nil
-}
-
-// lackingIn returns the path of a missing value, such as ".Tasks.0.Name", and "" if there is none.
-// It goes through the parent's text once, in its order, so the same reply always gives the same path.
-func (f Fields) lackingIn(parent gjson.Result) (lacking string) {
-	if len(f) == 0 {
-		return ""
-	}
-	present := make(map[string]bool, len(f))
-	parent.ForEach(func(key, value gjson.Result) bool {
-		name := key.String()
-		for _, pattern := range []string{name, name + "?", "*"} {
-			fields, isWanted := f[pattern]
-			switch {
-			case !isWanted:
-			case value.Type != gjson.Null:
-				present[pattern] = true
-				if below := fields.lackingIn(value); below != "" {
-					lacking = "." + name + below
-				}
-			case !strings.HasSuffix(pattern, "?"):
-				lacking = "." + name
-			}
-		}
-		return lacking == ""
-	})
-	for _, key := range slices.Sorted(maps.Keys(f)) {
-		if lacking == "" && !present[key] && key != "*" && !strings.HasSuffix(key, "?") {
-			lacking = "." + key
-		}
-	}
-	return lacking
-}

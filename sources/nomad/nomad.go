@@ -56,16 +56,21 @@ func (s *source) probe(ctx context.Context, replica scaler.Replica) (map[string]
 	if err != nil {
 		return nil, err
 	}
+	return figures(stats, replica.Started)
+}
+
+// figures returns those of each task.
+func figures(stats *api.AllocResourceUsage, started time.Time) (map[string]usage.Figures, error) {
 	// With stats off, Nomad answers with zeros for the whole and with no tasks.
-	if len(stats.Tasks) == 0 && !usage.IsNew(replica.Started) {
+	if len(stats.Tasks) == 0 && !usage.IsNew(started) {
 		return nil, errStatsOff
 	}
 	all := map[string]usage.Figures{}
 	for name, task := range stats.Tasks {
-		if task != nil && task.ResourceUsage != nil {
+		if task.ResourceUsage != nil {
 			all[name] = usage.Figures{
 				Time:    time.Unix(0, task.Timestamp),
-				CPURate: cores(task.ResourceUsage.CpuStats, replica.Started),
+				CPURate: cores(task.ResourceUsage.CpuStats, started),
 				Memory:  workingSet(task.ResourceUsage.MemoryStats),
 			}
 		}
@@ -82,6 +87,7 @@ func cores(cpu *api.CpuStats, started time.Time) *float64 {
 }
 
 // workingSet is as near as Nomad comes: no driver says how much of the file cache is in active use.
+// On cgroup v2, RSS is the cgroup's anon and Cache is its file.
 func workingSet(memory *api.MemoryStats) *uint64 {
 	switch {
 	case memory == nil:

@@ -111,11 +111,11 @@ func stateOf(allocation backend.Allocation) scaler.ReplicaState {
 
 // ready takes a deployment's "healthy" only for want of better: that outlives a failing check, and each scale resets it.
 func (t *target) ready(ctx context.Context, job backend.Job, allocation backend.Allocation) bool {
-	if allocation.HasConsulChecks && !allocation.Healthy {
+	if allocation.Checks.InConsul && !allocation.Healthy {
 		wasReset := predates(allocation, job.Deployment)
 		return wasReset && !allocation.Unhealthy && t.readiness.WasReady(allocation.ID)
 	}
-	if allocation.Unhealthy || !allocation.HasNomadChecks {
+	if allocation.Unhealthy || allocation.Checks.InNomad == 0 {
 		return !allocation.Unhealthy
 	}
 	pass, err := t.job.ChecksPass(ctx, allocation)
@@ -146,7 +146,7 @@ func (t *target) shortage(ctx context.Context, group backend.Group, replicas []s
 }
 
 func consulNote(job backend.Job, group backend.Group) []targets.Note {
-	if !slices.ContainsFunc(job.Allocations, func(a backend.Allocation) bool { return a.Group == group.Name && a.HasConsulChecks }) {
+	if !slices.ContainsFunc(job.Allocations, func(a backend.Allocation) bool { return a.Group == group.Name && a.Checks.InConsul }) {
 		return nil
 	}
 	return []targets.Note{{Reason: "ApproximateReadiness",

@@ -109,6 +109,9 @@ func (c *Client) ContainerInspect(ctx context.Context, id string) (container.Ins
 	if err != nil {
 		return container.InspectResponse{}, plain(err)
 	}
+	if found.State.Running && found.State.Health == nil && hasHealthCheck(found.Config) {
+		return container.InspectResponse{}, errors.New("the reply is incomplete: it has no State.Health")
+	}
 	clip(&found.State.Error)
 	if health := found.State.Health; health != nil {
 		for _, check := range health.Log {
@@ -116,6 +119,11 @@ func (c *Client) ContainerInspect(ctx context.Context, id string) (container.Ins
 		}
 	}
 	return found, nil
+}
+
+func hasHealthCheck(config *container.Config) bool {
+	check := config.Healthcheck
+	return check != nil && len(check.Test) > 1 && (check.Test[0] == "CMD" || check.Test[0] == "CMD-SHELL")
 }
 
 // ServiceList lists a swarm's services.

@@ -1,31 +1,22 @@
 package docker
 
-import (
-	"net/http"
-	"regexp"
+import "hpad/internal/replies"
 
-	"hpad/internal/replies"
-)
-
-// required has the fields of each reply that hpad must not read as zero. Docker and Podman send them all.
-// Stats need none, since a zero in them already means that nothing was measured.
-var required = []struct {
-	path   *regexp.Regexp
-	fields replies.Fields
-}{
-	{regexp.MustCompile(`/containers/json$`), replies.Require("*.Id")},
-	{regexp.MustCompile(`/containers/[^/]+/json$`), replies.Require(
-		"Id", "State.Status", "State.Health?.Log?.*", "Config.Labels?.*", "HostConfig", "NetworkSettings.Networks?.*")},
-	{regexp.MustCompile(`/services$`), replies.Require("*.ID", "*.Version.Index", "*.Spec.Name")},
-	{regexp.MustCompile(`/tasks$`), replies.Require("*.ID", "*.DesiredState", "*.Status.State")},
-	{regexp.MustCompile(`/volumes$`), replies.Require("Volumes?.*.Name")},
-}
-
-func requiredOf(request *http.Request) replies.Fields {
-	for _, reply := range required {
-		if request.Method == http.MethodGet && reply.path.MatchString(request.URL.Path) {
-			return reply.fields
-		}
-	}
-	return nil
+// required has the values of each reply that must not be read as zero. Docker and Podman always send them.
+// A swarm leaves out whatever is zero, so its replies can be held to less.
+var required = []replies.Route{
+	replies.Require(`GET .*/containers/json`, "*.Id,State,ImageID", "*.Labels?.*"),
+	replies.Require(`GET .*/containers/[^/]+/json`,
+		"Id,Name,Created,Image,RestartCount",
+		"State.Status,Running,Paused,Restarting,ExitCode,StartedAt,FinishedAt",
+		"State.Health?.Status", "State.Health?.Log?.*",
+		"Config.Labels.*",
+		"HostConfig.NanoCpus,CpuQuota,CpuPeriod,Memory,MemoryReservation",
+		"NetworkSettings.Networks?.*"),
+	// A zero in stats already means that nothing was measured, but for the cache that is taken off the memory.
+	replies.Require(`GET .*/containers/[^/]+/stats`, "memory_stats?.stats?.*"),
+	replies.Require(`GET .*/info`, "MemTotal"),
+	replies.Require(`GET .*/volumes`, "Volumes?.*.Name"),
+	replies.Require(`GET .*/services`, "*.ID,CreatedAt,UpdatedAt", "*.Version.Index", "*.Spec.Name,Mode,TaskTemplate"),
+	replies.Require(`GET .*/tasks`, "*.ID,CreatedAt,Spec,DesiredState", "*.Status.State,Timestamp"),
 }

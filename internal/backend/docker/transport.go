@@ -35,7 +35,7 @@ func (c *Client) installTransport(engine *client.Client) error {
 
 	outer := &http.Transport{TLSClientConfig: direct.TLSClientConfig, DialContext: direct.DialContext, Protocols: new(http.Protocols)}
 	outer.Protocols.SetHTTP1(true)
-	outer.RegisterProtocol(c.root.Scheme, replies.Checker{Next: next, Required: requiredOf, MessageField: "message"})
+	outer.RegisterProtocol(c.root.Scheme, replies.Checker{Next: next, Routes: required, MessageField: "message"})
 	httpClient.Transport = outer
 	return client.WithHTTPClient(httpClient)(engine)
 }

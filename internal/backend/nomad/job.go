@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -64,7 +65,15 @@ type Group struct {
 	// Update is nil for a group that takes no part in deployments.
 	Update *Update
 	// Tasks are those that run for as long as an allocation does.
-	Tasks []Task
+	Tasks  []Task
+	Checks Checks
+}
+
+// Checks sums up a group's health checks. Nomad tells the results of its own, and not those of Consul's.
+type Checks struct {
+	// InNomad counts their names. Nomad has one result for checks that are alike, so it may have more, but not fewer.
+	InNomad  int
+	InConsul bool
 }
 
 // Update is a group's update block.
@@ -106,14 +115,32 @@ type Allocation struct {
 	*Placement
 }
 
-// Placement is what stays the same for an allocation's whole life.
+// Placement is what a list leaves out of an allocation. It never changes once built.
 type Placement struct {
+	// These stay the same for the allocation's whole life.
 	Node      string
-	Tasks     []Task
 	Addresses []string
 	Ports     map[string]int
-	// Nomad tells the results of its own checks, and not those of Consul's.
-	HasNomadChecks, HasConsulChecks bool
+
+	// These are of the job's version, which an update in place changes.
+	Tasks      []Task
+	Checks     Checks
+	jobVersion uint64
+}
+
+// atVersion returns the placement of an allocation that now has a version of the job, and nil if only Nomad can tell it.
+// Each scale updates all allocations in place, so asking for each would cost as many calls.
+func (p *Placement) atVersion(version uint64, current Spec, group string) *Placement {
+	if p == nil || p.jobVersion == version {
+		return p
+	}
+	i := slices.IndexFunc(current.Groups, func(g Group) bool { return g.Name == group })
+	if current.version != version || i < 0 {
+		return nil
+	}
+	updated := *p
+	updated.Tasks, updated.Checks, updated.jobVersion = current.Groups[i].Tasks, current.Groups[i].Checks, version
+	return &updated
 }
 
 func newSpec(job *api.Job) Spec {
@@ -123,7 +150,7 @@ func newSpec(job *api.Job) Spec {
 		Stable: value(job.Stable), tag: value(job.VersionTag).Name, multiregion: job.IsMultiregion(),
 	}
 	for _, g := range job.TaskGroups {
-		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: lastingTasks(g)}
+		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: lastingTasks(g), Checks: checksOf(g)}
 		if s := g.Scaling; s != nil {
 			group.Scaling = &Scaling{Min: int(value(s.Min)), Max: int(value(s.Max)), Enabled: value(s.Enabled), HasChecks: s.Policy["check"] != nil}
 		}
@@ -148,27 +175,38 @@ func lastingTasks(group *api.TaskGroup) []Task {
 }
 
 // newPlacement reads the allocation's own version of the job, which during a rollout is not the latest.
-func newPlacement(allocation *api.Allocation) *Placement {
-	placement := &Placement{Node: allocation.NodeID, Ports: map[string]int{}}
-	if allocation.Job != nil {
-		if group := allocation.Job.LookupTaskGroup(allocation.TaskGroup); group != nil {
-			placement.Tasks = lastingTasks(group)
-			placement.HasNomadChecks, placement.HasConsulChecks = hasChecks(group, "nomad"), hasChecks(group, "consul")
-		}
+func newPlacement(allocation *api.Allocation) (*Placement, error) {
+	group := allocation.Job.LookupTaskGroup(allocation.TaskGroup)
+	if group == nil {
+		return nil, fmt.Errorf("the reply is incomplete: allocation %.8s has no group", allocation.ID)
+	}
+	placement := &Placement{
+		Node: allocation.NodeID, Ports: map[string]int{},
+		Tasks: lastingTasks(group), Checks: checksOf(group), jobVersion: value(allocation.Job.Version),
 	}
 	for _, port := range value(allocation.AllocatedResources).Shared.Ports {
 		placement.Addresses = append(placement.Addresses, net.JoinHostPort(port.HostIP, strconv.Itoa(port.Value)))
 		placement.Ports[port.Label] = port.Value
 	}
-	return placement
+	return placement, nil
 }
 
-func hasChecks(group *api.TaskGroup, provider string) bool {
+func checksOf(group *api.TaskGroup) Checks {
 	services := slices.Clone(group.Services)
 	for _, task := range group.Tasks {
 		services = append(services, task.Services...)
 	}
-	return slices.ContainsFunc(services, func(s *api.Service) bool { return cmp.Or(s.Provider, "consul") == provider && len(s.Checks) > 0 })
+	names, inConsul := map[string]bool{}, false
+	for _, service := range services {
+		for _, check := range service.Checks {
+			if service.Provider == "nomad" {
+				names[check.Name] = true
+			} else {
+				inConsul = true
+			}
+		}
+	}
+	return Checks{InNomad: len(names), InConsul: inConsul}
 }
 
 // matters reports whether an allocation runs, or holds a place in its group that no other has taken.
@@ -193,11 +231,24 @@ func newAllocation(stub *api.AllocationListStub) Allocation {
 		Running:      map[string]time.Time{},
 	}
 	for task, state := range stub.TaskStates {
-		if state != nil && state.State == "running" {
+		if state.State == "running" {
 			allocation.Running[task] = state.StartedAt
 		}
 	}
 	return allocation
+}
+
+// checkTaskStates refuses an allocation that runs and would pass for one that is starting, whose load does not count.
+func checkTaskStates(stub *api.AllocationListStub, tasks []Task) error {
+	if stub.ClientStatus != api.AllocClientStatusRunning {
+		return nil
+	}
+	for _, task := range tasks {
+		if state := stub.TaskStates[task.Name]; state == nil || (state.State == "running" && state.StartedAt.IsZero()) {
+			return fmt.Errorf("the reply is incomplete: it does not tell how task %.100q of allocation %.8s runs", task.Name, stub.ID)
+		}
+	}
+	return nil
 }
 
 // nameIndex reads the 2 in shop.web[2].

@@ -44,7 +44,7 @@ func (t *Tracker) Stats(ctx context.Context, allocationID string, placement *Pla
 		return nil, err
 	}
 	for _, task := range stats.Tasks {
-		t.backend.nodes.learnSpeed(placement.Node, value(value(value(task).ResourceUsage).CpuStats))
+		t.backend.nodes.learnSpeed(placement.Node, value(value(task.ResourceUsage).CpuStats))
 	}
 	return stats, nil
 }
@@ -56,12 +56,19 @@ func (t *Tracker) ChecksPass(ctx context.Context, allocation Allocation) (bool, 
 		checks, err = t.backend.client.Allocations().Checks(allocation.ID, options)
 		return err
 	})
+	if err != nil {
+		return false, err
+	}
 	for _, check := range checks {
 		if check.Status != "success" {
 			return false, nil
 		}
 	}
-	return err == nil, err
+	// A client hears of a new check a moment after the servers.
+	if len(checks) < allocation.Checks.InNomad {
+		return false, fmt.Errorf("the Nomad client has results for %d of %d checks", len(checks), allocation.Checks.InNomad)
+	}
+	return true, nil
 }
 
 func (t *Tracker) callClient(ctx context.Context, node string, call func(*api.QueryOptions) error) error {

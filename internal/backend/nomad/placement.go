@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
+
+	"hpad/internal/text"
 )
 
 // unplacedLife is how long a cause is believed. No list shows a new one, and a full cluster has many jobs that wait.
@@ -50,8 +52,8 @@ func causesOf(evaluations []*api.Evaluation) map[string]string {
 	}
 	for _, evaluation := range evaluations {
 		for group, failure := range evaluation.FailedTGAllocs {
-			if causes[group] == "" && failure != nil {
-				causes[group] = describeFailure(failure)
+			if causes[group] == "" {
+				causes[group] = text.Clip(describeFailure(failure), text.MessageSize)
 			}
 		}
 	}

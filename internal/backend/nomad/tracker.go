@@ -153,7 +153,7 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 		now.historyRead = time.Now()
 	}
 	if placing {
-		if now.job.Allocations, err = t.fetchAllocations(ctx, slices.Concat(t.halfFetched, old.job.Allocations)); err != nil {
+		if now.job.Allocations, err = t.fetchAllocations(ctx, now.job.Spec, slices.Concat(old.job.Allocations, t.halfFetched)); err != nil {
 			t.halfFetched = now.job.Allocations
 			return cached{}, explain(err, "read-job", t.id.Namespace)
 		}
@@ -163,7 +163,7 @@ func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	return now, nil
 }
 
-func (t *Tracker) fetchAllocations(ctx context.Context, known []Allocation) ([]Allocation, error) {
+func (t *Tracker) fetchAllocations(ctx context.Context, spec Spec, known []Allocation) ([]Allocation, error) {
 	client := t.backend.client
 	stubs, _, err := client.Jobs().Allocations(t.id.Name, false, query(ctx, t.id.Namespace))
 	if err != nil {
@@ -171,7 +171,7 @@ func (t *Tracker) fetchAllocations(ctx context.Context, known []Allocation) ([]A
 	}
 	placements := map[string]*Placement{}
 	for _, allocation := range known {
-		placements[allocation.ID] = allocation.Placement
+		placements[allocation.ID] = cmp.Or(allocation.Placement, placements[allocation.ID])
 	}
 
 	stubs = slices.DeleteFunc(stubs, func(stub *api.AllocationListStub) bool { return !matters(stub) })
@@ -183,18 +183,27 @@ func (t *Tracker) fetchAllocations(ctx context.Context, known []Allocation) ([]A
 	calls.SetLimit(parallelCalls)
 	for i, stub := range stubs {
 		allocations[i] = newAllocation(stub)
-		if allocations[i].Placement = placements[stub.ID]; allocations[i].Placement != nil {
+		allocations[i].Placement = placements[stub.ID].atVersion(stub.JobVersion, spec, stub.TaskGroup)
+		if allocations[i].Placement != nil {
 			continue
 		}
 		calls.Go(func() error {
 			full, _, err := client.Allocations().Info(stub.ID, query(ctx, t.id.Namespace))
 			if err == nil {
-				allocations[i].Placement = newPlacement(full)
+				allocations[i].Placement, err = newPlacement(full)
 			}
 			return err
 		})
 	}
-	return allocations, calls.Wait()
+	if err := calls.Wait(); err != nil {
+		return allocations, err
+	}
+	for i, stub := range stubs {
+		if err := checkTaskStates(stub, allocations[i].Tasks); err != nil {
+			return allocations, err
+		}
+	}
+	return allocations, nil
 }
 
 // Placement returns that of an allocation which the last call to Job reported.

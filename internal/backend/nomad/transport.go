@@ -16,7 +16,7 @@ func guard(client *http.Client, tokenFile string) {
 	if tokenFile != "" {
 		client.Transport = withToken{client.Transport, secret.Token{File: tokenFile}}
 	}
-	client.Transport = replies.Guard{Next: client.Transport, Limit: limitOf}
+	client.Transport = replies.Checker{Next: replies.Guard{Next: client.Transport, Limit: limitOf}, Routes: required}
 	client.CheckRedirect = stayOnHost
 }
 

@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -41,7 +42,7 @@ func (b *Backend) lacks(ctx context.Context) (string, error) {
 		return b.lacksByRoute(ctx)
 	}
 	if lacks := lacksOf("v" + self.Config.Version.Version); err == nil && lacks != "" {
-		return "Nomad " + self.Config.Version.Version + " lacks " + lacks, nil
+		return fmt.Sprintf("Nomad %.50s lacks %s", self.Config.Version.Version, lacks), nil
 	}
 	return "", err
 }

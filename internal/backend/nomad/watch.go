@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -107,6 +108,9 @@ func (b *Backend) listAllocations(options *api.QueryOptions) (stamps, *api.Query
 	meta, err := b.client.Raw().Query("/v1/allocations", &allocations, options)
 	found := stamps{}
 	for _, allocation := range allocations {
+		if allocation.Namespace == "" || allocation.JobID == "" || allocation.ModifyIndex == 0 {
+			return nil, nil, errors.New("the reply is incomplete, and could hide a change")
+		}
 		found[JobID{allocation.Namespace, allocation.JobID}] += allocation.ModifyIndex
 	}
 	return found, meta, err

@@ -1,0 +1,68 @@
+package nomad
+
+import (
+	"slices"
+
+	"hpad/internal/replies"
+)
+
+// required has the values of each reply that must not be read as zero. Nomad has always sent them since 1.6.
+var required = []replies.Route{
+	replies.Require(`GET /v1/job/[^/]+`, jobFields...),
+	replies.Require(`GET /v1/job/[^/]+/versions`, slices.Concat(under("Versions.*", jobFields), under("Diffs?.*", diffFields))...),
+	replies.Require(`PUT /v1/job/[^/]+/plan`, under("Diff?", diffFields)...),
+	replies.Require(`GET /v1/job/[^/]+/scale`, "TaskGroups.*.Events?.*.CreateIndex,Time,Message"),
+	replies.Require(`GET /v1/job/[^/]+/evaluations`, "*.Status", "*.FailedTGAllocs?.*"),
+
+	replies.Require(`GET /v1/job/[^/]+/deployment`, slices.Concat([]string{"?"}, deploymentFields)...),
+	replies.Require(`GET /v1/job/[^/]+/deployments`, under("*", deploymentFields)...),
+	replies.Require(`GET /v1/deployments`, "*.Namespace,JobID,CreateIndex"),
+
+	replies.Require(`GET /v1/job/[^/]+/allocations`,
+		"*.ID,Name,TaskGroup,JobVersion,CreateIndex,CreateTime,DesiredStatus,ClientStatus",
+		"*.DeploymentStatus?.Canary", "*.TaskStates?.*.State"),
+	replies.Require(`GET /v1/allocation/[^/]+`, slices.Concat(
+		[]string{"NodeID,TaskGroup", "AllocatedResources?.Shared.Ports?.*.Label,Value"}, under("Job", jobFields))...),
+	replies.Require(`GET /v1/client/allocation/[^/]+/checks`, "?", "*.Status"),
+	replies.Require(`GET /v1/client/allocation/[^/]+/stats`,
+		"Tasks?.*.Timestamp",
+		"Tasks?.*.ResourceUsage?.CpuStats?.Percent,TotalTicks",
+		"Tasks?.*.ResourceUsage?.MemoryStats?.RSS,Cache,Usage",
+		"Tasks?.*.ResourceUsage?.MemoryStats?.Measured?.*"),
+
+	replies.Require(`GET /v1/scaling/policies`, "*.ID,Type,ModifyIndex", "*.Target.Namespace,Job"),
+	replies.Require(`GET /v1/scaling/policy/[^/]+`, "Min,Max,Enabled", "Target.Namespace,Job"),
+}
+
+var (
+	jobFields = slices.Concat(
+		[]string{"Type,Stop,Stable,Version,CreateIndex,JobModifyIndex"},
+		under("TaskGroups.*", []string{
+			"Name,Count",
+			"Scaling?.Min,Max,Enabled",
+			"Update?.MaxParallel,MinHealthyTime,ProgressDeadline,AutoRevert",
+			"Services?.*.Provider", "Services?.*.Checks?.*.Name",
+		}),
+		under("TaskGroups.*.Tasks.*", []string{
+			"Name",
+			"Resources.CPU,Cores,MemoryMB",
+			"Lifecycle?.Hook,Sidecar",
+			"Services?.*.Provider", "Services?.*.Checks?.*.Name",
+		}))
+	diffFields = []string{
+		"Fields?.*.Type,Name", "Objects?.*.Type,Name",
+		"TaskGroups?.*.Fields?.*.Type,Name", "TaskGroups?.*.Objects?.*.Type,Name", "TaskGroups?.*.Tasks?.*.Type",
+	}
+	deploymentFields = []string{
+		"ID,Status,CreateIndex,JobVersion,JobCreateIndex",
+		"TaskGroups?.*.DesiredCanaries,DesiredTotal,PlacedAllocs,HealthyAllocs",
+	}
+)
+
+func under(parent string, paths []string) []string {
+	joined := make([]string, len(paths))
+	for i, path := range paths {
+		joined[i] = parent + "." + path
+	}
+	return joined
+}
