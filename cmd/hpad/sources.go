@@ -93,6 +93,9 @@ func (d *drivers) customSource(metric manifest.Metric, target workload.ID, polic
 			return d.customSource(metric, target, policy).Read(ctx, request)
 		})
 	case kind == fromScrape:
+		if err := d.checkReach(target); err != nil {
+			return failingSource(err)
+		}
 		return scrape.New(id)
 	case kind == fromRedis:
 		return redissource.New(d.redis[name], id)
@@ -108,6 +111,18 @@ func (d *drivers) customSource(metric manifest.Metric, target workload.ID, polic
 		namespace, _ = manifest.SplitName(target.Name)
 	}
 	return prometheussource.New(server.client, server.catalog, metric, []string{namespace, policy.Namespace})
+}
+
+// checkReach refuses to scrape containers on another machine. A container here may well have the same address.
+func (d *drivers) checkReach(target workload.ID) error {
+	if target.Kind != manifest.ComposeService && target.Kind != manifest.SwarmService {
+		return nil
+	}
+	engine, err := d.docker()
+	if err != nil || engine.RemoteHost() == "" {
+		return err
+	}
+	return fmt.Errorf("the replicas' addresses are private to %s, so hpad cannot scrape them: use a Prometheus there, or run hpad on that machine", engine.RemoteHost())
 }
 
 type sourceFunc func(context.Context, sources.Request) (scaler.Reading, error)

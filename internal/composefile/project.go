@@ -28,6 +28,8 @@ func init() { logrus.SetOutput(io.Discard) }
 
 // Location is where a project's files are, as Compose labels its containers.
 type Location struct {
+	// Host is set if the paths may be those of another machine. A file here that has the same path could be any other.
+	Host string
 	// Project is empty for a project that is to be named as Compose would name it.
 	Project    string
 	WorkingDir string
@@ -68,6 +70,9 @@ type Project struct {
 func ReadFiles(at Location) ([]tree.File, error) {
 	if len(at.Files) == 0 || slices.Contains(at.Files, tree.Stdin) {
 		return nil, fmt.Errorf("project %q was not started from files", at.Project)
+	}
+	if at.Host != "" {
+		return nil, fmt.Errorf("hpad reads no files for an engine on another machine, as %s is", at.Host)
 	}
 	var files []tree.File
 	for _, name := range at.Files {

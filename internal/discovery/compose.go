@@ -115,7 +115,7 @@ func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, siblin
 	files := f.filesAt(ctx, service.Files, siblings)
 	// A service that the newest files lack is left over from its own.
 	if _, isDefined := files.services[name]; !isDefined && files.err == nil {
-		files = f.filesAt(ctx, docker.FilesOf(service.Labels.Own), siblings)
+		files = f.filesAt(ctx, f.engine.FilesOf(service.Labels.Own), siblings)
 	}
 	// A label in the files applies once a container has it.
 	declared := files.services[name]

@@ -77,7 +77,7 @@ func (t *target) lookAtAbsence(ctx context.Context) (*absence, error) {
 	case len(p.containers) > 0:
 		a.files = t.engine.FilesFor(ctx, p.lastDeployed().Config.Labels)
 	case a.blueprint != nil:
-		a.files = backend.FilesOf(a.blueprint.Container.Config.Labels)
+		a.files = t.engine.FilesOf(a.blueprint.Container.Config.Labels)
 	default:
 		return nil, nil
 	}

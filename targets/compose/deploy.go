@@ -54,7 +54,7 @@ func (d *deploys) notes(s *service) []targets.Note {
 }
 
 func (s *service) readFileCount(ctx context.Context) (int, error) {
-	definition, err := composefile.Load(ctx, backend.FilesOf(s.template.Config.Labels), s.name, s.template.Config.Env)
+	definition, err := composefile.Load(ctx, s.files, s.name, s.template.Config.Env)
 	if err != nil {
 		return 0, err
 	}

@@ -34,6 +34,8 @@ type service struct {
 	// parked is set if the service is at zero by our doing or is dormant. The template is then the container to wake.
 	parked bool
 
+	// files are those that the template was made from.
+	files composefile.Location
 	// definition is empty if the files are unreadable.
 	definition composefile.Service
 	unreadable error
@@ -86,6 +88,7 @@ func (t *target) look(ctx context.Context) (*service, error) {
 	default:
 		s.template = containers[0]
 	}
+	s.files = t.engine.FilesOf(s.template.Config.Labels)
 	s.definition, s.unreadable = t.define(ctx, s.template)
 	t.vet(ctx, s)
 	s.drain, s.drainErr = drainOf(s.template)

@@ -26,9 +26,10 @@ const (
 
 // Backend is safe for concurrent use.
 type Backend struct {
-	Client *Client
-	nodes  *nodes
-	labels labelCache
+	Client     *Client
+	remoteHost string
+	nodes      *nodes
+	labels     labelCache
 
 	retirements sync.WaitGroup
 	mu          sync.Mutex
@@ -58,7 +59,7 @@ func New(life context.Context, config Config) (*Backend, error) {
 		return nil, fmt.Errorf("docker settings: %w", err)
 	}
 	b := &Backend{
-		Client: engine, nodes: nodes,
+		Client: engine, remoteHost: to.remoteHost(), nodes: nodes,
 		labels:   labelCache{images: map[string]imageLabels{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
 		stops: map[string]Stop{}, runs: map[string]Run{}, removals: map[ServiceID]Removal{},

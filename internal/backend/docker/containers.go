@@ -3,6 +3,7 @@ package docker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -98,6 +99,10 @@ func (b *Backend) inspect(ctx context.Context, id string) (Container, error) {
 	} else if err != nil {
 		return Container{}, err
 	}
+	// It was listed by this label, and containers without one would all count as one replica.
+	if _, isNumbered := found.Config.Labels[NumberLabel]; !isNumbered {
+		return Container{}, errors.New("the reply is incomplete: it has no label " + NumberLabel)
+	}
 	labels, err := b.sortLabels(ctx, found.Image, found.Config.Labels)
 	if err != nil || labels.Impostor {
 		return Container{}, err
@@ -138,7 +143,7 @@ func (c Container) Grace() time.Duration {
 }
 
 // FilesOf returns where Compose found the project that a container with these labels belongs to.
-func FilesOf(labels map[string]string) composefile.Location {
+func (b *Backend) FilesOf(labels map[string]string) composefile.Location {
 	split := func(list string) []string {
 		paths := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 		for i, path := range paths {
@@ -150,6 +155,7 @@ func FilesOf(labels map[string]string) composefile.Location {
 		return paths
 	}
 	return composefile.Location{
+		Host:       b.remoteHost,
 		Project:    labels[ProjectLabel],
 		WorkingDir: labels[WorkingDirLabel],
 		Files:      split(labels[ConfigFilesLabel]),

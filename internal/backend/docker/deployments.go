@@ -26,8 +26,8 @@ type deployment struct {
 	at    int64
 }
 
-func deploymentOf(c container.Summary, own map[string]string) deployment {
-	d := deployment{FilesOf(own), c.Created}
+func (b *Backend) deploymentOf(c container.Summary, own map[string]string) deployment {
+	d := deployment{b.FilesOf(own), c.Created}
 	if own[CloneLabel] != "" {
 		d.at, _ = strconv.ParseInt(own[DeployedLabel], 10, 64) // 0 is older than any deploy
 	}
@@ -59,8 +59,8 @@ func areGone(at composefile.Location) bool {
 
 // FilesFor returns the files that a container with these labels was made from, or the project's newest if those are gone.
 func (b *Backend) FilesFor(ctx context.Context, labels map[string]string) composefile.Location {
-	own := deployment{files: FilesOf(labels)}
-	if !areGone(own.files) {
+	own := deployment{files: b.FilesOf(labels)}
+	if own.files.Host != "" || !areGone(own.files) {
 		return own.files
 	}
 	// If the engine does not answer, the caller reports the files as gone, and asks again later.
@@ -68,7 +68,7 @@ func (b *Backend) FilesFor(ctx context.Context, labels map[string]string) compos
 	var all []deployment
 	for _, c := range listed {
 		if sorted, err := b.sortLabels(ctx, c.ImageID, c.Labels); err == nil && !sorted.Impostor {
-			all = append(all, deploymentOf(c, sorted.Own))
+			all = append(all, b.deploymentOf(c, sorted.Own))
 		}
 	}
 	return newestFiles(own, all)

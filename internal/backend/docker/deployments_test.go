@@ -26,7 +26,7 @@ func TestOnlyALaterDeployOfTheServiceReplacesItsFiles(t *testing.T) {
 	own, release := filesIn(dir, "a", "b"), filesIn(t.TempDir(), "a")
 	added, tool := filesIn(dir, "a", "b", "c"), filesIn(dir, "a", "c")
 	gone := composefile.Location{Files: []string{filepath.Join(dir, "gone")}}
-	clone := deploymentOf(container.Summary{Created: 9}, map[string]string{CloneLabel: "image", DeployedLabel: "1", ConfigFilesLabel: release.Files[0]})
+	clone := new(Backend).deploymentOf(container.Summary{Created: 9}, map[string]string{CloneLabel: "image", DeployedLabel: "1", ConfigFilesLabel: release.Files[0]})
 
 	for name, c := range map[string]struct {
 		own   composefile.Location

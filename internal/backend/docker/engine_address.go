@@ -49,9 +49,11 @@ func (e endpoint) isElsewhere() bool {
 
 // RemoteHost returns the address of an engine on another machine that is reached over ssh, and "" for any other.
 // Its files and its containers' addresses mean something else here. A tcp address may be that of a proxy on this machine.
-func (b *Backend) RemoteHost() string {
-	if to := b.Client.endpoint; to.isSSH() && to.isElsewhere() {
-		return to.host
+func (b *Backend) RemoteHost() string { return b.remoteHost }
+
+func (e endpoint) remoteHost() string {
+	if e.isSSH() && e.isElsewhere() {
+		return e.host
 	}
 	return ""
 }

@@ -158,7 +158,7 @@ func (b *Backend) undeclared(ctx context.Context, imageID string, labels map[str
 	declared := map[string]bool{}
 	maps.Copy(declared, known.labels)
 	// Files that cannot be read vouch for no label.
-	if read, err := composefile.DeclaredLabels(ctx, FilesOf(labels), service.Service, labels); err == nil {
+	if read, err := composefile.DeclaredLabels(ctx, b.FilesOf(labels), service.Service, labels); err == nil {
 		maps.Copy(declared, read)
 	}
 	if ctx.Err() == nil {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"os"
+	"slices"
 
 	"github.com/docker/docker/api/types/container"
 	"golang.org/x/sync/errgroup"
@@ -57,14 +60,16 @@ func (b *Backend) WorkingSets(ctx context.Context, ids []string) []int64 {
 	return used
 }
 
-// HostMemory measures the engine's host. The engine tells only its total, so if that is not this machine's,
+// HostMemory measures the engine's host. The engine tells only its total, so if that is another machine,
 // as with Docker Desktop, all that is known to be in use is what its containers use.
 func (b *Backend) HostMemory(ctx context.Context) (headroom.Host, error) {
 	info, err := b.Client.Info(ctx)
 	if err != nil {
 		return headroom.Host{}, err
 	}
-	if here, err := headroom.ThisHost(); err == nil && here.Total == info.MemTotal {
+	here, err := headroom.ThisHost()
+	hasSameTotal := err == nil && here.Total == info.MemTotal
+	if hasSameTotal && !b.Client.endpoint.isElsewhere() {
 		return here, nil
 	}
 	running, err := b.Client.ContainerList(ctx, container.ListOptions{})
@@ -72,9 +77,19 @@ func (b *Backend) HostMemory(ctx context.Context) (headroom.Host, error) {
 	for _, c := range running {
 		ids = append(ids, c.ID)
 	}
+	// Machines of one size have the same total, so that alone does not show a network address to be this one's.
+	if hasSameTotal && b.remoteHost == "" && runsOn(info.Name, ids) {
+		return here, nil
+	}
 	there := headroom.Host{Total: info.MemTotal, Available: info.MemTotal}
 	for _, used := range b.WorkingSets(ctx, ids) {
 		there.Available -= used
 	}
 	return there, err
+}
+
+// runsOn reports whether the agent runs on the host of that name, or in one of the containers, which are named by their short IDs.
+func runsOn(host string, containers []string) bool {
+	own, err := os.Hostname()
+	return err == nil && (own == host || slices.ContainsFunc(containers, func(id string) bool { return fmt.Sprintf("%.12s", id) == own }))
 }

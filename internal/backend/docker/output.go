@@ -46,7 +46,7 @@ func (b *Backend) quote(ctx context.Context, id, output string, env []string) st
 	if err != nil {
 		return ""
 	}
-	at := FilesOf(c.Config.Labels)
+	at := b.FilesOf(c.Config.Labels)
 	secrets := slices.AppendSeq(composefile.ValuesAt(at), maps.Values(types.NewMapping(c.Config.Env)))
 	secrets = slices.AppendSeq(secrets, maps.Values(types.NewMapping(env)))
 	paths := []string{composefile.SecretsDir}

@@ -63,7 +63,7 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 			}
 			continue
 		}
-		id, deployed := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}, deploymentOf(c, labels.Own)
+		id, deployed := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}, b.deploymentOf(c, labels.Own)
 		byProject[id.Project] = append(byProject[id.Project], deployed)
 		if len(services) == 0 || services[len(services)-1].ID != id {
 			services = append(services, Service{ID: id, Labels: labels, ContainerID: c.ID})
@@ -94,7 +94,7 @@ func (b *Backend) Sleepers(ctx context.Context) ([]Service, error) {
 		}
 		config := blueprint.Container.Config
 		id := ServiceID{config.Labels[ProjectLabel], config.Labels[ServiceLabel]}
-		sleepers = append(sleepers, Service{ID: id, Labels: Labels{Own: config.Labels}, Env: config.Env, Files: FilesOf(config.Labels)})
+		sleepers = append(sleepers, Service{ID: id, Labels: Labels{Own: config.Labels}, Env: config.Env, Files: b.FilesOf(config.Labels)})
 	}
 	slices.SortFunc(sleepers, func(a, b Service) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
 	return sleepers, nil
