@@ -61,6 +61,9 @@ func newDrivers(life context.Context, settings config.Config, rules []*adapter.R
 	})
 	d.docker = sync.OnceValues(func() (*docker.Backend, error) {
 		engine, err := docker.New(life, settings.Docker)
+		if err == nil {
+			go reportSearch(life, engine, log)
+		}
 		d.usedDocker.Store(engine)
 		return engine, err
 	})
@@ -76,6 +79,12 @@ func newDrivers(life context.Context, settings config.Config, rules []*adapter.R
 func reportAge(life context.Context, cluster *nomad.Backend, log hclog.Logger) {
 	if lacks := cluster.Lacks(life); lacks != "" {
 		log.Warn("this Nomad is old", "reason", "OldNomad", "detail", lacks)
+	}
+}
+
+func reportSearch(life context.Context, engine *docker.Backend, log hclog.Logger) {
+	if host := engine.AwaitSearch(life); host != "" {
+		log.Info("found an engine", "reason", "FoundEngine", "host", host)
 	}
 }
 

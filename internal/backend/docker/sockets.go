@@ -32,6 +32,21 @@ func usualSockets() []string {
 type socketSearch struct {
 	paths []string
 	found atomic.Pointer[string]
+	// ended is closed once a socket is found.
+	ended chan struct{}
+}
+
+// AwaitSearch returns the address that the engine is found at. It returns "" for an engine that was named, and once life ends.
+func (b *Backend) AwaitSearch(life context.Context) string {
+	if b.Client.search == nil {
+		return ""
+	}
+	select {
+	case <-b.Client.search.ended:
+		return b.Client.DaemonHost()
+	case <-life.Done():
+		return ""
+	}
 }
 
 // socket returns "" until one is found. It accepts nil.
@@ -59,7 +74,9 @@ func (s *socketSearch) dial(ctx context.Context, _, _ string) (net.Conn, error) 
 			tried = append(tried, fmt.Sprintf("%s (%s)", path, causeOf(err)))
 			continue
 		}
-		s.found.CompareAndSwap(nil, &path)
+		if s.found.CompareAndSwap(nil, &path) {
+			close(s.ended)
+		}
 		if s.socket() == path {
 			return conn, nil
 		}

@@ -69,8 +69,8 @@ func TestTheFirstSocketThatAcceptsIsKept(t *testing.T) {
 
 	stop := listen("podman.sock")
 	expect("once one has started", "podman.sock")
-	if got := engine.DaemonHost(); got != "unix://podman.sock" {
-		t.Errorf("Compose would be sent to %s", got)
+	if got := (&Backend{Client: engine}).AwaitSearch(t.Context()); got != "unix://podman.sock" {
+		t.Errorf("the engine's address is %s", got)
 	}
 	listen("rootful.sock")
 	expect("beside another", "podman.sock")

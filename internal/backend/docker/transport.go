@@ -52,7 +52,7 @@ func (c *Client) connect(direct *http.Transport) (http.RoundTripper, error) {
 		return link, nil
 	}
 	if len(c.endpoint.sockets) > 0 {
-		c.search = &socketSearch{paths: c.endpoint.sockets}
+		c.search = &socketSearch{paths: c.endpoint.sockets, ended: make(chan struct{})}
 		direct.DialContext = c.search.dial
 	}
 	c.pools = []*http.Transport{direct}
