@@ -66,9 +66,12 @@ func TestManyPoliciesShareAFewSSHProcesses(t *testing.T) {
 		a.awaitLog(fmt.Sprintf("absent/web%d:", i), "docker compose up")
 	}
 	// Eight are for calls, and one is for the events.
-	if running := lab.Running(ssh.Clients()); running < 1 || running > 9 {
-		t.Errorf("%d ssh processes run", running)
-	}
+	lab.Await(t, "at most nine ssh processes", func() error {
+		if running := lab.Running(ssh.Clients()); running < 1 || running > 9 {
+			return fmt.Errorf("%d run", running)
+		}
+		return nil
+	})
 }
 
 // The events have no deadline, so only ssh can notice that their link is dead.
