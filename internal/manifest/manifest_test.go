@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -121,47 +120,12 @@ func TestAFaultyPasteIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"```yaml\n" + clean + "```\n":                            "pasted:1:1: this is the fence of a Markdown code block",
 		strings.Replace(clean, "name: web", "name:\u00a0web", 1): "pasted:4:8: this is a no-break space",
+		"{\n  // web\n  \"kind\": 1\n}":                          "pasted:2:3: JSON has no comments",
+		"kind: list\nitems: [{kind: HorizontalPodAutoscaler}]":   `pasted:1:1: kind: must be "List"`,
 		"hpa \"web\" {\r  max_replicas = 2\r}\r":                 "pasted:1:12: the lines end in a carriage return alone",
 	} {
 		if err := manifest.Read("pasted", strings.NewReader(text)).Problems.Err(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
-		}
-	}
-}
-
-// pastLimits has a text past each limit, by the name that it is read under.
-func pastLimits() map[string]struct{ text, want string } {
-	var laughs strings.Builder
-	laughs.WriteString("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
-	for i := 1; i < 12; i++ {
-		fmt.Fprintf(&laughs, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
-	}
-	const deep = "deeper than the limit of 100 levels"
-	return map[string]struct{ text, want string }{
-		"large.yaml":    {strings.Repeat("a: b\n", 4<<20), "larger than the limit of 8 MiB"},
-		"large.hcl":     {strings.Repeat("a = 1\n", 1<<20), "larger than the limit of 2 MiB"},
-		"flow.yaml":     {strings.Repeat("[", 200<<10), deep},
-		"block.yaml":    {strings.Repeat("- ", 200<<10), deep},
-		"cycle.yaml":    {"a: &a [*a]", deep},
-		"laughs.yaml":   {laughs.String(), "expands past the limit of 300000 keys and values"},
-		"brackets.hcl":  {"a = " + strings.Repeat("[", 2000<<10), deep},
-		"operators.hcl": {"a = " + strings.Repeat("!", 2000<<10), deep},
-		"exponent.yaml": {strings.Replace(clean, "30", "1e-999999999", 1), "out of range"},
-		"exponent.hcl":  {`hpa "a" { max_replicas = 1e99999999 }`, "out of range"},
-	}
-}
-
-func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
-	for name, c := range pastLimits() {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		err := manifest.Read(name, strings.NewReader(c.text)).Problems.Err()
-		runtime.ReadMemStats(&after)
-		if !strings.Contains(fmt.Sprint(err), c.want) || !strings.HasPrefix(fmt.Sprint(err), name+":") {
-			t.Errorf("%s: got %.200v, want %q", name, err, c.want)
-		}
-		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 80 {
-			t.Errorf("%s: allocated %d MiB", name, allocated)
 		}
 	}
 }

@@ -73,6 +73,8 @@ func (s *Set) readObject(node *tree.Node, path string) {
 			}
 			s.readObject(item, tree.Index(tree.Join(path, "items"), i))
 		}
+	case slices.ContainsFunc(node.Get("items").Elements(), func(item *tree.Node) bool { return item.Get("kind").String() == Kind }):
+		s.Problems.Errorf(node.Pos, tree.Join(path, "kind"), `must be "List", since its items are policies`)
 	case strings.HasPrefix(version, "keda.sh/") && (kind == "ScaledObject" || kind == "ScaledJob"):
 		s.skip(node.Pos, path, "was not read, because hpad does not run KEDA's "+kind)
 	// A misspelt kind must not pass for some other object, which would be skipped in silence.

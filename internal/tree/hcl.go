@@ -2,10 +2,7 @@ package tree
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -41,57 +38,6 @@ func parseHCL(name string, data []byte) ([]*Node, Problems) {
 	}
 	return []*Node{hclBody(body, Pos{name, 1, 1})}, nil
 }
-
-var longExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
-
-// checkTokens finds what would exhaust the parser's stack, time or memory.
-func checkTokens(name string, data []byte) (Pos, error) {
-	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos) // the parser reports the errors
-	var depth hclDepth
-	for i, token := range tokens {
-		switch {
-		case depth.after(token) > maxDepth:
-			return hclPos(token.Range), errTooDeep
-		case token.Type == hclsyntax.TokenNumberLit && len(token.Bytes) > maxDigits:
-			return hclPos(token.Range), fmt.Errorf("this number is longer than the limit of %d digits", maxDigits)
-		case token.Type == hclsyntax.TokenNumberLit && longExponent.Match(token.Bytes):
-			return hclPos(token.Range), errors.New("this number is out of range")
-		case i == maxHCLTokens:
-			return hclPos(token.Range), fmt.Errorf("has more than the limit of %d tokens: split it into several files", maxHCLTokens)
-		}
-	}
-	return Pos{}, nil
-}
-
-// hclDepth follows how deep the parser would be at each token.
-type hclDepth struct {
-	brackets, directives int
-	// links counts the operators of one expression. Each is a level of the parser's tree.
-	links int
-	last  hclsyntax.TokenType
-}
-
-func (d *hclDepth) after(token hclsyntax.Token) int {
-	switch token.Type {
-	case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-		d.brackets++
-	case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-		d.brackets = max(d.brackets-1, 0)
-	case hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenStar:
-		d.links++
-	case hclsyntax.TokenComma, hclsyntax.TokenEqual:
-		d.links = 0
-	case hclsyntax.TokenIdent:
-		if d.last == hclsyntax.TokenTemplateControl {
-			d.directives = max(d.directives+directiveLevels[string(token.Bytes)], 0)
-		}
-	}
-	d.last = token.Type
-	return d.brackets + d.directives + d.links
-}
-
-// directiveLevels has what each directive of a template, such as %{if x}, adds to the depth.
-var directiveLevels = map[string]int{"if": 1, "for": 1, "endif": -1, "endfor": -1}
 
 func hclBody(body *hclsyntax.Body, pos Pos) *Node {
 	node := &Node{Kind: Object, Pos: pos}

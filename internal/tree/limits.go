@@ -14,6 +14,8 @@ const (
 	maxYAMLMarks = 300_000
 	maxJSONMarks = 600_000
 	maxHCLTokens = 300_000
+	// maxHCLJoined is how many bytes the HCL parser may copy while it joins the pieces of strings.
+	maxHCLJoined = 2 << 30
 
 	maxValues = 300_000
 	maxDepth  = 100

@@ -19,7 +19,7 @@ func parseYAML(name string, data []byte, budget *Budget) ([]*Node, Problems) {
 	marks, maxMarks := countMarks(data), maxYAMLMarks
 	// The parser keeps every token of a bracket that starts a line, until it sees whether the whole is a key.
 	// After a document's start mark it cannot be one, and then needs a third of the memory.
-	if bytes.IndexAny(data, "[{") == 0 && json.Valid(data) {
+	if bytes.HasPrefix(data, []byte("{")) && json.Valid(data) {
 		const start = "--- "
 		data, maxMarks, reader.shift = slices.Concat([]byte(start), data), maxJSONMarks, len(start)
 	}
