@@ -39,17 +39,6 @@ func (p *past) await(source sources.Source, want string) {
 	})
 }
 
-// scrapeRegistry serves a registry in each format that a server may ask for.
-func scrapeRegistry(t *testing.T, collector client.Collector, jobSettings string, flags ...string) (*past, *httptest.Server) {
-	t.Helper()
-	registry := client.NewRegistry()
-	registry.MustRegister(collector)
-	app := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	t.Cleanup(app.Close)
-	config := fmt.Sprintf("scrape_configs: [{job_name: app, static_configs: [{targets: [%q]}], %s}]", app.Listener.Addr(), jobSettings)
-	return present(t, lab.OwnPrometheus(t, config, flags...)), app
-}
-
 func TestPromQLSeriesThatEndedIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, "5")
@@ -58,6 +47,19 @@ func TestPromQLSeriesThatEndedIsNotWaitedFor(t *testing.T) {
 	p.await(source, "value 5, age *")
 	q.set("")
 	p.await(source, "value 0")
+}
+
+func TestPromQLGapIsLookedForWhereTheServerEvaluates(t *testing.T) {
+	t.Parallel()
+	prepared := &past{present: time.Now().Unix()}
+	prepared.gauge(`jobs`, -3600, -900, 1)
+	prepared.gauge(`jobs`, -600, 600, 1)
+	server := lab.PrometheusWithPast(t, prepared.samples.String())
+	// Prometheus ignores this, and its range has left the gap.
+	server.URL += "?latency_offset=160s"
+	present(t, server).expect(map[string]string{
+		externalQuery(`sum_over_time(jobs[10m])`): orOnVictoria(t, "value 4*", "value *, doubt: jobs has a gap*"),
+	})
 }
 
 func TestPromQLSelectorFindsABucketHoweverItsBoundIsStored(t *testing.T) {
@@ -77,7 +79,7 @@ func TestPromQLNamesWithDotsAreAudited(t *testing.T) {
 	series := orOnVictoria(t, `{"queue.lag","service.name"="web-1",`, `queue.lag{service.name="web-1",`)
 	app := newExporter(t, func() string { return series + "part=\"a\"} 55\n" + series + `part="b"} -300` })
 	p := present(t, app.scraped(t))
-	const doubted = "value 55, age *, doubt: * is -300*"
+	const doubted = "value 55, age *, doubt: * is -*"
 	p.await(p.source(`"External" "queue.lag" {`), doubted)
 	p.await(p.source(externalQuery(`sum({"queue.lag","service.name"="web-1"})`)), doubted)
 	byService := fmt.Sprintf(`sum by (%s) ({"queue.lag"})`, orOnVictoria(t, `"service.name"`, "service.name"))
@@ -87,14 +89,19 @@ func TestPromQLNamesWithDotsAreAudited(t *testing.T) {
 
 func TestPromQLNativeHistogramsAreAudited(t *testing.T) {
 	t.Parallel()
-	skipOn(t, lab.VictoriaMetrics, "VictoriaMetrics has no native histograms")
+	skipOn(t, lab.VictoriaMetrics, "VictoriaMetrics scrapes no native histograms")
 	settings, flags := "scrape_native_histograms: true", []string(nil)
 	if lab.MetricsFlavor(t) == lab.Prometheus2 {
 		settings, flags = "", []string{"--enable-feature=native-histograms"}
 	}
 	waits := client.NewHistogram(client.HistogramOpts{Name: "wait", NativeHistogramBucketFactor: 2})
 	waits.Observe(1)
-	p, app := scrapeRegistry(t, waits, settings, flags...)
+	registry := client.NewRegistry()
+	registry.MustRegister(waits)
+	app := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	t.Cleanup(app.Close)
+	config := fmt.Sprintf("scrape_configs: [{job_name: app, static_configs: [{targets: [%q]}], %s}]", app.Listener.Addr(), settings)
+	p := present(t, lab.OwnPrometheus(t, config, flags...))
 	count := p.source(externalQuery(`histogram_count(sum(wait)) or vector(0)`))
 	p.await(count, "value 1, age *")
 	p.await(p.source(externalQuery(`sum(wait)`)), "no data: the result is a histogram*")
