@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// The limits keep a simulation within seconds, and a few hundred MB.
+// The limits keep a simulation within about a minute, and 500 MB.
 const (
 	MaxPoints = 3_000_000
 	MaxLength = 366 * 24 * time.Hour

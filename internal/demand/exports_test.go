@@ -196,12 +196,12 @@ func TestMissingRowsAreAGap(t *testing.T) {
 		"a row for each change": {[]time.Duration{8 * hour, 5 * minute, 5 * minute, 5 * minute, 10 * hour}, 0},
 	} {
 		at := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
-		content := fmt.Sprintf("time,v\n%d,1\n", at.Unix())
+		rows := []string{"time,v", fmt.Sprint(at.Unix(), ",1")}
 		for _, step := range c.steps {
 			at = at.Add(step)
-			content += fmt.Sprintf("%d,1\n", at.Unix())
+			rows = append(rows, fmt.Sprint(at.Unix(), ",1"))
 		}
-		d, _, err := demand.CSV{Zone: time.UTC}.Read(name, strings.NewReader(content))
+		d, _, err := demand.CSV{Zone: time.UTC}.Read(name, strings.NewReader(strings.Join(rows, "\n")))
 		if err != nil {
 			t.Error(err)
 		} else if got := d.Gaps(); got != c.want {
