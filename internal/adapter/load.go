@@ -3,10 +3,14 @@ package adapter
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"regexp"
+	"strconv"
+	"strings"
 	"text/template"
 
+	"hpad/internal/promql/lint"
 	"hpad/internal/tree"
 )
 
@@ -32,7 +36,7 @@ type ruleSpec struct {
 // Load reads a Helm values file, the adapter's own config, or a ConfigMap that holds that.
 func Load(path string) ([]*Rule, tree.Problems) {
 	file := tree.ReadFile(path)
-	l := loader{problems: file.Problems}
+	l := loader{problems: file.Problems, budget: tree.FileBudget()}
 	for _, document := range file.Documents {
 		l.document(document)
 	}
@@ -46,6 +50,8 @@ func Load(path string) ([]*Rule, tree.Problems) {
 type loader struct {
 	rules    []*Rule
 	problems tree.Problems
+	budget   *tree.Budget
+	checked  int
 }
 
 func (l *loader) document(node *tree.Node) {
@@ -107,17 +113,25 @@ func (l *loader) list(list *tree.Node, path string, external bool) {
 		l.problems.Errorf(list.Pos, path, "must be a list, not %s", list.Kind)
 	}
 	for i, item := range list.Elements() {
+		if l.problems.IsFull() {
+			return
+		}
 		var spec ruleSpec
 		var d tree.Decoder
 		d.Decode(item, tree.Index(path, i), &spec)
-		rule := compiler{&d}.rule(spec)
+		rule := compiler{&d, l.budget, &l.checked}.rule(spec)
 		rule.origin, rule.external = item.Pos, external
 		l.rules, l.problems = append(l.rules, rule), append(l.problems, d.Problems...)
 	}
 }
 
 // compiler checks a rule's patterns and templates, so that none can fail first in the night.
-type compiler struct{ *tree.Decoder }
+type compiler struct {
+	*tree.Decoder
+	budget *tree.Budget
+	// checked counts the bytes of the queries of all rules.
+	checked *int
+}
 
 func (c compiler) rule(spec ruleSpec) *Rule {
 	for path, value := range map[string]string{"seriesQuery": spec.SeriesQuery, "metricsQuery": spec.MetricsQuery} {
@@ -134,6 +148,7 @@ func (c compiler) rule(spec ruleSpec) *Rule {
 		label:       parseTemplate(c, "resources.template", spec.Resources.Template, groupResource{}),
 		query:       parseTemplate(c, "metricsQuery", spec.MetricsQuery, queryArguments{GroupBySlice: []string{""}}),
 	}
+	c.checkQueries(spec.SeriesQuery, rule.query)
 	for i, f := range spec.SeriesFilters {
 		path := tree.Index("seriesFilters", i)
 		if (f.Is == "") == (f.IsNot == "") {
@@ -154,12 +169,53 @@ func (c compiler) rule(spec ruleSpec) *Rule {
 }
 
 func (c compiler) pattern(path, text string) *regexp.Regexp {
-	pattern, err := regexp.Compile(text)
+	var pattern *regexp.Regexp
+	err := c.budget.Spend(patternSize(text), 0)
+	if err == nil {
+		pattern, err = regexp.Compile(text)
+	}
 	if err != nil {
 		c.Errorf(path, "%v", err)
 		return regexp.MustCompile("")
 	}
 	return pattern
+}
+
+var countedRepeat = regexp.MustCompile(`\{(?:\d*,)?(\d{1,4}),?\}`)
+
+// patternSize estimates how many steps a pattern compiles to. One that is repeated, as by {1000}, is written out that often.
+func patternSize(text string) int {
+	const mostRepeats = 1000 // RE2 allows no more, even of nested ones
+	repeats := 1
+	for _, match := range countedRepeat.FindAllStringSubmatch(text, -1) {
+		count, _ := strconv.Atoi(match[1])
+		repeats = min(repeats*max(count, 1), mostRepeats)
+	}
+	const stepsPerValue = 4
+	return len(text) * repeats / stepsPerValue
+}
+
+// checkQueries finds the slips in a rule's two queries, the second as it would be for some series.
+func (c compiler) checkQueries(seriesQuery string, metricsQuery *template.Template) {
+	queries := map[string]string{"seriesQuery": seriesQuery}
+	if !c.Faulted("metricsQuery") {
+		var query strings.Builder
+		sample := queryArguments{Series: "series", LabelMatchers: `a="b"`, GroupBy: "a", GroupBySlice: []string{"a"}}
+		if metricsQuery.Execute(&query, sample) == nil {
+			queries["metricsQuery"] = query.String()
+		}
+	}
+	for path, query := range queries {
+		// Past that, a file has far more rules than anyone writes by hand.
+		const mostChecked = 512 << 10
+		if *c.checked += len(query); *c.checked > mostChecked {
+			return
+		}
+		if slip, found := lint.Query(query); found && slip.Futile {
+			slip.Message = fmt.Sprintf("in `%.200s`: %s", query, slip.Message)
+			c.Doubt(path, slip)
+		}
+	}
 }
 
 func parseTemplate[T any](c compiler, path, text string, sample T) *template.Template {

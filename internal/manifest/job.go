@@ -92,6 +92,8 @@ func inheritBounds(body, scaling *tree.Node) {
 	}
 }
 
+const maxJobName = 1000
+
 // readJobs reads the scaling blocks of a job file, and nothing else of it.
 func (s *Set) readJobs(file *tree.Node) {
 	if problems := fillVariables(file); problems != nil {
@@ -102,6 +104,11 @@ func (s *Set) readJobs(file *tree.Node) {
 	for _, f := range file.All("job") {
 		labels, job := r.block(f, "", `job "NAME"`)
 		if job == nil {
+			continue
+		}
+		// Each group's policy repeats these.
+		if len(labels[0].Text)+len(job.Get("id").String())+len(job.Get("namespace").String()) > maxJobName {
+			r.problems.Errorf(f.Pos, "job", "its name, ID and namespace are longer than the limit of %d bytes", maxJobName)
 			continue
 		}
 		s.skipDynamic(job)

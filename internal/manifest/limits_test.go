@@ -65,6 +65,7 @@ func pastLimits() map[string]struct{ text, want string } {
 		"exponent.hcl":   {`hpa "a" { max_replicas = 1e99999999 }`, "out of range"},
 		"digits.hcl":     {"a = " + strings.Repeat("1", 1<<20), "limit of 100 digits"},
 		"heredoc.hcl":    {"a = <<E\n" + strings.Repeat("x\n", 100_000) + "E\n", "7,000 lines"},
+		"name.nomad":     {`job "` + megabyte + `" {}`, "limit of 1000 bytes"},
 		"loops.hcl":      {`hpa "a" { max_replicas = [for a in range(1e9) : format("%1000000d", a)] }`, "evaluates no variables or functions"},
 		"variables.hcl":  {`variables { a = "` + megabyte + "\" }\njob \"a\" { b = " + listOf(1000, "var.a") + " }", text},
 		"extends.yaml":   {services + "  base: {x-a: " + listOf(4000, "1") + "}\n" + numbered(1000, "  s%[1]d: {extends: base}\n"), project},

@@ -120,7 +120,7 @@ func TestAFaultyPasteIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"```yaml\n" + clean + "```\n":                            "pasted:1:1: this is the fence of a Markdown code block",
 		strings.Replace(clean, "name: web", "name:\u00a0web", 1): "pasted:4:8: this is a no-break space",
-		"{\n  // web\n  \"kind\": 1\n}":                          "pasted:2:3: JSON has no comments",
+		"{\n  // web\n  \"kind\": 1\n}":                          "JSON has no comments",
 		"kind: list\nitems: [{kind: HorizontalPodAutoscaler}]":   `pasted:1:1: kind: must be "List"`,
 		"hpa \"web\" {\r  max_replicas = 2\r}\r":                 "pasted:1:12: the lines end in a carriage return alone",
 	} {

@@ -7,6 +7,8 @@ import (
 	"hpad/internal/text"
 )
 
+const noComments = "JSON has no comments: remove this one"
+
 // pasteFaults are what copying from a page or a chat leaves in a file. A parser trips over them
 // somewhere else, or names a character that looks right.
 var pasteFaults = []struct {
@@ -16,7 +18,7 @@ var pasteFaults = []struct {
 	{regexp.MustCompile("(?m)^```"), "this is the fence of a Markdown code block: remove it"},
 	{regexp.MustCompile(`(?m)^[\w "'-]*[:=]?(\x{a0})`), "this is a no-break space, as in text copied from a web page: make it a plain one"},
 	{regexp.MustCompile(`\A[^\n]*?(\r)[^\n]+\z`), "the lines end in a carriage return alone: save the file with LF or CRLF"},
-	{regexp.MustCompile(`\A\s*\{(?s:.*?)\n[ \t]*(//)`), "JSON has no comments: remove this one"},
+	{regexp.MustCompile(`\A\s*\{(?s:.*?)\n[ \t]*(//)`), noComments},
 }
 
 // pasteFault names the likely cause of a syntax error, if it is one of those.

@@ -78,6 +78,9 @@ func (ps *Problems) Unknown(f Field, parent string, known []string) {
 	if name, _, glued := strings.Cut(key, ":"); glued && slices.Contains(known, name) {
 		key, advice = name+":…", "put a space after the colon"
 	}
+	if strings.HasPrefix(key, "//") {
+		advice = noComments
+	}
 	// In {value: 1,5} the comma ends the value.
 	if f.Value.Kind == Null && afterComma.MatchString(key) {
 		advice = "if this is the end of a number, write that with no comma, as in 1.5 or 1500"
