@@ -11,7 +11,8 @@ import (
 const (
 	passesPerValue      = 2
 	copiesPerValue      = 20
-	comparisonsPerValue = 100
+	comparisonsPerValue = 30
+	keyPairsPerValue    = 1000
 	pathBytesPerValue   = 50
 )
 
@@ -64,7 +65,8 @@ func (s *survey) weigh(node *tree.Node, pathSize int, values map[string]string) 
 	for _, item := range node.Items {
 		total.add(s.weigh(item, pathSize+len(".[]"), values))
 	}
-	// The loader would report each pair of equal keys.
+	// The loader compares each key with each other, and would report each pair that is equal.
+	s.spend(node.Pos, len(node.Fields)*len(node.Fields)/keyPairsPerValue)
 	given := map[string]bool{}
 	for _, f := range node.Fields {
 		if given[f.Key] {

@@ -20,6 +20,8 @@ const (
 	envPrefix = "HPAD_"
 	// nesting separates the levels of a key, as in HPAD_NOMAD__ADDRESS. One underscore is part of a name.
 	nesting = "__"
+	// koanf spells out each level of the name of each setting.
+	maxDepth, maxPathSize = 10, 250
 )
 
 // Load merges the layers and checks the result. File may be empty.
@@ -126,18 +128,20 @@ func (l *layers) readFile(file string) map[string]any {
 		case document.Get("apiVersion") != nil || document.Get("hpa") != nil:
 			l.problems.Errorf(document.Pos, "", "this is a policy, not the agent's config: pass it with -f")
 		default:
-			l.toMap(document, "", settings)
+			l.toMap(document, "", 1, settings)
 		}
 	}
 	return settings
 }
 
 // toMap merges objects that share a key, as repeated HCL blocks do.
-func (l *layers) toMap(object *tree.Node, path string, into map[string]any) {
+func (l *layers) toMap(object *tree.Node, path string, depth int, into map[string]any) {
 	for _, f := range object.Fields {
 		path := tree.Join(path, f.Key)
 		child, isMap := into[f.Key].(map[string]any)
 		switch _, given := into[f.Key]; {
+		case depth > maxDepth || len(path) > maxPathSize:
+			l.problems.Errorf(f.Pos, path, "is past the limit of %d levels and %d bytes for a setting's name", maxDepth, maxPathSize)
 		case given && (!isMap || f.Value.Kind != tree.Object):
 			l.problems.Errorf(f.Pos, path, "is given twice")
 		case f.Value.Kind != tree.Object:
@@ -147,7 +151,7 @@ func (l *layers) toMap(object *tree.Node, path string, into map[string]any) {
 				child = map[string]any{}
 				into[f.Key], l.keys[path] = child, f.Pos
 			}
-			l.toMap(f.Value, path, child)
+			l.toMap(f.Value, path, depth+1, child)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func pastLimits() map[string]struct{ text, want string } {
 		"large.yaml":     {strings.Repeat("a: b\n", 4<<20), "larger than the limit of 8 MiB"},
 		"large.hcl":      {strings.Repeat("a = 1\n", 1<<20), "larger than the limit of 2 MiB"},
 		"ones.yaml":      {"a: " + listOf(4_000_000, "1"), "limit of 300000 punctuation marks"},
-		"ones.json":      {`{"a": [` + strings.Repeat("1,", 700_000) + "1]}", "limit of 600000 punctuation marks"},
+		"ones.json":      {`{"a": [` + strings.Repeat("1,", 700_000) + "1]}", "limit of 450000 punctuation marks"},
 		"quotes.yaml":    {"[" + strings.Repeat(`""`, 1<<20), "punctuation marks"},
 		"entries.yaml":   {"a: " + listOf(5001, "1"), "the limit is 5000"},
 		"documents.yaml": {strings.Repeat("---\na: b\n", 5001), "limit of 5000 documents"},

@@ -12,7 +12,7 @@ const (
 	maxEmbeddedSize = 1 << 20
 	// Neither parser has a limit of its own, and each needs some hundred bytes of memory for a token.
 	maxYAMLMarks = 300_000
-	maxJSONMarks = 600_000
+	maxJSONMarks = 450_000
 	maxHCLTokens = 300_000
 	// maxHCLJoined is how many bytes the HCL parser may copy while it joins the pieces of strings.
 	maxHCLJoined = 2 << 30

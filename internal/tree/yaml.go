@@ -17,16 +17,21 @@ import (
 func parseYAML(name string, data []byte, budget *Budget) ([]*Node, Problems) {
 	reader := yamlReader{name: name, budget: budget, unread: data, line: 1, indents: map[int]int{}}
 	marks, maxMarks := countMarks(data), maxYAMLMarks
-	// The parser keeps every token of a bracket that starts a line, until it sees whether the whole is a key.
-	// After a document's start mark it cannot be one, and then needs a third of the memory.
-	if bytes.HasPrefix(data, []byte("{")) && json.Valid(data) {
-		const start = "--- "
-		data, maxMarks, reader.shift = slices.Concat([]byte(start), data), maxJSONMarks, len(start)
+	isJSON := bytes.HasPrefix(data, []byte("{")) && json.Valid(data)
+	if isJSON {
+		maxMarks = maxJSONMarks
 	}
 	if marks > maxMarks {
 		return nil, Problems{{Pos: Pos{name, 1, 1}, Message: fmt.Sprintf("has more than the limit of %d punctuation marks: split it into several files", maxMarks)}}
 	}
 	data = JSONAsYAML(data)
+	// The parser keeps every token of a bracket that starts a line, until it sees whether the whole is a key.
+	// After a document's start mark it cannot be one, and then needs half the memory.
+	if isJSON {
+		const start = "--- "
+		data = slices.Concat([]byte(start), data)
+		reader.shift = len(start)
+	}
 	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(
 		loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
 			if depth > maxDepth {
