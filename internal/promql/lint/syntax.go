@@ -28,7 +28,7 @@ func (c *checker) characters() {
 }
 
 func (c *checker) strayCharacter(t token) {
-	isQuote := strings.Contains("\"'`", t.text)
+	isQuote := strings.ContainsAny(t.text, "\"'`")
 	// The string may have been closed by a curly quote.
 	switch at, advice := text.FindPasted(c.text[t.offset:]); {
 	case at == 0, at > 0 && isQuote:
