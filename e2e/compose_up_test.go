@@ -152,7 +152,8 @@ func TestExitedReplicasAreReplacedUnlessTheServiceWasStopped(t *testing.T) {
 	a.awaitLog("ReplicaExited", p.container(1), "code 7")
 	crash(2)
 	crash(3)
-	a.awaitLog("ReplicaExited", "2 in all")
+	a.awaitLog("ReplicaExited", p.container(2))
+	awaitEqual(t, "the running replicas", p.running, 2)
 	a.awaitReady(2)
 
 	p.compose("stop")

@@ -29,6 +29,7 @@ type Service struct {
 	Volumes []string
 	// Uncopyable names a setting that hpad cannot give a clone, if the service has one.
 	Uncopyable string
+	Hidden     Hidden
 }
 
 // Err returns why a hook or an injected file cannot be known, if one cannot.
@@ -67,6 +68,7 @@ func Load(ctx context.Context, at Location, service string, containerEnv []strin
 		PreStop:          part[[]Hook](p, v, service, "pre_stop"),
 		InjectedFiles:    p.injectedFiles(v, service),
 		Uncopyable:       p.uncopyable(service),
+		Hidden:           p.hidden(v, service),
 	}
 	volumes, _ := p.find("volumes").(model)
 	for key := range volumes {

@@ -80,7 +80,11 @@ func (t *target) keepBlueprint(ctx context.Context, s *service) error {
 			return err
 		}
 	}
-	return t.keepMarker(ctx, s.template)
+	template, err := t.withUsableImage(ctx, s.template)
+	if err != nil {
+		return err
+	}
+	return t.keepMarker(ctx, template)
 }
 
 func (t *target) saveBlueprint(ctx context.Context, s *service, sleepers map[string]*blueprint) error {
@@ -96,7 +100,7 @@ func (t *target) saveBlueprint(ctx context.Context, s *service, sleepers map[str
 		return err
 	}
 	text, err := json.Marshal(blueprint{
-		Container: s.template, Files: plan.files, Proven: s.proven[releaseOf(s.template)],
+		Container: plan.template, Files: plan.files, Proven: s.proven[releaseOf(s.template)],
 		Alone: !slices.ContainsFunc(p.steadyContainers(s.name, sleepers), backend.Container.Up),
 	})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
 	"hpad/internal/state"
 )
 
@@ -36,7 +35,7 @@ func (t *target) busy(s *service) string {
 			return "Compose has created " + c.PlainName() + " and has yet to start it"
 		case c.State.Status == container.StateRemoving:
 			return "someone is removing " + c.PlainName()
-		case t.runsPreStop(s, c):
+		case s.inPreStop[c.ID]:
 			return "Compose is running the pre_stop hook of " + c.PlainName()
 		}
 	}
@@ -57,9 +56,4 @@ func (t *target) busy(s *service) string {
 
 func awaitsStart(c backend.Container) bool {
 	return c.State.Status == container.StateCreated && c.State.Error == "" && time.Since(c.CreatedAt()) < composePatience
-}
-
-// runsPreStop finds a stop that has begun with its hook, and so has sent no signal yet.
-func (t *target) runsPreStop(s *service, c backend.Container) bool {
-	return slices.ContainsFunc(s.definition.PreStop.Value, func(hook composefile.Hook) bool { return t.engine.Executes(c, hook.Command) })
 }

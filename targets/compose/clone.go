@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +24,9 @@ import (
 type clonePlan struct {
 	*target
 	service *service
-	image   string
+	// template is the service's, with an image that the engine has. Image is the name to ask for that by.
+	template backend.Container
+	image    string
 	// files is a tar archive of what Compose copied into the template.
 	files []byte
 	// isStandby is set for a container that waits to be started, and so must not pass for an abandoned clone.
@@ -36,12 +37,12 @@ func (t *target) planClones(ctx context.Context, s *service) (clonePlan, error) 
 	if err := s.mayDiffer(); err != nil {
 		return clonePlan{}, fmt.Errorf("%w: a clone may differ from its service: %w", targets.ErrBusy, err)
 	}
-	plan := clonePlan{target: t, service: s, image: s.template.Image}
-	// The tag reads better in `docker ps`, but a pull or a build may have moved it.
-	if tagged, err := t.engine.Client.ImageInspect(ctx, s.template.Config.Image); err == nil && tagged.ID == s.template.Image {
-		plan.image = s.template.Config.Image
+	template, err := t.withUsableImage(ctx, s.template)
+	if err != nil {
+		return clonePlan{}, err
 	}
-	var err error
+	t.keepImage(ctx, template)
+	plan := clonePlan{target: t, service: s, template: template, image: t.imageName(ctx, template)}
 	plan.files, err = t.injectedFiles(ctx, s)
 	return plan, err
 }
@@ -53,7 +54,7 @@ type draft struct {
 }
 
 func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
-	prefix, _ := namePrefix(p.service.template)
+	prefix, _ := namePrefix(p.template)
 	name := prefix + strconv.Itoa(number)
 	config, host := p.config(number), p.hostConfig()
 	endpoints := p.endpoints(name, number)
@@ -89,8 +90,15 @@ func (p clonePlan) finish(ctx context.Context, d draft) error {
 	return nil
 }
 
-// prepare gives a draft its other networks and its files.
+// prepare checks the image of a draft, and gives it its other networks and its files.
 func (p clonePlan) prepare(ctx context.Context, d draft) error {
+	created, err := p.engine.Inspect(ctx, d.id)
+	if err != nil {
+		return err
+	}
+	if created.Image != p.template.Image {
+		return fmt.Errorf("the tag %s has just moved to another image", p.image)
+	}
 	for name, endpoint := range d.endpoints {
 		if err := p.engine.Client.NetworkConnect(ctx, name, d.id, endpoint); err != nil {
 			return err
@@ -130,7 +138,7 @@ func (t *target) discard(ctx context.Context, id string) error {
 }
 
 func (p clonePlan) config(number int) *container.Config {
-	template := p.service.template
+	template := p.template
 	config := *template.Config
 	config.Image, config.Labels = p.image, maps.Clone(config.Labels)
 	config.Labels[backend.NumberLabel] = strconv.Itoa(number)
@@ -163,7 +171,7 @@ func (p clonePlan) config(number int) *container.Config {
 }
 
 func (p clonePlan) hostConfig() *container.HostConfig {
-	host := *p.service.template.HostConfig
+	host := *p.template.HostConfig
 	host.Mounts = slices.Clone(host.Mounts)
 	for i, m := range host.Mounts {
 		if p.service.isInherited(m) {
@@ -173,17 +181,15 @@ func (p clonePlan) hostConfig() *container.HostConfig {
 	return &host
 }
 
-var generatedName = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
 // isInherited reports whether a mount is an anonymous volume that Compose carried over when it
 // recreated the container. It then mounts it by name, so clones would share it and removal would leave it.
 func (s *service) isInherited(m mount.Mount) bool {
-	return m.Type == mount.TypeVolume && generatedName.MatchString(m.Source) && !slices.Contains(s.definition.Volumes, m.Source)
+	return m.Type == mount.TypeVolume && backend.IsGeneratedName(m.Source) && !slices.Contains(s.definition.Volumes, m.Source)
 }
 
 // endpoints keeps how the template is attached to each network, but not its addresses or its own names.
 func (p clonePlan) endpoints(name string, number int) map[string]*network.EndpointSettings {
-	template := p.service.template
+	template := p.template
 	endpoints := map[string]*network.EndpointSettings{}
 	for networkName, e := range template.NetworkSettings.Networks {
 		if !container.NetworkMode(networkName).IsUserDefined() {
@@ -208,7 +214,7 @@ func (p clonePlan) renumber(links []string, number int) []string {
 	for long, link := range links {
 		linked, alias, _ := strings.Cut(link, ":")
 		alias, hasProject := strings.CutPrefix(alias, p.id.Project+"-")
-		service, hasNumber := strings.CutSuffix(alias, "-"+strconv.Itoa(p.service.template.Number()))
+		service, hasNumber := strings.CutSuffix(alias, "-"+strconv.Itoa(p.template.Number()))
 		if short := slices.Index(links, linked+":"+alias); hasProject && hasNumber && short >= 0 {
 			renumbered[short] = fmt.Sprintf("%s:%s-%d", linked, service, number)
 			renumbered[long] = fmt.Sprintf("%s:%s-%s-%d", linked, p.id.Project, service, number)

@@ -61,6 +61,10 @@ type target struct {
 	standbyTried time.Time
 	blueprintErr error
 
+	kept keptImage
+	// comparisons are by the IDs of a lost image and of one that may stand in for it.
+	comparisons map[[2]string]*comparison
+
 	readiness readiness.Tracker
 	deploys   deploys
 	labels    labelCheck
@@ -80,6 +84,7 @@ type target struct {
 // New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
 func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener workload.Listener) targets.Target {
 	t := &target{Settings: settings, engine: engine, id: id, listener: listener, departures: past.Departures, writes: past.Intents != nil || !past.LastScale.IsZero()}
+	t.comparisons = map[[2]string]*comparison{}
 	for _, metric := range metrics {
 		if metric.Target.Type == scaler.UtilizationTarget {
 			t.needed = append(t.needed, scaler.Resource(metric.Name))
@@ -121,7 +126,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		seen.Disabled = seen.Busy
 	}
 	// Nobody stopped such a service, so the count that it had is still owed.
-	if seen.Busy == "" && (t.hasCrashed(s) || s.hasFailedToStart()) {
+	if seen.Busy == "" && (s.hasCrashed() || s.hasFailedToStart()) {
 		seen.Busy = "none of the service's containers has kept running, and " + cmp.Or(t.replacementWait(s), "hpad starts them again")
 		seen.Disabled = seen.Busy
 		seen.Notes = slices.Concat(seen.Notes, t.replicasDown(s), s.failedRelease())
@@ -154,13 +159,13 @@ func (t *target) scale(ctx context.Context, s *service, request targets.Request)
 	if disabled := s.disabled(); disabled != "" {
 		return targets.Result{}, fmt.Errorf("service %s is left alone: %s", t.id, disabled)
 	}
-	if busy := t.busy(s); busy != "" {
-		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, busy)
-	}
-
+	// On Podman, only this look shows that another service is being stopped.
 	p, err := t.lookAtProject(ctx)
 	if err != nil {
 		return targets.Result{}, err
+	}
+	if busy := t.busy(s); busy != "" {
+		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, busy)
 	}
 
 	t.writes = true

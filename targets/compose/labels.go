@@ -36,7 +36,7 @@ func (t *target) checkLabels(ctx context.Context) []targets.Note {
 // unknownLabel looks at the whole project, since a proxy's label is about another service.
 func unknownLabel(byService map[string]map[string]string) []targets.Note {
 	services := slices.Sorted(maps.Keys(byService))
-	known := []string{manifest.SpecLabel, drainLabel, backend.CloneLabel, provenLabel, selfContainedLabel, backend.ScaleLabel, backend.DeployedLabel,
+	known := []string{manifest.SpecLabel, drainLabel, backend.CloneLabel, provenLabel, standInLabel, selfContainedLabel, backend.ScaleLabel, backend.DeployedLabel,
 		manifest.RequestLabel + "cpu", manifest.RequestLabel + "memory"}
 	for _, service := range services {
 		known = append(known, changeLabel+service)

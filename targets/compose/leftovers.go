@@ -23,7 +23,7 @@ func (t *target) isLeftover(c backend.Container) bool {
 }
 
 // Maintain finishes the leftovers at each sync, since a call can land after its sender has died.
-// It also replaces dead replicas, and sees to it that a sleeping service can wake.
+// It also replaces dead replicas, and sees to it that the service can be cloned, and can wake if it sleeps.
 func (t *target) Maintain(ctx context.Context) {
 	s, absent := t.observed, t.absence
 	t.observed, t.absence = nil, nil
@@ -37,6 +37,9 @@ func (t *target) Maintain(ctx context.Context) {
 		if p, err := t.lookAtProject(ctx); err == nil { // the next observation reports an outage
 			t.finishLeftovers(ctx, s, p)
 		}
+	}
+	if s.forbidden() == "" {
+		t.keepImage(ctx, s.template)
 	}
 	t.tendSleeper(ctx, s)
 	t.replaceDead(ctx, s)

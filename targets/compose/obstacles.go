@@ -38,8 +38,11 @@ func (s *service) tightestObstacle() (obstacle, bool) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.NetworkSettings.Networks)) {
 		if fixed := c.NetworkSettings.Networks[name].IPAMConfig; fixed != nil && fixed.IPv4Address+fixed.IPv6Address != "" {
-			found = append(found, obstacle{1, "the fixed address in network " + name, "remove ipv4_address and ipv6_address" + thenUp})
+			found = append(found, fixedAddress(name))
 		}
+	}
+	if name := s.definition.Hidden.FixedAddressIn; name != "" && c.OnPodman() {
+		found = append(found, fixedAddress(name))
 	}
 	if s.sharedData != "" {
 		found = append(found, obstacle{1, s.sharedData, backend.SharingFix})
@@ -48,6 +51,10 @@ func (s *service) tightestObstacle() (obstacle, bool) {
 		return obstacle{}, false
 	}
 	return slices.MinFunc(found, func(a, b obstacle) int { return a.most - b.most }), true
+}
+
+func fixedAddress(network string) obstacle {
+	return obstacle{1, "the fixed address in network " + network, "remove ipv4_address and ipv6_address" + thenUp}
 }
 
 // sharedMounts returns where the template has a writable mount that a clone would share with it.

@@ -71,7 +71,7 @@ func (p project) comingUp() string {
 		}
 		ran := time.Since(c.StartedAt())
 		isStarting := hasHealthCheck(c) && c.State.Health.Status == container.Starting
-		if ran < upSettle || (isStarting && ran < waitPatience) || time.Since(p.engine.RunOf(c.ID).Healthy) < upSettle {
+		if ran < upSettle || (isStarting && ran < waitPatience) || time.Since(c.TurnedHealthyAt()) < upSettle {
 			return "`docker compose up` may be waiting for " + c.PlainName() + ", which has just been started"
 		}
 	}

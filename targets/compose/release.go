@@ -15,7 +15,7 @@ import (
 type release struct{ image, configHash string }
 
 func releaseOf(c backend.Container) release {
-	return release{c.Image, c.Config.Labels[backend.ConfigHashLabel]}
+	return release{releaseImage(c), c.Config.Labels[backend.ConfigHashLabel]}
 }
 
 // bestTemplate returns the newest container that is up, of a proven release that is doing well if there is one.

@@ -18,15 +18,15 @@ const replicaExited = "ReplicaExited"
 const replaceAfter = 5 * time.Second
 
 // hasCrashed reports whether each of the service's containers has failed by itself, so that nobody stopped the service.
-func (t *target) hasCrashed(s *service) bool {
+func (s *service) hasCrashed() bool {
 	return len(s.members) > 0 && !slices.ContainsFunc(s.members, func(c backend.Container) bool {
-		return c.State.Status != container.StateExited || !t.engine.RunOf(c.ID).Crashed
+		return c.State.Status != container.StateExited || !c.Crashed
 	})
 }
 
 // dead returns the members that fill the count and serve nothing, but for those that a person stopped along with the service.
-func (t *target) dead(s *service) []backend.Container {
-	if t.hasCrashed(s) {
+func (s *service) dead() []backend.Container {
+	if s.hasCrashed() {
 		return s.members
 	}
 	return slices.DeleteFunc(slices.Clone(s.members), func(c backend.Container) bool {
@@ -37,7 +37,7 @@ func (t *target) dead(s *service) []backend.Container {
 		isOutlived := slices.ContainsFunc(s.members, func(other backend.Container) bool {
 			return other.Up() && upSince(other).Before(c.FinishedAt())
 		})
-		return !isOutlived && (s.count() == 0 || !t.engine.RunOf(c.ID).Crashed)
+		return !isOutlived && (s.count() == 0 || !c.Crashed)
 	})
 }
 
@@ -51,7 +51,7 @@ func upSince(c backend.Container) time.Time {
 
 // replaceDead puts running replicas in the place of the dead ones. The count stays as it is.
 func (t *target) replaceDead(ctx context.Context, s *service) {
-	dead := slices.DeleteFunc(slices.Clone(t.dead(s)), func(c backend.Container) bool { return time.Since(c.FinishedAt()) < replaceAfter })
+	dead := slices.DeleteFunc(slices.Clone(s.dead()), func(c backend.Container) bool { return time.Since(c.FinishedAt()) < replaceAfter })
 	if len(dead) == 0 || s.forbidden() != "" || t.busy(s) != "" || t.replacementWait(s) != "" {
 		return
 	}
@@ -119,7 +119,7 @@ func (t *target) replicasDown(s *service) []targets.Note {
 		return nil
 	}
 	outlook := "a person seems to have left them so: start or remove them"
-	if len(t.dead(s)) > 0 {
+	if len(s.dead()) > 0 {
 		outlook = "hpad replaces them"
 		if wait := t.replacementWait(s); wait != "" {
 			outlook = "their replacement waits: " + wait

@@ -102,5 +102,5 @@ func (s *service) mayDiffer() error {
 	if setting := s.definition.Uncopyable; setting != "" {
 		return fmt.Errorf("hpad cannot give a clone the service's %s", setting)
 	}
-	return cmp.Or(s.definition.PostStart.Err, s.definition.InjectedFiles.Err)
+	return cmp.Or(s.definition.PostStart.Err, s.definition.InjectedFiles.Err, s.hiddenDoubt())
 }

@@ -25,6 +25,8 @@ type service struct {
 	all, members, retiring []backend.Container
 	// leftovers are those of the retiring whose stop has yet to begin again.
 	leftovers []backend.Container
+	// inPreStop is true, by ID, for the members whose stop has begun with its hook, and so has sent no signal yet.
+	inPreStop map[string]bool
 	// proven has the releases that may be cloned even while they fail.
 	proven map[release]bool
 	// template is the container to clone.
@@ -90,6 +92,11 @@ func (t *target) look(ctx context.Context) (*service, error) {
 	}
 	s.files = t.engine.FilesOf(s.template.Config.Labels)
 	s.definition, s.unreadable = t.define(ctx, s.template)
+	s.template = s.withHiddenSettings(s.template)
+	s.inPreStop = map[string]bool{}
+	for _, c := range s.members {
+		s.inPreStop[c.ID] = t.engine.RunsHook(ctx, c, s.definition.PreStop.Value)
+	}
 	t.vet(ctx, s)
 	s.drain, s.drainErr = drainOf(s.template)
 	return s, nil

@@ -165,7 +165,7 @@ func (t *target) stop(s *service, c backend.Container) (isOursAlone bool, err er
 	if err != nil || (!c.Up() && now.Up()) {
 		return false, err
 	}
-	isOursAlone = now.Up() && signals() == 0
+	isOursAlone = now.Up() && !now.IsStopping && signals() == 0
 	began := time.Now()
 	// With no options, the engine uses the container's own signal and grace period.
 	if err := t.engine.Client.ContainerStop(ctx, c.ID, container.StopOptions{}); err != nil {
@@ -174,7 +174,7 @@ func (t *target) stop(s *service, c backend.Container) (isOursAlone bool, err er
 	stopped, err := t.engine.Client.ContainerInspect(ctx, c.ID)
 	if err == nil && c.Grace() > 0 && time.Since(began) >= c.Grace() && stopped.State.ExitCode == killedExitCode {
 		t.listener.Warn(workload.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_grace_period",
-			c.PlainName(), c.Grace(), cmp.Or(c.Config.StopSignal, "SIGTERM")))
+			c.PlainName(), c.Grace(), c.StopSignalName()))
 	}
 	return isOursAlone && signals() <= 1, err
 }

@@ -113,7 +113,7 @@ func (t *target) tendSleeper(ctx context.Context, s *service) {
 	case s.disabled() == "":
 		t.storeDismissal(ctx, time.Time{})
 		t.blueprintErr = t.keepBlueprint(ctx, s)
-	case !t.hasCrashed(s) && !s.hasFailedToStart() && len(s.retiring) == 0:
+	case !s.hasCrashed() && !s.hasFailedToStart() && len(s.retiring) == 0:
 		t.blueprintErr = t.dismiss(ctx)
 	}
 }

@@ -79,12 +79,6 @@ func (t *target) unknownVariable(inputs composefile.Inputs, vouches func(service
 	return ""
 }
 
-// hasImageOf reports whether the tag that c was made from still names its image.
-func (t *target) hasImageOf(ctx context.Context, c backend.Container) bool {
-	tagged, err := t.engine.Client.ImageInspect(ctx, c.Config.Image)
-	return err == nil && tagged.ID == c.Image
-}
-
 // canCopy is false once a prune has taken a network of c, which only Compose can make again.
 func (t *target) canCopy(ctx context.Context, c backend.Container) bool {
 	for name := range c.NetworkSettings.Networks {
@@ -101,10 +95,7 @@ func (t *target) canCopy(ctx context.Context, c backend.Container) bool {
 func (t *target) copyBlueprint(ctx context.Context, b *blueprint) error {
 	s := &service{name: t.id.Service, template: b.Container, proven: map[release]bool{releaseOf(b.Container): b.Proven}}
 	s.definition, _ = t.define(ctx, b.Container) // the container's first start needs the files, and says so
-	plan := clonePlan{target: t, service: s, image: b.Container.Image, files: b.Files, isStandby: true}
-	if t.hasImageOf(ctx, b.Container) {
-		plan.image = b.Container.Config.Image
-	}
+	plan := clonePlan{target: t, service: s, template: b.Container, image: t.imageName(ctx, b.Container), files: b.Files, isStandby: true}
 	d, err := plan.create(ctx, b.Container.Number())
 	if err != nil {
 		return err

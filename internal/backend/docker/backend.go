@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,8 @@ type Backend struct {
 	remoteHost string
 	nodes      *nodes
 	labels     labelCache
+	// isPodman is as the last container that was inspected shows it.
+	isPodman atomic.Bool
 
 	retirements sync.WaitGroup
 	mu          sync.Mutex
@@ -39,8 +42,6 @@ type Backend struct {
 	stops    map[string]Stop
 	runs     map[string]Run
 	removals map[ServiceID]Removal
-	// execs has the command of each running exec, by its ID. Only events tell it.
-	execs    map[string]string
 	watchers map[*watcher]bool
 }
 
@@ -60,10 +61,10 @@ func New(life context.Context, config Config) (*Backend, error) {
 	}
 	b := &Backend{
 		Client: engine, remoteHost: to.remoteHost(), nodes: nodes,
-		labels:   labelCache{images: map[string]imageLabels{}, declarations: map[deployedService]declaration{}},
+		labels:   labelCache{images: map[string]imageFacts{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
 		stops: map[string]Stop{}, runs: map[string]Run{}, removals: map[ServiceID]Removal{},
-		execs: map[string]string{}, watchers: map[*watcher]bool{},
+		watchers: map[*watcher]bool{},
 	}
 	go b.followEvents(life)
 	context.AfterFunc(life, b.closeIdleConnections)

@@ -27,6 +27,10 @@ const hookWindow = 30 * time.Second
 
 // BirthOf asks the engine for a container's past events.
 func (b *Backend) BirthOf(ctx context.Context, c Container) (Birth, error) {
+	// Podman has no event for a copy.
+	if c.OnPodman() {
+		return Birth{}, nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	past, failure := b.Client.Events(ctx, events.ListOptions{

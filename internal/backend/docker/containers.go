@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -28,6 +29,19 @@ type Container struct {
 	container.InspectResponse
 	// FinishedLastRun is set if we heard it end by itself with the code 0, as a worker does that recycles itself.
 	FinishedLastRun bool
+	// Crashed is set if we heard it fail with no signal from anyone.
+	Crashed bool `json:"-"`
+	// IsStopping is set if it has been sent its stop signal. Only Podman shows that.
+	IsStopping bool `json:"-"`
+}
+
+// Copy returns a container whose settings and labels can be changed without changing those of c.
+func (c Container) Copy() Container {
+	c.ContainerJSONBase = new(*c.ContainerJSONBase)
+	c.HostConfig = new(*c.HostConfig)
+	c.Config = new(*c.Config)
+	c.Config.Labels = maps.Clone(c.Config.Labels)
+	return c
 }
 
 // Containers returns a service's containers in any state, by number. Those of `compose run` are no part of it.
@@ -93,7 +107,7 @@ func (b *Backend) inspectAll(ctx context.Context, options container.ListOptions)
 
 // inspect returns no container for an impostor, or for one that has been removed since it was listed.
 func (b *Backend) inspect(ctx context.Context, id string) (Container, error) {
-	found, err := b.Client.ContainerInspect(ctx, id)
+	found, err := b.Inspect(ctx, id)
 	if errdefs.IsNotFound(err) {
 		return Container{}, nil
 	} else if err != nil {
@@ -108,7 +122,26 @@ func (b *Backend) inspect(ctx context.Context, id string) (Container, error) {
 		return Container{}, err
 	}
 	found.Config.Labels = labels.Own
-	return Container{found, b.RunOf(id).finished}, nil
+	return found, nil
+}
+
+// Inspect returns one container as it is now, with all of its labels.
+func (b *Backend) Inspect(ctx context.Context, id string) (Container, error) {
+	asked := time.Now()
+	found, err := b.Client.ContainerInspect(ctx, id)
+	if err != nil {
+		return Container{}, err
+	}
+	run := b.RunOf(found.ID)
+	c := Container{InspectResponse: found, FinishedLastRun: run.finished, Crashed: run.crashed}
+	b.isPodman.Store(c.OnPodman())
+	if !c.OnPodman() {
+		return c, nil
+	}
+	if err := b.translateState(ctx, &c, asked); err != nil {
+		return Container{}, err
+	}
+	return c, b.translateSettings(ctx, c)
 }
 
 // PlainName is the name without the engine's leading slash.
@@ -133,6 +166,26 @@ func (c Container) StartedAt() time.Time { return engineTime(c.State.StartedAt) 
 
 // FinishedAt is when the container last ended, and zero if it never did.
 func (c Container) FinishedAt() time.Time { return engineTime(c.State.FinishedAt) }
+
+// keptChecks is how many results of a health check an engine keeps.
+const keptChecks = 5
+
+// TurnedHealthyAt is when the health check began to pass. It is zero if it does not, or has for longer than the engine recalls.
+func (c Container) TurnedHealthyAt() (at time.Time) {
+	if c.State.Health == nil || c.State.Health.Status != container.Healthy {
+		return time.Time{}
+	}
+	for _, check := range slices.Backward(c.State.Health.Log) {
+		if check.ExitCode != 0 || check.Start.Before(c.StartedAt()) {
+			return at
+		}
+		at = check.End
+	}
+	if len(c.State.Health.Log) >= keptChecks {
+		return time.Time{}
+	}
+	return at
+}
 
 // Grace is how long the engine waits between the stop signal and the kill. It is negative for "forever".
 func (c Container) Grace() time.Duration {

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -25,6 +26,17 @@ const (
 // Some images, such as HAProxy's and Apache's, have one of them as their stop signal.
 var reloadSignals = map[string]string{"1": "HUP", "10": "USR1", "12": "USR2", "28": "WINCH"}
 
+var stopSignals = map[string]string{"2": "INT", "3": "QUIT", "15": "TERM"}
+
+// StopSignalName returns the name of the signal that stops the container. Podman shows it as a number.
+func (c Container) StopSignalName() string {
+	signal := cmp.Or(c.Config.StopSignal, "SIGTERM")
+	if name := cmp.Or(reloadSignals[signal], stopSignals[signal]); name != "" {
+		return "SIG" + name
+	}
+	return signal
+}
+
 // Stop is a signal that someone else sent to a container of a project.
 type Stop struct {
 	Container, Name, Project string
@@ -45,16 +57,6 @@ func (b *Backend) Stops(project string) []Stop {
 	defer b.mu.Unlock()
 	b.forgetOldStops()
 	return slices.DeleteFunc(slices.Collect(maps.Values(b.stops)), func(s Stop) bool { return s.Project != project })
-}
-
-// Executes reports whether command is being run inside a container, as a hook is.
-func (b *Backend) Executes(c Container, command []string) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.ContainsFunc(c.ExecIDs, func(id string) bool {
-		running, ok := b.execs[id]
-		return ok && running == strings.TrimSpace(strings.Join(command, " "))
-	})
 }
 
 func (b *Backend) forgetOldStops() {
@@ -93,7 +95,7 @@ func (b *Backend) readEvents(life context.Context) error {
 			filters.Arg("event", string(events.ActionStart)), filters.Arg("event", string(events.ActionHealthStatus)),
 			filters.Arg("event", string(events.ActionPause)), filters.Arg("event", string(events.ActionUnPause)),
 			filters.Arg("event", string(events.ActionDestroy)), filters.Arg("event", string(events.ActionPrune)),
-			filters.Arg("event", string(events.ActionExecStart)), filters.Arg("event", string(events.ActionExecDie))),
+			filters.Arg("event", string(podmanRemove))),
 	}
 	messages, failed := b.Client.Events(life, options)
 	for {
@@ -116,11 +118,11 @@ func (b *Backend) forgetMissedStops(ctx context.Context) error {
 	stops := maps.Clone(b.stops)
 	b.mu.Unlock()
 	for id, stop := range stops {
-		found, err := b.Client.ContainerInspect(ctx, id)
+		c, err := b.Inspect(ctx, id)
 		if err != nil && !errdefs.IsNotFound(err) {
 			return err
 		}
-		if c := (Container{InspectResponse: found}); err != nil || !c.State.Running || c.StartedAt().After(stop.Signalled) {
+		if err != nil || !c.State.Running || c.StartedAt().After(stop.Signalled) {
 			b.mu.Lock()
 			delete(b.stops, id)
 			b.mu.Unlock()
@@ -135,16 +137,11 @@ func (b *Backend) note(event events.Message) {
 	b.forgetOldStops()
 	b.noteRun(event)
 	id, attributes, at := event.Actor.ID, event.Actor.Attributes, time.Unix(0, event.TimeNano)
-	command, isExec := strings.CutPrefix(string(event.Action), string(events.ActionExecStart)+": ")
 	switch stop, known := b.stops[id]; {
-	case isExec:
-		b.execs[attributes["execID"]] = strings.TrimSpace(command)
-	case event.Action == events.ActionExecDie:
-		delete(b.execs, attributes["execID"])
 	case b.retiring[id], at.Before(b.retired[id]):
 	case event.Action == events.ActionKill:
 		b.stops[id] = Stop{Container: id, Name: attributes["name"], Project: attributes[ProjectLabel], Signalled: at, signal: attributes["signal"]}
-	case event.Action == events.ActionDie && known:
+	case known && stop.ended.IsZero() && (event.Action == events.ActionDie || isRemoval(event)):
 		stop.ended = at
 		b.stops[id] = stop
 	}

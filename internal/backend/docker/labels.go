@@ -38,13 +38,16 @@ type Labels struct {
 type labelCache struct {
 	mu sync.Mutex
 	// images is by ID, which fixes an image's labels for good.
-	images       map[string]imageLabels
+	images       map[string]imageFacts
 	declarations map[deployedService]declaration
 }
 
-// imageLabels are those of an image that hpad or Compose reads.
-type imageLabels struct {
-	labels map[string]string
+// imageFacts are what we need to know of an image.
+type imageFacts struct {
+	// labels are those that hpad or Compose reads.
+	labels     map[string]string
+	volumes    map[string]struct{}
+	healthTest []string
 	// missingAt is set if the engine no longer had the image, or would not show it.
 	missingAt time.Time
 }
@@ -62,7 +65,7 @@ type declaration struct {
 
 // sortLabels finds out who set each label of a container.
 func (b *Backend) sortLabels(ctx context.Context, imageID string, all map[string]string) (Labels, error) {
-	image, err := b.imageLabels(ctx, imageID)
+	image, err := b.imageFacts(ctx, imageID)
 	if err != nil {
 		return Labels{}, err
 	}
@@ -78,8 +81,8 @@ func (b *Backend) sortLabels(ctx context.Context, imageID string, all map[string
 	isMissing := !image.missingAt.IsZero()
 	var suspects []string
 	for label, value := range all {
-		// No image can hold its own ID, which the labels that hpad sets have as their value.
-		mayBeInherited := image.has(label, value) || (isMissing && value != imageID)
+		// No image can hold its own ID, with which the labels that hpad sets begin.
+		mayBeInherited := image.has(label, value) || (isMissing && !strings.HasPrefix(value, imageID))
 		if strings.HasPrefix(label, hpadPrefix) && mayBeInherited {
 			suspects = append(suspects, label)
 		}
@@ -100,14 +103,14 @@ func (b *Backend) sortLabels(ctx context.Context, imageID string, all map[string
 	return sorted, ctx.Err()
 }
 
-func (i imageLabels) has(label, value string) bool {
+func (i imageFacts) has(label, value string) bool {
 	inImage, present := i.labels[label]
 	return present && inImage == value
 }
 
 // explainsMembership finds a plain container of an image that was committed from one of Compose's, or made to look so.
 // Where Compose runs such an image, one label differs at least: the one that holds the image's own ID.
-func (i imageLabels) explainsMembership(labels map[string]string) bool {
+func (i imageFacts) explainsMembership(labels map[string]string) bool {
 	for label, value := range labels {
 		if strings.HasPrefix(label, composePrefix) && !i.has(label, value) {
 			return false
@@ -116,7 +119,7 @@ func (i imageLabels) explainsMembership(labels map[string]string) bool {
 	return labels[OneOffLabel] != ""
 }
 
-func (b *Backend) imageLabels(ctx context.Context, id string) (imageLabels, error) {
+func (b *Backend) imageFacts(ctx context.Context, id string) (imageFacts, error) {
 	b.labels.mu.Lock()
 	image, known := b.labels.images[id]
 	b.labels.mu.Unlock()
@@ -124,7 +127,7 @@ func (b *Backend) imageLabels(ctx context.Context, id string) (imageLabels, erro
 		return image, nil
 	}
 
-	image = imageLabels{}
+	image = imageFacts{}
 	switch found, err := b.Client.ImageInspect(ctx, id); {
 	// A proxy in front of the engine may allow no call about images.
 	case errdefs.IsNotFound(err), errdefs.IsPermissionDenied(err):
@@ -132,7 +135,10 @@ func (b *Backend) imageLabels(ctx context.Context, id string) (imageLabels, erro
 	case err != nil:
 		return image, fmt.Errorf("inspecting the image %.19s: %w", id, err)
 	case found.Config != nil:
-		image.labels = found.Config.Labels
+		image.labels, image.volumes = found.Config.Labels, found.Config.Volumes
+		if check := found.Config.Healthcheck; check != nil {
+			image.healthTest = check.Test
+		}
 		maps.DeleteFunc(image.labels, func(label, _ string) bool {
 			return !strings.HasPrefix(label, hpadPrefix) && !strings.HasPrefix(label, composePrefix)
 		})

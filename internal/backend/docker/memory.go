@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"golang.org/x/sync/errgroup"
 
@@ -19,6 +20,12 @@ const parallelStats = 32
 
 // Stats returns a running container's figures.
 func (b *Backend) Stats(ctx context.Context, id string) (container.StatsResponse, error) {
+	if b.isPodman.Load() {
+		// A proxy in front of Podman may allow only Docker's API.
+		if stats, err := b.podmanStats(ctx, id); !errdefs.IsPermissionDenied(err) {
+			return stats, err
+		}
+	}
 	return statsFrom(ctx, b.Client, id)
 }
 

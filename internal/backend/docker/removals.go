@@ -28,7 +28,8 @@ func (b *Backend) RemovalOf(ctx context.Context, id ServiceID) (Removal, error) 
 		Since: "1", Until: time.Now().Format(time.RFC3339Nano),
 		Filters: filters.NewArgs(
 			filters.Arg("type", string(events.ContainerEventType)),
-			filters.Arg("event", string(events.ActionDestroy)), filters.Arg("event", string(events.ActionPrune))),
+			filters.Arg("event", string(events.ActionDestroy)), filters.Arg("event", string(podmanRemove)),
+			filters.Arg("event", string(events.ActionPrune))),
 	})
 	for {
 		select {
@@ -45,6 +46,10 @@ func (b *Backend) RemovalOf(ctx context.Context, id ServiceID) (Removal, error) 
 	}
 }
 
+func isRemoval(event events.Message) bool {
+	return event.Action == events.ActionDestroy || event.Action == podmanRemove
+}
+
 // noteRemoval may be given an event twice.
 func (b *Backend) noteRemoval(event events.Message) {
 	b.mu.Lock()
@@ -52,7 +57,7 @@ func (b *Backend) noteRemoval(event events.Message) {
 	labels, at := event.Actor.Attributes, time.Unix(0, event.TimeNano)
 	id := ServiceID{labels[ProjectLabel], labels[ServiceLabel]}
 	switch {
-	case event.Action == events.ActionDestroy && id.Service != "" && labels[OneOffLabel] != "True" && at.After(b.removals[id].At):
+	case isRemoval(event) && id.Service != "" && labels[OneOffLabel] != "True" && at.After(b.removals[id].At):
 		maps.DeleteFunc(b.removals, func(_ ServiceID, r Removal) bool { return at.Sub(r.At) > stopMemory })
 		removal := Removal{At: at, ReplicaAt: b.removals[id].ReplicaAt}
 		if labels[OneOffLabel] == "False" {

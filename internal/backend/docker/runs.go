@@ -14,16 +14,14 @@ import (
 type Run struct {
 	// Signals counts those that anyone sent, but for the kill that ends a grace period.
 	Signals int
-	// Healthy is when it last turned healthy.
-	Healthy time.Time
-	// Crashed is set if it failed with no signal from anyone.
-	Crashed bool
 	// ExitCode is that of the last run that ended. The engine forgets it when it restarts the container.
 	ExitCode int
 
 	// finished is set if that run ended by itself, with the code 0.
 	finished bool
-	killed   bool
+	// crashed is set if it failed with no signal from anyone.
+	crashed bool
+	killed  bool
 	// ownStart is when we last began to start it.
 	ownStart time.Time
 }
@@ -51,12 +49,6 @@ func (r Run) IsOwnStart(c Container) bool {
 	return c.FinishedAt().Before(r.ownStart)
 }
 
-// Inspect returns one container as it is now.
-func (b *Backend) Inspect(ctx context.Context, id string) (Container, error) {
-	found, err := b.Client.ContainerInspect(ctx, id)
-	return Container{InspectResponse: found}, err
-}
-
 // ProjectContainers returns the containers of all of a project's services, in any state.
 func (b *Backend) ProjectContainers(ctx context.Context, project string) ([]Container, error) {
 	return b.inspectAll(ctx, container.ListOptions{All: true, Filters: labelFilter(project, ServiceLabel)})
@@ -69,8 +61,6 @@ func (b *Backend) noteRun(event events.Message) {
 	switch event.Action {
 	case events.ActionStart:
 		run = Run{ExitCode: run.ExitCode, finished: run.finished, ownStart: run.ownStart}
-	case events.ActionHealthStatusHealthy:
-		run.Healthy = time.Unix(0, event.TimeNano)
 	case events.ActionKill:
 		if attributes["signal"] == sigkill {
 			run.killed = true
@@ -80,8 +70,8 @@ func (b *Backend) noteRun(event events.Message) {
 	case events.ActionDie:
 		run.ExitCode, _ = strconv.Atoi(attributes["exitCode"])
 		run.finished = run.ExitCode == 0 && run.Signals == 0 && !run.killed
-		run.Crashed = run.ExitCode != 0 && run.Signals == 0 && !run.killed
-	case events.ActionDestroy:
+		run.crashed = run.ExitCode != 0 && run.Signals == 0 && !run.killed
+	case events.ActionDestroy, podmanRemove:
 		delete(b.runs, id)
 		return
 	default:

@@ -76,7 +76,7 @@ func rootOf(host string, hasTLS bool) (url.URL, error) {
 
 func limitOf(request *http.Request) replies.Limit {
 	switch path := request.URL.Path; {
-	case strings.HasSuffix(path, "/events"):
+	case strings.HasSuffix(path, "/events"), strings.HasSuffix(path, "/export"):
 		return replies.Stream
 	case strings.HasSuffix(path, "/containers/json"), strings.HasSuffix(path, "/services"), strings.HasSuffix(path, "/tasks"):
 		return replies.List

@@ -2,7 +2,6 @@ package docker
 
 import (
 	"context"
-	"strings"
 
 	"github.com/docker/docker/api/types/events"
 )
@@ -28,10 +27,6 @@ func (b *Backend) Watch(life context.Context, project string, changed func(label
 }
 
 func (b *Backend) tellWatchers(event events.Message) {
-	// A watcher may run a command in a container, and must not hear of that in turn.
-	if strings.HasPrefix(string(event.Action), "exec_") {
-		return
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for w := range b.watchers {
