@@ -56,8 +56,12 @@ matrix-prometheus3: e2e-build
 	$(need_prometheus3)
 	cd e2e && METRICS_SERVER="$(abspath $(PROMETHEUS3))" $(run_e2e) -test.run '^TestPromQL'
 
+# Valkey needs the libraries of its own Debian, and their loader.
 matrix-valkey: e2e-build $(debian_root)
-	cd e2e && REDIS_SERVER="$(debian_root)/usr/bin/valkey-server" $(run_e2e) -test.run Redis
+	libraries=$$(echo "$(debian_root)"/usr/lib/*-linux-gnu) && printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$$@"\n' \
+		"$$libraries"/ld-linux* "$$libraries" "$(debian_root)/usr/bin/valkey-server" >bin/e2e/valkey-server
+	chmod +x bin/e2e/valkey-server
+	cd e2e && REDIS_SERVER="$(CURDIR)/bin/e2e/valkey-server" $(run_e2e) -test.run Redis
 
 soak: build workload
 	CGO_ENABLED=0 go test -c -tags e2e,soak -o bin/e2e/soak.test ./e2e

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -147,6 +148,9 @@ var keysNotCompared = map[string]string{
 	"blkio_config": needsHost, "privileged": needsHost,
 }
 
+// notOnPodman finds the links, which Podman refuses, and the address, which it does not show.
+var notOnPodman = regexp.MustCompile(`(?m)^    (links|external_links|mac_address):.*\n`)
+
 const everyKeysBase = `services:
   base:
     post_start: [{command: "sh -c 'echo ${SHADE} > /hooked'"}]
@@ -175,7 +179,11 @@ func TestACloneIsTheSameAsComposesOwnReplica(t *testing.T) {
 	p := newProject(t, "")
 	tag := "lab/" + p.name + ":1"
 	p.docker.ImportProgram(t, lab.Program{Tag: tag, Name: "workload", IsEntrypoint: true})
-	p.write(strings.NewReplacer("TAG", tag, "PROJECT", p.name).Replace(everyKey))
+	text := strings.NewReplacer("TAG", tag, "PROJECT", p.name).Replace(everyKey)
+	if lab.ChosenEngine() == lab.Podman {
+		text = notOnPodman.ReplaceAllString(text, "")
+	}
+	p.write(text)
 	dir := filepath.Dir(p.file)
 	lab.Must(t, os.Mkdir(dir+"/parts", 0o755))
 	for name, text := range map[string]string{
@@ -233,6 +241,12 @@ func (p *project) describe(service string, number int) map[string]string {
 	name := fmt.Sprintf("%s-%s-%d", p.name, service, number)
 	text := p.docker.Run(p.t, "inspect", "--format", "{{json .}}", name)
 	text = strings.ReplaceAll(text, p.docker.Run(p.t, "inspect", "--format", "{{.Id}}", name)[:12], "ID")
+	// An anonymous volume is each replica's own, and so is a host port that the engine chose.
+	scratch := p.docker.Run(p.t, "inspect", "--format", `{{range .Mounts}}{{if eq .Destination "/scratch"}}{{.Name}}{{end}}{{end}}`, name)
+	if scratch != "" {
+		text = strings.ReplaceAll(text, scratch, "ANONYMOUS")
+	}
+	text = regexp.MustCompile(`"HostPort":"\d{5}"`).ReplaceAllString(text, `"HostPort":""`)
 	var c struct {
 		Path, Image, AppArmorProfile string
 		Args                         []string
@@ -251,14 +265,16 @@ func (p *project) describe(service string, number int) map[string]string {
 		flatten(fields, network+".Networks", endpoint)
 	}
 	for _, m := range c.Mounts {
-		if m.Destination == "/scratch" {
-			m.Name, m.Source = "", "" // an anonymous volume is each replica's own
-		}
 		fields["Mounts."+m.Destination] = fmt.Sprint(m)
 	}
 	fields["files"] = p.shellInContainer(name, `for f in /hooked /motd /etc/app/motd /run/secrets/* /run/secrets/docker/*; do
   if test -f $f; then stat -c '%n %a %u %g' $f; cat $f; fi
 done`)
+	// Podman does not show all that it has applied.
+	fields["kernel"] = p.shellInContainer(name, `cat /proc/sys/net/ipv4/ip_default_ttl /proc/1/limits /proc/1/oom_score_adj; echo /dev/no* /sys/class/net/*
+busybox grep -E '^(Cap|NoNewPrivs|Seccomp:|Groups)' /proc/1/status
+busybox cut -d ' ' -f 2,3 /proc/1/mounts | busybox sort
+cat /sys/fs/cgroup/devices/devices.list /sys/fs/cgroup/memory/memory.swappiness || true`)
 	for field := range fields {
 		if slices.ContainsFunc(ownFields, func(own string) bool { return strings.Contains(field, own) }) {
 			delete(fields, field)
@@ -309,6 +325,7 @@ const quickToProve = "    healthcheck: {test: [CMD, test, -e, /bin/sh], interval
 
 func TestNoCloneStartsThatMayDifferFromItsService(t *testing.T) {
 	t.Parallel()
+	lab.SkipOn(t, lab.Podman, noCopyEvent)
 	// The engine recalls only its last events, and other tests would push these out.
 	docker := lab.OwnDocker(t)
 	body := strings.TrimPrefix(idleService, "services:\n  web:\n") + "    network_mode: none\n    healthcheck: {test: [CMD, test, -e, /bin/sh], interval: 5s}\n"

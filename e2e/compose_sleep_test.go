@@ -64,6 +64,7 @@ func (p *project) prune() {
 
 func TestASleeperWakesAfterAPruneAndARestartOfTheAgent(t *testing.T) {
 	t.Parallel()
+	lab.SkipOn(t, lab.Podman, noPruneEvent)
 	p := newProject(t, idleService+"    environment: {COLOUR: '${SHADE}'}\n    secrets: [token]\n"+otherService+"secrets: {token: {environment: TOKEN}}\n")
 	p.shell = []string{"SHADE=teal", "TOKEN=s3cret"}
 	p.compose("up", "--detach")
@@ -84,6 +85,7 @@ func TestASleeperWakesAfterAPruneAndARestartOfTheAgent(t *testing.T) {
 
 func TestASleeperWithNoOtherServiceWakesAfterAPruneAndNotAfterADown(t *testing.T) {
 	t.Parallel()
+	lab.SkipOn(t, lab.Podman, noPruneEvent)
 	p := upProject(t, idleService)
 	s := startNightWorker(t, p)
 	s.sleeps()

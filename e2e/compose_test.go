@@ -461,6 +461,7 @@ func TestComposeRequestsSayWhereTheyCameFrom(t *testing.T) {
 
 func TestComposeSaysWhenItsFilesAreUnreadable(t *testing.T) {
 	t.Parallel()
+	lab.SkipOn(t, lab.Podman, noCopyEvent)
 	// The proof that a clone lacks nothing is in the engine's last events, which other tests would push out.
 	p := newProjectOn(t, lab.OwnDocker(t), idleService+"    secrets: [token]\n    deploy: {resources: {reservations: {cpus: '0.25'}, limits: {cpus: '2'}}}\nsecrets: {token: {environment: TOKEN}}\n")
 	p.shell = []string{"TOKEN=s3cret"}
@@ -489,6 +490,7 @@ func TestPodsQueryFindsComposeReplicasByAddress(t *testing.T) {
 
 func TestARemovedReplicasLogOutlivesIt(t *testing.T) {
 	t.Parallel()
+	lab.SkipOn(t, lab.Podman, "it has no syslog driver")
 	socket := filepath.Join(lab.Dir(t), "log")
 	syslog, err := net.ListenPacket("unixgram", socket)
 	lab.Must(t, err)

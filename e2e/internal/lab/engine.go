@@ -2,6 +2,7 @@ package lab
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -88,4 +89,16 @@ func enterDebian(t testing.TB) []string {
 	holder := Start(t, nil, "unshare", "--mount", "sh", "-ec", holdRoot, "sh", root, Dir(t))
 	Await(t, "the Debian root", func() error { return holder.Logged("entered") })
 	return []string{"nsenter", "--mount", "--target", strconv.Itoa(holder.PID()), "/usr/bin/env", "PATH=/usr/sbin:/usr/bin"}
+}
+
+// visible returns a path at which the engine sees one of the host's files.
+func (d *Docker) visible(t testing.TB, file string) string {
+	t.Helper()
+	if d.inRoot == nil {
+		return file
+	}
+	copied := filepath.Join(Dir(t), filepath.Base(file))
+	_, err := Output(nil, "cp", file, copied)
+	Must(t, err)
+	return copied
 }

@@ -56,7 +56,7 @@ func Boot(t testing.TB, programs ...string) *Host {
 	for _, program := range programs {
 		path, err := exec.LookPath(program)
 		Must(t, err)
-		args = append(args, "--volume", path+":/usr/local/bin/"+program+":ro")
+		args = append(args, "--volume", h.docker.visible(t, path)+":/usr/local/bin/"+program+":ro")
 	}
 	before := hierarchies(t)
 	h.id = h.docker.Run(t, append(args, *image, "sh", "-ec", boot)...)

@@ -81,7 +81,7 @@ func (b *Backend) readEvents(life context.Context) error {
 	// The stream has no deadline, so a call that has one first shows that the engine answers.
 	ctx, cancel := context.WithTimeout(life, 5*time.Second)
 	defer cancel()
-	if _, err := b.Client.ServerVersion(ctx); err != nil {
+	if _, err := b.Client.Ping(ctx); err != nil {
 		return err
 	}
 	if err := b.forgetMissedStops(ctx); err != nil {
