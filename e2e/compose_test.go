@@ -36,6 +36,11 @@ func (p *project) service(name string) service {
 	engine, err := backend.New(p.t.Context(), backend.Config{Host: p.docker.Host})
 	lab.Must(p.t, err)
 	heard, utilization := make(warnings, 100), scaler.MetricTarget{Type: scaler.UtilizationTarget}
+	p.t.Cleanup(func() {
+		for p.t.Failed() && len(heard) > 0 {
+			p.t.Log("the driver warned of " + <-heard)
+		}
+	})
 	metrics := []scaler.Metric{{Name: "cpu", Target: utilization}, {Name: "memory", Target: utilization}}
 	return service{compose.New(engine, compose.Settings{Guard: &headroom.Guard{}, RolloutWait: time.Minute}, backend.ServiceID{Project: p.name, Service: name}, metrics, state.Progress{}, heard), p, heard}
 }
@@ -157,8 +162,13 @@ func TestComposeClonesKeepWhatTheServiceStartedWith(t *testing.T) {
 		equal(t, "the host name", p.shellIn(n, "hostname"), p.inspect(n, "{{.Id}}")[:12])
 		equal(t, "the image", p.inspect(n, "{{.Image}}"), image)
 	}
-	for name, want := range map[string]int{"shop": 3, "api": 3, "web": 3, p.container(1): 1, p.container(3): 1} {
-		equal(t, "addresses of "+name, strings.Count(p.shellIn(1, "nslookup -type=a "+name+"."), "Address: "), want)
+	// Docker answers from the first network that has a name, and Podman from each.
+	networks := 1
+	if lab.ChosenEngine() == lab.Podman {
+		networks = 2
+	}
+	for name, want := range map[string]int{"shop": 3, "api": 3, "web": 3 * networks, p.container(1): networks, p.container(3): networks} {
+		equal(t, "addresses of "+name, p.shellIn(1, "nslookup -type=a "+name+". | busybox sort -u | busybox grep -c 'Address: '"), fmt.Sprint(want))
 	}
 	equal(t, "the first replica", p.inspect(1, "{{.Id}} {{.State.StartedAt}}"), original)
 }
