@@ -2,8 +2,10 @@ package composefile
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/compose-spec/compose-go/v2/loader"
+	"github.com/compose-spec/compose-go/v2/transform"
 	"github.com/compose-spec/compose-go/v2/types"
 )
 
@@ -28,13 +30,13 @@ type Hidden struct {
 func (p *Project) hidden(v Variables, service string) Hidden {
 	sysctls := part[types.Mapping](p, v, service, "sysctls").certain("sysctls")
 	logOptions := part[types.Options](p, v, service, "logging", "options").certain("logging")
-	devices := part[[]types.DeviceMapping](p, v, service, "devices").certain("devices")
+	devices := parsedPart[types.DeviceMapping](p, v, service, "devices").certain("devices")
 	rules := part[[]string](p, v, service, "device_cgroup_rules").certain("device_cgroup_rules")
 	userns := part[string](p, v, service, "userns_mode").certain("userns_mode")
 	h := Hidden{
 		Sysctls: sysctls.Value, LogOptions: logOptions.Value, Devices: devices.Value, DeviceCgroupRules: rules.Value, UsernsMode: userns.Value,
 		Err:   cmp.Or(sysctls.Err, logOptions.Err, devices.Err, rules.Err, userns.Err),
-		Ports: p.ports(v, service),
+		Ports: parsedPart[types.ServicePortConfig](p, v, service, "ports"),
 	}
 
 	settings, _ := p.find("services", service).(model)
@@ -55,20 +57,24 @@ func (p *Project) hidden(v Variables, service string) Hidden {
 	return h
 }
 
-// ports finishes what the loader began: it leaves a list in the short form if that has a variable.
-func (p *Project) ports(v Variables, service string) (ports Part[[]types.ServicePortConfig]) {
-	entries := part[[]any](p, v, service, "ports")
-	ports.Err = entries.Err
-	for _, entry := range entries.Value {
-		var parsed []types.ServicePortConfig
-		var err error
-		if short, isShort := entry.(string); isShort {
-			parsed, err = types.ParsePortConfig(short)
-		} else {
-			err = loader.Transform([]any{entry}, &parsed)
-		}
-		ports.Value = append(ports.Value, parsed...)
-		ports.Err = cmp.Or(ports.Err, err)
+// parsedPart decodes one of the lists in shortForms, whose texts can be parsed now that their variables are filled in.
+func parsedPart[T any](p *Project, v Variables, service, key string) Part[[]T] {
+	entries := part[[]any](p, v, service, key)
+	parsed := Part[[]T]{Err: entries.Err, Defaulted: entries.Defaulted}
+	if len(entries.Value) == 0 {
+		return parsed
 	}
-	return ports
+	for i, entry := range entries.Value {
+		if keys, _ := entry.(model); len(keys) == 1 && keys["target"] != nil {
+			entries.Value[i] = fmt.Sprint(keys["target"])
+		}
+	}
+	settings := model{key: entries.Value}
+	if _, parsed.Err = transform.Canonical(model{"services": model{service: settings}}, false); parsed.Err == nil {
+		parsed.Err = loader.Transform(settings[key], &parsed.Value)
+	}
+	if parsed.Err != nil {
+		parsed.Err = fmt.Errorf("%s: %w", key, parsed.Err)
+	}
+	return parsed
 }

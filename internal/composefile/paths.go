@@ -20,8 +20,8 @@ var pathKeys = []composetree.Path{
 	"services.*.extends", "services.*.extends.file", "services.*.extends.service",
 }
 
-// shortForms are the settings that the loader would fail to parse with a variable in them. A clone takes these from its template,
-// so hpad needs only their variables. Each text is handed on whole, in a form that the loader does not parse.
+// shortForms are the settings that the loader would fail to parse with a variable in them.
+// Each text is handed on whole, in a form that the loader does not parse.
 var shortForms = map[composetree.Path]interpolation.Cast{
 	"ports.[]":               asLongForm,
 	"volumes.[]":             asLongForm,

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -36,7 +37,9 @@ func (s *service) withHiddenSettings(c backend.Container) backend.Container {
 	host.Devices, host.DeviceRequests = nil, nil
 	for _, d := range hidden.Devices {
 		if path.IsAbs(d.Source) {
-			host.Devices = append(host.Devices, container.DeviceMapping{PathOnHost: d.Source, PathInContainer: d.Target, CgroupPermissions: d.Permissions})
+			host.Devices = append(host.Devices, container.DeviceMapping{
+				PathOnHost: d.Source, PathInContainer: cmp.Or(d.Target, d.Source), CgroupPermissions: cmp.Or(d.Permissions, "rwm"),
+			})
 		} else {
 			host.DeviceRequests = append(host.DeviceRequests, container.DeviceRequest{Driver: "cdi", DeviceIDs: []string{d.Source}})
 		}
