@@ -76,6 +76,7 @@ func TestALostImageIsNotReplacedByAnotherRelease(t *testing.T) {
 		})
 	}
 	awaitRefusal("no longer has the image", "the file /next", "docker compose up -d")
+	equal(t, "a warning", s.note("ImageGone").Warning, true)
 	p.docker.Run(t, "rmi", "--force", tag)
 	awaitRefusal("no image is named " + tag)
 	equal(t, "the containers", p.numbers("--all"), "1")

@@ -62,6 +62,7 @@ type target struct {
 	blueprintErr error
 
 	kept keptImage
+	lost lostImage
 	// comparisons are by the IDs of a lost image and of one that may stand in for it.
 	comparisons map[[2]string]*comparison
 
@@ -112,7 +113,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Bounds:   s.bounds(),
 		Disabled: s.disabled(),
 		Busy:     t.busy(s),
-		Notes:    slices.Concat(notes, t.proxyNotes(), s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx), t.blueprintNotes()),
+		Notes:    slices.Concat(notes, t.proxyNotes(), s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx), t.blueprintNotes(), t.imageNotes(s)),
 	}
 	if s.parked {
 		if err := t.observeAsleep(ctx, s, &seen); err != nil {

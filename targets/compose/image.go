@@ -42,19 +42,34 @@ func (t *target) imageName(ctx context.Context, c backend.Container) string {
 
 // withUsableImage returns c if the engine has its image, and otherwise a copy with an image that is the same in all but its ID.
 func (t *target) withUsableImage(ctx context.Context, c backend.Container) (backend.Container, error) {
+	t.lost = lostImage{}
 	// A proxy in front of the engine may allow no call about images, and any other failure shows when a container is created.
 	if _, err := t.engine.Client.ImageInspect(ctx, c.Image); !errdefs.IsNotFound(err) {
 		return c, nil
 	}
 	standIn, err := t.findStandIn(ctx, c)
 	if err != nil {
-		return c, fmt.Errorf("%w: the engine no longer has the image of %s, and %w", targets.ErrBusy, c.PlainName(), err)
+		t.lost = lostImage{c.Image, fmt.Errorf("the engine no longer has the image of %s, and %w", c.PlainName(), err)}
+		return c, fmt.Errorf("%w: %w", targets.ErrBusy, t.lost.err)
 	}
 	original := releaseImage(c)
 	c = c.Copy()
 	c.Image = standIn
 	c.Config.Labels[standInLabel] = standIn + " " + original
 	return c, nil
+}
+
+// lostImage is one for which nothing could stand in when it was last needed.
+type lostImage struct {
+	id  string
+	err error
+}
+
+func (t *target) imageNotes(s *service) []targets.Note {
+	if t.lost.err == nil || t.lost.id != s.template.Image {
+		return nil
+	}
+	return []targets.Note{{Reason: "ImageGone", Warning: true, Message: "no replica is added: " + t.lost.err.Error()}}
 }
 
 // keptTag is the name under which the engine keeps the image of the service's release.

@@ -47,7 +47,11 @@ func Boot(t testing.TB, programs ...string) *Host {
 	root := os.Getenv("SYSTEMD_ROOT") // from e2e/systemd-root
 	RequireFile(t, root)
 	h := &Host{t: t, docker: SharedDocker(t)}
-	image := systemdImage.get(func() *string { return new(h.docker.Run(t, "import", root)) })
+	image := systemdImage.get(func() *string {
+		const tag = "lab/systemd:1"
+		h.docker.Run(t, "import", root, tag)
+		return new(tag)
+	})
 
 	args := []string{
 		"run", "--detach", "--network", "none", "--env", "container=docker", "--tmpfs", "/run", "--tmpfs", "/tmp",
