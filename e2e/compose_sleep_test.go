@@ -59,7 +59,14 @@ var pruning sync.Mutex
 func (p *project) prune() {
 	pruning.Lock()
 	defer pruning.Unlock()
-	p.docker.Run(p.t, "system", "prune", "--force", "--filter", "label=com.docker.compose.project="+p.name)
+	kinds := []string{"system"}
+	// That would also prune the build cache, which Podman has no call for.
+	if lab.ChosenEngine() == lab.Podman {
+		kinds = []string{"container", "network"}
+	}
+	for _, kind := range kinds {
+		p.docker.Run(p.t, kind, "prune", "--force", "--filter", "label=com.docker.compose.project="+p.name)
+	}
 }
 
 func TestASleeperWakesAfterAPruneAndARestartOfTheAgent(t *testing.T) {

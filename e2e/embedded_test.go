@@ -220,6 +220,7 @@ func TestTheAgentRunsWhatValidateShows(t *testing.T) {
 
 func TestAnEmbeddedPolicyOutlivesTheLastContainerOfItsProject(t *testing.T) {
 	t.Parallel()
+	lab.SkipOn(t, lab.Podman, noPruneEvent)
 	p := upProject(t, idleService+`    x-hpa:
       minReplicas: 0
       maxReplicas: 1
