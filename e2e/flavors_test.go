@@ -134,14 +134,17 @@ func TestPromQLRangeHasEveryPointWhereverItStarts(t *testing.T) {
 
 func TestPromQLComposeConfigScrapesEachReplicaOnce(t *testing.T) {
 	t.Parallel()
-	// The network named first sorts before the others, and is no service's primary one.
-	text := "networks: {backend: {}, proxy: {name: 0-first}}\nservices:\n"
+	// The proxy's network sorts before the others, and is no service's primary one.
+	lines := []string{"networks: {backend: {}, proxy: {name: 0-proxy}}", "services:"}
 	services := map[string]string{"plain": "[default]", "two": "[backend, default]", "inner": "[backend]", "proxied": "[default, proxy]"}
-	for name, networks := range services {
-		text += strings.Replace(idleService, "services:\n  web:", "  "+name+":", 1)
-		text += "    labels: {prometheus.port: '8080'}\n    expose: [8080, 9000]\n    networks: " + networks + "\n"
+	if lab.ChosenEngine() == lab.Podman && lab.MetricsFlavor(t) == lab.Prometheus2 {
+		delete(services, "inner") // Podman tells no primary network, so only the default one can be picked
 	}
-	project := upProject(t, text)
+	for name, networks := range services {
+		service := strings.Replace(idleService, "services:\n  web:", "  "+name+":", 1)
+		lines = append(lines, service, "    labels: {prometheus.port: '8080'}", "    expose: [8080, 9000]", "    networks: "+networks)
+	}
+	project := upProject(t, strings.Join(lines, "\n"))
 	config := strings.Replace(readFile(t, "../configs/prometheus/compose.yml"), "unix:///var/run/docker.sock", project.docker.Host, 1)
 	server := present(t, lab.OwnPrometheus(t, config)).server
 	// After a few scrapes of each service, a second target would have had one too.

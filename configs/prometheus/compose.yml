@@ -33,7 +33,7 @@ scrape_configs:
         target_label: __tmp_network
       # Podman names no primary network, so there it is the project's default.
       - source_labels: [__tmp_network, __meta_docker_network_label_com_docker_compose_network, __meta_docker_network_name]
-        regex: bridge;default;(.*)
+        regex: ;default;(.*)
         target_label: __tmp_network
       # Prometheus 3 lists only one, which may be another and is kept. Only there does a dot match a line break.
       # VictoriaMetrics also lists one, and gives it no name.

@@ -122,3 +122,11 @@ func TestAHugeLabelMakesNoHugeMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestAQueryThatOnlyTheServerCanParseIsUsedWithAWarning(t *testing.T) {
+	metric := manifest.Metric{External: &manifest.CustomMetric{Metric: manifest.Identifier{Query: "next_years_function(queue)"}}}
+	reading, err := replies{query: vector("=5")}.read(t, metric)
+	if err != nil || *reading.Value != 5000 || reading.Doubt != "" || !strings.Contains(reading.Warning, "cannot parse the query") {
+		t.Errorf("got %+v, %v", reading, err)
+	}
+}
