@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
-	"hpad/internal/workload"
 )
 
 // Agent runs the policies that its feeds find.
@@ -57,7 +57,7 @@ func (a *Agent) Run(ctx context.Context) error {
 				<-filesPublished
 			}
 			defer markPublished()
-			feed.Run(ctx, func(listing workload.Listing) {
+			feed.Run(ctx, func(listing driver.Listing) {
 				// A listing that comes while the agent stops may lack policies for that reason alone.
 				if ctx.Err() == nil {
 					change(func() { a.policies.apply(feed, listing) })

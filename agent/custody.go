@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"hpad/agent"
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
-	"hpad/internal/workload"
 )
 
 func keyOf(name string) manifest.Key { return manifest.Key{Namespace: "default", Name: name} }
@@ -136,7 +136,7 @@ func TestANewPolicyOfAnOldNameIsNotPaused(t *testing.T) {
 		other := &fake{count: 1, queue: 30}
 		r := start(t, fakes{"web": web, "other": other}, webPolicy)
 		r.pause(webKey, status.PauseRequest{})
-		r.files <- workload.Listing{}
+		r.files <- driver.Listing{}
 		pass(time.Hour)
 		r.load(policy("web", "other", ""))
 		equal(t, "writes", other.written(), "3")

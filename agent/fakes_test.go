@@ -13,10 +13,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/agent"
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/targets"
@@ -30,7 +30,7 @@ type fake struct {
 	// queue is the metric's value. Each replica takes 10.
 	queue    scaler.Milli
 	writes   []int
-	listener workload.Listener
+	listener driver.Listener
 	// supervised and maintained count those calls.
 	supervised, maintained int
 	changed                func()
@@ -149,19 +149,19 @@ func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, err
 // fakes are the drivers: a workload for each name. "slow/NAME" is another name for NAME, which takes a second longer to resolve.
 type fakes map[string]*fake
 
-func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (workload.ID, error) {
+func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (driver.ID, error) {
 	name := hpa.Spec.ScaleTargetRef.Name
 	time.Sleep(time.Duration(strings.Count(name, "slow/")) * time.Second)
-	return workload.ID{Kind: "Fake", Name: strings.ReplaceAll(name, "slow/", "")}, nil
+	return driver.ID{Kind: "Fake", Name: strings.ReplaceAll(name, "slow/", "")}, nil
 }
 
-func (f fakes) Open(_ context.Context, id workload.ID, _ manifest.HPA, _ state.Progress, listener workload.Listener) (workload.Workload, error) {
+func (f fakes) Open(_ context.Context, id driver.ID, _ manifest.HPA, _ state.Progress, listener driver.Listener) (driver.Workload, error) {
 	target := f[id.Name]
 	target.enter("Open")
 	target.mu.Lock()
 	defer target.mu.Unlock()
 	target.listener = listener
-	return workload.Workload{Target: target, Sources: []sources.Source{target}}, nil
+	return driver.Workload{Target: target, Sources: []sources.Source{target}}, nil
 }
 
 // policy follows the queue, with a window of 60 s and one step of 4 replicas each 60 s. More is added to its body.
@@ -232,9 +232,9 @@ func (r *rig) load(policies string) {
 	if err := set.Problems.Err(); err != nil {
 		r.t.Fatal(err)
 	}
-	var listing workload.Listing
+	var listing driver.Listing
 	for _, hpa := range set.HPAs {
-		listing.Entries = append(listing.Entries, workload.Entry{ID: hpa.Key().String(), Where: "policies.hcl", HPA: &hpa})
+		listing.Entries = append(listing.Entries, driver.Entry{ID: hpa.Key().String(), Where: "policies.hcl", HPA: &hpa})
 	}
 	r.files <- listing
 	synctest.Wait()

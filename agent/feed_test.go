@@ -11,16 +11,16 @@ import (
 	"time"
 
 	"hpad/agent"
-	"hpad/internal/manifest"
-	"hpad/internal/workload"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 )
 
 // feed publishes what a test sends it.
-type feed chan workload.Listing
+type feed chan driver.Listing
 
 func (feed) Name() string { return "the backend" }
 
-func (f feed) Run(ctx context.Context, publish func(workload.Listing)) {
+func (f feed) Run(ctx context.Context, publish func(driver.Listing)) {
 	for {
 		select {
 		case listing := <-f:
@@ -31,14 +31,14 @@ func (f feed) Run(ctx context.Context, publish func(workload.Listing)) {
 	}
 }
 
-func (f feed) option(setup *agent.Setup) { setup.Feeds = []workload.Feed{f} }
+func (f feed) option(setup *agent.Setup) { setup.Feeds = []driver.Feed{f} }
 
 // list takes each carrier's name, and then its policy.
 func (f feed) list(pairs ...string) {
-	var listing workload.Listing
+	var listing driver.Listing
 	for pair := range slices.Chunk(pairs, 2) {
 		set := manifest.Read("job.hcl", strings.NewReader(pair[1]))
-		entry := workload.Entry{ID: pair[0], Where: "Fake/" + pair[0], Err: set.Problems.Err()}
+		entry := driver.Entry{ID: pair[0], Where: "Fake/" + pair[0], Err: set.Problems.Err()}
 		if entry.Err == nil {
 			entry.HPA = &set.HPAs[0]
 		}
@@ -65,7 +65,7 @@ func TestAnEmbeddedPolicyIsFoundChangedAndRemoved(t *testing.T) {
 		jobs.list("web", strings.Replace(webPolicy, "= 4", "= 5", 1))
 		r.logged("[INFO]  policy changed", "[INFO]  scaled: policy=web from=6 to=7")
 
-		jobs <- workload.Listing{Err: errors.New("no route")}
+		jobs <- driver.Listing{Err: errors.New("no route")}
 		pass(time.Minute)
 		r.logged("[WARN]  cannot look for policies: reason=FailedDiscovery", "[INFO]  scaled: policy=web from=7 to=12")
 		equal(t, "problems", fmt.Sprint(r.Problems()), "[{the backend FailedDiscovery no route}]")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"hpad/internal/metric/usage"
 	"hpad/internal/text"
-	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/targets"

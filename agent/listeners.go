@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"hpad/internal/backlog"
+	"hpad/internal/nonblock"
 	"hpad/internal/panics"
 	"hpad/internal/status"
 	"hpad/scaler"
@@ -27,13 +27,13 @@ var errListenerBehind = errors.New("that is stuck or too slow, so syncs are left
 // queuedListener stands between all workers and one listener, so that the listener can delay no sync.
 type queuedListener struct {
 	status.Listener
-	calls *backlog.Queue[func() error]
+	calls *nonblock.Queue[func() error]
 }
 
 func newQueuedListener(listener status.Listener) queuedListener {
 	// A panic in Synced has been caught and reported by then. One in Happened has no policy's result to go in.
 	run := func(call func() error) { _ = panics.Catch(call) }
-	return queuedListener{listener, backlog.NewQueue(maxWaitingCalls, run)}
+	return queuedListener{listener, nonblock.NewQueue(maxWaitingCalls, run)}
 }
 
 // subscription is how one listener is doing with the results of one worker.

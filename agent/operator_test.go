@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/targets"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/scaler"

@@ -10,11 +10,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/text"
-	"hpad/internal/workload"
 	"hpad/scaler"
 )
 
@@ -35,7 +35,7 @@ type policyManager struct {
 
 // feedState is a feed with the policies of its last listing.
 type feedState struct {
-	workload.Feed
+	driver.Feed
 	embedded bool
 	changes  changeLogger
 	// published is set once the feed has sent its first listing.
@@ -46,7 +46,7 @@ type feedState struct {
 
 // policyEntry is one policy of a feed. Its HPA is the last good version, and nil until there has been one.
 type policyEntry struct {
-	workload.Entry
+	driver.Entry
 	embedded   bool
 	worker     *worker
 	stopWorker context.CancelFunc
@@ -54,14 +54,14 @@ type policyEntry struct {
 
 func newPolicyManager(setup Setup) *policyManager {
 	m := &policyManager{log: setup.Log, byKey: map[manifest.Key]*policyEntry{}}
-	for i, feed := range append([]workload.Feed{setup.Files}, setup.Feeds...) {
+	for i, feed := range append([]driver.Feed{setup.Files}, setup.Feeds...) {
 		m.feeds = append(m.feeds, &feedState{Feed: feed, embedded: i > 0, changes: newChangeLogger(setup.Log, nil)})
 	}
 	return m
 }
 
 // apply makes the running policies match a feed's new listing.
-func (m *policyManager) apply(feed *feedState, listing workload.Listing) {
+func (m *policyManager) apply(feed *feedState, listing driver.Listing) {
 	defer func() { feed.published = true }()
 	var findings []finding
 	feed.err = cmp.Or(listing.Err, listing.Hidden)
@@ -100,7 +100,7 @@ func (m *policyManager) apply(feed *feedState, listing workload.Listing) {
 }
 
 // replaceEntries gives a feed one entry for each that is listed, in that order, and removes the policies of the rest.
-func (m *policyManager) replaceEntries(feed *feedState, listed []workload.Entry) {
+func (m *policyManager) replaceEntries(feed *feedState, listed []driver.Entry) {
 	gone := map[string]*policyEntry{}
 	for _, entry := range feed.entries {
 		gone[entry.ID] = entry

@@ -3,7 +3,7 @@ package agent
 import (
 	"slices"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/tree"

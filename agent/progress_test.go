@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"hpad/agent"
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
-	"hpad/internal/workload"
 )
 
 // disk is a store that outlasts its agents, and a clock that can be set.
@@ -302,7 +302,7 @@ func TestARenamedPolicyKeepsItsLimitAndARemovedOneGoes(t *testing.T) {
 		equal(t, "writes", web.written(), "6")
 		d.set(func() { equal(t, "records", len(d.records), 1) })
 
-		r.files <- workload.Listing{}
+		r.files <- driver.Listing{}
 		pass(12 * time.Minute)
 		d.set(func() { equal(t, "records after the removal", len(d.records), 0) })
 	})

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/manifest"
-	"hpad/internal/sizing"
+	"hpad/internal/driver"
+	"hpad/internal/metric/sizing"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
-	"hpad/internal/usage"
-	"hpad/internal/workload"
 	"hpad/scaler"
 )
 
@@ -33,7 +33,7 @@ func (a *Agent) Recommend(ctx context.Context, key manifest.Key) (sizing.Recomme
 	var doubts []string
 	if len(subject.History) > 0 && a.setup.Declared != nil {
 		err := withTimeout(ctx, declaredTimeout, func(ctx context.Context) (err error) {
-			subject.Declared, err = a.setup.Declared(ctx, workload.ID(progress.Target))
+			subject.Declared, err = a.setup.Declared(ctx, driver.ID(progress.Target))
 			return err
 		})
 		if err != nil {

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"hpad/agent"
-	"hpad/internal/manifest"
-	"hpad/internal/sizing"
+	"hpad/internal/driver"
+	"hpad/internal/metric/sizing"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
-	"hpad/internal/usage"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/targets"
@@ -33,9 +33,9 @@ type busy struct {
 
 func (b *busy) option(setup *agent.Setup) { setup.Drivers = b }
 
-func (b *busy) Open(life context.Context, _ workload.ID, hpa manifest.HPA, _ state.Progress, _ workload.Listener) (workload.Workload, error) {
+func (b *busy) Open(life context.Context, _ driver.ID, hpa manifest.HPA, _ state.Progress, _ driver.Listener) (driver.Workload, error) {
 	sampler := usage.NewSampler(life, b.probe)
-	open := workload.Workload{Target: b, Usage: sampler, Sources: []sources.Source{sampler}}
+	open := driver.Workload{Target: b, Usage: sampler, Sources: []sources.Source{sampler}}
 	if hpa.Spec.Metrics[0].Custom() != nil {
 		open.Sources[0] = &fake{queue: 20}
 	}
@@ -213,7 +213,7 @@ func TestNeitherAnOutageNorAStartIsUse(t *testing.T) {
 func TestABackendThatHangsHidesNoAdvice(t *testing.T) {
 	withBusy(t, func(t *testing.T, b *busy, _ *disk) {
 		r := start(t, nil, cpuPolicy("web", "web"), b.option, func(setup *agent.Setup) {
-			setup.Declared = func(ctx context.Context, _ workload.ID) (sizing.Declared, error) {
+			setup.Declared = func(ctx context.Context, _ driver.ID) (sizing.Declared, error) {
 				<-ctx.Done()
 				return sizing.Declared{}, ctx.Err()
 			}

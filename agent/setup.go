@@ -6,18 +6,18 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"hpad/internal/sizing"
+	"hpad/internal/driver"
+	"hpad/internal/metric/sizing"
 	"hpad/internal/state"
 	"hpad/internal/status"
-	"hpad/internal/workload"
 )
 
 // Setup is all that the agent is given. Every call to the outside world goes through one of these fields.
 type Setup struct {
-	Drivers workload.Drivers
+	Drivers driver.Drivers
 	// Files finds the policies in files. They beat those that the other Feeds find inside jobs and services.
-	Files workload.Feed
-	Feeds []workload.Feed
+	Files driver.Feed
+	Feeds []driver.Feed
 	Store state.Store
 	// SaveDelay is how long a change may wait to be stored, unless it is a pause or a write.
 	SaveDelay time.Duration
@@ -31,7 +31,7 @@ type Setup struct {
 	// WallClock tells the time of day, which can be set. Elapsed time comes from the runtime.
 	WallClock func() time.Time
 	// Declared returns the requests and limits in a target's own file, for a recommendation. It may be nil.
-	Declared func(context.Context, workload.ID) (sizing.Declared, error)
+	Declared func(context.Context, driver.ID) (sizing.Declared, error)
 
 	SyncPeriod time.Duration
 	// CPUWindow is nil to follow each policy's sync period.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/internal/status"
-	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
 )

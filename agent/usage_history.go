@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/usage"
+	"hpad/internal/metric/usage"
 	"hpad/scaler"
 )
 

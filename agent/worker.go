@@ -9,11 +9,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
-	"hpad/internal/usage"
-	"hpad/internal/workload"
 	"hpad/scaler"
 )
 
@@ -62,7 +62,7 @@ type worker struct {
 	predecessorsClaimed <-chan struct{}
 	markClaimed         func()
 	// workload is nil until the worker has claimed its target. Calling endWorkload lets its drivers release what they hold.
-	workload    *workload.Workload
+	workload    *driver.Workload
 	endWorkload context.CancelFunc
 
 	progress   state.Progress
@@ -224,5 +224,5 @@ func (w *worker) waitForNextSync(ctx context.Context, until time.Time, deferred 
 	}
 }
 
-// Wake implements [workload.Listener].
+// Wake implements [driver.Listener].
 func (w *worker) Wake() { signal(w.targetFree) }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"hpad/internal/driver"
 	"hpad/internal/state"
-	"hpad/internal/workload"
 	"hpad/targets"
 )
 
@@ -109,7 +109,7 @@ func (w *worker) checkOwnership() error {
 	return nil
 }
 
-func (w *worker) resolve(ctx context.Context) (workload.ID, error) {
+func (w *worker) resolve(ctx context.Context) (driver.ID, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return w.setup.Drivers.Resolve(ctx, w.hpa)

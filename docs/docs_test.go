@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"hpad/internal/adapter"
-	"hpad/internal/composefile"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
-	"hpad/internal/migrate"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/policy/composefile"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/policy/migrate"
 	"hpad/internal/trace"
 	"hpad/internal/tree"
 )

@@ -12,7 +12,7 @@ import (
 	"hpad/e2e/internal/lab"
 	"hpad/internal/backend/prometheus"
 	"hpad/internal/secret"
-	"hpad/internal/testcert"
+	"hpad/internal/testutil/testcert"
 	"hpad/scaler"
 )
 

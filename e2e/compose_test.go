@@ -16,7 +16,7 @@ import (
 
 	"hpad/e2e/internal/lab"
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/headroom"
+	"hpad/internal/metric/headroom"
 	"hpad/internal/state"
 	"hpad/scaler"
 	"hpad/targets"

@@ -13,8 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"hpad/e2e/internal/lab"
+	"hpad/internal/analysis/demand"
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/demand"
 	"hpad/sources"
 )
 

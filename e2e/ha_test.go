@@ -20,7 +20,7 @@ import (
 
 	"hpad/e2e/internal/lab"
 	backend "hpad/internal/backend/nomad"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/secret"
 	"hpad/internal/state"
 	"hpad/internal/state/statetest"

@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/api"
+	"hpad/internal/server/api"
 	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/scaler"

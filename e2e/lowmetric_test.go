@@ -21,9 +21,9 @@ import (
 	"time"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/manifest"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/scaler"
 	"hpad/sources"

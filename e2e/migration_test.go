@@ -16,9 +16,9 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/adapter"
 	prometheusbackend "hpad/internal/backend/prometheus"
-	"hpad/internal/manifest"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/scaler"
 	"hpad/sources"

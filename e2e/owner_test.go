@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/api"
+	"hpad/internal/server/api"
 	"hpad/internal/status"
 )
 

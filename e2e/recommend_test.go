@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/manifest"
-	"hpad/internal/sizing"
+	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
 )
 
 // knownLoad is little enough CPU for a busy host to have it to spare.

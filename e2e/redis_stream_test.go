@@ -13,16 +13,16 @@ import (
 	"pgregory.net/rapid"
 
 	"hpad/e2e/internal/lab"
-	backend "hpad/internal/backend/redis"
-	"hpad/internal/manifest"
-	"hpad/internal/seeded"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/testutil/seeded"
 	"hpad/sources"
 	"hpad/sources/redis"
+	"hpad/sources/redis/client"
 )
 
 // redisReader returns a function that gives the value of some keys, with any doubt, or else the error.
 func redisReader(t *testing.T, url, group string) func(keys ...string) string {
-	client := backend.New(t.Context(), backend.Config{URL: url})
+	client := client.New(t.Context(), client.Config{URL: url})
 	return func(keys ...string) string {
 		reading, err := redis.New(client, manifest.Identifier{Keys: keys, Group: group}).Read(t.Context(), sources.Request{})
 		if err != nil {

@@ -10,18 +10,18 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	backend "hpad/internal/backend/redis"
-	"hpad/internal/manifest"
-	"hpad/internal/testcert"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/testutil/testcert"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/sources/redis"
+	"hpad/sources/redis/client"
 )
 
 func TestRedisCountsWaitingAndRunningWorkTogether(t *testing.T) {
 	t.Parallel()
 	server := lab.OwnRedis(t)
-	client := backend.New(t.Context(), backend.Config{URL: server.URL})
+	client := client.New(t.Context(), client.Config{URL: server.URL})
 	read := func(id manifest.Identifier) string {
 		reading, err := redis.New(client, id).Read(t.Context(), sources.Request{})
 		if err != nil {
@@ -102,7 +102,7 @@ func TestARedisKeyThatWasNeverSeenIsReported(t *testing.T) {
 		"ACL SETUSER narrow on >narrow-password ~* +type +llen")
 	read := func(url string, keys ...string) scaler.Reading {
 		t.Helper()
-		reading, err := redis.New(backend.New(t.Context(), backend.Config{URL: url}), manifest.Identifier{Keys: keys}).Read(t.Context(), sources.Request{})
+		reading, err := redis.New(client.New(t.Context(), client.Config{URL: url}), manifest.Identifier{Keys: keys}).Read(t.Context(), sources.Request{})
 		lab.Must(t, err)
 		return reading
 	}
@@ -125,7 +125,7 @@ func TestARedisKeyThatWasNeverSeenIsReported(t *testing.T) {
 	equal(t, "the warning for a spare pattern", read(server.URL, "jobs-a", "priority:*").Warning, "")
 	mentions(t, read(strings.Replace(server.URL, ":"+lab.RedisPassword, "narrow:narrow-password", 1), "queue:edfault").Warning, "never seen")
 
-	shared := backend.New(t.Context(), backend.Config{URL: server.URL})
+	shared := client.New(t.Context(), client.Config{URL: server.URL})
 	redis.New(shared, manifest.Identifier{Name: "queue:default"})
 	reading, err := redis.New(shared, manifest.Identifier{Name: "queue:defaults"}).Read(t.Context(), sources.Request{})
 	lab.Must(t, err)

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/scaler"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/headroom"
+	"hpad/internal/metric/headroom"
 )
 
 // hostWith returns the variable that shows an agent a host of so much memory, all of it available.

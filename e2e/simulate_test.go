@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/simulate"
+	"hpad/internal/analysis/simulate"
 	"hpad/internal/trace"
 )
 

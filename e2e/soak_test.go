@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 )
 

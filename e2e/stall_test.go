@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/api"
+	"hpad/internal/server/api"
 )
 
 // fullPipe makes a named pipe that takes no more, since its reader never reads.

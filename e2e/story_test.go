@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 )
 
 // productOverride makes a small product of the nginx example: web follows its visitors, and a worker sleeps while it has no jobs.

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"hpad/e2e/internal/lab"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"hpad/e2e/internal/lab"
-	hpadapi "hpad/internal/api"
+	hpadapi "hpad/internal/server/api"
 )
 
 // awaitOutput waits for a client command to print all of the words.

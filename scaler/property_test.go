@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"hpad/internal/seeded"
+	"hpad/internal/testutil/seeded"
 	"hpad/scaler"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 
 	"hpad/agent"
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/targets"
@@ -121,12 +121,12 @@ type readFunc func(context.Context, sources.Source) (scaler.Reading, error)
 
 // flawedReader is drivers, and the source that they open.
 type flawedReader struct {
-	workload.Drivers
+	driver.Drivers
 	source sources.Source
 	read   readFunc
 }
 
-func (r flawedReader) Open(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (workload.Workload, error) {
+func (r flawedReader) Open(life context.Context, id driver.ID, hpa manifest.HPA, past state.Progress, listener driver.Listener) (driver.Workload, error) {
 	open, err := r.Drivers.Open(life, id, hpa, past, listener)
 	r.source, open.Sources[0] = open.Sources[0], &r
 	return open, err
@@ -142,12 +142,12 @@ func readingWith(read readFunc) func(*agent.Setup) {
 
 // flawedObserver is drivers, and the target that they open.
 type flawedObserver struct {
-	workload.Drivers
+	driver.Drivers
 	targets.Target
 	overlook func(*targets.State)
 }
 
-func (o flawedObserver) Open(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (workload.Workload, error) {
+func (o flawedObserver) Open(life context.Context, id driver.ID, hpa manifest.HPA, past state.Progress, listener driver.Listener) (driver.Workload, error) {
 	open, err := o.Drivers.Open(life, id, hpa, past, listener)
 	o.Target, open.Target = open.Target, &o
 	return open, err

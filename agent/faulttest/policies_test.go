@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"hpad/internal/manifest"
-	"hpad/internal/workload"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 )
 
 // policyKind is one of the three policies that a service can have.
@@ -46,15 +46,15 @@ func (w *world) newFeed(kinds ...policyKind) feed {
 
 func (feed) Name() string { return "the policies" }
 
-func (f feed) Run(ctx context.Context, publish func(workload.Listing)) {
+func (f feed) Run(ctx context.Context, publish func(driver.Listing)) {
 	for {
-		var listing workload.Listing
+		var listing driver.Listing
 		var changed <-chan struct{}
 		f.locked(func() {
 			changed = f.policiesChanged
 			for _, p := range f.policies {
 				if slices.Contains(f.services[p.service].policies, p.kind) {
-					listing.Entries = append(listing.Entries, workload.Entry{ID: p.hpa.Key().String(), HPA: p.hpa})
+					listing.Entries = append(listing.Entries, driver.Entry{ID: p.hpa.Key().String(), HPA: p.hpa})
 				}
 			}
 		})

@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/targets"
@@ -93,13 +92,13 @@ type sight struct {
 	wanted int
 }
 
-func (*process) Resolve(_ context.Context, hpa manifest.HPA) (workload.ID, error) {
-	return workload.ID{Kind: "Fake", Name: hpa.Spec.ScaleTargetRef.Name}, nil
+func (*process) Resolve(_ context.Context, hpa manifest.HPA) (driver.ID, error) {
+	return driver.ID{Kind: "Fake", Name: hpa.Spec.ScaleTargetRef.Name}, nil
 }
 
-func (p *process) Open(_ context.Context, id workload.ID, _ manifest.HPA, _ state.Progress, _ workload.Listener) (workload.Workload, error) {
+func (p *process) Open(_ context.Context, id driver.ID, _ manifest.HPA, _ state.Progress, _ driver.Listener) (driver.Workload, error) {
 	d := &driver{process: p, service: p.services[id.Name]}
-	return workload.Workload{Target: d, Sources: []sources.Source{d}}, nil
+	return driver.Workload{Target: d, Sources: []sources.Source{d}}, nil
 }
 
 // driver is one process's target and source for one service.

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 )
 

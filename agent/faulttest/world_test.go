@@ -11,9 +11,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/agent"
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
-	"hpad/internal/workload"
 )
 
 // world is the backends, the machines and the operator of one run.
@@ -124,7 +124,7 @@ func (w *world) supervise(machine int) {
 
 func (p *process) setup() agent.Setup {
 	setup := agent.Setup{
-		Files: p.newFeed(inFile, renamed), Feeds: []workload.Feed{p.newFeed(embedded)},
+		Files: p.newFeed(inFile, renamed), Feeds: []driver.Feed{p.newFeed(embedded)},
 		Drivers: p, Store: p, Log: hclog.NewNullLogger(), SyncPeriod: syncPeriod,
 		WallClock: func() time.Time { return time.Now().Add(time.Duration(p.offset.Load())) },
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hpad/internal/config"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/tree"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/targets"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/api"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/api"
 	"hpad/internal/status"
 	"hpad/internal/tree"
 )

@@ -15,8 +15,8 @@ import (
 
 	"hpad/internal/backend/nomad"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
-	"hpad/internal/migrate"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/policy/migrate"
 	"hpad/internal/text"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/api"
+	"hpad/internal/server/api"
 	"hpad/internal/text"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"hpad/internal/api"
-	"hpad/internal/deploy"
+	"hpad/internal/cli/deploy"
+	"hpad/internal/server/api"
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/internal/tree"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/api"
+	"hpad/internal/server/api"
 	"hpad/internal/status"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/manifest"
-	"hpad/internal/sizing"
+	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 )
 

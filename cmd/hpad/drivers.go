@@ -10,22 +10,22 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"hpad/internal/adapter"
 	"hpad/internal/backend/docker"
+	"hpad/internal/backend/docker/discovery"
+	dockersource "hpad/internal/backend/docker/stats"
 	"hpad/internal/backend/nomad"
+	nomadsource "hpad/internal/backend/nomad/stats"
 	"hpad/internal/backend/plugin"
 	"hpad/internal/backend/process"
-	"hpad/internal/backend/redis"
+	processsource "hpad/internal/backend/process/stats"
 	"hpad/internal/config"
-	"hpad/internal/discovery"
-	"hpad/internal/headroom"
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/metric/headroom"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
-	"hpad/internal/workload"
 	"hpad/sources"
-	dockersource "hpad/sources/docker"
-	nomadsource "hpad/sources/nomad"
-	processsource "hpad/sources/process"
+	redis "hpad/sources/redis/client"
 	"hpad/targets"
 	composetarget "hpad/targets/compose"
 	nomadtarget "hpad/targets/nomad"
@@ -97,7 +97,7 @@ func (d *drivers) wait() {
 }
 
 // feeds returns one for each backend that is searched for policies.
-func (d *drivers) feeds() (feeds []workload.Feed, err error) {
+func (d *drivers) feeds() (feeds []driver.Feed, err error) {
 	inNomad, inDocker := d.settings.Discovers()
 	if inNomad {
 		cluster, err := d.nomad()
@@ -116,18 +116,18 @@ func (d *drivers) feeds() (feeds []workload.Feed, err error) {
 	return feeds, nil
 }
 
-func (d *drivers) hasOpened(id workload.ID) bool {
+func (d *drivers) hasOpened(id driver.ID) bool {
 	_, opened := d.opened.Load(id)
 	return opened
 }
 
-func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (workload.Workload, error) {
+func (d *drivers) Open(life context.Context, id driver.ID, hpa manifest.HPA, past state.Progress, listener driver.Listener) (driver.Workload, error) {
 	target, usage, err := d.openTarget(life, id, hpa, past, listener)
 	if err != nil {
-		return workload.Workload{}, err
+		return driver.Workload{}, err
 	}
 	d.opened.Store(id, true)
-	open := workload.Workload{Target: target, Usage: usage}
+	open := driver.Workload{Target: target, Usage: usage}
 	for _, metric := range hpa.Spec.Metrics {
 		source := usage
 		if metric.Custom() != nil {
@@ -138,7 +138,7 @@ func (d *drivers) Open(life context.Context, id workload.ID, hpa manifest.HPA, p
 	return open, nil
 }
 
-func (d *drivers) openTarget(life context.Context, id workload.ID, hpa manifest.HPA, past state.Progress, listener workload.Listener) (targets.Target, sources.Source, error) {
+func (d *drivers) openTarget(life context.Context, id driver.ID, hpa manifest.HPA, past state.Progress, listener driver.Listener) (targets.Target, sources.Source, error) {
 	parent, child := manifest.SplitName(id.Name)
 	switch id.Kind {
 	case manifest.NomadGroup:

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 )
 
 func fileFlag(command *cobra.Command) *[]string {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/api"
+	"hpad/internal/server/api"
 )
 
 // healthCommand is for an image that has no curl.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"hpad/internal/config"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state/statefile"
 )
 

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"hpad/agent"
-	"hpad/internal/api"
 	"hpad/internal/backend/nomad"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/api"
 	"hpad/internal/state"
 	"hpad/internal/state/statefile"
 )

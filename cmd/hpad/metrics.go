@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/api"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/api"
 	"hpad/internal/status"
 	"hpad/internal/text"
 )

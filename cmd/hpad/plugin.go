@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hpad/internal/backend/plugin"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/text"
 	"hpad/scaler"
 	"hpad/sources"

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"hpad/internal/manifest"
-	"hpad/internal/sizing"
+	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/scaler"
 )

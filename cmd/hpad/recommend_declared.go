@@ -6,15 +6,15 @@ import (
 	"slices"
 
 	"hpad/internal/backend/docker"
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
-	"hpad/internal/sizing"
-	"hpad/internal/workload"
 	"hpad/scaler"
 )
 
 // declared reads the labels and limits of a Compose service's newest container. Other kinds have none to tell.
-func (d *drivers) declared(ctx context.Context, id workload.ID) (declared sizing.Declared, err error) {
+func (d *drivers) declared(ctx context.Context, id driver.ID) (declared sizing.Declared, err error) {
 	if id.Kind != manifest.ComposeService {
 		return declared, nil
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/internal/trace"

@@ -11,29 +11,29 @@ import (
 	"hpad/internal/backend/nomad"
 	"hpad/internal/backend/plugin"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
-	"hpad/internal/workload"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/targets"
 )
 
-func (d *drivers) Resolve(ctx context.Context, hpa manifest.HPA) (workload.ID, error) {
+func (d *drivers) Resolve(ctx context.Context, hpa manifest.HPA) (driver.ID, error) {
 	switch ref := hpa.Spec.ScaleTargetRef; {
 	case ref.Kind == manifest.NomadGroup:
 		return d.resolveGroup(ctx, hpa.Metadata.Namespace, ref.Name)
 	case ref.Kind == manifest.Process && d.settings.HA:
-		return workload.ID{}, errors.New(config.NoProcessWithHA)
+		return driver.ID{}, errors.New(config.NoProcessWithHA)
 	case slices.Contains(manifest.OwnKinds, ref.Kind):
-		return workload.ID{Kind: ref.Kind, Name: ref.Name}, nil
+		return driver.ID{Kind: ref.Kind, Name: ref.Name}, nil
 	case slices.Contains(manifest.ClusterKinds, ref.Kind):
 		id, err := d.resolveClusterKind(ctx, hpa.Metadata.Namespace, ref.Name)
 		if err != nil {
-			return workload.ID{}, fmt.Errorf("%s: %w", ref, err)
+			return driver.ID{}, fmt.Errorf("%s: %w", ref, err)
 		}
 		return id, nil
 	default:
 		// Kinds that differ only in case have one plugin, and so one target.
 		kind := strings.ToLower(ref.Kind)
-		return workload.ID{Kind: kind, Namespace: hpa.Key().Namespace, Name: ref.Name}, findTargetPlugin(d.settings, ref.Kind)
+		return driver.ID{Kind: kind, Namespace: hpa.Key().Namespace, Name: ref.Name}, findTargetPlugin(d.settings, ref.Kind)
 	}
 }
 
@@ -45,14 +45,14 @@ func findTargetPlugin(settings config.Config, kind string) error {
 }
 
 // resolveClusterKind never guesses: with one backend out of reach, the other's workload may be a namesake.
-func (d *drivers) resolveClusterKind(ctx context.Context, namespace, name string) (workload.ID, error) {
+func (d *drivers) resolveClusterKind(ctx context.Context, namespace, name string) (driver.ID, error) {
 	inNomad, inCompose := d.settings.HasNomad(), d.settings.HasDocker()
 	if kind := d.settings.DefaultTarget.Kind(); kind != "" {
 		inNomad, inCompose = kind == manifest.NomadGroup, kind == manifest.ComposeService
 	}
 	switch {
 	case !inNomad && !inCompose:
-		return workload.ID{}, errors.New("say where to look for it, with --default-target nomad or compose, or by setting NOMAD_ADDR or DOCKER_HOST")
+		return driver.ID{}, errors.New("say where to look for it, with --default-target nomad or compose, or by setting NOMAD_ADDR or DOCKER_HOST")
 	case !inCompose:
 		return d.resolveGroup(ctx, namespace, name)
 	case !inNomad:
@@ -67,43 +67,43 @@ func (d *drivers) resolveClusterKind(ctx context.Context, namespace, name string
 	case serviceErr == nil && errors.Is(groupErr, targets.ErrNotFound):
 		return service, nil
 	}
-	say := func(id workload.ID, err error) string {
+	say := func(id driver.ID, err error) string {
 		if err != nil {
 			return err.Error()
 		}
 		return "there is " + id.String()
 	}
-	return workload.ID{}, fmt.Errorf("in Nomad, %s; in Docker, %s; --default-target chooses one of them", say(group, groupErr), say(service, serviceErr))
+	return driver.ID{}, fmt.Errorf("in Nomad, %s; in Docker, %s; --default-target chooses one of them", say(group, groupErr), say(service, serviceErr))
 }
 
-func (d *drivers) resolveGroup(ctx context.Context, namespace, name string) (workload.ID, error) {
+func (d *drivers) resolveGroup(ctx context.Context, namespace, name string) (driver.ID, error) {
 	cluster, err := d.nomad()
 	if err != nil {
-		return workload.ID{}, err
+		return driver.ID{}, err
 	}
-	id := workload.ID{Kind: manifest.NomadGroup, Namespace: cmp.Or(namespace, cluster.DefaultNamespace()), Name: name}
+	id := driver.ID{Kind: manifest.NomadGroup, Namespace: cmp.Or(namespace, cluster.DefaultNamespace()), Name: name}
 	if _, group := manifest.SplitName(name); group != "" {
 		return id, nil
 	}
 	job, err := cluster.Spec(ctx, nomad.JobID{Namespace: id.Namespace, Name: name})
 	if err != nil {
-		return workload.ID{}, err
+		return driver.ID{}, err
 	}
 	if len(job.Groups) != 1 {
-		return workload.ID{}, fmt.Errorf("job %q has the groups %q: name one, as NomadGroup %s/GROUP", name, job.GroupNames(), name)
+		return driver.ID{}, fmt.Errorf("job %q has the groups %q: name one, as NomadGroup %s/GROUP", name, job.GroupNames(), name)
 	}
 	id.Name += "/" + job.Groups[0].Name
 	return id, nil
 }
 
-func (d *drivers) resolveService(ctx context.Context, namespace, name string) (workload.ID, error) {
+func (d *drivers) resolveService(ctx context.Context, namespace, name string) (driver.ID, error) {
 	engine, err := d.docker()
 	if err != nil {
-		return workload.ID{}, err
+		return driver.ID{}, err
 	}
 	services, _, err := engine.Services(ctx, manifest.SpecLabel)
 	if err != nil {
-		return workload.ID{}, err
+		return driver.ID{}, err
 	}
 	anyProject := namespace == "" || namespace == manifest.DefaultNamespace
 	var found []string
@@ -114,11 +114,11 @@ func (d *drivers) resolveService(ctx context.Context, namespace, name string) (w
 	}
 	switch {
 	case len(found) == 1:
-		return workload.ID{Kind: manifest.ComposeService, Name: found[0]}, nil
+		return driver.ID{Kind: manifest.ComposeService, Name: found[0]}, nil
 	case len(found) > 1:
-		return workload.ID{}, fmt.Errorf("the services %q all have that name: set metadata.namespace to the project", found)
+		return driver.ID{}, fmt.Errorf("the services %q all have that name: set metadata.namespace to the project", found)
 	case anyProject:
-		return workload.ID{}, fmt.Errorf("service %q in any project: %w", name, targets.ErrNotFound)
+		return driver.ID{}, fmt.Errorf("service %q in any project: %w", name, targets.ErrNotFound)
 	}
-	return workload.ID{}, fmt.Errorf("service %q in project %q, which metadata.namespace names: %w", name, namespace, targets.ErrNotFound)
+	return driver.ID{}, fmt.Errorf("service %q in project %q, which metadata.namespace names: %w", name, namespace, targets.ErrNotFound)
 }

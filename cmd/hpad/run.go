@@ -11,15 +11,15 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/agent"
-	"hpad/internal/adapter"
-	"hpad/internal/api"
-	"hpad/internal/backlog"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
-	"hpad/internal/notify"
-	"hpad/internal/reload"
+	"hpad/internal/daemon/reload"
+	"hpad/internal/daemon/systemd"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/nonblock"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/api"
+	"hpad/internal/server/telemetry"
 	"hpad/internal/status"
-	"hpad/internal/telemetry"
 	"hpad/internal/trace"
 )
 
@@ -47,7 +47,7 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	// The backends outlast the syncs, which may be finishing a write.
 	life, endLife := context.WithCancel(context.WithoutCancel(ctx))
 	defer endLife()
-	log := backlog.NewLog(hclog.LoggerOptions{Output: os.Stderr, Level: hclog.LevelFromString(string(settings.LogLevel)), JSONFormat: settings.LogFormat == config.JSONLogs})
+	log := nonblock.NewLog(hclog.LoggerOptions{Output: os.Stderr, Level: hclog.LevelFromString(string(settings.LogLevel)), JSONFormat: settings.LogFormat == config.JSONLogs})
 	defer log.Flush(flushTimeout)
 	drivers, err := newDrivers(life, settings, rules, log)
 	if err != nil {
@@ -88,7 +88,7 @@ func runAgent(ctx context.Context, settings config.Config, set manifest.Set, rul
 	for _, warning := range set.Problems.Lines() {
 		log.Warn("check this policy", "detail", warning)
 	}
-	go notify.Supervise(ctx, running.Healthy, log)
+	go systemd.Supervise(ctx, running.Healthy, log)
 	err = running.Run(ctx)
 
 	endLife()

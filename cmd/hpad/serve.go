@@ -5,9 +5,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"hpad/internal/api"
 	"hpad/internal/config"
-	"hpad/internal/dashboard"
+	"hpad/internal/server/api"
+	"hpad/internal/server/dashboard"
 )
 
 // serve answers the API and the dashboard in the background, to those whom the settings let in.

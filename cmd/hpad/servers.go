@@ -8,9 +8,9 @@ import (
 	"maps"
 	"slices"
 
-	"hpad/internal/adapter"
 	"hpad/internal/backend/prometheus"
 	"hpad/internal/config"
+	"hpad/internal/metric/adapter"
 	"hpad/internal/status"
 	prometheussource "hpad/sources/prometheus"
 )

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"hpad/internal/analysis/demand"
+	"hpad/internal/analysis/simulate"
 	"hpad/internal/config"
-	"hpad/internal/demand"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
-	"hpad/internal/simulate"
 )
 
 func simulateCommand() *cobra.Command {

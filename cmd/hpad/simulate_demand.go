@@ -10,10 +10,10 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 
+	"hpad/internal/analysis/demand"
+	"hpad/internal/analysis/simulate"
 	"hpad/internal/config"
-	"hpad/internal/demand"
 	"hpad/internal/quantity"
-	"hpad/internal/simulate"
 	"hpad/internal/trace"
 	"hpad/scaler"
 )

@@ -10,8 +10,8 @@ import (
 
 	"hpad/internal/backend/plugin"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
-	"hpad/internal/workload"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 	"hpad/sources"
 	pluginsource "hpad/sources/plugin"
@@ -80,7 +80,7 @@ func pick[T any](blocks map[string]T, name string) (string, bool) {
 
 // customSource returns that of a Pods, Object or External metric. One that is not configured
 // fails each read, so that the policy's other metrics still scale up.
-func (d *drivers) customSource(metric manifest.Metric, target workload.ID, policy manifest.Key) sources.Source {
+func (d *drivers) customSource(metric manifest.Metric, target driver.ID, policy manifest.Key) sources.Source {
 	id := metric.Custom().Metric
 	kind, name, err := findSource(d.settings, metric)
 	switch {
@@ -114,7 +114,7 @@ func (d *drivers) customSource(metric manifest.Metric, target workload.ID, polic
 }
 
 // checkReach refuses to scrape containers on another machine. A container here may well have the same address.
-func (d *drivers) checkReach(target workload.ID) error {
+func (d *drivers) checkReach(target driver.ID) error {
 	if target.Kind != manifest.ComposeService && target.Kind != manifest.SwarmService {
 		return nil
 	}

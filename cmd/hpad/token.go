@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/api"
-	"hpad/internal/owner"
+	"hpad/internal/server/api"
+	"hpad/internal/server/owner"
 	"hpad/internal/text"
 )
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hpad/internal/adapter"
 	"hpad/internal/backend/plugin"
 	"hpad/internal/config"
-	"hpad/internal/manifest"
-	"hpad/internal/promql/lint"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/metric/promql/lint"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/text"
 	"hpad/internal/tree"
 )

@@ -7,15 +7,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"hpad/internal/api"
 	"hpad/internal/backend/docker"
 	"hpad/internal/backend/nomad"
 	"hpad/internal/backend/process"
 	"hpad/internal/backend/prometheus"
-	"hpad/internal/backend/redis"
-	"hpad/internal/headroom"
-	"hpad/internal/manifest"
+	"hpad/internal/metric/headroom"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/api"
 	"hpad/internal/tree"
+	redis "hpad/sources/redis/client"
 )
 
 const (

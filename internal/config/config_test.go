@@ -16,7 +16,7 @@ import (
 
 	"hpad/internal/backend/prometheus"
 	"hpad/internal/config"
-	"hpad/internal/headroom"
+	"hpad/internal/metric/headroom"
 )
 
 // load reads a file, named etc/NAME, under some variables and flags.

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"hpad/internal/manifest"
-	"hpad/internal/sizing"
+	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 )
 

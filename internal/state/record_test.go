@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"hpad/internal/metric/usage"
 	"hpad/internal/state"
-	"hpad/internal/usage"
 	"hpad/scaler"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 )
 
 // Store holds the records. Its methods are called one at a time.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/text"
 	"hpad/scaler"

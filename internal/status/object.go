@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/internal/state"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -52,7 +52,7 @@ type Condition struct {
 type Details struct {
 	// Origin is where the policy was written.
 	Origin       string       `json:"origin"`
-	Target       workload.ID  `json:"target,omitzero"`
+	Target       driver.ID    `json:"target,omitzero"`
 	Pause        *state.Pause `json:"pause,omitempty"`
 	LastSyncTime time.Time    `json:"lastSyncTime,omitzero"`
 	// MinReplicas and MaxReplicas are the spec's, or those of its open schedules.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -19,7 +19,7 @@ type Snapshot struct {
 	// Since is when the agent took the policy on.
 	Since time.Time
 	// Target is zero until the policy's reference has been resolved.
-	Target workload.ID
+	Target driver.ID
 	// Conditions are those that have been set.
 	Conditions []NamedCondition
 	Period     time.Duration

@@ -8,7 +8,7 @@ import (
 	"os"
 	"testing"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/internal/trace"
 	"hpad/scaler"

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/text"
 	"hpad/scaler"
 )

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/trace"
 )
 

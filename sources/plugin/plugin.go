@@ -11,11 +11,11 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/plugin"
-	"hpad/internal/manifest"
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/text"
 	"hpad/internal/trace"
-	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/plugin"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/sources/plugin"

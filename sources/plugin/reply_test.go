@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	backend "hpad/internal/backend/plugin"
-	"hpad/internal/manifest"
-	"hpad/internal/seeded"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/testutil/seeded"
 	"hpad/internal/text"
 	"hpad/scaler"
 	"hpad/sources"

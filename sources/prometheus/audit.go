@@ -11,9 +11,9 @@ import (
 	"github.com/prometheus/common/model"
 
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
+	"hpad/internal/metric/usage"
 	"hpad/internal/text"
-	"hpad/internal/usage"
 )
 
 // auditTimeout leaves a sync the time to act on a result whose audit hangs.

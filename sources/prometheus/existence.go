@@ -7,7 +7,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
 	"hpad/internal/tree"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
 )
 
 const (

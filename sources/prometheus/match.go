@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/usage"
+	"hpad/internal/metric/usage"
 	"hpad/scaler"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
 )
 
 const namespaceLabel model.LabelName = "namespace"

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
+	"hpad/internal/metric/adapter"
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/scaler"

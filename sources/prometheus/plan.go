@@ -7,9 +7,9 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/adapter"
-	"hpad/internal/promql"
-	"hpad/internal/usage"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/metric/promql"
+	"hpad/internal/metric/usage"
 	"hpad/scaler"
 )
 

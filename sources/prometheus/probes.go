@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/common/model"
 
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/promql"
-	"hpad/internal/usage"
+	"hpad/internal/metric/promql"
+	"hpad/internal/metric/usage"
 )
 
 // probeLabel marks each series of a joined query with the probe that gave it.

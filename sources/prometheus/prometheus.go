@@ -13,13 +13,13 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/manifest"
-	"hpad/internal/promql"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/metric/promql"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/internal/text"
-	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
 )

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/manifest"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/sources/prometheus"

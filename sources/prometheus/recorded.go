@@ -5,7 +5,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
 )
 
 const (

@@ -12,10 +12,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"hpad/internal/adapter"
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/manifest"
-	"hpad/internal/seeded"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/testutil/seeded"
 	"hpad/internal/text"
 	"hpad/scaler"
 	"hpad/sources"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/promql"
-	"hpad/internal/usage"
+	"hpad/internal/metric/promql"
+	"hpad/internal/metric/usage"
 )
 
 // stallMemory is how long a stalled series is waited for. After that it is taken to have ended.

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	backend "hpad/internal/backend/prometheus"
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
 )
 
 // jobMemory is how long a job that has lost all its targets is waited for. After that it is taken to have ended.

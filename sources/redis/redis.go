@@ -9,17 +9,17 @@ import (
 	"strings"
 	"sync"
 
-	backend "hpad/internal/backend/redis"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 	"hpad/sources"
+	"hpad/sources/redis/client"
 )
 
 // shownKeys keeps a pattern's matches from filling the status.
 const shownKeys = 10
 
 type source struct {
-	server *backend.Server
+	server *client.Server
 	keys   []string
 	group  string
 
@@ -28,7 +28,7 @@ type source struct {
 }
 
 // New returns the source for one metric. With no keys, its name is the key.
-func New(server *backend.Server, id manifest.Identifier) sources.Source {
+func New(server *client.Server, id manifest.Identifier) sources.Source {
 	if len(id.Keys) == 0 {
 		id.Keys = []string{id.Name}
 	}
@@ -49,7 +49,7 @@ func (s *source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, e
 			return scaler.Reading{}, err
 		}
 		jobs += size.Jobs
-		hasStream = hasStream || size.Type == backend.Stream
+		hasStream = hasStream || size.Type == client.Stream
 		doubt = cmp.Or(doubt, size.Doubt)
 		if len(parts) < shownKeys {
 			parts = append(parts, fmt.Sprintf("%.200q (%s) %d", size.Key, size.Type, size.Jobs))
@@ -73,11 +73,11 @@ func (s *source) Read(ctx context.Context, _ sources.Request) (scaler.Reading, e
 	return reading, nil
 }
 
-func (s *source) check(size backend.Size) error {
+func (s *source) check(size client.Size) error {
 	switch {
 	case size.Jobs >= 0:
 		return nil
-	case size.Type != backend.Stream:
+	case size.Type != client.Stream:
 		return fmt.Errorf("the key %.200q is a %s, and only lists, sets, sorted sets, hashes and streams are counted", size.Key, size.Type)
 	case s.group == "":
 		return fmt.Errorf("the key %.200q is a stream: name its consumer group in the metric's group", size.Key)

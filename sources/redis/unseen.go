@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	backend "hpad/internal/backend/redis"
 	"hpad/internal/tree"
+	"hpad/sources/redis/client"
 )
 
 // The search for what a key was meant to be is repeated ever less often, since an idle queue also has no key.
@@ -68,7 +68,7 @@ func (s *source) hintFor(ctx context.Context, pattern string) hint {
 	found := hint{pause: min(max(2*last.pause, firstPause), longestPause)}
 	found.due = time.Now().Add(found.pause)
 	others := slices.DeleteFunc(slices.Clone(s.server.SomeKeys(ctx)), func(key string) bool {
-		return slices.ContainsFunc(s.keys, func(own string) bool { return backend.Matches(own, key) })
+		return slices.ContainsFunc(s.keys, func(own string) bool { return client.Matches(own, key) })
 	})
 	found.nearest, found.isSlip = nearest(pattern, others)
 	if found.nearest == "" {
@@ -87,7 +87,7 @@ func (s *source) holdsUnclaimedWork(ctx context.Context, key string) bool {
 		return false
 	}
 	sizes, _, err := s.server.Sizes(ctx, []string{key}, s.group)
-	return err == nil && slices.ContainsFunc(sizes, func(size backend.Size) bool { return size.Jobs > 0 })
+	return err == nil && slices.ContainsFunc(sizes, func(size client.Size) bool { return size.Jobs > 0 })
 }
 
 // nearest returns the key that is most like a pattern, or "".

@@ -12,7 +12,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/replies"
+	"hpad/internal/httpguard"
 	"hpad/internal/text"
 )
 
@@ -21,9 +21,9 @@ import (
 var client = &http.Client{
 	Timeout:       5 * time.Second,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Transport: replies.Guard{
+	Transport: httpguard.Guard{
 		Next:  &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, DisableKeepAlives: true},
-		Limit: replies.Page.Always,
+		Limit: httpguard.Page.Always,
 	},
 }
 

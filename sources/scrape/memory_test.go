@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"testing"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/sources/scrape"
 )
 

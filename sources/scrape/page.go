@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"unicode"
 
-	"hpad/internal/replies"
+	"hpad/internal/httpguard"
 )
 
 // mostJoined is how many lines a quoted text may run over.
@@ -37,7 +37,7 @@ type page struct {
 // read takes in the whole page. Its errors never quote the page, which may be one that holds secrets.
 func (p *page) read(body io.Reader) error {
 	p.lines = bufio.NewScanner(body)
-	p.lines.Buffer(make([]byte, 32<<10), int(replies.Page)+1)
+	p.lines.Buffer(make([]byte, 32<<10), int(httpguard.Page)+1)
 	p.lines.Split(scanWithNewline)
 	var err error
 	for err == nil && p.scan() {

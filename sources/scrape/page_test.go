@@ -15,8 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"pgregory.net/rapid"
 
-	"hpad/internal/manifest"
-	"hpad/internal/seeded"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/testutil/seeded"
 	"hpad/internal/text"
 	"hpad/sources"
 	"hpad/sources/scrape"

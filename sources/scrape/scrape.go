@@ -12,11 +12,11 @@ import (
 	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
 
-	"hpad/internal/manifest"
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/internal/text"
-	"hpad/internal/usage"
 	"hpad/scaler"
 	"hpad/sources"
 )

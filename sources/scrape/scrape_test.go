@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 	"hpad/sources"
 	"hpad/sources/scrape"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/promql"
+	"hpad/internal/metric/promql"
 	"hpad/internal/tree"
 )
 

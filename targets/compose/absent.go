@@ -9,7 +9,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 	"hpad/targets"
 )
 

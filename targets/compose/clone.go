@@ -16,7 +16,7 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 	"hpad/targets"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
-	"hpad/internal/subprocess"
+	"hpad/internal/backend/subprocess"
+	"hpad/internal/policy/composefile"
 )
 
 // composeCommand runs the host's Compose on one project. Only a service that has no container needs it.

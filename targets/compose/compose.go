@@ -14,11 +14,11 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
-	"hpad/internal/headroom"
-	"hpad/internal/readiness"
+	"hpad/internal/driver"
+	"hpad/internal/driver/readiness"
+	"hpad/internal/metric/headroom"
+	"hpad/internal/policy/composefile"
 	"hpad/internal/state"
-	"hpad/internal/workload"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -37,7 +37,7 @@ type target struct {
 	Settings
 	engine   *backend.Backend
 	id       backend.ServiceID
-	listener workload.Listener
+	listener driver.Listener
 	// needed are the requests that the policy has a use for.
 	needed []scaler.Resource
 
@@ -83,7 +83,7 @@ type target struct {
 }
 
 // New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
-func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener workload.Listener) targets.Target {
+func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener driver.Listener) targets.Target {
 	t := &target{Settings: settings, engine: engine, id: id, listener: listener, departures: past.Departures, writes: past.Intents != nil || !past.LastScale.IsZero()}
 	t.comparisons = map[[2]string]*comparison{}
 	for _, metric := range metrics {

@@ -10,9 +10,9 @@ import (
 	"pgregory.net/rapid"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/headroom"
-	"hpad/internal/seeded"
+	"hpad/internal/metric/headroom"
 	"hpad/internal/state"
+	"hpad/internal/testutil/seeded"
 	"hpad/targets"
 )
 

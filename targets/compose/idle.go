@@ -9,7 +9,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/usage"
+	"hpad/internal/metric/usage"
 	"hpad/targets"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/tree"
 	"hpad/targets"
 )

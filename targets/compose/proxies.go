@@ -13,7 +13,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 	"hpad/targets"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/scaler"
 	"hpad/targets"

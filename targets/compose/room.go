@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/headroom"
+	"hpad/internal/metric/headroom"
 	"hpad/targets"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 // selfContainedLabel says that a service has no post_start hook, and no inline config or secret outside /run/secrets.

@@ -12,8 +12,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
-	"hpad/internal/usage"
+	"hpad/internal/metric/usage"
+	"hpad/internal/policy/composefile"
 	"hpad/scaler"
 	"hpad/targets"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/workload"
+	"hpad/internal/driver"
 )
 
 // hookTimeout ends the wait for a pre_stop hook that hangs. Compose itself would wait for ever.
@@ -173,7 +173,7 @@ func (t *target) stop(s *service, c backend.Container) (isOursAlone bool, err er
 	}
 	stopped, err := t.engine.Client.ContainerInspect(ctx, c.ID)
 	if err == nil && c.Grace() > 0 && time.Since(began) >= c.Grace() && stopped.State.ExitCode == killedExitCode {
-		t.listener.Warn(workload.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_grace_period",
+		t.listener.Warn(driver.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_grace_period",
 			c.PlainName(), c.Grace(), c.StopSignalName()))
 	}
 	return isOursAlone && signals() <= 1, err

@@ -10,7 +10,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 	"hpad/scaler"
 	"hpad/targets"
 )

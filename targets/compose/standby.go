@@ -11,7 +11,7 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 // createStandby creates, and does not start, the container that the last deploy would have made.

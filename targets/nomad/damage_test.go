@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	backend "hpad/internal/backend/nomad"
-	"hpad/internal/seeded"
+	"hpad/internal/testutil/seeded"
 	"hpad/scaler"
 	"hpad/targets"
 )

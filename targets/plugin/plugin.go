@@ -9,7 +9,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/plugin"
-	"hpad/internal/readiness"
+	"hpad/internal/driver/readiness"
 	"hpad/scaler"
 	"hpad/targets"
 )

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	backend "hpad/internal/backend/plugin"
-	"hpad/internal/seeded"
+	"hpad/internal/testutil/seeded"
 	"hpad/internal/text"
 	"hpad/targets"
 	"hpad/targets/plugin"

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/process"
-	"hpad/internal/headroom"
-	"hpad/internal/usage"
-	"hpad/internal/workload"
+	"hpad/internal/driver"
+	"hpad/internal/metric/headroom"
+	"hpad/internal/metric/usage"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -20,14 +20,14 @@ import (
 type target struct {
 	pool     *backend.Pool
 	guard    *headroom.Guard
-	listener workload.Listener
+	listener driver.Listener
 	// initial is the count of a pool that has never been sized.
 	initial int
 	opened  time.Time
 }
 
 // New returns the target for a pool. It starts no copy.
-func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener workload.Listener) targets.Target {
+func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener driver.Listener) targets.Target {
 	return &target{pool: pool, guard: guard, listener: listener, initial: initial, opened: time.Now().Round(0)}
 }
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/process"
-	"hpad/internal/headroom"
+	"hpad/internal/metric/headroom"
 	"hpad/internal/state"
 	"hpad/scaler"
 	"hpad/targets"

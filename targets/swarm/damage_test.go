@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	backend "hpad/internal/backend/docker"
-	"hpad/internal/seeded"
+	"hpad/internal/testutil/seeded"
 	"hpad/targets"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 	"golang.org/x/mod/semver"
 
-	"hpad/internal/testcert"
+	"hpad/internal/testutil/testcert"
 )
 
 // Nomad is a cluster of one server and one client.

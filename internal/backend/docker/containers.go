@@ -16,7 +16,7 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"golang.org/x/sync/errgroup"
 
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 // ServiceID names a service of a Compose project.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 // DeployedLabel is on a clone, and has the Unix time at which Compose made the container that it descends from.

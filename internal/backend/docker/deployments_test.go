@@ -8,7 +8,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 func TestOnlyALaterDeployOfTheServiceReplacesItsFiles(t *testing.T) {

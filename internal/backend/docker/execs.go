@@ -6,7 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 // RunsHook reports whether one of the hooks is being run inside a container. A command that cannot be inspected has ended.

@@ -8,7 +8,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 	"hpad/internal/text"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/containerd/errdefs"
 
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 const (

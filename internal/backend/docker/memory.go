@@ -12,7 +12,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"golang.org/x/sync/errgroup"
 
-	"hpad/internal/headroom"
+	"hpad/internal/metric/headroom"
 )
 
 // Some engines take a second to answer for stats, however many calls are waiting.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"hpad/internal/headroom"
-	"hpad/internal/seeded"
+	"hpad/internal/metric/headroom"
+	"hpad/internal/testutil/seeded"
 )
 
 func TestAMachineOfTheSameSizeIsNotTakenForThisOne(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"pgregory.net/rapid"
 
-	"hpad/internal/seeded"
+	"hpad/internal/testutil/seeded"
 )
 
 // The reply was captured from Podman 5.4.

@@ -12,7 +12,7 @@ import (
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
 
-	"hpad/internal/composefile"
+	"hpad/internal/policy/composefile"
 )
 
 // Service is a Compose service that has containers, or a sleeper.

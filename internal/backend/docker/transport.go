@@ -8,7 +8,7 @@ import (
 
 	"github.com/docker/docker/client"
 
-	"hpad/internal/replies"
+	"hpad/internal/httpguard"
 )
 
 // installTransport must be the last option of the client. The client takes its TLS settings and its dialer for exec from an
@@ -31,11 +31,11 @@ func (c *Client) installTransport(engine *client.Client) error {
 	if !isVersionPinned() {
 		next = c.negotiator
 	}
-	next = replies.Guard{Next: next, Limit: limitOf}
+	next = httpguard.Guard{Next: next, Limit: limitOf}
 
 	outer := &http.Transport{TLSClientConfig: direct.TLSClientConfig, DialContext: direct.DialContext, Protocols: new(http.Protocols)}
 	outer.Protocols.SetHTTP1(true)
-	outer.RegisterProtocol(c.root.Scheme, replies.Checker{Next: next, Routes: required, MessageField: "message"})
+	outer.RegisterProtocol(c.root.Scheme, httpguard.Checker{Next: next, Routes: required, MessageField: "message"})
 	httpClient.Transport = outer
 	return client.WithHTTPClient(httpClient)(engine)
 }
@@ -74,12 +74,12 @@ func rootOf(host string, hasTLS bool) (url.URL, error) {
 	return root, nil
 }
 
-func limitOf(request *http.Request) replies.Limit {
+func limitOf(request *http.Request) httpguard.Limit {
 	switch path := request.URL.Path; {
 	case strings.HasSuffix(path, "/events"), strings.HasSuffix(path, "/export"):
-		return replies.Stream
+		return httpguard.Stream
 	case strings.HasSuffix(path, "/containers/json"), strings.HasSuffix(path, "/services"), strings.HasSuffix(path, "/tasks"):
-		return replies.List
+		return httpguard.List
 	}
-	return replies.Single
+	return httpguard.Single
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/docker/docker/client"
 
-	"hpad/internal/testcert"
+	"hpad/internal/testutil/testcert"
 )
 
 func TestAnEndlessReplyIsRefusedAlsoOverTLS(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"hpad/internal/manifest"
-	"hpad/internal/seeded"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/testutil/seeded"
 	"hpad/internal/text"
 )
 

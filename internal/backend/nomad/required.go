@@ -3,35 +3,35 @@ package nomad
 import (
 	"slices"
 
-	"hpad/internal/replies"
+	"hpad/internal/httpguard"
 )
 
 // required has the values of each reply that must not be read as zero. Nomad has always sent them since 1.6.
-var required = []replies.Route{
-	replies.Require(`GET /v1/job/[^/]+`, jobFields...),
-	replies.Require(`GET /v1/job/[^/]+/versions`, slices.Concat(under("Versions.*", jobFields), under("Diffs?.*", diffFields))...),
-	replies.Require(`PUT /v1/job/[^/]+/plan`, under("Diff?", diffFields)...),
-	replies.Require(`GET /v1/job/[^/]+/scale`, "TaskGroups.*.Events?.*.CreateIndex,Time,Message"),
-	replies.Require(`GET /v1/job/[^/]+/evaluations`, "*.Status", "*.FailedTGAllocs?.*"),
+var required = []httpguard.Route{
+	httpguard.Require(`GET /v1/job/[^/]+`, jobFields...),
+	httpguard.Require(`GET /v1/job/[^/]+/versions`, slices.Concat(under("Versions.*", jobFields), under("Diffs?.*", diffFields))...),
+	httpguard.Require(`PUT /v1/job/[^/]+/plan`, under("Diff?", diffFields)...),
+	httpguard.Require(`GET /v1/job/[^/]+/scale`, "TaskGroups.*.Events?.*.CreateIndex,Time,Message"),
+	httpguard.Require(`GET /v1/job/[^/]+/evaluations`, "*.Status", "*.FailedTGAllocs?.*"),
 
-	replies.Require(`GET /v1/job/[^/]+/deployment`, slices.Concat([]string{"?"}, deploymentFields)...),
-	replies.Require(`GET /v1/job/[^/]+/deployments`, under("*", deploymentFields)...),
-	replies.Require(`GET /v1/deployments`, "*.Namespace,JobID,CreateIndex"),
+	httpguard.Require(`GET /v1/job/[^/]+/deployment`, slices.Concat([]string{"?"}, deploymentFields)...),
+	httpguard.Require(`GET /v1/job/[^/]+/deployments`, under("*", deploymentFields)...),
+	httpguard.Require(`GET /v1/deployments`, "*.Namespace,JobID,CreateIndex"),
 
-	replies.Require(`GET /v1/job/[^/]+/allocations`,
+	httpguard.Require(`GET /v1/job/[^/]+/allocations`,
 		"*.ID,Name,TaskGroup,JobVersion,CreateIndex,CreateTime,DesiredStatus,ClientStatus",
 		"*.DeploymentStatus?.Canary", "*.TaskStates?.*.State"),
-	replies.Require(`GET /v1/allocation/[^/]+`, slices.Concat(
+	httpguard.Require(`GET /v1/allocation/[^/]+`, slices.Concat(
 		[]string{"NodeID,TaskGroup", "AllocatedResources?.Shared.Ports?.*.Label,Value"}, under("Job", jobFields))...),
-	replies.Require(`GET /v1/client/allocation/[^/]+/checks`, "?", "*.Status"),
-	replies.Require(`GET /v1/client/allocation/[^/]+/stats`,
+	httpguard.Require(`GET /v1/client/allocation/[^/]+/checks`, "?", "*.Status"),
+	httpguard.Require(`GET /v1/client/allocation/[^/]+/stats`,
 		"Tasks?.*.Timestamp",
 		"Tasks?.*.ResourceUsage?.CpuStats?.Percent,TotalTicks",
 		"Tasks?.*.ResourceUsage?.MemoryStats?.RSS,Cache,Usage",
 		"Tasks?.*.ResourceUsage?.MemoryStats?.Measured?.*"),
 
-	replies.Require(`GET /v1/scaling/policies`, "*.ID,Type,ModifyIndex", "*.Target.Namespace,Job"),
-	replies.Require(`GET /v1/scaling/policy/[^/]+`, "Min,Max,Enabled", "Target.Namespace,Job"),
+	httpguard.Require(`GET /v1/scaling/policies`, "*.ID,Type,ModifyIndex", "*.Target.Namespace,Job"),
+	httpguard.Require(`GET /v1/scaling/policy/[^/]+`, "Min,Max,Enabled", "Target.Namespace,Job"),
 }
 
 var (

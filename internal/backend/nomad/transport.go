@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
-	"hpad/internal/replies"
+	"hpad/internal/httpguard"
 	"hpad/internal/secret"
 )
 
@@ -16,16 +16,16 @@ func guard(client *http.Client, tokenFile string) {
 	if tokenFile != "" {
 		client.Transport = withToken{client.Transport, secret.Token{File: tokenFile}}
 	}
-	client.Transport = replies.Checker{Next: replies.Guard{Next: client.Transport, Limit: limitOf}, Routes: required}
+	client.Transport = httpguard.Checker{Next: httpguard.Guard{Next: client.Transport, Limit: limitOf}, Routes: required}
 	client.CheckRedirect = stayOnHost
 }
 
-func limitOf(request *http.Request) replies.Limit {
+func limitOf(request *http.Request) httpguard.Limit {
 	last := path.Base(request.URL.Path)
 	if request.URL.Query().Get("namespace") == api.AllNamespacesNamespace || last == "allocations" || last == "evaluations" {
-		return replies.List
+		return httpguard.List
 	}
-	return replies.Single
+	return httpguard.Single
 }
 
 // stayOnHost follows no redirect that would hand the token to another host, or send it in the clear.

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"hpad/internal/environ"
-	"hpad/internal/subprocess"
+	"hpad/internal/backend/environ"
+	"hpad/internal/backend/subprocess"
 	"hpad/internal/text"
 	"hpad/targets"
 )

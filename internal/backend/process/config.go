@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"hpad/internal/environ"
+	"hpad/internal/backend/environ"
 	"hpad/internal/quantity"
 	"hpad/internal/tree"
 	"hpad/scaler"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"hpad/internal/usage"
-	"hpad/internal/workload"
+	"hpad/internal/driver"
+	"hpad/internal/metric/usage"
 	"hpad/targets"
 )
 
@@ -83,7 +83,7 @@ func (p *Pool) Copies() (copies []Copy, version int) {
 }
 
 // Resize starts or stops copies, in the background, if the pool is still at version.
-func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, listener workload.Listener) error {
+func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, listener driver.Listener) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if version != p.version {
@@ -118,7 +118,7 @@ func (p *Pool) freeIndex() int {
 	return index
 }
 
-func (p *Pool) supervise(ctx context.Context, s *slot, listener workload.Listener) {
+func (p *Pool) supervise(ctx context.Context, s *slot, listener driver.Listener) {
 	defer p.update(func() {
 		p.backend.releasePort(s.Port)
 		p.slots = slices.DeleteFunc(p.slots, func(other *slot) bool { return other == s })
@@ -141,7 +141,7 @@ func (p *Pool) supervise(ctx context.Context, s *slot, listener workload.Listene
 }
 
 // runOnce runs the command until it exits or ctx ends, and returns which it was.
-func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener workload.Listener) error {
+func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener driver.Listener) error {
 	port, err := p.backend.takePort(s.Port)
 	p.update(func() { s.Port = port })
 	if err != nil {
@@ -160,7 +160,7 @@ func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener wo
 		err = fmt.Errorf("ended with %s", group.command.ProcessState)
 	}
 	if forced := group.end(); forced {
-		listener.Warn(workload.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_timeout",
+		listener.Warn(driver.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_timeout",
 			p.ReplicaID(s.Index), p.Config.StopTimeout, p.Config.StopSignal))
 	}
 	return err

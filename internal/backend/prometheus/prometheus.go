@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
 
-	"hpad/internal/replies"
+	"hpad/internal/httpguard"
 	"hpad/internal/secret"
 	"hpad/internal/tree"
 )
@@ -59,16 +59,16 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.New("the url " + urlRule)
 	}
-	httpClient.Transport = replies.Guard{Next: httpClient.Transport, Limit: limitOf, Secrets: secret.InURL(address)}
+	httpClient.Transport = httpguard.Guard{Next: httpClient.Transport, Limit: limitOf, Secrets: secret.InURL(address)}
 	return &Server{address: address, client: httpClient}, nil
 }
 
-func limitOf(request *http.Request) replies.Limit {
+func limitOf(request *http.Request) httpguard.Limit {
 	switch path.Base(request.URL.Path) {
 	case "series", "query_range", "rules":
-		return replies.List
+		return httpguard.List
 	}
-	return replies.Single
+	return httpguard.Single
 }
 
 // Query evaluates PromQL at the server's present time. A scalar comes back as one series without labels.

@@ -17,7 +17,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"hpad/internal/seeded"
+	"hpad/internal/testutil/seeded"
 	"hpad/internal/text"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/state/statetest"
 )

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 )
 

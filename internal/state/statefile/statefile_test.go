@@ -13,7 +13,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"hpad/internal/manifest"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/state/statetest"
 )

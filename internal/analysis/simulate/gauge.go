@@ -1,0 +1,140 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"hpad/internal/analysis/demand"
+	"hpad/internal/quantity"
+	"hpad/scaler"
+)
+
+// gauge turns one series of demand into one metric's readings.
+type gauge struct {
+	metric scaler.Metric
+	load   []float64
+	// These are for one replica. Tolerated is the load up to which it counts as on target.
+	target, tolerated, limit float64
+	// past is one replica's recent CPU use, which a sample is the average of.
+	past    []stretch
+	reading scaler.Reading
+}
+
+// stretch began where the one before it ends.
+type stretch struct {
+	end   time.Time
+	level float64
+}
+
+// connect gives each metric the series of its name. A lone series of another name is the first metric's.
+// A metric with no series is taken out of the policy, since one without data would forbid every scale-down.
+func (r *run) connect(all []demand.Series) error {
+	metrics, indexes := r.policy.Metrics, make([]int, len(r.policy.Metrics))
+	for i, metric := range metrics {
+		indexes[i] = slices.IndexFunc(all, func(s demand.Series) bool { return strings.EqualFold(s.Name, metric.String()) })
+	}
+	if slices.Max(indexes) < 0 && len(all) != 1 {
+		var names []string
+		for _, series := range all {
+			names = append(names, series.Name)
+		}
+		return fmt.Errorf("none of the demand's series %s has the name of one of its metrics %q: rename one, or choose one with --column", demand.ListNames(names), metrics)
+	} else if slices.Max(indexes) < 0 {
+		indexes[0] = 0
+	}
+
+	behavior := *cmp.Or(r.policy.Behavior, new(scaler.DefaultBehavior()))
+	burst := behavior.Burst
+	r.policy.Metrics, behavior.Burst, r.fleet.requests = nil, nil, map[string]scaler.Resources{}
+	for i, metric := range metrics {
+		if indexes[i] < 0 {
+			r.LeftOut = append(r.LeftOut, metric.String())
+			continue
+		}
+		if burst != nil && burst.Metric == i {
+			behavior.Burst = new(*burst)
+			behavior.Burst.Metric = len(r.gauges)
+		}
+		r.Used = append(r.Used, indexes[i])
+		if err := r.addGauge(metric, all[indexes[i]].Values, behavior.Up.Tolerance); err != nil {
+			return err
+		}
+	}
+	if r.policy.Behavior != nil {
+		r.policy.Behavior = &behavior
+	}
+	return nil
+}
+
+func (r *run) addGauge(metric scaler.Metric, load []float64, tolerance float64) error {
+	if !slices.ContainsFunc(load, func(value float64) bool { return !math.IsNaN(value) }) {
+		return fmt.Errorf("the demand for %s has no value at any time", metric)
+	}
+	g := &gauge{metric: metric, load: load, target: float64(metric.Target.Value) / 1000, limit: cmp.Or(r.workload.Limits[metric.String()], math.Inf(1))}
+	if metric.Target.Type == scaler.UtilizationTarget {
+		request := r.workload.Requests[metric.String()]
+		if request <= 0 {
+			return fmt.Errorf("its target for %s is a share of what a replica requests: give that, as in --request %q", metric, metric.String()+"="+exampleRequests[metric.Name])
+		}
+		// Each metric has a container of its own, so that it sees no request but this one.
+		metric.Type, metric.Container = scaler.ContainerResourceMetric, metric.String()
+		r.fleet.requests[metric.Container] = scaler.Resources{scaler.Resource(metric.Name): quantity.Round(request)}
+		g.target = request * float64(metric.Target.Utilization) / 100
+	}
+	g.tolerated, g.reading.Samples = g.target*(1+tolerance), map[string]scaler.Sample{}
+	r.gauges, r.policy.Metrics = append(r.gauges, g), append(r.policy.Metrics, metric)
+	return nil
+}
+
+var exampleRequests = map[string]string{string(scaler.CPU): "500m", string(scaler.Memory): "256Mi"}
+
+func (g *gauge) isCPU() bool {
+	return g.metric.Type.IsResource() && g.metric.Name == string(scaler.CPU)
+}
+
+// level is what one replica shows.
+func (g *gauge) level(at, ready int) float64 { return min(g.load[at]/float64(max(ready, 1)), g.limit) }
+
+// isOver goes by the load, and not by the part of it that a saturated replica shows.
+func (g *gauge) isOver(at, ready int) bool { return g.load[at] > g.tolerated*float64(ready) }
+
+// pass notes the level that held until a time.
+func (g *gauge) pass(until time.Time, at, ready int) {
+	if g.isCPU() {
+		g.past = append(g.past, stretch{until, g.level(at, ready)})
+	}
+}
+
+func (g *gauge) average(now time.Time, window time.Duration) (level float64) {
+	from := now.Add(-window)
+	g.past = slices.DeleteFunc(g.past, func(s stretch) bool { return !s.end.After(from) })
+	for _, s := range g.past {
+		level, from = level+s.level*s.end.Sub(from).Seconds()/window.Seconds(), s.end
+	}
+	return level
+}
+
+func (g *gauge) measure(now time.Time, at int, window time.Duration, serving []scaler.Replica) {
+	level := g.level(at, len(serving))
+	if len(g.past) > 0 {
+		level = g.average(now, window)
+	}
+	clear(g.reading.Samples)
+	g.reading = scaler.Reading{Samples: g.reading.Samples}
+	switch {
+	case math.IsNaN(level):
+		g.reading.Error, g.reading.Empty = "the demand has a gap", true
+	case g.metric.Type.PerReplica():
+		for _, replica := range serving {
+			g.reading.Samples[replica.ID] = scaler.Sample{Value: quantity.Round(level), Time: now, Window: window}
+		}
+	case g.metric.Target.Type == scaler.ValueTarget:
+		g.reading.Value = new(quantity.Round(level))
+	default:
+		g.reading.Value = new(quantity.Round(level * float64(max(len(serving), 1))))
+	}
+}

@@ -1,0 +1,155 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"hpad/internal/policy/manifest"
+)
+
+const (
+	// relistAfter is as often as the adapter looks for new series, and as far back as it looks.
+	relistAfter = 10 * time.Minute
+	// While a metric has no data, its series are looked for this often.
+	retryAfter  = 10 * time.Second
+	listTimeout = time.Minute
+)
+
+// Lister finds the series that match a selector and have had a sample lately.
+type Lister interface {
+	Series(ctx context.Context, selector string, within time.Duration) ([]model.LabelSet, error)
+}
+
+// Catalog is what some rules offer of one server's series. It is safe for concurrent use.
+type Catalog struct {
+	life   context.Context
+	server Lister
+
+	mu     sync.Mutex
+	rules  []*Rule
+	latest *listing
+	// listing is closed when the list under way ends, and nil while there is none.
+	listing chan struct{}
+}
+
+// listing never changes once made.
+type listing struct {
+	at    time.Time
+	rules []*Rule
+	// byRule keeps a rule's last offers while its seriesQuery fails.
+	byRule [][]*Offer
+	err    error
+}
+
+// NewCatalog makes no call until it is asked something.
+func NewCatalog(life context.Context, rules []*Rule, server Lister) *Catalog {
+	return &Catalog{life: life, rules: rules, server: server}
+}
+
+// HasRules reports whether the catalog could offer anything.
+func (c *Catalog) HasRules() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.rules) > 0
+}
+
+// SetRules replaces the rules. The old ones answer until the series have been listed for the new.
+func (c *Catalog) SetRules(rules []*Rule) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.rules = rules
+}
+
+// Find returns the offer for a metric. As in the adapter, the last rule that has one wins.
+// It fails, and does not say "none", if a rule that could not be listed may have had it.
+func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (offer *Offer, found bool, err error) {
+	offers, err := c.list(ctx, relistAfter, false)
+	for _, offer := range slices.Backward(offers) {
+		if offer.serves(metric) {
+			return offer, true, nil
+		}
+	}
+	return nil, false, cmp.Or(err, c.claimed(metric))
+}
+
+// claimed is an error if a rule is plainly meant for a metric, and has nothing for it. The bare
+// series would then be the wrong thing to ask for: a counter, say, where the rule takes its rate.
+func (c *Catalog) claimed(metric manifest.Metric) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rule := range slices.Backward(c.rules) {
+		name, offered := rule.metricName(rule.literalSeries())
+		if offered && name == metric.Custom().Metric.Name && rule.external == (metric.External != nil) {
+			return fmt.Errorf("the rule at %s is for this metric, but no series has both what its seriesQuery asks and the label that its resources map: "+
+				"change the rule's labels to those that your Prometheus has; the seriesQuery is: %s", rule.origin, rule.seriesQuery)
+		}
+	}
+	return nil
+}
+
+// Doubt has the series listed again soon. It is for a metric that has no data.
+func (c *Catalog) Doubt() { c.refresh(retryAfter) }
+
+// Offers returns all that is offered now, along with any rule's failure.
+func (c *Catalog) Offers(ctx context.Context) ([]*Offer, error) { return c.list(ctx, retryAfter, true) }
+
+func (c *Catalog) list(ctx context.Context, maxAge time.Duration, wait bool) ([]*Offer, error) {
+	latest, done := c.refresh(maxAge)
+	if done != nil && (latest == nil || wait) {
+		select {
+		case <-done:
+			latest, _ = c.refresh(relistAfter)
+		case <-ctx.Done():
+			return nil, fmt.Errorf("listing the series of the adapter rules: %w", ctx.Err())
+		}
+	}
+	return slices.Concat(latest.byRule...), latest.err
+}
+
+// refresh starts a list in the background if the latest is too old, so that no sync waits for one but the first.
+func (c *Catalog) refresh(maxAge time.Duration) (latest *listing, done <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.latest != nil && c.latest.err != nil {
+		maxAge = time.Second
+	}
+	if c.listing == nil && (c.latest == nil || time.Since(c.latest.at) > maxAge || !slices.Equal(c.latest.rules, c.rules)) {
+		c.listing = make(chan struct{})
+		go c.relist(c.rules, c.latest)
+	}
+	return c.latest, c.listing
+}
+
+func (c *Catalog) relist(rules []*Rule, last *listing) {
+	ctx, cancel := context.WithTimeout(c.life, listTimeout)
+	defer cancel()
+	next := &listing{rules: rules, byRule: make([][]*Offer, len(rules))}
+	if last != nil && slices.Equal(last.rules, rules) {
+		copy(next.byRule, last.byRule)
+	}
+	found := map[string][]model.LabelSet{}
+	for i, rule := range rules {
+		series, listed := found[rule.seriesQuery]
+		if !listed {
+			var err error
+			if series, err = c.server.Series(ctx, rule.seriesQuery, relistAfter); err != nil {
+				next.err = cmp.Or(next.err, fmt.Errorf("the seriesQuery of the rule at %s: %w", rule.origin, err))
+				continue
+			}
+		}
+		found[rule.seriesQuery], next.byRule[i] = series, rule.offers(series)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next.at = time.Now()
+	close(c.listing)
+	c.latest, c.listing = next, nil
+}

@@ -1,0 +1,125 @@
+package adapter
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+
+	"hpad/internal/metric/promql"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/text"
+	"hpad/internal/tree"
+	"hpad/scaler"
+)
+
+// Offer is a metric that a rule makes of one series name.
+type Offer struct {
+	Metric, Series string
+
+	rule *Rule
+	// labels are those that any of the series has, and namespaces the values of the one for namespaces.
+	labels     map[model.LabelName]bool
+	namespaces map[string]bool
+}
+
+// Rule is where the rule was written.
+func (o *Offer) Rule() tree.Pos { return o.rule.origin }
+
+// PodLabel is the label that names a series' replica, and "" if the offer is not for Pods metrics.
+func (o *Offer) PodLabel() model.LabelName { return o.labelFor(pods) }
+
+// ObjectLabel is the label that names objects of that one's kind, and "" if the series have none.
+func (o *Offer) ObjectLabel(object manifest.Reference) model.LabelName {
+	return o.labelFor(resourceOf(object))
+}
+
+// Type is the type of metric that the offer is chiefly for. One for Pods may serve an Object metric too.
+func (o *Offer) Type() scaler.MetricType {
+	switch {
+	case o.rule.external:
+		return scaler.ExternalMetric
+	case o.PodLabel() != "":
+		return scaler.PodsMetric
+	}
+	return scaler.ObjectMetric
+}
+
+func (o *Offer) labelFor(kind groupResource) model.LabelName {
+	if label := o.rule.labelFor(kind); !o.rule.external && o.labels[label] {
+		return label
+	}
+	return ""
+}
+
+func (o *Offer) serves(metric manifest.Metric) bool {
+	switch {
+	case o.Metric != metric.Custom().Metric.Name:
+		return false
+	case metric.Object != nil:
+		return o.ObjectLabel(metric.Object.DescribedObject) != ""
+	}
+	return o.Type() == scaler.MetricType(metric.Type)
+}
+
+// Query expands the rule for a metric. Replicas are the values that a Pods metric's label may have.
+//
+// Namespaces are what the policy's namespace may be called, the likeliest first. Outside a cluster,
+// series often have no namespace at all, and then none is asked for.
+func (o *Offer) Query(metric manifest.Metric, namespaces []string, replicas []string) (string, error) {
+	matchers := promql.FromSelector(metric.Custom().Metric.Selector)
+	isNamespace := metric.Object != nil && metric.Object.DescribedObject.Kind == "Namespace"
+	if len(o.namespaces) > 0 && !isNamespace && (o.rule.namespaced || !o.rule.external) {
+		known := max(slices.IndexFunc(namespaces, func(name string) bool { return o.namespaces[name] }), 0)
+		matchers = append(matchers, promql.OneOf(o.rule.namespaceLabel(), namespaces[known]))
+	}
+	var groupBy model.LabelName
+	switch {
+	case metric.Pods != nil:
+		groupBy = o.PodLabel()
+		matchers = append(matchers, promql.OneOf(groupBy, replicas...))
+	case metric.Object != nil:
+		groupBy = o.ObjectLabel(metric.Object.DescribedObject)
+		matchers = append(matchers, promql.OneOf(groupBy, metric.Object.DescribedObject.Name))
+	}
+	return o.rule.expand(o.Series, matchers, groupBy)
+}
+
+// Preview expands the rule for no policy in particular: over all the series, by replica if they have one.
+func (o *Offer) Preview() (string, error) {
+	var matchers promql.Matchers
+	if label := o.PodLabel(); label != "" {
+		matchers = promql.Matchers{{Label: label, Values: []string{""}, Negated: true}}
+	}
+	return o.rule.expand(o.Series, matchers, o.PodLabel())
+}
+
+func (r *Rule) namespaceLabel() model.LabelName { return r.labelFor(namespaces) }
+
+// offers groups the series that a rule's seriesQuery found by their names.
+func (r *Rule) offers(found []model.LabelSet) []*Offer {
+	var offers []*Offer
+	bySeries, namespaceLabel := map[string]*Offer{}, r.namespaceLabel()
+	for _, labels := range found {
+		series := string(labels[model.MetricNameLabel])
+		offer, seen := bySeries[series]
+		if !seen {
+			if metric, offered := r.metricName(series); offered && len(series) <= text.MessageSize {
+				offer = &Offer{metric, series, r, map[model.LabelName]bool{}, map[string]bool{}}
+				offers = append(offers, offer)
+			}
+			bySeries[series] = offer
+		}
+		if offer == nil {
+			continue
+		}
+		for label := range labels {
+			offer.labels[label] = true
+		}
+		if namespace := labels[namespaceLabel]; namespace != "" {
+			offer.namespaces[string(namespace)] = true
+		}
+	}
+	slices.SortFunc(offers, func(a, b *Offer) int { return strings.Compare(a.Series, b.Series) })
+	return offers
+}

@@ -1,0 +1,83 @@
+// Package nonblock keeps an output that is slow or stuck, such as a pipe that nobody reads, from holding up whoever writes to it.
+package nonblock
+
+import (
+	"sync"
+	"time"
+)
+
+// patience is how long one item may take before the output counts as stuck.
+const patience = 10 * time.Second
+
+// Queue hands items to a function in the background, in order. It has a goroutine only while it has items.
+type Queue[T any] struct {
+	limit  int
+	handle func(T)
+
+	mu    sync.Mutex
+	items []T
+	// emptied is nil while there is no item, and is closed once all have been handled.
+	emptied chan struct{}
+	// began is when the present item was handed over.
+	began time.Time
+}
+
+// NewQueue returns one in which at most limit items wait.
+func NewQueue[T any](limit int, handle func(T)) *Queue[T] {
+	return &Queue[T]{limit: limit, handle: handle}
+}
+
+// Add never waits. It drops the item if the queue is full.
+func (q *Queue[T]) Add(item T) (added bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.items) >= q.limit {
+		return false
+	}
+	q.items = append(q.items, item)
+	if q.emptied == nil {
+		q.emptied, q.began = make(chan struct{}), time.Now()
+		go q.drain()
+	}
+	return true
+}
+
+func (q *Queue[T]) drain() {
+	for item, found := q.next(); found; item, found = q.next() {
+		q.handle(item)
+	}
+}
+
+func (q *Queue[T]) next() (item T, found bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.items) == 0 {
+		close(q.emptied)
+		q.items, q.emptied = nil, nil
+		return item, false
+	}
+	item, q.items = q.items[0], q.items[1:]
+	q.began = time.Now()
+	return item, true
+}
+
+// IsStuck reports whether the present item has taken far too long.
+func (q *Queue[T]) IsStuck() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.emptied != nil && time.Since(q.began) >= patience
+}
+
+// Flush waits until all items have been handled, or the time is up.
+func (q *Queue[T]) Flush(timeout time.Duration) {
+	q.mu.Lock()
+	emptied := q.emptied
+	q.mu.Unlock()
+	if emptied == nil {
+		return
+	}
+	select {
+	case <-emptied:
+	case <-time.After(timeout):
+	}
+}

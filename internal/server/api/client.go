@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/secret"
+	"hpad/internal/status"
+)
+
+const timeout = time.Minute
+
+// Client reaches an agent at a host:port or a URL.
+type Client struct {
+	Address string
+	Token   secret.Token
+	// CACert is a file of certificates to trust, beside the system's.
+	CACert string
+}
+
+// Policies returns every policy with its status.
+func (c Client) Policies(ctx context.Context) ([]status.Object, error) {
+	return list[status.Object](ctx, c, policiesRoute)
+}
+
+// Problems returns what keeps policies from being found or read.
+func (c Client) Problems(ctx context.Context) ([]status.Problem, error) {
+	return list[status.Problem](ctx, c, problemsRoute)
+}
+
+// Events returns those of every policy, by when each last happened.
+func (c Client) Events(ctx context.Context) ([]status.Event, error) {
+	return list[status.Event](ctx, c, eventsRoute)
+}
+
+// Metrics returns the custom metrics of a name, or all for "".
+func (c Client) Metrics(ctx context.Context, name string) (status.Metrics, error) {
+	return get[status.Metrics](ctx, c, metricsRoute+"?name="+url.QueryEscape(name))
+}
+
+// Detail returns one policy with its events.
+func (c Client) Detail(ctx context.Context, key manifest.Key) (status.Detail, error) {
+	return get[status.Detail](ctx, c, routeOf(key))
+}
+
+// Usage measures a policy's replicas.
+func (c Client) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, error) {
+	return list[status.Usage](ctx, c, routeOf(key)+"/usage")
+}
+
+// Recommendation returns what a policy's workload should request.
+func (c Client) Recommendation(ctx context.Context, key manifest.Key) (sizing.Recommendation, error) {
+	return get[sizing.Recommendation](ctx, c, routeOf(key)+"/recommendation")
+}
+
+// Pause pauses a policy.
+func (c Client) Pause(ctx context.Context, key manifest.Key, request status.PauseRequest) error {
+	body, err := json.Marshal(request)
+	if err == nil {
+		_, err = c.call(ctx, http.MethodPost, routeOf(key)+"/pause", body)
+	}
+	return err
+}
+
+// Resume ends any pause of a policy.
+func (c Client) Resume(ctx context.Context, key manifest.Key) error {
+	_, err := c.call(ctx, http.MethodPost, routeOf(key)+"/resume", nil)
+	return err
+}
+
+func routeOf(key manifest.Key) string {
+	return policiesRoute + "/" + url.PathEscape(key.Namespace) + "/" + url.PathEscape(key.Name)
+}
+
+func list[T any](ctx context.Context, c Client, route string) ([]T, error) {
+	all, err := get[manifest.List[T]](ctx, c, route)
+	return all.Items, err
+}
+
+func get[T any](ctx context.Context, c Client, route string) (T, error) {
+	return ask[T](ctx, c, http.MethodGet, route, nil)
+}
+
+func ask[T any](ctx context.Context, c Client, method, route string, request []byte) (value T, err error) {
+	body, err := c.call(ctx, method, route, request)
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(body, &value); err != nil {
+		return value, fmt.Errorf("%s does not answer as an agent does: %w", c.shownAddress(), err)
+	}
+	return value, nil
+}

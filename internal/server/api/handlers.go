@@ -1,0 +1,147 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"hpad/internal/policy/manifest"
+	"hpad/internal/status"
+)
+
+func reply[T any](w http.ResponseWriter, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}
+
+// decodeBody takes an empty body for one with no fields.
+func decodeBody[T any](r *http.Request, into *T) error {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+// replyEach answers with a list of what each policy gives.
+func replyEach[T any](w http.ResponseWriter, agent Agent, item func(*status.Snapshot) T) {
+	var items []T
+	for _, snapshot := range agent.Snapshots() {
+		items = append(items, item(snapshot))
+	}
+	reply(w, manifest.NewList(items))
+}
+
+func (s Server) policies(w http.ResponseWriter, _ *http.Request) {
+	replyEach(w, s.Agent, (*status.Snapshot).Object)
+}
+
+func (s Server) summaries(w http.ResponseWriter, _ *http.Request) {
+	replyEach(w, s.Agent, func(snapshot *status.Snapshot) status.Summary { return snapshot.Object().Summary() })
+}
+
+func (s Server) problems(w http.ResponseWriter, _ *http.Request) {
+	reply(w, manifest.NewList(s.Agent.Problems()))
+}
+
+func (s Server) events(w http.ResponseWriter, _ *http.Request) {
+	var events []status.Event
+	for _, snapshot := range s.Agent.Snapshots() {
+		events = append(events, snapshot.Log.Events()...)
+	}
+	slices.SortStableFunc(events, func(a, b status.Event) int { return a.Last.Compare(b.Last) })
+	reply(w, manifest.NewList(events))
+}
+
+// metrics takes a metric's name, or a policy's for all of its metrics, or none for everything.
+func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
+	name, found := r.URL.Query().Get("name"), status.Metrics{Offers: []status.Offer{}, Uses: []status.Use{}}
+	for _, snapshot := range s.Agent.Snapshots() {
+		for _, use := range snapshot.Uses() {
+			if name == "" || name == use.Name || name == use.Policy {
+				found.Uses = append(found.Uses, use)
+			}
+		}
+	}
+	if s.Offers != nil {
+		ctx, cancel := context.WithTimeout(r.Context(), timeout/2)
+		defer cancel()
+		offers, err := s.Offers(ctx, name)
+		if found.Offers = append(found.Offers, offers...); err != nil {
+			found.Error = err.Error()
+		}
+	}
+	reply(w, found)
+}
+
+// onPolicy finds the policy that a route names.
+func (s Server) onPolicy(next func(http.ResponseWriter, *http.Request, *status.Snapshot)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		key := manifest.Key{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
+		if snapshot, found := s.Agent.Snapshot(key); found {
+			next(w, r, snapshot)
+		} else {
+			http.Error(w, fmt.Sprintf("there is no policy named %q", key), http.StatusNotFound)
+		}
+	}
+}
+
+func detail(w http.ResponseWriter, _ *http.Request, snapshot *status.Snapshot) {
+	reply(w, snapshot.Detail())
+}
+
+func history(w http.ResponseWriter, _ *http.Request, snapshot *status.Snapshot) {
+	reply(w, snapshot.Log.History())
+}
+
+func (s Server) usage(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
+	rows, err := s.Agent.Usage(r.Context(), snapshot.HPA.Key())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusConflict)
+		return
+	}
+	reply(w, manifest.NewList(rows))
+}
+
+func (s Server) recommendation(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
+	recommendation, err := s.Agent.Recommend(r.Context(), snapshot.HPA.Key())
+	if err != nil {
+		done(w, err)
+		return
+	}
+	reply(w, recommendation)
+}
+
+func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
+	var request status.PauseRequest
+	err := decodeBody(r, &request)
+	if err == nil {
+		err = request.Check()
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	done(w, s.Agent.Pause(r.Context(), snapshot.HPA.Key(), request))
+}
+
+func (s Server) resume(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
+	done(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key()))
+}
+
+func done(w http.ResponseWriter, err error) {
+	switch {
+	case errors.Is(err, status.ErrNoPolicy):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	default:
+		w.WriteHeader(http.StatusNoContent)
+	}
+}

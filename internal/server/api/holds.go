@@ -1,0 +1,46 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+
+	"hpad/internal/policy/manifest"
+	"hpad/internal/status"
+)
+
+func (s Server) hold(w http.ResponseWriter, r *http.Request) {
+	var scope status.Scope
+	if err := decodeBody(r, &scope); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	held, err := s.Agent.Hold(r.PathValue("id"), scope)
+	if err != nil {
+		done(w, err)
+		return
+	}
+	reply(w, manifest.NewList(held))
+}
+
+func (s Server) endHold(w http.ResponseWriter, r *http.Request) {
+	s.Agent.EndHold(r.PathValue("id"))
+	done(w, nil)
+}
+
+// Hold starts or renews a deploy's hold on some targets, and returns how each stands.
+func (c Client) Hold(ctx context.Context, id string, scope status.Scope) ([]status.Held, error) {
+	body, err := json.Marshal(scope)
+	if err != nil {
+		return nil, err
+	}
+	held, err := ask[manifest.List[status.Held]](ctx, c, http.MethodPut, holdsRoute+"/"+url.PathEscape(id), body)
+	return held.Items, err
+}
+
+// EndHold ends one.
+func (c Client) EndHold(ctx context.Context, id string) error {
+	_, err := c.call(ctx, http.MethodDelete, holdsRoute+"/"+url.PathEscape(id), nil)
+	return err
+}

@@ -1,0 +1,120 @@
+// Package api is the agent's HTTP interface, and the client that commands reach it with.
+package api
+
+import (
+	"context"
+	_ "embed" // for the OpenAPI file
+	"fmt"
+	"net/http"
+	"strings"
+
+	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/owner"
+	"hpad/internal/status"
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+// Agent is what the routes report on and control.
+type Agent interface {
+	Snapshots() []*status.Snapshot
+	Snapshot(manifest.Key) (*status.Snapshot, bool)
+	Problems() []status.Problem
+	Usage(context.Context, manifest.Key) ([]status.Usage, error)
+	Recommend(context.Context, manifest.Key) (sizing.Recommendation, error)
+	Pause(context.Context, manifest.Key, status.PauseRequest) error
+	Resume(context.Context, manifest.Key) error
+	Hold(id string, scope status.Scope) ([]status.Held, error)
+	EndHold(id string)
+	Leading() bool
+	Healthy() error
+	Ready() error
+}
+
+// Server is all that the agent serves.
+type Server struct {
+	Agent Agent
+	// Leader is nil for an agent that always leads.
+	Leader *Leader
+	// Offers lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
+	Offers    func(ctx context.Context, name string) ([]status.Offer, error)
+	Telemetry http.Handler
+	Dashboard http.Handler
+
+	// Listen sets these two. Only an agent with no token of its own has an owner token.
+	access Access
+	owner  owner.Grant
+}
+
+// The routes that the client uses too.
+const (
+	policiesRoute = "/v1/policies"
+	policyRoute   = policiesRoute + "/{namespace}/{name}"
+	problemsRoute = "/v1/problems"
+	eventsRoute   = "/v1/events"
+	metricsRoute  = "/v1/metrics"
+	holdsRoute    = "/v1/holds"
+)
+
+// routes has each route that the OpenAPI file describes.
+func (s Server) routes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /healthz": probe(s.Agent.Healthy),
+		"GET /readyz":  probe(s.Agent.Ready),
+		"GET /metrics": s.Telemetry,
+
+		"GET /v1/openapi.yaml":            http.HandlerFunc(serveOpenAPI),
+		"GET /v1/summaries":               http.HandlerFunc(s.summaries),
+		"GET " + policiesRoute:            http.HandlerFunc(s.policies),
+		"GET " + problemsRoute:            http.HandlerFunc(s.problems),
+		"GET " + eventsRoute:              http.HandlerFunc(s.events),
+		"GET " + metricsRoute:             http.HandlerFunc(s.metrics),
+		"GET " + policyRoute:              s.onPolicy(detail),
+		"GET " + policyRoute + "/history": s.onPolicy(history),
+		"GET " + policyRoute + "/usage":   s.onPolicy(s.usage),
+		"POST " + policyRoute + "/pause":  s.onPolicy(s.pause),
+		"POST " + policyRoute + "/resume": s.onPolicy(s.resume),
+		"PUT " + holdsRoute + "/{id}":     http.HandlerFunc(s.hold),
+		"DELETE " + holdsRoute + "/{id}":  http.HandlerFunc(s.endHold),
+
+		"GET " + policyRoute + "/recommendation": s.onPolicy(s.recommendation),
+	}
+}
+
+// handler serves every route.
+func (s Server) handler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handler := range s.routes() {
+		// The health checks and /metrics are about this agent, whichever leads.
+		if strings.Contains(pattern, " /v1/") {
+			handler = s.orLeader(handler)
+		}
+		mux.Handle(pattern, handler)
+	}
+	mux.Handle("GET /{$}", s.Dashboard)
+	mux.Handle("GET /assets/", s.Dashboard)
+
+	// Naming what is open, and not what is closed, leaves no new route open by mistake.
+	gate := http.NewServeMux()
+	gate.Handle("/healthz", mux)
+	gate.Handle("/readyz", mux)
+	gate.Handle("/", s.admitted(mux))
+	return guarded(gate)
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/yaml")
+	_, _ = w.Write(openAPI) // the client has gone
+}

@@ -1,0 +1,31 @@
+package client
+
+import (
+	"fmt"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// doubtReplica says so if the server is a replica that has lost its primary, and answers from the data that it last got.
+func (c session) doubtReplica() (string, error) {
+	reply, allowed, err := c.optional("ROLE")
+	if err != nil || !allowed {
+		return "", err
+	}
+	// A replica's reply is slave, the primary's host and port, the state of the link, and an offset.
+	var role, link string
+	fields, err := redis.Values(reply, nil)
+	if err == nil {
+		fields, err = redis.Scan(fields, &role)
+	}
+	if err == nil && role != "master" {
+		_, err = redis.Scan(fields, nil, nil, &link)
+	}
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("ROLE: %w", err)
+	case role == "master", link == "connected":
+		return "", nil
+	}
+	return "the Redis server is a replica that is not connected to its primary, so its data may be old", nil
+}

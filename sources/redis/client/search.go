@@ -1,0 +1,87 @@
+package client
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+const (
+	// samplePages bounds a look at the keys to about 10,000 of them.
+	samplePages = 10
+	// sampleLife is how long all who ask share one look.
+	sampleLife = 5 * time.Second
+	// databases is how many a server has by default.
+	databases = 16
+)
+
+// keySample is the latest look at a server's keys. The zero value is ready to use.
+type keySample struct {
+	mu    sync.Mutex
+	keys  []string
+	fresh bool
+}
+
+// SomeKeys returns the keys of a small database, and some of those of a large one. Callers must not change the result.
+// It returns none if the user may not SCAN.
+func (s *Server) SomeKeys(ctx context.Context) []string {
+	sample := &s.sample
+	sample.mu.Lock()
+	defer sample.mu.Unlock()
+	if sample.fresh {
+		return sample.keys
+	}
+	conn, err := s.pool.GetContext(ctx)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	cursor := "0"
+	for range samplePages {
+		var page []string
+		page, cursor, err = scan(ctx, conn, cursor, "*")
+		sample.keys = append(sample.keys, page...)
+		if err != nil || cursor == "0" {
+			break
+		}
+	}
+	sample.fresh = true
+	time.AfterFunc(sampleLife, func() {
+		sample.mu.Lock()
+		defer sample.mu.Unlock()
+		sample.keys = nil
+		sample.fresh = false
+	})
+	return sample.keys
+}
+
+// DatabaseWith returns the number of a database that has a key of the pattern, as far as the user may look.
+func (s *Server) DatabaseWith(ctx context.Context, pattern string) (number int, found bool) {
+	// A connection of the pool would stay in the last database selected.
+	conn, err := s.pool.DialContext(ctx)
+	if err != nil {
+		return 0, false
+	}
+	defer conn.Close()
+	for number := range databases {
+		if _, err := redis.DoContext(conn, ctx, "SELECT", number); err != nil {
+			break
+		}
+		if hasKey(ctx, conn, pattern) {
+			return number, true
+		}
+	}
+	return 0, false
+}
+
+func hasKey(ctx context.Context, conn redis.Conn, pattern string) bool {
+	if strings.Contains(pattern, "*") {
+		page, _, _ := scan(ctx, conn, "0", pattern)
+		return len(page) > 0
+	}
+	kind, err := redis.String(redis.DoContext(conn, ctx, "TYPE", pattern))
+	return err == nil && kind != Missing
+}

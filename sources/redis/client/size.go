@@ -1,0 +1,166 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gomodule/redigo/redis"
+
+	"hpad/internal/text"
+)
+
+const (
+	// maxKeys keeps a read to milliseconds.
+	maxKeys = 5000
+	// longestType bounds a type's name, which goes into messages.
+	longestType = 100
+)
+
+// Types of keys that need care.
+const (
+	Missing = "none"
+	Stream  = "stream"
+)
+
+// lengthCommands are by the type of key that they measure.
+var lengthCommands = map[string]string{"list": "LLEN", "set": "SCARD", "zset": "ZCARD", "hash": "HLEN"}
+
+// Size is how many jobs a key holds. It is negative for a key that is no collection, and a stream that lacks the group.
+type Size struct {
+	Key, Type string
+	Jobs      int64
+	// Doubt says why it may hold more.
+	Doubt string
+}
+
+// Sizes measures keys, each once. A * in one stands for any text. The doubt is of the whole server.
+// It uses no script and no transaction, since a read-only user may use neither.
+func (s *Server) Sizes(ctx context.Context, patterns []string, group string) (sizes []Size, doubt string, err error) {
+	err = s.withSession(ctx, func(c session) error {
+		keys, err := c.expand(patterns)
+		if err != nil {
+			return err
+		}
+		if sizes, err = c.lengths(keys); err != nil {
+			return err
+		}
+		if err := c.countStreams(sizes, group); err != nil {
+			return err
+		}
+		doubt, err = c.doubtReplica()
+		return err
+	})
+	return sizes, doubt, text.ClipError(err)
+}
+
+// expand returns the keys of some patterns, in order.
+func (c session) expand(patterns []string) (keys []string, err error) {
+	for _, pattern := range patterns {
+		if keys, err = appendMatches(c.ctx, c.conn, keys, pattern); err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys), nil
+}
+
+// lengths finds the type of each key, and the length of each collection.
+// A key that appears may have taken a job from one that was already measured, so all are then measured again.
+func (c session) lengths(keys []string) ([]Size, error) {
+	sizes := make([]Size, len(keys))
+	for i, key := range keys {
+		sizes[i] = Size{Key: key, Type: Missing}
+	}
+	const mostRounds = 10
+	for range mostRounds {
+		if appeared, err := c.measure(sizes); err != nil || !appeared {
+			return sizes, err
+		}
+	}
+	return sizes, nil
+}
+
+// measure asks for the length of each collection and the type of each missing key, and reports whether one of those appeared.
+//
+// Redis runs a short pipeline at one instant, but may serve others in the middle of a long one. So each key is asked about twice,
+// and the higher answer counts: a job that moves is seen where it was in the first pass, or where it went in the second.
+func (c session) measure(sizes []Size) (appeared bool, err error) {
+	var commands []command
+	var asked []*Size
+	for i := range sizes {
+		size := &sizes[i]
+		*size = Size{Key: size.Key, Type: size.Type}
+		switch name, isCollection := lengthCommands[size.Type]; {
+		case isCollection:
+			commands = append(commands, command{name: name, key: size.Key})
+		case size.Type == Missing:
+			commands = append(commands, command{name: "TYPE", key: size.Key})
+		default:
+			size.Jobs = -1
+			continue
+		}
+		asked = append(asked, size)
+	}
+	replies, err := c.pipeline(slices.Repeat(commands, 2)...)
+	if err != nil {
+		return false, err
+	}
+	for i, reply := range replies {
+		size, command := asked[i%len(asked)], commands[i%len(asked)]
+		if command.name == "TYPE" {
+			kind, err := redis.String(reply, nil)
+			if err != nil {
+				return false, command.failed(err)
+			}
+			if kind != Missing {
+				size.Type = text.Clip(kind, longestType)
+				size.Doubt = fmt.Sprintf("the key %.200q appeared too late to be measured", size.Key)
+				appeared = true
+			}
+			continue
+		}
+		length, err := natural(reply)
+		if err != nil {
+			return false, command.failed(err)
+		}
+		size.Jobs = max(size.Jobs, length)
+	}
+	return appeared, nil
+}
+
+// onlyStars makes the rest of a glob's special characters plain, since keys such as {app}:[1] have them.
+var onlyStars = strings.NewReplacer(`\`, `\\`, `?`, `\?`, `[`, `\[`)
+
+func appendMatches(ctx context.Context, conn redis.Conn, keys []string, pattern string) ([]string, error) {
+	if !strings.Contains(pattern, "*") {
+		return append(keys, pattern), nil
+	}
+	for cursor := "0"; ; {
+		page, next, err := scan(ctx, conn, cursor, pattern)
+		cursor = next
+		switch keys = append(keys, page...); {
+		case len(keys) > maxKeys:
+			return nil, fmt.Errorf("%q matches more than %d keys", pattern, maxKeys)
+		case err != nil, cursor == "0":
+			return keys, err
+		}
+	}
+}
+
+// scan returns the matches among about 1,000 keys, and the cursor for the next ones, which is "0" at the end.
+func scan(ctx context.Context, conn redis.Conn, cursor, pattern string) (page []string, next string, err error) {
+	reply, err := redis.Values(redis.DoContext(conn, ctx, "SCAN", cursor, "MATCH", onlyStars.Replace(pattern), "COUNT", 1000))
+	if err != nil {
+		return nil, "", err
+	}
+	if len(reply) != 2 {
+		return nil, "", errMalformed
+	}
+	if next, err = redis.String(reply[0], nil); err != nil {
+		return nil, "", err
+	}
+	page, err = listOf(reply[1], func(key any) (string, error) { return redis.String(key, nil) })
+	return page, next, err
+}
