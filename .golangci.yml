@@ -34,7 +34,7 @@ linters:
         - fmt.Fprintln
     misspell:
       ignore-rules: [cancelled] # Nomad's spelling
-    # Imports run cmd → agent → targets, sources → scaler.
+    # Imports run down the table of layers in docs/development.md. Each rule denies the layers above its files.
     depguard:
       rules:
         scaler:
@@ -45,18 +45,50 @@ linters:
           files: ["**/targets/*.go", "**/sources/*.go", "**/targets/targettest/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd, hpad/scaler$, hpad/targets$]
-        drivers-are-named-only-in-cmd:
-          files: ["!**/cmd/hpad/*.go", "!$test"]
-          deny:
-            - pkg: hpad/targets/
-            - pkg: hpad/sources/
-            - pkg: hpad/agent
         agent-does-no-io:
           files: ["**/agent/*.go", "!$test"]
-          deny:
-            - pkg: hpad/internal/backend
-            - pkg: os
-            - pkg: net
+          deny: [{pkg: hpad/internal/backend}, {pkg: os}, {pkg: net}]
+        # `hpad plugin check` is about the plugin drivers themselves.
+        drivers-are-named-only-in-cmd:
+          files: ["!**/cmd/hpad/*.go", "!**/internal/cli/plugin.go", "!**/sources/redis/*.go", "!$test"]
+          deny: [{pkg: hpad/targets/}, {pkg: hpad/sources/}]
+        below-cli:
+          files: ["!**/cmd/hpad/*.go", "!**/internal/cli/**", "!$test"]
+          deny: [{pkg: hpad/internal/cli}]
+        below-daemon:
+          files: ["!**/internal/{cli,daemon}/**", "!$test"]
+          deny: [{pkg: hpad/internal/daemon}, {pkg: hpad/agent}]
+        backend:
+          files: ["**/internal/backend/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}]
+        driver:
+          files: ["**/internal/driver/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}]
+        config:
+          files: ["**/internal/config/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}]
+        server:
+          files: ["**/internal/server/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}]
+        trace:
+          files: ["**/internal/trace/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}]
+        status:
+          files: ["**/internal/status/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}, {pkg: hpad/internal/trace}]
+        state:
+          files: ["**/internal/state/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}, {pkg: hpad/internal/trace}, {pkg: hpad/internal/status}]
+        metric:
+          files: ["**/internal/metric/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}, {pkg: hpad/internal/trace}, {pkg: hpad/internal/status}, {pkg: hpad/internal/state}]
+        policy:
+          files: ["**/internal/policy/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}, {pkg: hpad/internal/trace}, {pkg: hpad/internal/status}, {pkg: hpad/internal/state}, {pkg: hpad/internal/metric}]
+        leaves:
+          files: ["**/internal/{httpguard,nonblock,panics,quantity,secret,testutil,text,tree}/**", "!$test"]
+          deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server},
+            {pkg: hpad/internal/trace}, {pkg: hpad/internal/status}, {pkg: hpad/internal/state}, {pkg: hpad/internal/metric}, {pkg: hpad/internal/policy}]
   exclusions:
     presets: [std-error-handling]
     rules:

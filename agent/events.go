@@ -32,7 +32,7 @@ func (w *worker) announce(reason, message string) {
 	w.addEvent(status.Normal, reason, message, "")
 }
 
-// Warn implements [driver.Listener].
+// Warn implements [driver.Reporter].
 func (w *worker) Warn(reason, message string) {
 	message = clip(message)
 	w.log.Warn("replica trouble", "reason", reason, "detail", text.Line(message))

@@ -30,7 +30,7 @@ type fake struct {
 	// queue is the metric's value. Each replica takes 10.
 	queue    scaler.Milli
 	writes   []int
-	listener driver.Listener
+	listener driver.Reporter
 	// supervised and maintained count those calls.
 	supervised, maintained int
 	changed                func()
@@ -149,18 +149,20 @@ func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, err
 // fakes are the drivers: a workload for each name. "slow/NAME" is another name for NAME, which takes a second longer to resolve.
 type fakes map[string]*fake
 
-func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (driver.ID, error) {
+func (f fakes) Resolve(_ context.Context, hpa manifest.HPA) (state.Target, error) {
 	name := hpa.Spec.ScaleTargetRef.Name
 	time.Sleep(time.Duration(strings.Count(name, "slow/")) * time.Second)
-	return driver.ID{Kind: "Fake", Name: strings.ReplaceAll(name, "slow/", "")}, nil
+	return state.Target{Kind: "Fake", Name: strings.ReplaceAll(name, "slow/", "")}, nil
 }
 
-func (f fakes) Open(_ context.Context, id driver.ID, _ manifest.HPA, _ state.Progress, listener driver.Listener) (driver.Workload, error) {
-	target := f[id.Name]
+func (fakes) BackendOf(state.Target) string { return "plugin" }
+
+func (f fakes) Open(_ context.Context, request driver.OpenRequest) (driver.Workload, error) {
+	target := f[request.Target.Name]
 	target.enter("Open")
 	target.mu.Lock()
 	defer target.mu.Unlock()
-	target.listener = listener
+	target.listener = request.Reporter
 	return driver.Workload{Target: target, Sources: []sources.Source{target}}, nil
 }
 

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/scaler"
 )
@@ -51,7 +51,7 @@ func (h *holds) end(id string) (scope status.Scope, found bool) {
 	return ended.scope, found
 }
 
-func (h *holds) cover(target driver.ID) bool {
+func (h *holds) cover(target state.Target) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, each := range h.byID {
@@ -70,7 +70,7 @@ func (a *Agent) Hold(id string, scope status.Scope) ([]status.Held, error) {
 	var all []status.Held
 	for _, w := range a.workersIn(scope) {
 		snapshot := w.snapshot.Load()
-		held := status.Held{Target: driver.ID(w.publishedProgress.Load().Target), Waits: pendingChange(snapshot)}
+		held := status.Held{Target: w.publishedProgress.Load().Target, Waits: pendingChange(snapshot)}
 		if snapshot.Seen != nil && snapshot.Seen.Disabled == "" {
 			held.Count = snapshot.Count
 		}
@@ -94,7 +94,7 @@ func (a *Agent) EndHold(id string) {
 // workersIn leaves out a policy that has lost its target to another.
 func (a *Agent) workersIn(scope status.Scope) []*worker {
 	return slices.DeleteFunc(slices.Clone(a.view.Load().workers), func(w *worker) bool {
-		return !scope.Covers(driver.ID(w.publishedProgress.Load().Target)) || w.session.stateWriter.custodianOf(w) != w
+		return !scope.Covers(w.publishedProgress.Load().Target) || w.session.stateWriter.custodianOf(w) != w
 	})
 }
 

@@ -56,7 +56,7 @@ func (s *leaderSession) save(ctx context.Context, records map[manifest.Key]*stat
 // lead runs one session after another until ctx ends. It calls setSession with each, and with nil between them.
 func (a *Agent) lead(ctx context.Context, setSession func(*leaderSession)) error {
 	for {
-		s := &leaderSession{setup: a.setup, holds: a.holds, listeners: a.listeners, owners: &owners{byTarget: map[driver.ID]*worker{}}}
+		s := &leaderSession{setup: a.setup, holds: a.holds, listeners: a.listeners, owners: &owners{byTarget: map[state.Target]*worker{}}}
 		if acquired, err := a.acquire(ctx, s, setSession); !acquired {
 			return err
 		}
@@ -123,9 +123,9 @@ func (s *leaderSession) flush(ctx context.Context) {
 
 // remindFeeds lets a feed notice that the agent has lost the right to see a workload while it was not running.
 func (a *Agent) remindFeeds(records []state.Record) {
-	var known []driver.ID
+	var known []state.Target
 	for _, record := range records {
-		known = append(known, driver.ID(record.Target))
+		known = append(known, record.Target)
 	}
 	for _, feed := range a.setup.Feeds {
 		if reminded, ok := feed.(driver.RemindedFeed); ok {

@@ -3,18 +3,18 @@ package agent
 import (
 	"sync"
 
-	"hpad/internal/driver"
+	"hpad/internal/state"
 )
 
 // owners gives each target to one policy: two would undo each other's writes.
 type owners struct {
 	mu       sync.Mutex
-	byTarget map[driver.ID]*worker
+	byTarget map[state.Target]*worker
 }
 
 // claim tries to give a target to a worker, and returns its owner. A file's policy beats an embedded one, and otherwise the owner stays.
 // An owner that has been removed gives way at once, so that renaming a policy leaves no gap.
-func (o *owners) claim(target driver.ID, claimant *worker) *worker {
+func (o *owners) claim(target state.Target, claimant *worker) *worker {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	owner := o.byTarget[target]
@@ -26,7 +26,7 @@ func (o *owners) claim(target driver.ID, claimant *worker) *worker {
 }
 
 // release gives up a target, if it is the worker's.
-func (o *owners) release(target driver.ID, w *worker) {
+func (o *owners) release(target state.Target, w *worker) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.byTarget[target] == w {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/driver"
 	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/scaler"
@@ -39,7 +38,7 @@ func (w *worker) restoreProgress(progress state.Progress) {
 	w.publishedProgress.Store(&progress)
 }
 
-func (w *worker) target() driver.ID { return driver.ID(w.progress.Target) }
+func (w *worker) target() state.Target { return w.progress.Target }
 
 // publishProgress makes the progress part of the worker's record, and has the record stored if it has news.
 // The passing of time and newly measured use are no news, so a steady policy writes nothing.
@@ -72,9 +71,9 @@ func (w *worker) commit(ctx context.Context) error {
 	return w.session.stateWriter.commit(ctx, w)
 }
 
-// Departing implements [driver.Listener].
-func (w *worker) Departing(ctx context.Context, departures []state.Departure) {
-	w.progress.Departures = departures
+// SaveRemovals implements [driver.Reporter].
+func (w *worker) SaveRemovals(ctx context.Context, removals []state.PendingRemoval) {
+	w.progress.Removals = removals
 	_ = w.commit(ctx) // the stateWriter reports a failure, and the gate has already allowed the write
 }
 

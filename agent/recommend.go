@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/driver"
 	"hpad/internal/metric/sizing"
 	"hpad/internal/metric/usage"
 	"hpad/internal/policy/manifest"
@@ -33,7 +32,7 @@ func (a *Agent) Recommend(ctx context.Context, key manifest.Key) (sizing.Recomme
 	var doubts []string
 	if len(subject.History) > 0 && a.setup.Declared != nil {
 		err := withTimeout(ctx, declaredTimeout, func(ctx context.Context) (err error) {
-			subject.Declared, err = a.setup.Declared(ctx, driver.ID(progress.Target))
+			subject.Declared, err = a.setup.Declared(ctx, progress.Target)
 			return err
 		})
 		if err != nil {

@@ -14,7 +14,6 @@ import (
 	"hpad/internal/driver"
 	"hpad/internal/metric/sizing"
 	"hpad/internal/metric/usage"
-	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/scaler"
 	"hpad/sources"
@@ -33,10 +32,10 @@ type busy struct {
 
 func (b *busy) option(setup *agent.Setup) { setup.Drivers = b }
 
-func (b *busy) Open(life context.Context, _ driver.ID, hpa manifest.HPA, _ state.Progress, _ driver.Listener) (driver.Workload, error) {
+func (b *busy) Open(life context.Context, request driver.OpenRequest) (driver.Workload, error) {
 	sampler := usage.NewSampler(life, b.probe)
 	open := driver.Workload{Target: b, Usage: sampler, Sources: []sources.Source{sampler}}
-	if hpa.Spec.Metrics[0].Custom() != nil {
+	if request.HPA.Spec.Metrics[0].Custom() != nil {
 		open.Sources[0] = &fake{queue: 20}
 	}
 	return open, nil
@@ -213,7 +212,7 @@ func TestNeitherAnOutageNorAStartIsUse(t *testing.T) {
 func TestABackendThatHangsHidesNoAdvice(t *testing.T) {
 	withBusy(t, func(t *testing.T, b *busy, _ *disk) {
 		r := start(t, nil, cpuPolicy("web", "web"), b.option, func(setup *agent.Setup) {
-			setup.Declared = func(ctx context.Context, _ driver.ID) (sizing.Declared, error) {
+			setup.Declared = func(ctx context.Context, _ state.Target) (sizing.Declared, error) {
 				<-ctx.Done()
 				return sizing.Declared{}, ctx.Err()
 			}

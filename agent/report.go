@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/internal/panics"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/internal/text"
 	"hpad/scaler"
@@ -53,7 +54,7 @@ func (w *worker) reportUnobserved(err error) {
 		f.summary = "two policies for one target"
 		f.reason = duplicateTarget
 	default:
-		w.noteFailure(w.target().Backend(), "observe")
+		w.noteFailure(w.setup.Drivers.BackendOf(w.target()), "observe")
 	}
 	// The other findings are unknown now, not cleared.
 	w.changes.raise(f)
@@ -147,12 +148,20 @@ func (w *worker) countErrors(a attempt) {
 	for i, err := range a.readErrors {
 		meansZero := w.policy.Metrics[i].EmptyIsZero && a.seen.Readings[i].Empty
 		if err != nil && !meansZero && !errors.Is(err, sources.ErrWarmingUp) {
-			w.noteFailure(w.target().BackendOf(w.hpa.Spec.Metrics[i]), "read")
+			w.noteFailure(w.backendOf(w.hpa.Spec.Metrics[i]), "read")
 		}
 	}
 	if a.writeErr != nil && a.outcome.Result != scaler.Deferred && !errors.Is(a.writeErr, targets.ErrBusy) {
-		w.noteFailure(w.target().Backend(), "scale")
+		w.noteFailure(w.setup.Drivers.BackendOf(w.target()), "scale")
 	}
+}
+
+// backendOf names where a metric is read from: its source or, for CPU and memory, the target's backend.
+func (w *worker) backendOf(metric manifest.Metric) string {
+	if custom := metric.Custom(); custom != nil {
+		return cmp.Or(custom.Metric.Source, manifest.DefaultSource)
+	}
+	return w.setup.Drivers.BackendOf(w.target())
 }
 
 func describeShortage(state targets.State) string {

@@ -8,13 +8,21 @@ import (
 
 	"hpad/internal/driver"
 	"hpad/internal/metric/sizing"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
 )
 
+// Drivers finds and opens workloads. [driver.Registry] documents the methods.
+type Drivers interface {
+	Resolve(ctx context.Context, hpa manifest.HPA) (state.Target, error)
+	Open(ctx context.Context, request driver.OpenRequest) (driver.Workload, error)
+	BackendOf(target state.Target) string
+}
+
 // Setup is all that the agent is given. Every call to the outside world goes through one of these fields.
 type Setup struct {
-	Drivers driver.Drivers
+	Drivers Drivers
 	// Files finds the policies in files. They beat those that the other Feeds find inside jobs and services.
 	Files driver.Feed
 	Feeds []driver.Feed
@@ -31,7 +39,7 @@ type Setup struct {
 	// WallClock tells the time of day, which can be set. Elapsed time comes from the runtime.
 	WallClock func() time.Time
 	// Declared returns the requests and limits in a target's own file, for a recommendation. It may be nil.
-	Declared func(context.Context, driver.ID) (sizing.Declared, error)
+	Declared func(context.Context, state.Target) (sizing.Declared, error)
 
 	SyncPeriod time.Duration
 	// CPUWindow is nil to follow each policy's sync period.

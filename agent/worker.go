@@ -224,5 +224,5 @@ func (w *worker) waitForNextSync(ctx context.Context, until time.Time, deferred 
 	}
 }
 
-// Wake implements [driver.Listener].
+// Wake implements [driver.Reporter].
 func (w *worker) Wake() { signal(w.targetFree) }

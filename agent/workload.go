@@ -52,7 +52,7 @@ func (w *worker) openWorkload(ctx context.Context) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	open, err := w.setup.Drivers.Open(ctx, w.target(), w.hpa, w.progress, w)
+	open, err := w.setup.Drivers.Open(ctx, driver.OpenRequest{Target: w.target(), HPA: w.hpa, Past: w.progress, Reporter: w})
 	if err != nil {
 		cancel()
 		return err
@@ -86,7 +86,7 @@ func (w *worker) claim(ctx context.Context) error {
 	if was := w.target(); id != was {
 		// What was learned of one workload says nothing of another.
 		w.session.owners.release(was, w)
-		if unpinned := w.session.stateWriter.retarget(w, state.Target(id)); unpinned != nil {
+		if unpinned := w.session.stateWriter.retarget(w, id); unpinned != nil {
 			w.announce("Paused", unpinned.String()+", now with no count, since the target has changed")
 		}
 	}
@@ -109,7 +109,7 @@ func (w *worker) checkOwnership() error {
 	return nil
 }
 
-func (w *worker) resolve(ctx context.Context) (driver.ID, error) {
+func (w *worker) resolve(ctx context.Context) (state.Target, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return w.setup.Drivers.Resolve(ctx, w.hpa)

@@ -4,6 +4,7 @@ package docs
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -11,9 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
-
-	"hpad/internal/config"
 	"hpad/internal/metric/adapter"
 	"hpad/internal/policy/composefile"
 	"hpad/internal/policy/manifest"
@@ -83,8 +81,12 @@ func (e example) load(t *testing.T) {
 	case slices.Contains([]string{"", "celery", "sidekiq", "stream", "guide"}, e.kind):
 		loadPolicy(t, e.file)
 	case e.kind == "config":
-		_, err := config.Load(e.file, nil, &pflag.FlagSet{})
-		must(t, err)
+		// Only the program has the list of drivers, whose blocks these are.
+		validate := exec.Command("go", "run", "../cmd/hpad", "validate", "-c", e.file, "-f", examples(t, "../README.md")[0].file, "--adapter-rules=")
+		validate.Env = append(os.Environ(), "CGO_ENABLED=0") // as it is built, so that little is left to compile
+		if output, err := validate.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
 	case e.kind == "adapter":
 		_, problems := adapter.Load(e.file)
 		must(t, problems.Err())

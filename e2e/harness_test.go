@@ -227,9 +227,9 @@ func (q *queue) set(length string) { q.length.Store(&length) }
 // warnings collects what a driver reports in the background.
 type warnings chan string
 
-func (warnings) Departing(context.Context, []state.Departure) {}
-func (warnings) Wake()                                        {}
-func (w warnings) Warn(reason, message string)                { w <- reason + ": " + message }
+func (warnings) SaveRemovals(context.Context, []state.PendingRemoval) {}
+func (warnings) Wake()                                                {}
+func (w warnings) Warn(reason, message string)                        { w <- reason + ": " + message }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -121,13 +121,13 @@ type readFunc func(context.Context, sources.Source) (scaler.Reading, error)
 
 // flawedReader is drivers, and the source that they open.
 type flawedReader struct {
-	driver.Drivers
+	agent.Drivers
 	source sources.Source
 	read   readFunc
 }
 
-func (r flawedReader) Open(life context.Context, id driver.ID, hpa manifest.HPA, past state.Progress, listener driver.Listener) (driver.Workload, error) {
-	open, err := r.Drivers.Open(life, id, hpa, past, listener)
+func (r flawedReader) Open(life context.Context, request driver.OpenRequest) (driver.Workload, error) {
+	open, err := r.Drivers.Open(life, request)
 	r.source, open.Sources[0] = open.Sources[0], &r
 	return open, err
 }
@@ -142,13 +142,13 @@ func readingWith(read readFunc) func(*agent.Setup) {
 
 // flawedObserver is drivers, and the target that they open.
 type flawedObserver struct {
-	driver.Drivers
+	agent.Drivers
 	targets.Target
 	overlook func(*targets.State)
 }
 
-func (o flawedObserver) Open(life context.Context, id driver.ID, hpa manifest.HPA, past state.Progress, listener driver.Listener) (driver.Workload, error) {
-	open, err := o.Drivers.Open(life, id, hpa, past, listener)
+func (o flawedObserver) Open(life context.Context, request driver.OpenRequest) (driver.Workload, error) {
+	open, err := o.Drivers.Open(life, request)
 	o.Target, open.Target = open.Target, &o
 	return open, err
 }

@@ -45,7 +45,7 @@ func (w *world) violate(p property, format string, args ...any) {
 func isPin(count int) bool { return count == lowPin || count == highPin }
 
 // checkWrite judges a write as it is sent.
-func (d *driver) checkWrite(request targets.Request, made change) {
+func (d *fakeDriver) checkWrite(request targets.Request, made change) {
 	s, from, to := d.service, d.last.count, request.Count
 	d.tally["writes"]++
 	if d.machines > 1 && d.lock.isAnothers(d.process) {
@@ -75,7 +75,7 @@ func (d *driver) checkWrite(request targets.Request, made change) {
 }
 
 // checkHarm is for a write that can land.
-func (d *driver) checkHarm(to int) {
+func (d *fakeDriver) checkHarm(to int) {
 	s := d.service
 	if to < s.count && s.hasFailed(to) {
 		d.violate(costsHealthy, "%s goes to %d, and replica %d is down", s.name, to, s.failedIndex)
@@ -86,7 +86,7 @@ func (d *driver) checkHarm(to int) {
 }
 
 // checkBackOff allows no third scale from one count within a minute, unless an operator has just asked for it.
-func (d *driver) checkBackOff(to int) {
+func (d *fakeDriver) checkBackOff(to int) {
 	if len(d.scales) < 2 || isPin(to) {
 		return
 	}
@@ -100,7 +100,7 @@ func (d *driver) checkBackOff(to int) {
 	}
 }
 
-func (d *driver) checkRate(step, limit int, made change) {
+func (d *fakeDriver) checkRate(step, limit int, made change) {
 	since := made.decided.Add(-d.period)
 	// Nothing tells an edit from a write whose reply was lost, or time that no policy watched from a clock that was set meanwhile.
 	if d.service.edited.After(since.Add(-slack)) || !d.firstJump.IsZero() && d.first.at.After(d.firstJump) && d.first.at.After(since.Add(-slack)) {
@@ -120,7 +120,7 @@ func (d *driver) checkRate(step, limit int, made change) {
 	}
 }
 
-func (d *driver) checkScaleDown(to int) {
+func (d *fakeDriver) checkScaleDown(to int) {
 	last := d.last
 	if last.wanted == 0 {
 		d.violate(shrinksBlind, "%s goes to %d", d.service.name, to)

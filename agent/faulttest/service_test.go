@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/scaler"
@@ -92,17 +93,19 @@ type sight struct {
 	wanted int
 }
 
-func (*process) Resolve(_ context.Context, hpa manifest.HPA) (driver.ID, error) {
-	return driver.ID{Kind: "Fake", Name: hpa.Spec.ScaleTargetRef.Name}, nil
+func (*process) Resolve(_ context.Context, hpa manifest.HPA) (state.Target, error) {
+	return state.Target{Kind: "Fake", Name: hpa.Spec.ScaleTargetRef.Name}, nil
 }
 
-func (p *process) Open(_ context.Context, id driver.ID, _ manifest.HPA, _ state.Progress, _ driver.Listener) (driver.Workload, error) {
-	d := &driver{process: p, service: p.services[id.Name]}
+func (*process) BackendOf(state.Target) string { return "fake" }
+
+func (p *process) Open(_ context.Context, request driver.OpenRequest) (driver.Workload, error) {
+	d := &fakeDriver{process: p, service: p.services[request.Target.Name]}
 	return driver.Workload{Target: d, Sources: []sources.Source{d}}, nil
 }
 
-// driver is one process's target and source for one service.
-type driver struct {
+// fakeDriver is one process's target and source for one service.
+type fakeDriver struct {
 	*process
 	service *service
 	// first and last are this driver's own sights. Another policy of the service may have had others.
@@ -111,7 +114,7 @@ type driver struct {
 	scales []scaler.Write
 }
 
-func (d *driver) Observe(ctx context.Context) (targets.State, error) {
+func (d *fakeDriver) Observe(ctx context.Context) (targets.State, error) {
 	var seen targets.State
 	asked, s := time.Now(), d.service
 	if err := d.send(ctx, observing, func(bool) error { seen = s.state(); return nil }); err != nil {
@@ -125,7 +128,7 @@ func (d *driver) Observe(ctx context.Context) (targets.State, error) {
 	return seen, nil
 }
 
-func (d *driver) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+func (d *fakeDriver) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
 	var wanted int
 	if err := d.send(ctx, reading, func(bool) (err error) { wanted, err = d.service.read(); return err }); err != nil {
 		return scaler.Reading{}, err
@@ -134,7 +137,7 @@ func (d *driver) Read(ctx context.Context, _ sources.Request) (scaler.Reading, e
 	return scaler.Reading{Value: new(scaler.Milli(wanted * 1000))}, nil
 }
 
-func (d *driver) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
+func (d *fakeDriver) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
 	var made change
 	s := d.service
 	d.locked(func() {

@@ -14,13 +14,38 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"hpad/internal/backend/docker"
+	"hpad/internal/backend/nomad"
+	"hpad/internal/backend/process"
 	"hpad/internal/backend/prometheus"
 	"hpad/internal/config"
+	"hpad/internal/driver"
 	"hpad/internal/metric/headroom"
+	prometheussource "hpad/sources/prometheus"
+	nomadtarget "hpad/targets/nomad"
+	processtarget "hpad/targets/process"
 )
 
+// loaded is the settings, with the blocks of the built-in drivers.
+type loaded struct {
+	config.Config
+	Nomad      nomad.Config
+	Docker     docker.Config
+	Prometheus map[string]prometheus.Config
+	Process    map[string]process.Config
+}
+
+func blockOf[Block any](d driver.Driver) (block Block) {
+	if configurable, ok := d.(driver.Configurable); ok {
+		if pointer, ok := configurable.Block().(*Block); ok {
+			return *pointer
+		}
+	}
+	return block
+}
+
 // load reads a file, named etc/NAME, under some variables and flags.
-func load(t *testing.T, name, text string, environ []string, args ...string) (config.Config, error) {
+func load(t *testing.T, name, text string, environ []string, args ...string) (loaded, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -36,21 +61,26 @@ func load(t *testing.T, name, text string, environ []string, args ...string) (co
 	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}
-	return config.Load(name, environ, flags)
+	cluster, engine, servers, processes := nomadtarget.Driver(), docker.NewConnection(), prometheussource.Driver(), processtarget.Driver()
+	settings, err := driver.NewRegistry(cluster, engine, servers, processes).LoadConfig(name, environ, flags)
+	return loaded{
+		Config: settings, Nomad: blockOf[nomad.Config](cluster), Docker: engine.Config,
+		Prometheus: blockOf[map[string]prometheus.Config](servers), Process: blockOf[map[string]process.Config](processes),
+	}, err
 }
 
-func mustLoad(t *testing.T, name, text string, environ []string, args ...string) config.Config {
+func mustLoad(t *testing.T, name, text string, environ []string, args ...string) loaded {
 	t.Helper()
-	loaded, err := load(t, name, text, environ, args...)
+	settings, err := load(t, name, text, environ, args...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return loaded
+	return settings
 }
 
 func TestNoneIsNeeded(t *testing.T) {
 	got := mustLoad(t, "", "", []string{"HPAD_ADDR=elsewhere:1", "HPAD_RECORD="})
-	want := config.Config{Listen: "127.0.0.1:8642", SyncPeriod: 15 * time.Second, LogLevel: "info", LogFormat: "text", MemoryReserve: headroom.DefaultReserve}
+	want := loaded{Config: config.Config{Listen: "127.0.0.1:8642", SyncPeriod: 15 * time.Second, LogLevel: "info", LogFormat: "text", MemoryReserve: headroom.DefaultReserve}}
 	want.HAPath, want.Docker.RolloutWait = "hpad", 5*time.Minute
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

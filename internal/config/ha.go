@@ -32,13 +32,7 @@ func (c *Config) checkHA(d *tree.Decoder) {
 	if address, _ := netip.ParseAddr(host); c.HA && c.Advertise == "" && (host == "" || address.IsUnspecified()) {
 		d.Errorf("ha", "the other agents cannot tell from %s where this one is: set --advertise to its URL, such as http://10.0.0.5:8642", c.Listen)
 	}
-	if c.HA && len(c.Process) > 0 {
-		d.Errorf("ha", "%s", NoProcessWithHA)
-	}
 }
-
-// NoProcessWithHA is why the two do not go together.
-const NoProcessWithHA = "--ha cannot run a Process target, whose copies are the children of one agent: use an agent of its own for it"
 
 // AdvertisedAt returns the agent's URL, given the address that it came to listen on.
 func (c *Config) AdvertisedAt(listening string) string {

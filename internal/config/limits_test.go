@@ -22,7 +22,7 @@ func TestAFileThatCannotBeReadSafelyIsRefused(t *testing.T) {
 		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := config.Load(file, nil, &pflag.FlagSet{}); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := config.Load(file, nil, &pflag.FlagSet{}, config.Blocks{}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

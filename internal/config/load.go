@@ -24,10 +24,19 @@ const (
 	maxDepth, maxPathSize = 10, 250
 )
 
+// Blocks is the drivers' part of the config.
+type Blocks struct {
+	Fields []tree.ExtraField
+	// Shorthands are the keys whose flag or variable, given a plain value, sets the url of their default block.
+	Shorthands []string
+	// Check reports the mistakes in the decoded blocks.
+	Check func(*tree.Decoder, *Config)
+}
+
 // Load merges the layers and checks the result. File may be empty.
 //
 // The values that koanf merges are tree nodes, so a mistake is reported under the line, variable or flag that it came from.
-func Load(file string, environ []string, flags *pflag.FlagSet) (Config, error) {
+func Load(file string, environ []string, flags *pflag.FlagSet, blocks Blocks) (Config, error) {
 	layers := layers{keys: map[string]tree.Pos{}}
 	fromFile := layers.readFile(file)
 	if err := layers.problems.Err(); err != nil {
@@ -37,41 +46,40 @@ func Load(file string, environ []string, flags *pflag.FlagSet) (Config, error) {
 	merged := koanf.New(nesting)
 	err := errors.Join(
 		merged.Load(confmap.Provider(fromFile, ""), nil),
-		merged.Load(env.Provider(nesting, env.Opt{Prefix: envPrefix, EnvironFunc: func() []string { return environ }, TransformFunc: fromVariable}), nil),
-		merged.Load(posflag.ProviderWithFlag(flags, nesting, nil, fromFlag), nil))
+		merged.Load(env.Provider(nesting, env.Opt{Prefix: envPrefix, EnvironFunc: func() []string { return environ }, TransformFunc: blocks.fromVariable}), nil),
+		merged.Load(posflag.ProviderWithFlag(flags, nesting, nil, blocks.fromFlag), nil))
 	if err != nil {
 		return Config{}, err
 	}
 
 	var config Config
-	var decoder tree.Decoder
+	decoder := tree.Decoder{File: file, ExtraFields: blocks.Fields}
 	decoder.Decode(layers.toTree(merged.Raw(), ""), "", &config)
 	config.check(&decoder)
-	if file != "" {
-		config.anchorPaths(file, &decoder)
-	}
+	config.anchorPaths(&decoder)
+	blocks.Check(&decoder, &config)
 	config.Warnings = decoder.Problems
 	return config, decoder.Problems.Err()
 }
 
 // setting returns the key for a variable's or a flag's name, and "" for one that is no setting.
-func setting(name string) string {
+func (b Blocks) setting(name string) string {
 	switch top, _, _ := strings.Cut(name, nesting); {
 	case name == "file":
 		return "policies"
-	case name == "prometheus", name == "redis":
-		return strings.Join([]string{name, DefaultSource, "url"}, nesting)
-	case slices.Contains(tree.Tags[Config](), top):
+	case slices.Contains(b.Shorthands, name):
+		return strings.Join([]string{name, DefaultBlock, "url"}, nesting)
+	case slices.Contains(tree.Tags[Config](), top), slices.ContainsFunc(b.Fields, func(f tree.ExtraField) bool { return f.Key == top }):
 		return name
 	}
 	return ""
 }
 
-func fromVariable(name, value string) (string, any) {
+func (b Blocks) fromVariable(name, value string) (string, any) {
 	// The names in a process's env are the one place where case counts.
 	const envKey = nesting + "ENV" + nesting
 	key, variable, isEnv := strings.Cut(strings.TrimPrefix(name, envPrefix), envKey)
-	if key = setting(strings.ToLower(key)); key == "" || value == "" {
+	if key = b.setting(strings.ToLower(key)); key == "" || value == "" {
 		return "", nil
 	}
 	pos := tree.Pos{File: name}
@@ -88,8 +96,8 @@ func fromVariable(name, value string) (string, any) {
 	return key, tree.NewScalar(pos, value)
 }
 
-func fromFlag(flag *pflag.Flag) (string, any) {
-	key, pos := setting(strings.ReplaceAll(flag.Name, "-", "_")), tree.Pos{File: "--" + flag.Name}
+func (b Blocks) fromFlag(flag *pflag.Flag) (string, any) {
+	key, pos := b.setting(strings.ReplaceAll(flag.Name, "-", "_")), tree.Pos{File: "--" + flag.Name}
 	if key == "" || !flag.Changed {
 		return "", nil
 	}

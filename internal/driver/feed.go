@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
 )
 
 // Feed finds policies: those in files, or those that live with one backend's workloads.
@@ -18,7 +19,7 @@ type Feed interface {
 type RemindedFeed interface {
 	// Remind gives it the targets in the stored state, of every kind, so that it can check that it still sees where
 	// they were. It may be called at any time, and does not block.
-	Remind(targets []ID)
+	Remind(targets []state.Target)
 }
 
 // Listing is all that a feed sees.

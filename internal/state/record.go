@@ -48,8 +48,8 @@ type Progress struct {
 	// Held is set while `hpad deploy` runs.
 	Held bool `json:"held,omitempty"`
 	// Intents are the writes that may have been sent, and have not been seen to land or fail. All are for one version.
-	Intents    []Intent    `json:"intents,omitempty"`
-	Departures []Departure `json:"departures,omitempty"`
+	Intents  []Intent         `json:"intents,omitempty"`
+	Removals []PendingRemoval `json:"departures,omitempty"`
 	// Usage changes at each sync, and is stored only about once an hour.
 	Usage sizing.History `json:"usage,omitempty"`
 }
@@ -65,13 +65,6 @@ type Baseline struct {
 	Reached int `json:"reached,omitempty"`
 }
 
-// Target is the workload that a policy resolved to.
-type Target struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
 // Intent is a write, stored before it is sent.
 type Intent struct {
 	scaler.Write
@@ -79,14 +72,14 @@ type Intent struct {
 	Version string `json:"version"`
 }
 
-// Departure is a replica that a driver has begun to stop, where the backend would not tell that from a crash.
-type Departure struct {
+// PendingRemoval is a replica that a driver has begun to stop, where the backend would not tell that from a crash.
+type PendingRemoval struct {
 	ID string `json:"id"`
-	// Started ends the departure if someone starts the replica again.
+	// Started ends the removal if someone starts the replica again.
 	Started time.Time `json:"started"`
 	// Kept is set for a replica that stays, stopped, for a workload at zero to come back from.
 	Kept bool `json:"kept,omitempty"`
-	// Dismissed is when a person was seen to have stopped the whole workload. Such a departure has no ID.
+	// Dismissed is when a person was seen to have stopped the whole workload. Such a removal has no ID.
 	Dismissed time.Time `json:"dismissed,omitzero"`
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"hpad/internal/driver"
+	"hpad/internal/state"
 )
 
 // HoldLife is how long a hold lasts unless it is renewed. So one whose deploy has vanished ends by itself.
@@ -23,13 +23,13 @@ type Scope struct {
 }
 
 // Covers reports whether a target is one of them.
-func (s Scope) Covers(target driver.ID) bool {
+func (s Scope) Covers(target state.Target) bool {
 	return (s.Kind == "" || s.Kind == target.Kind) && (s.Namespace == "" || s.Namespace == target.Namespace) && strings.HasPrefix(target.Name, s.Prefix)
 }
 
 // Held is a target that the agent leaves alone during a deploy.
 type Held struct {
-	Target driver.ID `json:"target"`
+	Target state.Target `json:"target"`
 	// Count is nil if the target cannot be observed, or is stopped.
 	Count *int `json:"count,omitempty"`
 	// Waits says what the agent is still doing to the target. Once it is empty, the count stays.

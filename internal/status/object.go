@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/internal/state"
@@ -52,7 +51,7 @@ type Condition struct {
 type Details struct {
 	// Origin is where the policy was written.
 	Origin       string       `json:"origin"`
-	Target       driver.ID    `json:"target,omitzero"`
+	Target       state.Target `json:"target,omitzero"`
 	Pause        *state.Pause `json:"pause,omitempty"`
 	LastSyncTime time.Time    `json:"lastSyncTime,omitzero"`
 	// MinReplicas and MaxReplicas are the spec's, or those of its open schedules.

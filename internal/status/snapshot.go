@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/scaler"
@@ -19,7 +18,7 @@ type Snapshot struct {
 	// Since is when the agent took the policy on.
 	Since time.Time
 	// Target is zero until the policy's reference has been resolved.
-	Target driver.ID
+	Target state.Target
 	// Conditions are those that have been set.
 	Conditions []NamedCondition
 	Period     time.Duration

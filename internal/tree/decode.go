@@ -2,6 +2,7 @@ package tree
 
 import (
 	"encoding"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -15,14 +16,24 @@ import (
 // Decoder fills Go values from a tree. It goes on after a mistake, so that one run finds them all,
 // and remembers where each field came from, so that later checks can point at it too.
 //
-// Fields are named by their yaml or json tag. A *Node field takes its subtree unread.
+// Fields are named by their yaml or json tag. A *Node field takes its subtree unread, and a json.RawMessage takes an object as JSON.
 type Decoder struct {
 	// Spell turns a field's tag into the key that this file uses for it. Nil leaves it as it is.
 	Spell    func(tag string) string
 	Problems Problems
+	// ExtraFields are those that the document may have at its top, beside the fields of the type that it is decoded into.
+	ExtraFields []ExtraField
+	// File is the one that Anchor makes paths relative to, or "".
+	File string
 
 	places map[string]place
 	empty  []string
+}
+
+// ExtraField is a key, and a pointer to what its value is decoded into.
+type ExtraField struct {
+	Key  string
+	Into any
 }
 
 // place is a value's path by its tags, and how to show it to the file's author.
@@ -32,6 +43,8 @@ type place struct {
 	// faulted is set once a mistake was reported here, so that what follows from it is not.
 	faulted bool
 }
+
+const plainValueRule = "must be a plain value: hpad evaluates no variables or functions"
 
 // Enum is a string type with a fixed set of values.
 type Enum interface{ Values() []string }
@@ -63,6 +76,10 @@ func (d *Decoder) value(n *Node, v reflect.Value, at place) {
 		v.Set(reflect.ValueOf(n))
 		return
 	}
+	if v.Type() == reflect.TypeFor[json.RawMessage]() {
+		v.SetBytes(d.rawObject(n, at))
+		return
+	}
 	if v.Kind() == reflect.Pointer {
 		if v.IsNil() {
 			v.Set(reflect.New(v.Type().Elem()))
@@ -72,7 +89,7 @@ func (d *Decoder) value(n *Node, v reflect.Value, at place) {
 
 	switch want := kindFor(v); {
 	case n.Kind == Expression:
-		d.fail(at, "must be a plain value: hpad evaluates no variables or functions")
+		d.fail(at, plainValueRule)
 	case n.Kind != want:
 		d.fail(at, "must be %s, not %s", want, n.Kind)
 	case want == Scalar:
@@ -203,6 +220,11 @@ func (d *Decoder) fields(n *Node, v reflect.Value, at place) {
 	if rest.IsValid() {
 		d.entries(n, rest, at)
 		return
+	}
+	if at.path == "" {
+		for _, extra := range d.ExtraFields {
+			tags = append(tags, taggedField{extra.Key, reflect.ValueOf(extra.Into).Elem()})
+		}
 	}
 	keys := make([]string, len(tags))
 	for i, tag := range tags {

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -41,6 +42,14 @@ func (d *Decoder) PathOf(path string) string { return d.locate(path).shown }
 
 // PosOf returns where the value at path was written.
 func (d *Decoder) PosOf(path string) Pos { return d.locate(path).pos }
+
+// Anchor makes the file name at path relative to File, wherever the program is started.
+// A name that came from elsewhere, such as a flag, stays as it is.
+func (d *Decoder) Anchor(path string, name *string) {
+	if d.File != "" && d.PosOf(path).File == d.File && *name != "" && !filepath.IsAbs(*name) {
+		*name = filepath.Join(filepath.Dir(d.File), *name)
+	}
+}
 
 // Faulted reports whether a mistake was found at path or around it.
 func (d *Decoder) Faulted(path string) bool { return d.locate(path).faulted }

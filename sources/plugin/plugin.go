@@ -38,7 +38,7 @@ type source struct {
 
 // New returns the source for one metric of a policy in the namespace.
 func New(program backend.Program, namespace string, id manifest.Identifier) sources.Source {
-	question := backend.Request{Name: id.Name, Namespace: namespace, Query: id.Query}
+	question := backend.Request{Name: id.Name, Namespace: namespace, Query: id.Query, Params: id.Params}
 	if id.Selector != nil {
 		question.Labels = id.Selector.MatchLabels
 	}

@@ -45,7 +45,7 @@ func (t *target) busy(s *service) string {
 			patience, stopSignal = patience+s.members[i].Grace(), s.members[i].Config.StopSignal
 		}
 		// The engine replays the signals of an agent before us too.
-		ours := slices.ContainsFunc(t.departures, func(d state.Departure) bool { return d.ID == stop.Container && !d.Kept }) ||
+		ours := slices.ContainsFunc(t.departures, func(d state.PendingRemoval) bool { return d.ID == stop.Container && !d.Kept }) ||
 			(s.parked && s.template.ID == stop.Container)
 		if !ours && stop.Ends(stopSignal) && time.Since(stop.Signalled) < patience {
 			return "someone is stopping " + stop.Name

@@ -37,12 +37,12 @@ type target struct {
 	Settings
 	engine   *backend.Backend
 	id       backend.ServiceID
-	listener driver.Listener
+	listener driver.Reporter
 	// needed are the requests that the policy has a use for.
 	needed []scaler.Resource
 
 	// departures are stored, since the engine cannot tell a container that we stopped from one that crashed.
-	departures []state.Departure
+	departures []state.PendingRemoval
 	// writes is set once this policy may have made a clone. An agent that only watches must remove none.
 	writes bool
 
@@ -83,8 +83,8 @@ type target struct {
 }
 
 // New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
-func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener driver.Listener) targets.Target {
-	t := &target{Settings: settings, engine: engine, id: id, listener: listener, departures: past.Departures, writes: past.Intents != nil || !past.LastScale.IsZero()}
+func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener driver.Reporter) targets.Target {
+	t := &target{Settings: settings, engine: engine, id: id, listener: listener, departures: past.Removals, writes: past.Intents != nil || !past.LastScale.IsZero()}
 	t.comparisons = map[[2]string]*comparison{}
 	for _, metric := range metrics {
 		if metric.Target.Type == scaler.UtilizationTarget {

@@ -10,12 +10,12 @@ import (
 )
 
 // departureOf is not found once anyone has started the container again: a stop after that is theirs.
-func (t *target) departureOf(c backend.Container) (state.Departure, bool) {
-	i := slices.IndexFunc(t.departures, func(d state.Departure) bool {
+func (t *target) departureOf(c backend.Container) (state.PendingRemoval, bool) {
+	i := slices.IndexFunc(t.departures, func(d state.PendingRemoval) bool {
 		return d.ID == c.ID && (isUnfinished(d) || d.Started.Equal(c.StartedAt()))
 	})
 	if i < 0 {
-		return state.Departure{}, false
+		return state.PendingRemoval{}, false
 	}
 	return t.departures[i], true
 }
@@ -27,9 +27,9 @@ func (t *target) isParked(c backend.Container) bool {
 }
 
 // depart has departures stored, beside those of the service's other containers.
-func (t *target) depart(ctx context.Context, s *service, departures ...state.Departure) {
+func (t *target) depart(ctx context.Context, s *service, departures ...state.PendingRemoval) {
 	for _, c := range s.all {
-		if old, found := t.departureOf(c); found && !slices.ContainsFunc(departures, func(d state.Departure) bool { return d.ID == c.ID }) {
+		if old, found := t.departureOf(c); found && !slices.ContainsFunc(departures, func(d state.PendingRemoval) bool { return d.ID == c.ID }) {
 			departures = append(departures, old)
 		}
 	}
@@ -41,18 +41,18 @@ func (t *target) markDeparting(ctx context.Context, s *service, then afterStop, 
 	if len(containers) == 0 {
 		return
 	}
-	var departures []state.Departure
+	var departures []state.PendingRemoval
 	for _, c := range containers {
-		departures = append(departures, state.Departure{ID: c.ID, Started: c.StartedAt(), Kept: then == keepAfterStop})
+		departures = append(departures, state.PendingRemoval{ID: c.ID, Started: c.StartedAt(), Kept: then == keepAfterStop})
 	}
 	t.depart(ctx, s, departures...)
 }
 
 // storeDepartures takes a slice that is never changed again, since the agent reads it in the background.
-func (t *target) storeDepartures(ctx context.Context, departures []state.Departure) {
+func (t *target) storeDepartures(ctx context.Context, departures []state.PendingRemoval) {
 	if !slices.Equal(departures, t.departures) {
 		t.departures = departures
-		t.listener.Departing(ctx, departures)
+		t.listener.SaveRemovals(ctx, departures)
 	}
 }
 
@@ -62,15 +62,15 @@ func (t *target) markUnfinished(ctx context.Context, s *service, then afterStop,
 	if len(s.definition.PostStart.Value) == 0 {
 		return
 	}
-	var departures []state.Departure
+	var departures []state.PendingRemoval
 	for _, id := range ids {
-		departures = append(departures, state.Departure{ID: id, Kept: then == keepAfterStop})
+		departures = append(departures, state.PendingRemoval{ID: id, Kept: then == keepAfterStop})
 	}
 	t.depart(ctx, s, departures...)
 }
 
 func (t *target) markFinished(ctx context.Context, ids ...string) {
-	t.storeDepartures(ctx, slices.DeleteFunc(slices.Clone(t.departures), func(d state.Departure) bool { return slices.Contains(ids, d.ID) }))
+	t.storeDepartures(ctx, slices.DeleteFunc(slices.Clone(t.departures), func(d state.PendingRemoval) bool { return slices.Contains(ids, d.ID) }))
 }
 
 // dismissed returns when a person was seen to have stopped the service, and zero if it has had a container to go on from since.
@@ -85,11 +85,11 @@ func (t *target) dismissed() time.Time {
 func (t *target) storeDismissal(ctx context.Context, when time.Time) {
 	departures := slices.DeleteFunc(slices.Clone(t.departures), isDismissal)
 	if !when.IsZero() {
-		departures = append(departures, state.Departure{Dismissed: when})
+		departures = append(departures, state.PendingRemoval{Dismissed: when})
 	}
 	t.storeDepartures(ctx, departures)
 }
 
-func isDismissal(d state.Departure) bool { return !d.Dismissed.IsZero() }
+func isDismissal(d state.PendingRemoval) bool { return !d.Dismissed.IsZero() }
 
-func isUnfinished(d state.Departure) bool { return d.Started.IsZero() }
+func isUnfinished(d state.PendingRemoval) bool { return d.Started.IsZero() }

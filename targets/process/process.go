@@ -20,14 +20,14 @@ import (
 type target struct {
 	pool     *backend.Pool
 	guard    *headroom.Guard
-	listener driver.Listener
+	listener driver.Reporter
 	// initial is the count of a pool that has never been sized.
 	initial int
 	opened  time.Time
 }
 
 // New returns the target for a pool. It starts no copy.
-func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener driver.Listener) targets.Target {
+func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener driver.Reporter) targets.Target {
 	return &target{pool: pool, guard: guard, listener: listener, initial: initial, opened: time.Now().Round(0)}
 }
 

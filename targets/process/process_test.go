@@ -31,9 +31,9 @@ type rig struct {
 	stop func()
 }
 
-func (r *rig) Wake()                                        {}
-func (r *rig) Departing(context.Context, []state.Departure) {}
-func (r *rig) Warn(reason, message string)                  { r.warnings <- reason + ": " + message }
+func (r *rig) Wake()                                                {}
+func (r *rig) SaveRemovals(context.Context, []state.PendingRemoval) {}
+func (r *rig) Warn(reason, message string)                          { r.warnings <- reason + ": " + message }
 
 func (r *rig) Supervise(ctx context.Context) {
 	if supervisor, ok := r.Target.(targets.Supervisor); ok {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"hpad/internal/backend/prometheus"
+	"github.com/prometheus/common/model"
 )
 
 const (
@@ -17,6 +17,11 @@ const (
 	// pieceTimeout is Prometheus' own default limit on a query.
 	pieceTimeout = 2 * time.Minute
 )
+
+// RangeQuerier is a server that answers PromQL over a span of time.
+type RangeQuerier interface {
+	QueryRange(ctx context.Context, query string, start, end time.Time, step time.Duration) (model.Matrix, error)
+}
 
 // Range is a PromQL query, and the times to evaluate it at.
 type Range struct {
@@ -27,7 +32,7 @@ type Range struct {
 }
 
 // Fetch adds up the query's series, as the agent does. It tells progress of each piece before it asks for it.
-func (r Range) Fetch(ctx context.Context, server *prometheus.Server, progress func(piece, pieces int)) (Demand, error) {
+func (r Range) Fetch(ctx context.Context, server RangeQuerier, progress func(piece, pieces int)) (Demand, error) {
 	if r.Step < time.Second || r.Length < r.Step {
 		return Demand{}, errors.New("the step must be at least 1 s, and no longer than the range")
 	}

@@ -60,8 +60,8 @@ func isValidAddress(address string) bool {
 	return knownScheme.MatchString(address) && (err == nil || strings.HasPrefix(address, "unix://"))
 }
 
-// Check reports the mistakes in the block at path.
-func (c Config) Check(d *tree.Decoder, path string) {
+// Check reports the mistakes in the block at path, and anchors its paths.
+func (c *Config) Check(d *tree.Decoder, path string) {
 	if c.Address != "" && !isValidAddress(c.Address) {
 		d.Errorf(path+".address", addressRule)
 	}
@@ -69,6 +69,10 @@ func (c Config) Check(d *tree.Decoder, path string) {
 		d.Errorf(path+".tag_releases", "must not be negative")
 	}
 	secret.Token{Value: c.Token, File: c.TokenFile}.Check(d, path)
+	d.Anchor(path+".token_file", &c.TokenFile)
+	d.Anchor(path+".ca_cert", &c.CACert)
+	d.Anchor(path+".client_cert", &c.ClientCert)
+	d.Anchor(path+".client_key", &c.ClientKey)
 }
 
 // IsNamed reports whether the config or the environment says that there is a Nomad.

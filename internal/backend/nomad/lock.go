@@ -25,8 +25,8 @@ const (
 
 // Lock is a [state.Lease] on a variable, which also tells where its holder's API is.
 type Lock struct {
-	// Address is this agent's URL. It is set before the first Acquire.
-	Address string
+	// address is this agent's URL.
+	address string
 
 	store *Store
 	// id is set while the lock may be ours. Nomad does not say who holds a lock, except to its holder.
@@ -38,6 +38,9 @@ type Lock struct {
 
 // Lock returns the lock that guards the store.
 func (s *Store) Lock() *Lock { return &Lock{store: s} }
+
+// Advertise sets the URL at which the other agents reach this one. It comes before the first Acquire.
+func (l *Lock) Advertise(address string) { l.address = address }
 
 // Holder returns the address of the agent that last had the lock, or "".
 func (l *Lock) Holder() string { return value(l.holder.Load()) }
@@ -80,7 +83,7 @@ func (l *Lock) read(ctx context.Context, after uint64) (index uint64, err error)
 func (l *Lock) try(ctx context.Context) error {
 	l.id = rand.Text()
 	wanted := l.variable()
-	wanted.Items = api.VariableItems{addressItem: l.Address}
+	wanted.Items = api.VariableItems{addressItem: l.address}
 	held, _, err := l.store.locks.AcquireLock(wanted, l.store.write(ctx))
 	// An older Nomad takes the request for a plain write, and so would let every agent lead.
 	if err == nil && held.LockID() != l.id {

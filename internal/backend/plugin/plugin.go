@@ -81,6 +81,7 @@ type Request struct {
 
 	Query    string            `json:"query,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
+	Params   json.RawMessage   `json:"params,omitempty"`
 	Replicas []Replica         `json:"replicas,omitempty"`
 }
 

@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -39,8 +40,12 @@ func (Signal) Values() []string {
 // SetDefaults implements [tree.Defaulter].
 func (c *Config) SetDefaults() { c.StopSignal, c.StopTimeout = "SIGTERM", 10*time.Second }
 
-// Check reports the mistakes in the block at path.
+// Check reports the mistakes in the block at path, and anchors its paths.
 func (c *Config) Check(d *tree.Decoder, path string) {
+	// A command with no dir runs beside the config file.
+	if d.File != "" && !filepath.IsAbs(c.Dir) {
+		c.Dir = filepath.Join(filepath.Dir(d.File), c.Dir)
+	}
 	if len(c.Command) == 0 || c.Command[0] == "" {
 		d.Errorf(path+".command", `is required, as a list: ["./server", "--port", "$(PORT)"]`)
 	}

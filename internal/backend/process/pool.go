@@ -83,7 +83,7 @@ func (p *Pool) Copies() (copies []Copy, version int) {
 }
 
 // Resize starts or stops copies, in the background, if the pool is still at version.
-func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, listener driver.Listener) error {
+func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, listener driver.Reporter) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if version != p.version {
@@ -118,7 +118,7 @@ func (p *Pool) freeIndex() int {
 	return index
 }
 
-func (p *Pool) supervise(ctx context.Context, s *slot, listener driver.Listener) {
+func (p *Pool) supervise(ctx context.Context, s *slot, listener driver.Reporter) {
 	defer p.update(func() {
 		p.backend.releasePort(s.Port)
 		p.slots = slices.DeleteFunc(p.slots, func(other *slot) bool { return other == s })
@@ -141,7 +141,7 @@ func (p *Pool) supervise(ctx context.Context, s *slot, listener driver.Listener)
 }
 
 // runOnce runs the command until it exits or ctx ends, and returns which it was.
-func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener driver.Listener) error {
+func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener driver.Reporter) error {
 	port, err := p.backend.takePort(s.Port)
 	p.update(func() { s.Port = port })
 	if err != nil {

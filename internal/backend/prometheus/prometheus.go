@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -30,13 +31,16 @@ const urlRule = "must be a URL such as http://127.0.0.1:9090"
 // SetDefaults implements [tree.Defaulter].
 func (c *Config) SetDefaults() { c.HTTPClientConfig = config.DefaultHTTPClientConfig }
 
-// Check reports the mistakes in the block at path.
+// Check reports the mistakes in the block at path, and anchors its paths.
 func (c *Config) Check(d *tree.Decoder, path string) {
 	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		d.Errorf(path+".url", urlRule)
 	}
 	if err := c.Validate(); err != nil {
 		d.Errorf(path, "%v", err)
+	}
+	if d.File != "" {
+		c.SetDirectory(filepath.Dir(d.File))
 	}
 }
 

@@ -4,6 +4,8 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -147,15 +149,28 @@ type Identifier struct {
 	// Keys are those that the redis source adds up, and Group is the consumer group of the streams among them.
 	Keys  []string `json:"keys,omitempty"`
 	Group string   `json:"group,omitempty"`
+	// Params are the source's own settings, which its driver checks. Every single value in them is a string.
+	Params json.RawMessage `json:"params,omitempty"`
 
 	OnEmpty OnEmpty `json:"onEmpty,omitempty"`
 }
 
-// The built-in sources. The first reads the replicas themselves.
+// The sources that the document itself has fields for.
 const (
+	// DefaultSource is that of a metric which names none.
+	DefaultSource = "prometheus"
+	// ScrapeSource reads the replicas themselves.
 	ScrapeSource = "scrape"
 	RedisSource  = "redis"
 )
+
+// ReservedSources always mean the built-in source, whatever blocks and plugins a user has.
+var ReservedSources = []string{ScrapeSource, RedisSource}
+
+// KeysMistake is that of a metric which has keys or a group, and whose source turns out to be no Redis.
+func (id Identifier) KeysMistake() error {
+	return fmt.Errorf("keys and group are for Redis, and the agent's config has no redis block %q", id.Source)
+}
 
 // RedisRule is what a metric from Redis must keep to.
 const RedisRule = "a metric from Redis is External or Object, and takes keys, not a query"

@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 )
 
@@ -26,19 +25,15 @@ type Identity struct {
 	Backends Backends
 }
 
-// Backends says what the name of each kind of target is relative to. Two clusters may each have a job named shop.
-type Backends struct{ Nomad, Docker, Processes, Plugins string }
+// Backends says, for each kind of target, what its names are relative to. Two clusters may each have a job named shop.
+// The empty kind stands for all others.
+type Backends map[string]string
 
 func (b Backends) of(target state.Target) string {
-	switch target.Kind {
-	case manifest.NomadGroup:
-		return b.Nomad
-	case manifest.ComposeService, manifest.SwarmService:
-		return b.Docker
-	case manifest.Process:
-		return b.Processes
+	if address, known := b[target.Kind]; known {
+		return address
 	}
-	return b.Plugins
+	return b[""]
 }
 
 func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
@@ -55,8 +50,10 @@ func OpenDefault(agent Identity) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := agent.Backends
-	backends := Backends{digest(b.Nomad), digest(b.Docker), digest(b.Processes), digest(b.Plugins)}
+	backends := Backends{}
+	for kind, address := range agent.Backends {
+		backends[kind] = digest(address)
+	}
 	f.stored.Elsewhere = readOthers(root, dir, backends)
 	f.prepare = func() error { return prepareDefault(dir, backends) }
 	_ = f.prepare() // on a full disk the first save fails too, and reports that
@@ -137,7 +134,7 @@ func readOthers(root, own string, backends Backends) (records []state.Record) {
 func readBackends(dir string) (backends Backends, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, backendsFile))
 	if err != nil {
-		return Backends{}, err
+		return nil, err
 	}
 	err = json.Unmarshal(text, &backends)
 	return backends, err

@@ -24,7 +24,7 @@ func TestEachAgentHasAFolderOfItsOwnAndFindsWhatAStoppedOneLeft(t *testing.T) {
 		stored, _ := f.Load(t.Context())
 		return f, stored
 	}
-	staging, record := Backends{Nomad: "http://user:secret@staging"}, statetest.Version1()
+	staging, record := Backends{manifest.NomadGroup: "http://user:secret@staging"}, statetest.Version1()
 	first, _ := open("a.yaml", staging)
 	if err := first.Save(t.Context(), map[manifest.Key]*state.Record{record.Key(): &record}); err != nil {
 		t.Fatal(err)
@@ -40,10 +40,10 @@ func TestEachAgentHasAFolderOfItsOwnAndFindsWhatAStoppedOneLeft(t *testing.T) {
 	}
 	_ = first.Close()
 
-	if _, stored := open("a.yaml", Backends{Nomad: "http://production"}); len(stored.Records)+len(stored.Elsewhere) > 0 {
+	if _, stored := open("a.yaml", Backends{manifest.NomadGroup: "http://production"}); len(stored.Records)+len(stored.Elsewhere) > 0 {
 		t.Errorf("an agent of another cluster has %+v", stored)
 	}
-	_, stored := open("renamed.yaml", Backends{Nomad: staging.Nomad, Docker: "another"})
+	_, stored := open("renamed.yaml", Backends{manifest.NomadGroup: staging[manifest.NomadGroup], manifest.ComposeService: "another"})
 	if err := statetest.CheckVersion1(state.Stored{Records: stored.Elsewhere}); err != nil {
 		t.Errorf("with other flags: %v", err)
 	}

@@ -25,8 +25,8 @@ func Version1() state.Record {
 		Namespace: "shop", Name: "web", Since: at(0),
 		Progress: state.Progress{
 			Target: state.Target{Kind: "NomadGroup", Namespace: "shop", Name: "shop/web"}, Time: at(4), Count: new(5), LastScale: at(2),
-			Intents:    []state.Intent{{Write: scaler.Write{From: 5, To: 6, Time: at(4), Exempt: true}, Version: "41"}},
-			Departures: []state.Departure{{ID: "c0ffee", Started: at(1), Kept: true}},
+			Intents:  []state.Intent{{Write: scaler.Write{From: 5, To: 6, Time: at(4), Exempt: true}, Version: "41"}},
+			Removals: []state.PendingRemoval{{ID: "c0ffee", Started: at(1), Kept: true}},
 		},
 		Pause:  &state.Pause{Replicas: new(6), Since: at(3), Until: at(59)},
 		Events: []state.Event{{Type: "Normal", Reason: "Paused", Message: "paused at 6", Count: 2, First: at(1), Last: at(3)}},

@@ -27,11 +27,13 @@ type Config struct {
 
 var database = regexp.MustCompile(`^/?\d*$`)
 
-// Check reports the mistakes in the block at path.
-func (c Config) Check(d *tree.Decoder, path string) {
+// Check reports the mistakes in the block at path, and anchors its paths.
+func (c *Config) Check(d *tree.Decoder, path string) {
 	if u, err := url.Parse(c.URL); err != nil || u.Hostname() == "" || (u.Scheme != "redis" && u.Scheme != "rediss") || !database.MatchString(u.Path) {
 		d.Errorf(path+".url", "must be a URL such as redis://127.0.0.1:6379/0, or rediss:// for TLS")
 	}
+	d.Anchor(path+".password_file", &c.PasswordFile)
+	d.Anchor(path+".ca_cert", &c.CACert)
 }
 
 const maxConnections = 8

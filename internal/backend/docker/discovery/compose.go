@@ -11,6 +11,7 @@ import (
 	"hpad/internal/backend/docker"
 	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
 	"hpad/internal/tree"
 )
 
@@ -18,7 +19,7 @@ type composeFeed struct {
 	reminder
 	engine    *docker.Backend
 	projects  []string
-	hasPolicy func(driver.ID) bool
+	hasPolicy func(state.Target) bool
 	// read has each project's files by their location, and last has those of the look before.
 	read, last map[string]*projectFiles
 	// keyed has the services that had a policy in their files when those were last read, wherever they were.
@@ -28,7 +29,7 @@ type composeFeed struct {
 // Compose finds the policies of the services in the projects, or in all if none is named.
 // An x-hpa never reaches the containers, so the files that their labels name are followed.
 // HasPolicy reports whether the agent has a policy for a service from elsewhere, so that none is missing.
-func Compose(engine *docker.Backend, projects []string, hasPolicy func(driver.ID) bool) driver.Feed {
+func Compose(engine *docker.Backend, projects []string, hasPolicy func(state.Target) bool) driver.Feed {
 	return &composeFeed{
 		reminder: reminder{kind: manifest.ComposeService},
 		engine:   engine, projects: projects, hasPolicy: hasPolicy,
@@ -39,7 +40,7 @@ func Compose(engine *docker.Backend, projects []string, hasPolicy func(driver.ID
 func (*composeFeed) Name() string { return "Docker" }
 
 func (f *composeFeed) Run(ctx context.Context, publish func(driver.Listing)) {
-	repeat(ctx, dockerPause, f.look, publish)
+	driver.Poll(ctx, dockerPause, f.look, publish)
 }
 
 func (f *composeFeed) look(ctx context.Context) driver.Listing {
@@ -95,8 +96,8 @@ func (f *composeFeed) covers(project string) bool {
 	return len(f.projects) == 0 || slices.Contains(f.projects, project)
 }
 
-func idOf(service docker.ServiceID) driver.ID {
-	return driver.ID{Kind: manifest.ComposeService, Name: service.String()}
+func idOf(service docker.ServiceID) state.Target {
+	return state.Target{Kind: manifest.ComposeService, Name: service.String()}
 }
 
 // lookAt lists the policy of a service that has containers. Siblings are all such services of its project.
@@ -108,7 +109,7 @@ func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, siblin
 		f.forget(isThis)
 		delete(f.keyed, service.ID)
 		carrier := manifest.Carrier{Kind: id.Kind, Namespace: project, Parent: project, Child: name}
-		add(listing, id, manifest.ReadSpecText(tree.NewScalar(tree.Pos{File: "service " + id.Name}, text), manifest.SpecLabel, carrier))
+		listing.Add(id, manifest.ReadSpecText(tree.NewScalar(tree.Pos{File: "service " + id.Name}, text), manifest.SpecLabel, carrier))
 		return
 	}
 
@@ -126,13 +127,13 @@ func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, siblin
 	}
 	switch {
 	case hasKey:
-		add(listing, id, declared.policy)
+		listing.Add(id, declared.policy)
 	// An entry with an error keeps the last good policy running.
 	case f.keyed[service.ID], slices.Contains(files.carriers, name):
-		listing.Entries = append(listing.Entries, entry(id, nil, files.err))
+		listing.Entries = append(listing.Entries, driver.EmbeddedEntry(id, nil, files.err))
 	case files.err == nil:
 	case slices.Contains(service.Labels.Unverified, manifest.SpecLabel):
-		listing.Entries = append(listing.Entries, entry(id, nil, fmt.Errorf(
+		listing.Entries = append(listing.Entries, driver.EmbeddedEntry(id, nil, fmt.Errorf(
 			"the label %s may come from the image, which cannot be inspected, and the project's files cannot be read (%w)", manifest.SpecLabel, files.err)))
 	case f.remembers(isThis) && !f.hasPolicy(id):
 		listing.Hidden = cmp.Or(listing.Hidden, fmt.Errorf("service %s had a policy, and its files cannot be read: %w", id.Name, files.err))
@@ -157,13 +158,13 @@ func (f *composeFeed) lookForAbsent(ctx context.Context, present []docker.Servic
 			if !listed[name] && f.expects(id, files, present) {
 				listed[name] = true
 				f.keyed[id] = files.services[name].hasPolicy()
-				add(listing, idOf(id), files.services[name].policy)
+				listing.Add(idOf(id), files.services[name].policy)
 			}
 		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(f.keyed), func(a, b docker.ServiceID) int { return cmp.Compare(a.Service, b.Service) }) {
 		if unreadable != nil && id.Project == project && f.keyed[id] && !listed[id.Service] {
-			listing.Entries = append(listing.Entries, entry(idOf(id), nil, unreadable))
+			listing.Entries = append(listing.Entries, driver.EmbeddedEntry(idOf(id), nil, unreadable))
 		}
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"hpad/internal/backend/docker"
 	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
 )
 
 // fakeEngine answers each call with the reply that was set for its path, and with 404 if none was.
@@ -80,7 +81,7 @@ func (e *fakeEngine) runWeb(t *testing.T, text string, more map[string]string) {
 }
 
 func (e *fakeEngine) composeFeed(hasPolicy bool) *composeFeed {
-	feed, _ := Compose(e.Backend, nil, func(driver.ID) bool { return hasPolicy }).(*composeFeed)
+	feed, _ := Compose(e.Backend, nil, func(state.Target) bool { return hasPolicy }).(*composeFeed)
 	return feed
 }
 
@@ -156,7 +157,7 @@ func TestUnreadableFilesAreAProblemWhereAPolicyIsMissing(t *testing.T) {
 			t.Errorf("%s: got %+v, want %s", when, listing, want)
 		}
 	}
-	stored := []driver.ID{{Kind: manifest.ComposeService, Name: "shop/web"}}
+	stored := []state.Target{{Kind: manifest.ComposeService, Name: "shop/web"}}
 	e.runWeb(t, "", nil)
 	beside := e.composeFeed(true)
 	beside.Remind(stored)
@@ -211,7 +212,7 @@ func TestOnlyASwarmThatWasLeftLosesItsPolicies(t *testing.T) {
 	e.set("/info", system.Info{Swarm: worker})
 	feed, _ := Swarm(e.Backend, nil).(*swarmFeed)
 	before := gistOf(feed.look(t.Context()))
-	feed.Remind([]driver.ID{{Kind: manifest.SwarmService, Name: "web"}})
+	feed.Remind([]state.Target{{Kind: manifest.SwarmService, Name: "web"}})
 	if after := gistOf(feed.look(t.Context())); before != "note" || after != "error" {
 		t.Errorf("a worker gave %s, and %s once a stored policy was known", before, after)
 	}
@@ -231,7 +232,7 @@ func TestAServiceWithNoContainerKeepsItsPolicy(t *testing.T) {
 	if got := fmt.Sprint(found()); got != "[mail worker]" {
 		t.Errorf("got %s, want no policy of a profile that is not running", got)
 	}
-	feed.Remind([]driver.ID{{Kind: manifest.ComposeService, Name: "shop/tool"}})
+	feed.Remind([]state.Target{{Kind: manifest.ComposeService, Name: "shop/tool"}})
 	if got := fmt.Sprint(found()); got != "[mail tool worker]" {
 		t.Errorf("got %s, want the policy that an earlier agent ran too", got)
 	}

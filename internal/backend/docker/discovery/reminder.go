@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"hpad/internal/driver"
+	"hpad/internal/state"
 )
 
 // reminder implements [driver.RemindedFeed] for the targets of one kind. It has the names of those that
@@ -15,7 +15,7 @@ type reminder struct {
 	names []string
 }
 
-func (r *reminder) Remind(targets []driver.ID) {
+func (r *reminder) Remind(targets []state.Target) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.names = nil

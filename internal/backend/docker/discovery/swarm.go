@@ -14,6 +14,7 @@ import (
 	"hpad/internal/backend/docker"
 	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
 	"hpad/internal/tree"
 )
 
@@ -40,7 +41,7 @@ func Swarm(engine *docker.Backend, stacks []string) driver.Feed {
 func (*swarmFeed) Name() string { return "Swarm" }
 
 func (f *swarmFeed) Run(ctx context.Context, publish func(driver.Listing)) {
-	repeat(ctx, dockerPause, f.look, publish)
+	driver.Poll(ctx, dockerPause, f.look, publish)
 }
 
 func (f *swarmFeed) look(ctx context.Context) driver.Listing {
@@ -106,8 +107,8 @@ func (f *swarmFeed) covers(service string) bool {
 
 func addSwarmService(listing *driver.Listing, spec swarm.ServiceSpec) {
 	if text, ok := spec.Labels[manifest.SpecLabel]; ok {
-		id, carrier := driver.ID{Kind: manifest.SwarmService, Name: spec.Name}, manifest.Carrier{Kind: manifest.SwarmService, Child: spec.Name}
-		add(listing, id, manifest.ReadSpecText(tree.NewScalar(tree.Pos{File: "service " + spec.Name}, text), manifest.SpecLabel, carrier))
+		id, carrier := state.Target{Kind: manifest.SwarmService, Name: spec.Name}, manifest.Carrier{Kind: manifest.SwarmService, Child: spec.Name}
+		listing.Add(id, manifest.ReadSpecText(tree.NewScalar(tree.Pos{File: "service " + spec.Name}, text), manifest.SpecLabel, carrier))
 	} else if task := spec.TaskTemplate.ContainerSpec; task != nil && task.Labels[manifest.SpecLabel] != "" {
 		listing.Notes = append(listing.Notes, fmt.Sprintf(
 			"service %s has %s on its containers, where it is not read: move it to deploy.labels, or set it with --label", spec.Name, manifest.SpecLabel))

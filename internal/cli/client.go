@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"hpad/internal/config"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/api"
+	"hpad/internal/status"
+	"hpad/internal/tree"
+)
+
+const watchInterval = time.Second
+
+// remote is the agent that a command asks, and the part of it that the command is about.
+type remote struct {
+	api.Client
+	namespace string
+}
+
+// clientFlags adds those that say how to reach the agent. The token has none, since it would show in ps.
+func clientFlags(command *cobra.Command, client *api.Client) {
+	flags := command.Flags()
+	flags.StringVar(&client.Address, "address", config.DefaultAddress, "where the agent listens, as host:port or https://host:port; also HPAD_ADDR")
+	flags.StringVar(&client.Token.File, "token-file", os.Getenv("HPAD_TOKEN_FILE"), "a `FILE` with the agent's token, also HPAD_TOKEN_FILE; or set HPAD_TOKEN")
+	flags.StringVar(&client.CACert, "ca-cert", os.Getenv("HPAD_CA_CERT"), "a PEM `FILE` with the agent's certificate or its authority, also HPAD_CA_CERT")
+	// As defaults, these would show in the help.
+	client.Address, client.Token.Value = cmp.Or(os.Getenv("HPAD_ADDR"), client.Address), os.Getenv("HPAD_TOKEN")
+}
+
+// remoteFlags adds the client's flags and --namespace, and completes the command's arguments with the agent's policies.
+func remoteFlags(command *cobra.Command) *remote {
+	r := &remote{}
+	clientFlags(command, &r.Client)
+	command.Flags().StringVarP(&r.namespace, "namespace", "n", "", "only the policies of this namespace; the default is all")
+	command.ValidArgsFunction = func(command *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		objects, _ := r.policies(command.Context(), nil) // with no agent there is nothing to offer
+		return namesOf(objects), cobra.ShellCompDirectiveNoFileComp
+	}
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("namespace", func(command *cobra.Command, _ []string, _ string) (namespaces []cobra.Completion, _ cobra.ShellCompDirective) {
+		objects, _ := r.Policies(command.Context())
+		for _, object := range objects {
+			namespaces = append(namespaces, object.Metadata.Key().Namespace)
+		}
+		return slices.Compact(slices.Sorted(slices.Values(namespaces))), cobra.ShellCompDirectiveNoFileComp
+	}))
+	return r
+}
+
+func namesOf(objects []status.Object) []string {
+	names := make([]string, len(objects))
+	for i, object := range objects {
+		names[i] = object.Metadata.Key().String()
+	}
+	return names
+}
+
+// covers reports whether a policy is in the namespace and has one of the names, as NAME or NAMESPACE/NAME. No names means all.
+func (r *remote) covers(key manifest.Key, names []string) bool {
+	return (r.namespace == "" || r.namespace == key.Namespace) &&
+		(len(names) == 0 || slices.Contains(names, key.Name) || slices.Contains(names, key.Namespace+"/"+key.Name))
+}
+
+// policies returns those that the names cover, and fails for a name that covers none.
+func (r *remote) policies(ctx context.Context, names []string) ([]status.Object, error) {
+	all, err := r.Policies(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if slices.ContainsFunc(all, func(o status.Object) bool { return r.covers(o.Metadata.Key(), []string{name}) }) {
+			continue
+		}
+		advice := "`hpad get` lists them"
+		if meant := tree.Nearest(name, namesOf(all)); meant != "" && meant != name {
+			advice = fmt.Sprintf("did you mean %q?", meant)
+		} else if r.namespace != "" {
+			advice = "it looked only in the namespace " + r.namespace
+		}
+		return nil, fmt.Errorf("the agent has no policy named %q; %s", name, advice)
+	}
+	return slices.DeleteFunc(all, func(o status.Object) bool { return !r.covers(o.Metadata.Key(), names) }), nil
+}
+
+// exactly is like policies, for a command that changes them: a name must not stand for several.
+func (r *remote) exactly(ctx context.Context, names []string) ([]status.Object, error) {
+	objects, err := r.policies(ctx, names)
+	for _, name := range names {
+		same := slices.DeleteFunc(slices.Clone(objects), func(o status.Object) bool { return !r.covers(o.Metadata.Key(), []string{name}) })
+		if len(same) > 1 {
+			return nil, fmt.Errorf("%q is in the namespaces %s and %s: choose one with -n", name, same[0].Metadata.Key().Namespace, same[1].Metadata.Key().Namespace)
+		}
+	}
+	return objects, err
+}
+
+func watchFlag(command *cobra.Command) *bool {
+	return command.Flags().BoolP("watch", "w", false, "go on, and print what changes")
+}
+
+// repeat calls show once or, to watch, until it is interrupted. A watch outlasts a restart of the agent.
+func repeat(command *cobra.Command, watch bool, show func(first bool) error) error {
+	if err := show(true); err != nil || !watch {
+		return err
+	}
+	var last error
+	for {
+		time.Sleep(watchInterval)
+		err := show(false)
+		if err != nil && last == nil {
+			printError(command.ErrOrStderr(), err)
+		}
+		last = err
+	}
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"hpad/internal/policy/manifest"
+	"hpad/internal/status"
+)
+
+func getCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "get [NAME]...",
+		Short: "List the running agent's policies, and whatever is in their way",
+		Example: `  hpad get
+  hpad get -n shop -w
+  hpad get web -o yaml`,
+	}
+	agent, watch, format := remoteFlags(command), watchFlag(command), outputFlag(command, asText, asWide, asJSON, asYAML)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		list := policyList{table: table{out: command.OutOrStdout()}, format: *format}
+		return repeat(command, *watch, func(first bool) error {
+			objects, err := agent.policies(command.Context(), names)
+			if err != nil {
+				return err
+			}
+			var problems []status.Problem
+			if len(names) == 0 && agent.namespace == "" {
+				if problems, err = agent.Problems(command.Context()); err != nil {
+					return err
+				}
+			}
+			return list.show(objects, problems, first)
+		})
+	}
+	return command
+}
+
+// policyList prints policies, and after the first time only those whose row has changed.
+type policyList struct {
+	table
+	format string
+	// shown has each policy's last row, less its age, and each problem that is still there.
+	shown, before map[string]string
+	names         []string
+}
+
+func (l *policyList) changed(key, state string) bool {
+	l.shown[key] = state
+	was, known := l.before[key]
+	return !known || was != state
+}
+
+func (l *policyList) show(objects []status.Object, problems []status.Problem, first bool) error {
+	l.before, l.shown = l.shown, map[string]string{}
+	var rows [][]string
+	var changed []status.Object
+	for _, object := range objects {
+		summary := object.Summary()
+		row := rowOf(object, summary)
+		if l.changed(row[0], fmt.Sprint(row[:ageColumn], len(summary.Problems))) {
+			rows, changed = append(rows, row), append(changed, object)
+		}
+		problems = slices.Concat(problems, summary.Problems)
+	}
+
+	for _, name := range l.names {
+		if _, still := l.shown[name]; !still {
+			rows = append(rows, []string{name + " was removed"})
+		}
+	}
+	l.names = namesOf(objects)
+
+	switch {
+	case l.format != asJSON && l.format != asYAML:
+		return l.print(l.lay(rows, problems, first))
+	case !first && changed == nil:
+		return nil
+	case !first && l.format == asYAML:
+		fmt.Fprintln(l.out, "---")
+	}
+	return writeAs(l.out, l.format, manifest.NewList(changed))
+}
+
+// lay puts the problems under the rows, so that no <unknown> goes unexplained.
+func (l *policyList) lay(rows [][]string, problems []status.Problem, first bool) [][]string {
+	if first {
+		rows = slices.Insert(rows, 0, slices.Clone(headings))
+	}
+	for i := range rows {
+		if l.format != asWide {
+			rows[i] = rows[i][:min(len(rows[i]), ageColumn+1)]
+		}
+	}
+	said := map[string]bool{}
+	for _, p := range problems {
+		// A file's mistake is also that of each of its policies.
+		repeated := p.Reason == status.FailedReload || p.Reason == status.InvalidPolicy
+		if isNew := l.changed(p.Subject+" "+p.Reason, ""); !isNew && !first || (repeated && said[p.Message]) {
+			continue
+		}
+		if len(said) == 0 && first {
+			rows = append(rows, []string{""})
+		}
+		rows, said[p.Message] = append(rows, []string{p.Subject + ": " + p.Reason + ": " + p.Message}), true
+	}
+	return rows
+}
+
+var headings = []string{"NAME", "REFERENCE", "TARGETS", "MINPODS", "MAXPODS", "REPLICAS", "AGE", "RESOLVED", "DECISION"}
+
+const ageColumn = 6
+
+func rowOf(object status.Object, s status.Summary) []string {
+	replicas := countOrUnknown(s.Replicas)
+	if hasUnready(s) {
+		replicas = fmt.Sprintf("%d/%s", *s.ReadyReplicas, replicas)
+	}
+	if s.Pause != nil {
+		replicas += " (" + s.Pause.String() + ")"
+	}
+	return []string{
+		object.Metadata.Key().String(), s.Reference, strings.Join(s.Targets, ", "), strconv.Itoa(s.MinReplicas), strconv.Itoa(s.MaxReplicas),
+		replicas, age(s.Since), resolvedTarget(object), cmp.Or(strings.Join(object.Status.Hpad.Decision, "; "), "<none>"),
+	}
+}
+
+func hasUnready(s status.Summary) bool {
+	return s.Replicas != nil && s.ReadyReplicas != nil && *s.ReadyReplicas < *s.Replicas
+}
+
+func resolvedTarget(object status.Object) string {
+	if object.Status.Hpad.Target.Kind == "" {
+		return status.Unknown
+	}
+	return object.Status.Hpad.Target.String()
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"hpad/internal/backend/plugin"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/text"
+	"hpad/scaler"
+	"hpad/sources"
+	pluginsource "hpad/sources/plugin"
+	plugintarget "hpad/targets/plugin"
+	"hpad/targets/targettest"
+)
+
+func pluginCommand() *cobra.Command {
+	command := &cobra.Command{Use: "plugin", Short: "Check a plugin of your own", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
+	command.AddCommand(pluginCheckCommand())
+	return command
+}
+
+func pluginCheckCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check PLUGIN NAME",
+		Short: "Hold a target plugin to the contract of all targets, or read a source plugin once",
+		Long: `For a target plugin, NAME is a workload that is at a count of 1. The check really scales it: to 3, and back to 1.
+For a source plugin, NAME is that of an External metric.`,
+		Example: `  hpad plugin check ./hpad-target-systemd worker --missing no-such-unit
+  hpad plugin check ./hpad-source-spool waiting --query mail/outgoing`,
+		Args: cobra.ExactArgs(2),
+	}
+	flags := command.Flags()
+	namespace := flags.StringP("namespace", "n", manifest.DefaultNamespace, "the namespace to send")
+	missing := flags.String("missing", "", "for a target, the `NAME` of a workload that does not exist")
+	query := flags.String("query", "", "for a source, the metric's query")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		program, err := plugin.At(args[0])
+		ctx, out, name := command.Context(), command.OutOrStdout(), args[1]
+		switch {
+		case err != nil:
+			return err
+		case program.String() != strings.ToLower(program.String()):
+		case strings.HasPrefix(program.String(), plugin.TargetPrefix):
+			return checkTarget(ctx, out, program, *namespace, name, *missing)
+		case strings.HasPrefix(program.String(), plugin.SourcePrefix):
+			return checkSource(ctx, out, pluginsource.New(program, *namespace, manifest.Identifier{Name: name, Query: *query}))
+		}
+		return fmt.Errorf("the agent would not find %s: name it %sKIND or %sNAME, in lower case", program, plugin.TargetPrefix, plugin.SourcePrefix)
+	}
+	return command
+}
+
+func checkTarget(ctx context.Context, out io.Writer, program plugin.Program, namespace, name, missing string) error {
+	subject := targettest.Subject{Target: plugintarget.New(program, namespace, name, nil)}
+	if missing != "" {
+		subject.Missing = plugintarget.New(program, namespace, missing, nil)
+	}
+	fmt.Fprintln(out, text.Line(fmt.Sprintf("scaling %s from 1 to 3 and back", name)))
+	if err := targettest.Check(ctx, subject); err != nil {
+		return fmt.Errorf("%s breaks the rule that %w", program, err)
+	}
+	fmt.Fprintln(out, text.Line(program.String()+" keeps the contract"))
+	return nil
+}
+
+func checkSource(ctx context.Context, out io.Writer, source sources.Source) error {
+	reading, err := source.Read(ctx, sources.Request{Metric: scaler.Metric{Type: scaler.ExternalMetric}})
+	if err == nil {
+		fmt.Fprintln(out, "the value is", *reading.Value)
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+// Package daemon joins the settings, the drivers, a store and the server into a running agent.
+package daemon
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"hpad/agent"
+	"hpad/internal/config"
+	"hpad/internal/daemon/reload"
+	"hpad/internal/daemon/systemd"
+	"hpad/internal/driver"
+	"hpad/internal/metric/adapter"
+	"hpad/internal/nonblock"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/server/api"
+	"hpad/internal/server/dashboard"
+	"hpad/internal/server/telemetry"
+	"hpad/internal/status"
+	"hpad/internal/trace"
+)
+
+const (
+	// gcPercent trades a little CPU for memory: nearly all of the heap is policies, and syncs make garbage slowly.
+	gcPercent = 35
+	// logFlushTimeout is how long a log that nothing reads can delay the agent's end.
+	logFlushTimeout = time.Second
+)
+
+// Daemon is what an agent starts from.
+type Daemon struct {
+	Settings config.Config
+	// Drivers has read its config, and has yet to be started.
+	Drivers *driver.Registry
+	// Policies are those of the files at the start. Rules is nil if there is no file of adapter rules.
+	Policies manifest.Set
+	Rules    []*adapter.Rule
+}
+
+// Run runs the agent until ctx ends or a signal comes.
+func (d Daemon) Run(ctx context.Context) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// A second signal then ends the program at once.
+	context.AfterFunc(ctx, stop)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	// Otherwise the agent would end with whatever reads its log. To ignore the signal would pass that on to its processes.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+
+	log := nonblock.NewLog(hclog.LoggerOptions{
+		Output:     os.Stderr,
+		Level:      hclog.LevelFromString(string(d.Settings.LogLevel)),
+		JSONFormat: d.Settings.LogFormat == config.JSONLogs,
+	})
+	defer log.Flush(logFlushTimeout)
+	// The drivers outlast the syncs, which may be finishing a write.
+	driversCtx, stopDrivers := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopDrivers()
+	d.Drivers.Start(driversCtx, d.Settings, log)
+
+	meter := telemetry.NewMeter()
+	setup, err := d.setup(log, meter, hangups)
+	if err != nil {
+		return err
+	}
+	store, err := d.openStore(&setup)
+	if err != nil {
+		return err
+	}
+	defer store.close()
+	running := agent.New(setup)
+
+	routes := api.Server{Agent: running, Leader: store.leader(d.Settings.TLS), Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
+	if d.Rules != nil {
+		routes.Offers = d.adapterMetrics
+	}
+	server, err := d.Settings.Access.Listen(d.Settings.Listen, routes, log)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	store.advertise(d.Settings.AdvertisedAt(server.Addr))
+
+	log.Info("started", "policies", len(d.Policies.HPAs), "listen", server.Addr, "tls", d.Settings.TLS.IsOn(), "state", setup.Store.Name(), "dry_run", d.Settings.DryRun)
+	for _, warning := range d.Policies.Problems {
+		log.Warn("check this policy", "detail", warning.String())
+	}
+	go systemd.Supervise(ctx, running.Healthy, log)
+	err = running.Run(ctx)
+
+	stopDrivers()
+	notice := time.AfterFunc(time.Second, func() { log.Info("waiting for replicas to finish stopping; a second signal leaves at once") })
+	d.Drivers.Wait()
+	notice.Stop()
+	log.Info("stopped")
+	return err
+}
+
+// setup has all that the agent needs, but for its store.
+func (d Daemon) setup(log *nonblock.Log, meter *telemetry.Meter, hangups <-chan os.Signal) (agent.Setup, error) {
+	setRules, err := d.followRules()
+	if err != nil {
+		return agent.Setup{}, err
+	}
+	setup := agent.Setup{
+		Drivers:     d.Drivers,
+		Files:       &reload.Files{Paths: d.Settings.Policies, Loaded: d.Policies.HPAs, Now: hangups, RulesPath: d.Settings.AdapterRules, SetRules: setRules},
+		Listeners:   []status.Listener{meter},
+		Log:         log,
+		CheckLog:    log.Check,
+		WallClock:   time.Now,
+		Declared:    d.Drivers.Declared,
+		SyncPeriod:  d.Settings.SyncPeriod,
+		CPUWindow:   d.Settings.CPUWindow,
+		DryRun:      d.Settings.DryRun,
+		SampleUsage: d.Settings.SampleUsage,
+	}
+	if d.Settings.Record != "" {
+		setup.Listeners = append(setup.Listeners, trace.Folder(d.Settings.Record))
+	}
+	for _, discoverer := range d.discoverers() {
+		feed, err := discoverer.Feed()
+		if err != nil {
+			return agent.Setup{}, err
+		}
+		setup.Feeds = append(setup.Feeds, feed)
+	}
+	return setup, nil
+}
+
+// discoverers returns the drivers whose backends are searched for policies.
+func (d Daemon) discoverers() []driver.Discoverer {
+	return slices.DeleteFunc(driver.All[driver.Discoverer](d.Drivers), func(discoverer driver.Discoverer) bool {
+		return d.Settings.NoDiscovery || discoverer.SearchScope() == ""
+	})
+}

@@ -1,0 +1,78 @@
+package driver
+
+import (
+	"fmt"
+	"slices"
+
+	"hpad/internal/config"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/tree"
+)
+
+// CheckPolicies adds the warnings that only the drivers can give: a kind that has no plugin, and slips in queries.
+func (r *Registry) CheckPolicies(set *manifest.Set) {
+	for _, hpa := range set.HPAs {
+		if d := r.targetDriver(hpa.Spec.ScaleTargetRef.Kind); d.Kind() == AnyOtherKind {
+			r.warnOfReference(set, hpa, d, "kind")
+		}
+	}
+	set.CheckQueries(r.findQuerySlip)
+}
+
+// CheckAgainstConfig warns of the names in policies that the config does not define, and of metrics that their source cannot answer.
+func (r *Registry) CheckAgainstConfig(set *manifest.Set) {
+	for _, hpa := range set.HPAs {
+		if d := r.targetDriver(hpa.Spec.ScaleTargetRef.Kind); d.Kind() != AnyOtherKind {
+			r.warnOfReference(set, hpa, d, "name")
+		}
+		for i, metric := range hpa.Spec.Metrics {
+			if err := r.checkMetric(metric, hpa.Key()); err != nil {
+				set.Problems.Warnf(hpa.Origin, tree.Index("spec.metrics", i), "%v", err)
+			}
+		}
+	}
+}
+
+func (r *Registry) warnOfReference(set *manifest.Set, hpa manifest.HPA, d Target, field string) {
+	ref := hpa.Spec.ScaleTargetRef
+	checker, ok := d.(ReferenceChecker)
+	if !ok || slices.Contains(manifest.ClusterKinds, ref.Kind) {
+		return
+	}
+	if err := checker.CheckReference(ref, r.settings); err != nil {
+		set.Problems.Warnf(hpa.Origin, "spec.scaleTargetRef."+field, "%v", err)
+	}
+}
+
+func (r *Registry) checkMetric(metric manifest.Metric, policy manifest.Key) error {
+	if metric.Custom() == nil {
+		return nil
+	}
+	id := metric.Custom().Metric
+	opener, err := r.findOpener(id)
+	switch {
+	case err == nil:
+		return opener.Check(rawMetric(metric, policy))
+	case id.Source == "":
+		return nil // the default server is often given only as a flag of the agent
+	}
+	return err
+}
+
+// findQuerySlip checks a query in its source's language. That of a plugin may be any.
+func (r *Registry) findQuerySlip(id manifest.Identifier) (tree.Slip, bool) {
+	source, _, unknown := r.findSource(id.Source)
+	if unknown != nil {
+		source = r.sourceNamed(manifest.DefaultSource)
+	}
+	if source == nil || source.describe().checkQuery == nil {
+		return tree.Slip{}, false
+	}
+	facts := source.describe()
+	slip, found := facts.checkQuery(id.Query)
+	if unknown == nil || id.Source == config.DefaultBlock {
+		return slip, found
+	}
+	// With no config at hand, the name may be a server's just as well as a plugin's.
+	return tree.Slip{Message: fmt.Sprintf("if %.64q is a %s server: %s", id.Source, facts.title, slip.Message)}, slip.Futile
+}

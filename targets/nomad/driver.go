@@ -1,0 +1,140 @@
+package nomad
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	backend "hpad/internal/backend/nomad"
+	"hpad/internal/backend/nomad/stats"
+	"hpad/internal/config"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
+	"hpad/internal/tree"
+	"hpad/sources"
+	"hpad/targets"
+)
+
+// Driver declares the nomad block, the kind NomadGroup, the policies inside jobs and the store for --ha.
+func Driver() driver.Driver { return new(nomadDriver) }
+
+type nomadDriver struct {
+	config  backend.Config
+	env     driver.Env
+	cluster func() (*backend.Backend, error)
+}
+
+var (
+	_ driver.Configurable  = (*nomadDriver)(nil)
+	_ driver.StandIn       = (*nomadDriver)(nil)
+	_ driver.Discoverer    = (*nomadDriver)(nil)
+	_ driver.StoreProvider = (*nomadDriver)(nil)
+)
+
+func (*nomadDriver) Name() string      { return "nomad" }
+func (*nomadDriver) Title() string     { return "Nomad" }
+func (*nomadDriver) Kind() string      { return manifest.NomadGroup }
+func (d *nomadDriver) Backend() string { return d.Name() }
+func (d *nomadDriver) Address() string { return d.config.Cluster() }
+func (d *nomadDriver) Block() any      { return &d.config }
+
+func (d *nomadDriver) CheckBlock(decoder *tree.Decoder, _ *config.Config) {
+	d.config.Check(decoder, d.Name())
+}
+
+func (d *nomadDriver) Start(ctx context.Context, env driver.Env) {
+	d.env = env
+	d.cluster = driver.Lazy(func() (*backend.Backend, error) {
+		cluster, err := backend.New(ctx, d.config)
+		if err == nil {
+			go d.warnIfOld(ctx, cluster)
+		}
+		return cluster, err
+	})
+}
+
+func (d *nomadDriver) warnIfOld(ctx context.Context, cluster *backend.Backend) {
+	if lacks := cluster.Lacks(ctx); lacks != "" {
+		d.env.Log.Warn("this Nomad is old", "reason", "OldNomad", "detail", lacks)
+	}
+}
+
+func (d *nomadDriver) IsNamed() bool {
+	return d.config.IsNamed() || *cmp.Or(d.config.Discover, new(false)) || d.env.Settings.DefaultTarget.Kind() == d.Kind()
+}
+
+// DefaultNamespace is where a policy that names no namespace has its job, if the settings say.
+func (d *nomadDriver) DefaultNamespace() string {
+	return cmp.Or(d.config.Namespace, os.Getenv("NOMAD_NAMESPACE"))
+}
+
+func (d *nomadDriver) Resolve(ctx context.Context, hpa manifest.HPA) (state.Target, error) {
+	return d.FindStandIn(ctx, hpa.Metadata.Namespace, hpa.Spec.ScaleTargetRef.Name)
+}
+
+// FindStandIn takes job/group, or the name of a job that has one group.
+func (d *nomadDriver) FindStandIn(ctx context.Context, namespace, name string) (state.Target, error) {
+	cluster, err := d.cluster()
+	if err != nil {
+		return state.Target{}, err
+	}
+	target := state.Target{Kind: d.Kind(), Namespace: cmp.Or(namespace, cluster.DefaultNamespace()), Name: name}
+	if _, group := manifest.SplitName(name); group != "" {
+		return target, nil
+	}
+	job, err := cluster.Spec(ctx, backend.JobID{Namespace: target.Namespace, Name: name})
+	if err != nil {
+		return state.Target{}, err
+	}
+	if len(job.Groups) != 1 {
+		return state.Target{}, fmt.Errorf("job %q has the groups %q: name one, as NomadGroup %s/GROUP", name, job.GroupNames(), name)
+	}
+	target.Name += "/" + job.Groups[0].Name
+	return target, nil
+}
+
+func (d *nomadDriver) Open(ctx context.Context, request driver.OpenRequest) (targets.Target, sources.Source, error) {
+	cluster, err := d.cluster()
+	if err != nil {
+		return nil, nil, err
+	}
+	name, group := manifest.SplitName(request.Target.Name)
+	job := cluster.Track(ctx, backend.JobID{Namespace: request.Target.Namespace, Name: name}, request.Reporter.Wake)
+	return New(job, group), stats.New(ctx, job), nil
+}
+
+func (d *nomadDriver) SearchScope() string {
+	if !*cmp.Or(d.config.Discover, new(d.IsNamed())) {
+		return ""
+	}
+	return fmt.Sprint("Nomad jobs ", d.config.Namespaces)
+}
+
+func (d *nomadDriver) Feed() (driver.Feed, error) {
+	cluster, err := d.cluster()
+	if err != nil {
+		return nil, err
+	}
+	return feed{backend.NewScalingBlocks(cluster, d.config.Namespaces, readBlock)}, nil
+}
+
+// ScalingBlocks lists the scaling blocks of the running jobs in some namespaces, for `hpad convert`.
+func (d *nomadDriver) ScalingBlocks(ctx context.Context, namespaces []string) ([]manifest.ScalingBlock, error) {
+	cluster, err := backend.New(ctx, d.config)
+	if err != nil {
+		return nil, err
+	}
+	unchanged := func(block manifest.ScalingBlock) manifest.ScalingBlock { return block }
+	return backend.NewScalingBlocks(cluster, namespaces, unchanged).Next(ctx)
+}
+
+func (d *nomadDriver) OpenStore(path string) (state.Store, driver.SharedLease, error) {
+	cluster, err := d.cluster()
+	if err != nil {
+		return nil, nil, err
+	}
+	store := cluster.Store(path)
+	return store, store.Lock(), nil
+}

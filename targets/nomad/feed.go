@@ -1,0 +1,52 @@
+package nomad
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	backend "hpad/internal/backend/nomad"
+	"hpad/internal/driver"
+	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
+)
+
+// feed finds the hpa blocks in jobs' scaling policies.
+type feed struct {
+	blocks *backend.ScalingBlocks[[]driver.Entry]
+}
+
+// readBlock returns no entry for a block that has no hpa.
+func readBlock(block manifest.ScalingBlock) []driver.Entry {
+	var listing driver.Listing
+	listing.Add(state.Target{Kind: manifest.NomadGroup, Namespace: block.Namespace, Name: block.Carrier().Reference().Name}, manifest.ReadScalingBlock(block))
+	return listing.Entries
+}
+
+func (feed) Name() string { return "Nomad" }
+
+func (f feed) Run(ctx context.Context, publish func(driver.Listing)) {
+	driver.Poll(ctx, time.Second, f.look, publish)
+}
+
+// Remind implements [driver.RemindedFeed].
+func (f feed) Remind(targets []state.Target) {
+	for _, target := range targets {
+		if target.Kind == manifest.NomadGroup {
+			f.blocks.Expect(target.Namespace)
+		}
+	}
+}
+
+func (f feed) look(ctx context.Context) driver.Listing {
+	blocks, err := f.blocks.Next(ctx)
+	if err != nil {
+		return driver.Listing{Err: err}
+	}
+	listing := driver.Listing{Entries: slices.Concat(blocks...), Hidden: f.blocks.Hidden()}
+	// Nomad does not tell of the namespaces that the token never saw.
+	if len(blocks) == 0 && listing.Hidden == nil {
+		listing.Notes = []string{"no Nomad job has a scaling block, or the token lacks list-jobs and read-job where one does"}
+	}
+	return listing
+}
