@@ -52,6 +52,9 @@ linters:
         drivers-are-named-only-in-cmd:
           files: ["!**/cmd/hpad/*.go", "!**/internal/cli/plugin.go", "!**/sources/redis/*.go", "!$test"]
           deny: [{pkg: hpad/targets/}, {pkg: hpad/sources/}]
+        a-panic-stays-in-its-sync:
+          files: ["**/{targets,sources}/**", "**/internal/{backend,metric}/**", "!$test"]
+          deny: [{pkg: golang.org/x/sync/errgroup, desc: use panics.Group}]
         below-cli:
           files: ["!**/cmd/hpad/*.go", "!**/internal/cli/**", "!$test"]
           deny: [{pkg: hpad/internal/cli}]

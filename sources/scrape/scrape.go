@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
-	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/panics"
 
 	"hpad/internal/metric/promql"
 	"hpad/internal/metric/usage"
@@ -58,8 +59,7 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	current := map[string]*replica{}
-	var scrapes errgroup.Group
-	scrapes.SetLimit(parallelScrapes)
+	scrapes := panics.NewGroup(parallelScrapes)
 	for _, seen := range usage.Running(request.Replicas) {
 		r := s.replicas[seen.ID]
 		if r == nil || !r.started.Equal(seen.Started) {

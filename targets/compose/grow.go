@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/container"
-	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/panics"
 
 	backend "hpad/internal/backend/docker"
 	"hpad/targets"
@@ -60,8 +61,7 @@ func (t *target) grow(ctx context.Context, s *service, n int) (int, error) {
 // tryEach works on several items at once. It returns the results of those that succeeded, and the first error.
 func tryEach[T, R any](items []T, work func(T) (R, error)) (results []R, err error) {
 	var mu sync.Mutex
-	var calls errgroup.Group
-	calls.SetLimit(parallelClones)
+	calls := panics.NewGroup(parallelClones)
 	for _, item := range items {
 		calls.Go(func() error {
 			result, err := work(item)

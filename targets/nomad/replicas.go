@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/hashicorp/nomad/api"
 
 	backend "hpad/internal/backend/nomad"
+	"hpad/internal/panics"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -31,13 +31,16 @@ func members(job backend.Job, group string, isReady func(backend.Allocation) boo
 			all = append(all, member{Allocation: allocation})
 		}
 	}
-	var checks sync.WaitGroup
+	checks := panics.NewGroup(len(all))
 	for i, m := range all {
 		if stateOf(m.Allocation) == scaler.Running {
-			checks.Go(func() { all[i].ready = isReady(m.Allocation) })
+			checks.Go(func() error {
+				all[i].ready = isReady(m.Allocation)
+				return nil
+			})
 		}
 	}
-	checks.Wait()
+	_ = checks.Wait() // no check fails
 	return all
 }
 

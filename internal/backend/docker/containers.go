@@ -14,7 +14,8 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
-	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/panics"
 
 	"hpad/internal/policy/composefile"
 )
@@ -89,8 +90,7 @@ func (b *Backend) inspectAll(ctx context.Context, options container.ListOptions)
 		return nil, err
 	}
 	containers := make([]Container, len(listed))
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(8)
+	calls, ctx := panics.NewGroupWithContext(ctx, 8)
 	for i, summary := range listed {
 		calls.Go(func() (err error) {
 			containers[i], err = b.inspect(ctx, summary.ID)

@@ -10,7 +10,8 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
-	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/panics"
 
 	"hpad/internal/metric/headroom"
 )
@@ -54,8 +55,7 @@ func WorkingSet(memory container.MemoryStats) uint64 {
 // WorkingSets returns that of each container, and 0 for one that is unmeasured.
 func (b *Backend) WorkingSets(ctx context.Context, ids []string) []int64 {
 	used := make([]int64, len(ids))
-	var calls errgroup.Group
-	calls.SetLimit(parallelStats)
+	calls := panics.NewGroup(parallelStats)
 	for i, id := range ids {
 		calls.Go(func() error {
 			stats, err := b.Stats(ctx, id)

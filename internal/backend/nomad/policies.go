@@ -14,7 +14,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
-	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/panics"
 
 	"hpad/internal/policy/manifest"
 	"hpad/internal/tree"
@@ -199,8 +200,7 @@ func (s *ScalingBlocks[T]) missingFrom(stubs []*api.ScalingPolicyListStub) []str
 // fetch leaves nil for a policy that was deleted after the list.
 func (s *ScalingBlocks[T]) fetch(ctx context.Context, stubs []*api.ScalingPolicyListStub) ([]*T, error) {
 	blocks := make([]*T, len(stubs))
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(parallelCalls)
+	calls, ctx := panics.NewGroupWithContext(ctx, parallelCalls)
 	for i, stub := range stubs {
 		if blocks[i] = s.known[blockVersion{stub.ID, stub.ModifyIndex}]; blocks[i] != nil {
 			continue

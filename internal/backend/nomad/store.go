@@ -17,7 +17,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/nomad/api"
-	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/panics"
 
 	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
@@ -102,8 +103,7 @@ func (s *Store) fetch(ctx context.Context) error {
 		return s.denied("list")
 	}
 	present := map[string]bool{}
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(storeConnections)
+	calls, ctx := panics.NewGroupWithContext(ctx, storeConnections)
 	for _, entry := range listed {
 		if present[entry.Path] = true; !strings.HasPrefix(entry.Path, s.recordsPath()) || s.indexOf(entry.Path) == entry.ModifyIndex {
 			continue
@@ -146,8 +146,7 @@ func (s *Store) setAside(ctx context.Context, damaged *api.Variable) error {
 
 // Save implements [state.Store]. Each write is a check-and-set, so a late one of a former leader undoes nothing.
 func (s *Store) Save(ctx context.Context, records map[manifest.Key]*state.Record) error {
-	var calls errgroup.Group
-	calls.SetLimit(storeConnections)
+	calls := panics.NewGroup(storeConnections)
 	for key, record := range records {
 		calls.Go(func() error {
 			err := s.save(ctx, s.pathOf(key), record)

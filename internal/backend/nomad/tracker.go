@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/nomad/api"
-	"golang.org/x/sync/errgroup"
+
+	"hpad/internal/panics"
 
 	"hpad/targets"
 )
@@ -179,8 +180,7 @@ func (t *Tracker) fetchAllocations(ctx context.Context, spec Spec, known []Alloc
 		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
 	allocations := make([]Allocation, len(stubs))
-	calls, ctx := errgroup.WithContext(ctx)
-	calls.SetLimit(parallelCalls)
+	calls, ctx := panics.NewGroupWithContext(ctx, parallelCalls)
 	for i, stub := range stubs {
 		allocations[i] = newAllocation(stub)
 		allocations[i].Placement = placements[stub.ID].atVersion(stub.JobVersion, spec, stub.TaskGroup)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"hpad/internal/panics"
 )
 
 const (
@@ -71,8 +71,7 @@ func Activities(ctx context.Context, ids []string, work map[string]float64, glan
 // glanceAtAll leaves nil for a replica that could not be measured.
 func glanceAtAll(ids []string, glance func(id string) (Glance, error)) []*Glance {
 	glances := make([]*Glance, len(ids))
-	var calls errgroup.Group
-	calls.SetLimit(parallelGlances)
+	calls := panics.NewGroup(parallelGlances)
 	for i, id := range ids {
 		calls.Go(func() error {
 			if one, err := glance(id); err == nil {

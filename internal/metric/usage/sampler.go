@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"hpad/internal/panics"
 
 	"hpad/internal/quantity"
 	"hpad/scaler"
@@ -137,8 +137,7 @@ func Running(replicas []scaler.Replica) []scaler.Replica {
 
 func (s *Sampler) round(ctx context.Context, request sources.Request) {
 	records := map[string]*record{}
-	var probes errgroup.Group
-	probes.SetLimit(parallelProbes)
+	probes := panics.NewGroup(parallelProbes)
 	for _, replica := range Running(request.Replicas) {
 		r := s.replicas[replica.ID]
 		if r == nil || !r.started.Equal(replica.Started) {
@@ -172,9 +171,14 @@ func (s *Sampler) planMidwayRound(request sources.Request) {
 		defer cancel()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if ctx.Err() == nil {
-			s.round(ctx, request)
+		if ctx.Err() != nil {
+			return
 		}
+		// No sync waits for this round. A bug that keeps happening is reported by the round of the next sync.
+		_ = panics.Catch(func() error {
+			s.round(ctx, request)
+			return nil
+		})
 	})
 }
 
