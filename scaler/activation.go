@@ -61,7 +61,8 @@ func (d *Decision) activate(a Activation, idleSince time.Time) {
 		d.Desired = 0
 		d.explain("the workload sleeps until a metric is above the activation value of %s", a.Value)
 	case busy == nil && known:
-		d.memory.IdleSince, d.memory.IdleSeen = cmp.Or(idleSince, d.now), d.now
+		d.memory.IdleSince = cmp.Or(idleSince, d.now)
+		d.memory.IdleSeen = d.now
 		d.sleep(a)
 	}
 }

@@ -65,7 +65,8 @@ func (d *Decision) burst(b Burst, before burstMemory, ceiling edge) {
 		return
 	}
 
-	d.Hurry, d.Desired = d.Current < ceiling.count, max(d.Desired, d.Current)
+	d.Hurry = d.Current < ceiling.count
+	d.Desired = max(d.Desired, d.Current)
 	// A queue's length asks for the same count however often it is read, so a stale one does no harm.
 	isShared := !watched.Metric.Type.PerReplica() && watched.Metric.Target.Type == AverageValueTarget
 	switch {

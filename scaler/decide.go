@@ -70,9 +70,13 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		d.memory.ScaledToZero = true
 	}
 	// Each of these lasts only for as long as its rule renews it.
-	idleSince, noDataSince, burst := d.memory.idleSince(seen), d.memory.NoDataSince, d.memory.Burst
-	d.memory.IdleSince, d.memory.IdleSeen = time.Time{}, time.Time{}
-	d.memory.NoDataSince, d.memory.Burst = time.Time{}, burstMemory{}
+	idleSince := d.memory.idleSince(seen)
+	noDataSince := d.memory.NoDataSince
+	burst := d.memory.Burst
+	d.memory.IdleSince = time.Time{}
+	d.memory.IdleSeen = time.Time{}
+	d.memory.NoDataSince = time.Time{}
+	d.memory.Burst = burstMemory{}
 
 	floor, ceiling := d.edges(policy, seen.Bounds)
 	switch {

@@ -28,7 +28,9 @@ func (d *Decision) fallBack(f Fallback, noDataSince time.Time, ceiling edge) {
 	case d.now.Before(due):
 		d.explain("if data is still missing at %s, the fallback raises the count to %d", due.Format(time.TimeOnly), safe)
 	default:
-		d.Desired, d.exempt, d.holds = safe, true, true
+		d.Desired = safe
+		d.exempt = true
+		d.holds = true
 		d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no rate limit applies to the fallback"}
 		d.explain("data has been missing for %.0f s or more, so the fallback raises the count to %d", f.After.Seconds(), safe)
 	}

@@ -107,7 +107,9 @@ func (h *History) UnmarshalJSON(data []byte) error {
 
 // shifted returns a copy that shares nothing with m, with every time moved by step.
 func (m memory) shifted(step time.Duration) memory {
-	m.Recommendations, m.Added, m.Removed = slices.Clone(m.Recommendations), slices.Clone(m.Added), slices.Clone(m.Removed)
+	m.Recommendations = slices.Clone(m.Recommendations)
+	m.Added = slices.Clone(m.Added)
+	m.Removed = slices.Clone(m.Removed)
 	for i, r := range m.Recommendations {
 		m.Recommendations[i].Last = r.Last.Add(step)
 	}

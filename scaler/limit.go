@@ -39,13 +39,16 @@ func (d *Decision) edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
 	case floor.count < backend.Min:
 		floor.count, floor.origin = backend.Min, backend.Origin
 	case floor.count > backend.Max:
-		floor.count, floor.origin = backend.Max, floor.origin+", as lowered by "+backend.Origin+","
+		floor.count = backend.Max
+		floor.origin = floor.origin + ", as lowered by " + backend.Origin + ","
 	}
 	switch {
 	case ceiling.count > backend.Max:
-		ceiling.count, ceiling.origin = backend.Max, backend.Origin
+		ceiling.count = backend.Max
+		ceiling.origin = backend.Origin
 	case ceiling.count < backend.Min:
-		ceiling.count, ceiling.origin = backend.Min, ceiling.origin+", as raised by "+backend.Origin+","
+		ceiling.count = backend.Min
+		ceiling.origin = ceiling.origin + ", as raised by " + backend.Origin + ","
 	}
 	return floor, ceiling
 }

@@ -14,7 +14,9 @@ type Pause struct {
 // pause overrules a decision that has been worked out in full, so that it still says what it would have done.
 func (d *Decision) pause(pause Pause, backend *Bounds) {
 	wouldBe := d.Desired
-	d.Desired, d.exempt, d.Hurry = d.Current, true, false
+	d.Desired = d.Current
+	d.exempt = true
+	d.Hurry = false
 	if pause.Replicas != nil {
 		d.Desired = *pause.Replicas
 		if backend != nil && (d.Desired < backend.Min || d.Desired > backend.Max) {

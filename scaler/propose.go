@@ -40,9 +40,11 @@ func (p Proposal) String() string {
 	if p.Error != "" {
 		return fmt.Sprintf("%s: no data: %s", p.Metric, p.Error)
 	}
-	value, target := p.Metric.Format(p.Value), p.Metric.Format(p.Metric.Target.Value)
+	value := p.Metric.Format(p.Value)
+	target := p.Metric.Format(p.Metric.Target.Value)
 	if p.Metric.Target.Type == UtilizationTarget {
-		value, target = fmt.Sprintf("%d%%", p.Utilization), fmt.Sprintf("%d%%", p.Metric.Target.Utilization)
+		value = fmt.Sprintf("%d%%", p.Utilization)
+		target = fmt.Sprintf("%d%%", p.Metric.Target.Utilization)
 	}
 	return fmt.Sprintf("%s: %s against %s, %s, wants %d", p.Metric, value, target, strings.Join(p.arithmetic, ", "), p.Replicas)
 }
@@ -86,7 +88,8 @@ func (p *Proposal) doubt(why string, count, minimum int) error {
 	if p.Replicas < count && count > minimum {
 		return fmt.Errorf("it reads %s, which may be too low: %s", p.measured(), why)
 	}
-	p.Replicas, p.doubted = max(p.Replicas, count), true
+	p.Replicas = max(p.Replicas, count)
+	p.doubted = true
 	p.show("or more (%s)", why)
 	return nil
 }
@@ -132,7 +135,8 @@ func (p *Proposal) fromValue(value Milli, seen Observation, tolerated band) erro
 func (p *Proposal) fromSharedValue(value Milli, seen Observation, tolerated band) {
 	target := float64(p.Metric.Target.Value)
 	live := countReplicas(seen.Replicas, func(r Replica) bool { return r.State.Live() })
-	p.Value, p.whole = value/Milli(max(live, 1)), value
+	p.Value = value / Milli(max(live, 1))
+	p.whole = value
 	if live > 0 {
 		ratio := float64(value) / (target * float64(live))
 		p.show("ratio %.3f", ratio)

@@ -26,7 +26,8 @@ func (d *Decision) restore(reset *Reset, floor, ceiling edge) {
 	if reset != nil && reset.New {
 		resets = append(resets[max(len(resets)-mostResets, 0):], d.now)
 	}
-	d.memory.Resets, d.ResetsRepeat = resets, len(resets) > mostResets
+	d.memory.Resets = resets
+	d.ResetsRepeat = len(resets) > mostResets
 	if reset == nil {
 		return
 	}
@@ -39,7 +40,10 @@ func (d *Decision) restore(reset *Reset, floor, ceiling edge) {
 		d.explain("a deploy reset the count from %d, and this step makes up for it", reset.From)
 	default:
 		// The rollout may have outlasted the window, and the new replicas have yet to be measured.
-		d.Desired, d.Restores, d.exempt, d.holds = restored, true, true, true
+		d.Desired = restored
+		d.Restores = true
+		d.exempt = true
+		d.holds = true
 		d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no rate limit applies to a restore"}
 		d.explain("but a deploy reset the count from %d, so it goes back to %d, whatever the rate limit", reset.From, restored)
 	}

@@ -37,7 +37,9 @@ func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerated band
 	if err != nil {
 		return err
 	}
-	p.Value, p.Utilization, p.serving = measured.average, measured.utilization, len(replicas.counted)
+	p.Value = measured.average
+	p.Utilization = measured.utilization
+	p.serving = len(replicas.counted)
 	p.show("ratio %.3f", measured.ratio)
 
 	if len(replicas.missing) > 0 || (len(replicas.unready) > 0 && measured.ratio > 1) {

@@ -28,10 +28,14 @@ func (d *Decision) schedule(schedules []Schedule, floor, ceiling edge) (edge, ed
 	for _, s := range d.open(schedules) {
 		origin := fmt.Sprintf("the schedule %q", s.Name)
 		if least := s.MinReplicas; least != nil && (!hasFloor || *least > floor.count) {
-			floor.count, floor.origin, hasFloor = *least, origin, true
+			floor.count = *least
+			floor.origin = origin
+			hasFloor = true
 		}
 		if most := s.MaxReplicas; most != nil && (!hasCeiling || *most > ceiling.count) {
-			ceiling.count, ceiling.origin, hasCeiling = *most, origin, true
+			ceiling.count = *most
+			ceiling.origin = origin
+			hasCeiling = true
 		}
 		if s.NoScaleDown {
 			held = &edge{count: d.Current, reason: ScaleDownLimit, origin: origin + ", which forbids a scale-down,"}
@@ -59,7 +63,8 @@ func (d *Decision) open(schedules []Schedule) (open []Schedule) {
 			d.explain("the schedule %q is open", s.Name)
 		}
 		if !until.IsZero() && (nextAt.IsZero() || until.Before(nextAt)) {
-			next, nextAt = fmt.Sprintf("%q %s", s.Name, verb), until
+			next = fmt.Sprintf("%q %s", s.Name, verb)
+			nextAt = until
 		}
 	}
 	if !nextAt.IsZero() {

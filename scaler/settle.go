@@ -76,7 +76,8 @@ func Settle(d Decision, outcome Outcome) History {
 func (m *memory) count(w Write, behavior *Behavior) {
 	m.ScaledToZero = w.To == 0
 	if behavior != nil && behavior.Burst != nil && w.To > w.From {
-		m.Burst.Stepped, m.Burst.Served = w.Time, time.Time{}
+		m.Burst.Stepped = w.Time
+		m.Burst.Served = time.Time{}
 	}
 	switch {
 	case behavior == nil, w.Exempt:

@@ -28,7 +28,8 @@ policies inside that one's jobs or services. Flags override HPAD_* variables, wh
 			return nil
 		},
 	}
-	configFile, flags := agentFlags(command), command.Flags()
+	configFile := agentFlags(command)
+	flags := command.Flags()
 	fileFlag(command)
 	adapterRulesFlag(command)
 	drivers.AddFlags(flags)

@@ -25,9 +25,12 @@ func autoscaleCommand(drivers *driver.Registry) *cobra.Command {
   hpad autoscale NomadGroup/shop/web --max 20 --dry-run -o yaml > web.yaml`,
 		Args: cobra.ExactArgs(1),
 	}
-	configFile, flags, format := agentFlags(command), command.Flags(), outputFlag(command, asYAML, asJSON, asHCL)
+	configFile := agentFlags(command)
+	flags := command.Flags()
+	format := outputFlag(command, asYAML, asJSON, asHCL)
 	var hpa manifest.HPA
-	percent, printOnly := flags.Int("cpu-percent", manifest.DefaultCPUUtilization, "the share of its CPU request that each replica should use"), flags.Bool("dry-run", false, "print the policy, and do not run it")
+	percent := flags.Int("cpu-percent", manifest.DefaultCPUUtilization, "the share of its CPU request that each replica should use")
+	printOnly := flags.Bool("dry-run", false, "print the policy, and do not run it")
 	hpa.Spec.MinReplicas = flags.Int("min", 1, "the fewest replicas")
 	flags.IntVar(&hpa.Spec.MaxReplicas, "max", 0, "the most replicas (required)")
 	flags.StringVar(&hpa.Metadata.Name, "name", "", "the policy's name; the default is the last part of the target's")
@@ -49,7 +52,10 @@ func autoscaleCommand(drivers *driver.Registry) *cobra.Command {
 			return err
 		}
 		// It scales the one target, whatever else the config or the backends have.
-		settings.Policies, settings.AdapterRules, settings.NoDiscovery, settings.HA = nil, "", true, false
+		settings.Policies = nil
+		settings.AdapterRules = ""
+		settings.NoDiscovery = true
+		settings.HA = false
 		return daemon.Daemon{Settings: settings, Drivers: drivers, Policies: manifest.Set{HPAs: []manifest.HPA{hpa}}}.Run(command.Context())
 	}
 	return command
@@ -73,7 +79,8 @@ func policyFor(target string, hpa manifest.HPA) (manifest.HPA, error) {
 	}
 	parent, child := manifest.SplitName(name)
 	hpa.Metadata.Name = cmp.Or(hpa.Metadata.Name, manifest.FitName(cmp.Or(child, parent)))
-	hpa.Spec.ScaleTargetRef, hpa.Origin = manifest.Reference{Kind: kinds[kind], Name: name}, tree.Pos{File: tree.CommandLine}
+	hpa.Spec.ScaleTargetRef = manifest.Reference{Kind: kinds[kind], Name: name}
+	hpa.Origin = tree.Pos{File: tree.CommandLine}
 
 	hpa, problems := manifest.Check(hpa)
 	var mistakes []error

@@ -32,7 +32,8 @@ func clientFlags(command *cobra.Command, client *api.Client) {
 	flags.StringVar(&client.Token.File, "token-file", os.Getenv("HPAD_TOKEN_FILE"), "a `FILE` with the agent's token, also HPAD_TOKEN_FILE; or set HPAD_TOKEN")
 	flags.StringVar(&client.CACert, "ca-cert", os.Getenv("HPAD_CA_CERT"), "a PEM `FILE` with the agent's certificate or its authority, also HPAD_CA_CERT")
 	// As defaults, these would show in the help.
-	client.Address, client.Token.Value = cmp.Or(os.Getenv("HPAD_ADDR"), client.Address), os.Getenv("HPAD_TOKEN")
+	client.Address = cmp.Or(os.Getenv("HPAD_ADDR"), client.Address)
+	client.Token.Value = os.Getenv("HPAD_TOKEN")
 }
 
 // remoteFlags adds the client's flags and --namespace, and completes the command's arguments with the agent's policies.

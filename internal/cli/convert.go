@@ -34,7 +34,9 @@ unless you give --allow-loss.`,
   kubectl get hpa -o yaml | hpad convert -f -
   hpad convert --nomad-namespace default -o hcl > policies.hcl`,
 	}
-	files, configFile, format := fileFlag(command), configFlag(command), outputFlag(command, asYAML, asJSON, asHCL)
+	files := fileFlag(command)
+	configFile := configFlag(command)
+	format := outputFlag(command, asYAML, asJSON, asHCL)
 	namespaces := command.Flags().StringArray("nomad-namespace", nil, "also convert the jobs that run in this Nomad `NAMESPACE`, or in all for '*'")
 	allowLoss := command.Flags().Bool("allow-loss", false, "also write policies that lose something, and accept that some cannot be converted at all")
 	command.RunE = func(command *cobra.Command, more []string) error {

@@ -50,7 +50,8 @@ counts: --scale for docker compose up, one more file for docker stack deploy, an
 		if err != nil {
 			return err
 		}
-		hold.ID, hold.Parent = rand.Text(), os.Getpid()
+		hold.ID = rand.Text()
+		hold.Parent = os.Getpid()
 		if hold.Dir, err = os.MkdirTemp("", "hpad-deploy-"); err != nil {
 			return err
 		}

@@ -21,7 +21,8 @@ func describeCommand() *cobra.Command {
 		Example: `  hpad describe web
   hpad describe shop/web -o json`,
 	}
-	agent, format := remoteFlags(command), outputFlag(command, asText, asJSON, asYAML)
+	agent := remoteFlags(command)
+	format := outputFlag(command, asText, asJSON, asYAML)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		objects, err := agent.policies(command.Context(), names)
 		if err != nil {
@@ -62,7 +63,9 @@ func describe(out io.Writer, detail status.Detail, requests section) error {
 		return err
 	}
 	state := detail.Policy.Status
-	notes, steps, leftOut := section{title: "Notes:"}, section{}, section{title: "Replicas left out:"}
+	notes := section{title: "Notes:"}
+	steps := section{}
+	leftOut := section{title: "Replicas left out:"}
 	for _, note := range state.Hpad.Notes {
 		notes.rows = append(notes.rows, []string{note.Reason, note.Message})
 	}

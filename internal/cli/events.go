@@ -18,7 +18,9 @@ func eventsCommand() *cobra.Command {
 		Example: `  hpad events
   hpad events web -w`,
 	}
-	agent, watch, format := remoteFlags(command), watchFlag(command), outputFlag(command, asText, asJSON)
+	agent := remoteFlags(command)
+	watch := watchFlag(command)
+	format := outputFlag(command, asText, asJSON)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		if _, err := agent.policies(command.Context(), names); err != nil {
 			return err

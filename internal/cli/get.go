@@ -21,7 +21,9 @@ func getCommand() *cobra.Command {
   hpad get -n shop -w
   hpad get web -o yaml`,
 	}
-	agent, watch, format := remoteFlags(command), watchFlag(command), outputFlag(command, asText, asWide, asJSON, asYAML)
+	agent := remoteFlags(command)
+	watch := watchFlag(command)
+	format := outputFlag(command, asText, asWide, asJSON, asYAML)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		list := policyList{table: table{out: command.OutOrStdout()}, format: *format}
 		return repeat(command, *watch, func(first bool) error {
@@ -57,14 +59,16 @@ func (l *policyList) changed(key, state string) bool {
 }
 
 func (l *policyList) show(objects []status.Object, problems []status.Problem, first bool) error {
-	l.before, l.shown = l.shown, map[string]string{}
+	l.before = l.shown
+	l.shown = map[string]string{}
 	var rows [][]string
 	var changed []status.Object
 	for _, object := range objects {
 		summary := object.Summary()
 		row := rowOf(object, summary)
 		if l.changed(row[0], fmt.Sprint(row[:ageColumn], len(summary.Problems))) {
-			rows, changed = append(rows, row), append(changed, object)
+			rows = append(rows, row)
+			changed = append(changed, object)
 		}
 		problems = slices.Concat(problems, summary.Problems)
 	}
@@ -107,7 +111,8 @@ func (l *policyList) lay(rows [][]string, problems []status.Problem, first bool)
 		if len(said) == 0 && first {
 			rows = append(rows, []string{""})
 		}
-		rows, said[p.Message] = append(rows, []string{p.Subject + ": " + p.Reason + ": " + p.Message}), true
+		rows = append(rows, []string{p.Subject + ": " + p.Reason + ": " + p.Message})
+		said[p.Message] = true
 	}
 	return rows
 }

@@ -25,7 +25,8 @@ outlasts a restart of the agent, and a rename or the absence of the policy.`,
   hpad pause --all`,
 	}
 	flags := command.Flags()
-	replicas, length := flags.Int("replicas", 0, "the count to hold, which may lie outside the policy's bounds"), flags.Duration("for", 0, "how long to pause, such as 30m or 2h")
+	replicas := flags.Int("replicas", 0, "the count to hold, which may lie outside the policy's bounds")
+	length := flags.Duration("for", 0, "how long to pause, such as 30m or 2h")
 	var request status.PauseRequest
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if flags.Changed("replicas") {

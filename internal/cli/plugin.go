@@ -40,7 +40,9 @@ For a source plugin, NAME is that of an External metric.`,
 	query := flags.String("query", "", "for a source, the metric's query")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		program, err := plugin.At(args[0])
-		ctx, out, name := command.Context(), command.OutOrStdout(), args[1]
+		ctx := command.Context()
+		out := command.OutOrStdout()
+		name := args[1]
 		switch {
 		case err != nil:
 			return err

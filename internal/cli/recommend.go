@@ -23,7 +23,8 @@ plus 25%. The agent learns from each policy that has a CPU or memory metric, and
 		Example: `  hpad recommend
   hpad recommend web -o json`,
 	}
-	agent, format := remoteFlags(command), outputFlag(command, asText, asJSON)
+	agent := remoteFlags(command)
+	format := outputFlag(command, asText, asJSON)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		objects, err := agent.policies(command.Context(), names)
 		if err != nil {

@@ -95,7 +95,8 @@ func printStep(out io.Writer, step trace.Step, format string) error {
 		}
 		return json.NewEncoder(out).Encode(line)
 	}
-	change, steps := fmt.Sprint(d.Current), strings.Join(d.Steps, "; ")
+	change := fmt.Sprint(d.Current)
+	steps := strings.Join(d.Steps, "; ")
 	if d.Desired != d.Current {
 		change = fmt.Sprintf("%d -> %d", d.Current, d.Desired)
 	}

@@ -36,7 +36,9 @@ replicas together, in the metric's unit: cores for cpu. It is shared among the r
 		Args: cobra.NoArgs,
 	}
 	flags := command.Flags()
-	files, configFile, from := fileFlag(command), configFlag(command), demandFlags(command)
+	files := fileFlag(command)
+	configFile := configFlag(command)
+	from := demandFlags(command)
 	workload := simulate.Workload{Requests: amounts{}, Limits: amounts{}}
 	flags.DurationVar(&workload.Startup, "startup", 30*time.Second, "the time from a scale-up until the new replicas serve")
 	flags.DurationVar(&workload.Scrape, "scrape-interval", 0, "how often the metrics are collected, if not at each sync")
@@ -46,7 +48,8 @@ replicas together, in the metric's unit: cores for cpu. It is shared among the r
 	var defaults config.Config
 	defaults.SetDefaults()
 	flags.Duration("sync-period", defaults.SyncPeriod, "the period of a policy that sets none")
-	page, format := flags.String("html", "", "also write the report, with larger charts, to this `FILE`"), outputFlag(command, asText, asJSON)
+	page := flags.String("html", "", "also write the report, with larger charts, to this `FILE`")
+	format := outputFlag(command, asText, asJSON)
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if workload.Startup < 0 || *count < 0 || (workload.Scrape != 0 && workload.Scrape < time.Second) {

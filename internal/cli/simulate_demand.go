@@ -105,7 +105,8 @@ func (s *demandSource) fromShape() (demand.Demand, error) {
 	if s.base.Milli() < 0 || s.peak.Milli() < 0 {
 		return demand.Demand{}, errors.New("--base and --peak must not be negative")
 	}
-	shape, length := demand.Shape(s.shape.value), time.Hour
+	shape := demand.Shape(s.shape.value)
+	length := time.Hour
 	if shape == demand.Daily {
 		length = 24 * time.Hour
 	}

@@ -29,7 +29,8 @@ func topCommand() *cobra.Command {
 		Example: `  hpad top
   hpad top web -o json`,
 	}
-	agent, format := remoteFlags(command), outputFlag(command, asText, asJSON)
+	agent := remoteFlags(command)
+	format := outputFlag(command, asText, asJSON)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		objects, err := agent.policies(command.Context(), names)
 		if err != nil {
@@ -89,7 +90,9 @@ func topRows(all []measured) [][]string {
 
 func amountCells(resource scaler.Resource, amount status.Amount) []string {
 	format := scaler.Metric{Type: scaler.ResourceMetric, Name: string(resource)}.Format
-	used, request, share := status.Unknown, "<none>", "-"
+	used := status.Unknown
+	request := "<none>"
+	share := "-"
 	if amount.Used != nil {
 		used = format(amount.Used.Milli())
 	}

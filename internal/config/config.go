@@ -76,8 +76,12 @@ func (LogFormat) Values() []string { return []string{"text", string(JSONLogs)} }
 
 // SetDefaults implements [tree.Defaulter].
 func (c *Config) SetDefaults() {
-	c.Listen, c.SyncPeriod, c.LogLevel, c.LogFormat = DefaultAddress, 15*time.Second, "info", "text"
-	c.HAPath, c.MemoryReserve = "hpad", headroom.DefaultReserve
+	c.Listen = DefaultAddress
+	c.SyncPeriod = 15 * time.Second
+	c.LogLevel = "info"
+	c.LogFormat = "text"
+	c.HAPath = "hpad"
+	c.MemoryReserve = headroom.DefaultReserve
 }
 
 func (c *Config) check(d *tree.Decoder) {

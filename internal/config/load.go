@@ -97,7 +97,8 @@ func (b Blocks) fromVariable(name, value string) (string, any) {
 }
 
 func (b Blocks) fromFlag(flag *pflag.Flag) (string, any) {
-	key, pos := b.setting(strings.ReplaceAll(flag.Name, "-", "_")), tree.Pos{File: "--" + flag.Name}
+	key := b.setting(strings.ReplaceAll(flag.Name, "-", "_"))
+	pos := tree.Pos{File: "--" + flag.Name}
 	if key == "" || !flag.Changed {
 		return "", nil
 	}
@@ -176,7 +177,8 @@ func (l *layers) toTree(settings map[string]any, path string) *tree.Node {
 		if pos.File != value.Pos.File {
 			pos = value.Pos
 		}
-		object.Fields, object.Pos = append(object.Fields, tree.Field{Key: key, Pos: pos, Value: value}), cmp.Or(object.Pos, pos)
+		object.Fields = append(object.Fields, tree.Field{Key: key, Pos: pos, Value: value})
+		object.Pos = cmp.Or(object.Pos, pos)
 	}
 	return object
 }

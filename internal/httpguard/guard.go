@@ -46,7 +46,8 @@ type Guard struct {
 func (g Guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	// A caller that asks for gzip itself also unpacks it itself, past the limit. The transport does both before it.
 	// Most single replies are so small that packing them costs both sides more than it saves.
-	limit, sent := g.Limit(request), *request
+	limit := g.Limit(request)
+	sent := *request
 	sent.Header = maps.Clone(request.Header)
 	if sent.Header.Del("Accept-Encoding"); limit == Single {
 		sent.Header.Set("Accept-Encoding", "identity")
@@ -75,7 +76,9 @@ func (g Guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	// The response has the request as it was sent, with what Next added to it.
 	secrets := append(secret.InHeader(response.Request.Header), g.Secrets...)
 	text := secret.Hide(string(body), secrets)
-	response.Status, response.Body, response.ContentLength = secret.Hide(response.Status, secrets), io.NopCloser(strings.NewReader(text)), int64(len(text))
+	response.Status = secret.Hide(response.Status, secrets)
+	response.Body = io.NopCloser(strings.NewReader(text))
+	response.ContentLength = int64(len(text))
 	return response, nil
 }
 

@@ -36,7 +36,8 @@ func (q *Queue[T]) Add(item T) (added bool) {
 	}
 	q.items = append(q.items, item)
 	if q.emptied == nil {
-		q.emptied, q.began = make(chan struct{}), time.Now()
+		q.emptied = make(chan struct{})
+		q.began = time.Now()
 		go q.drain()
 	}
 	return true

@@ -30,7 +30,8 @@ func (r Record) Merged(other Record) Record {
 
 // Detached returns the target's part of the record, under a name of the target's own.
 func (r Record) Detached() Record {
-	r.Namespace, r.Name = detachedNamespace, path.Join(r.Target.Kind, r.Target.Namespace)+"/"+r.Target.Name
+	r.Namespace = detachedNamespace
+	r.Name = path.Join(r.Target.Kind, r.Target.Namespace) + "/" + r.Target.Name
 	r.Events = nil
 	return r
 }

@@ -54,9 +54,11 @@ type counts struct{ current, wanted, allowed, scaledTo int32 }
 const noCount = math.MinInt32
 
 func (c *chart) add(at time.Time, decision *scaler.Decision, outcome scaler.Outcome, length int) {
-	m, values := mark{at.UnixMilli(), counts{noCount, noCount, noCount, noCount}}, slices.Repeat([]float64{math.NaN()}, len(c.axes))
+	m := mark{at.UnixMilli(), counts{noCount, noCount, noCount, noCount}}
+	values := slices.Repeat([]float64{math.NaN()}, len(c.axes))
 	if decision != nil {
-		m.counts.current, m.counts.allowed = int32(decision.Current), int32(decision.Desired)
+		m.counts.current = int32(decision.Current)
+		m.counts.allowed = int32(decision.Desired)
 		if decision.Recommended != nil {
 			m.counts.wanted = int32(*decision.Recommended)
 		}
@@ -92,9 +94,11 @@ func (c *chart) follow(metrics []scaler.Metric) {
 	if slices.EqualFunc(c.axes, metrics, func(axis Axis, metric scaler.Metric) bool { return axis == AxisOf(metric) }) {
 		return
 	}
-	axes, values := make([]Axis, len(metrics)), make([][]float64, len(metrics))
+	axes := make([]Axis, len(metrics))
+	values := make([][]float64, len(metrics))
 	for i, metric := range metrics {
-		axes[i], values[i] = AxisOf(metric), slices.Repeat([]float64{math.NaN()}, len(c.marks))
+		axes[i] = AxisOf(metric)
+		values[i] = slices.Repeat([]float64{math.NaN()}, len(c.marks))
 		if was := slices.IndexFunc(c.axes, func(old Axis) bool { return old.Name == axes[i].Name && old.Unit == axes[i].Unit }); was >= 0 {
 			copy(values[i], c.values[was])
 		}
@@ -126,7 +130,8 @@ func (c *chart) history() History {
 func AxisOf(metric scaler.Metric) Axis {
 	axis := Axis{Name: metric.String(), Target: float64(metric.Target.Value) / 1000}
 	if metric.Target.Type == scaler.UtilizationTarget {
-		axis.Unit, axis.Target = "percent", float64(metric.Target.Utilization)
+		axis.Unit = "percent"
+		axis.Target = float64(metric.Target.Utilization)
 	} else if metric.Type.IsResource() {
 		axis.Unit = map[scaler.Resource]string{scaler.CPU: "cores", scaler.Memory: "bytes"}[scaler.Resource(metric.Name)]
 	}

@@ -73,7 +73,8 @@ func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) Event
 	event := l.named(state.Event{Type: kind, Reason: reason, Message: message, Count: 1, First: at, Last: at})
 	event.series = series
 	if i := slices.IndexFunc(l.events, func(e Event) bool { return series != "" && e.series == series }); i >= 0 {
-		event.First, event.Count = l.events[i].First, l.events[i].Count+1
+		event.First = l.events[i].First
+		event.Count = l.events[i].Count + 1
 		l.events = slices.Delete(l.events, i, i+1)
 	}
 	l.events = appendBounded(l.events, event, maxEvents)

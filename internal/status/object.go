@@ -138,7 +138,9 @@ func (s *Snapshot) Object() Object {
 
 func (s *Snapshot) addDecision(status *Status) {
 	details := &status.Hpad
-	status.DesiredReplicas, details.WantedReplicas, details.Decision = &s.Decision.Desired, s.Decision.Recommended, s.Decision.Steps
+	status.DesiredReplicas = &s.Decision.Desired
+	details.WantedReplicas = s.Decision.Recommended
+	details.Decision = s.Decision.Steps
 	for _, r := range s.Seen.Replicas {
 		details.Replicas = append(details.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Addresses})
 	}
@@ -175,11 +177,14 @@ func currentOf(p scaler.Proposal) Current {
 }
 
 func metricStatus(spec manifest.Metric, current Current) Metric {
-	status, block, compiled := Metric{Type: spec.Type}, &MetricBlock{Current: current}, spec.Compile()
+	status := Metric{Type: spec.Type}
+	block := &MetricBlock{Current: current}
+	compiled := spec.Compile()
 	if custom := spec.Custom(); custom != nil {
 		block.Metric = &custom.Metric
 	} else {
-		block.Name, block.Container = compiled.Name, compiled.Container
+		block.Name = compiled.Name
+		block.Container = compiled.Container
 	}
 	switch compiled.Type {
 	case scaler.ResourceMetric:
@@ -189,7 +194,8 @@ func metricStatus(spec manifest.Metric, current Current) Metric {
 	case scaler.PodsMetric:
 		status.Pods = block
 	case scaler.ObjectMetric:
-		status.Object, block.DescribedObject = block, &spec.Object.DescribedObject
+		status.Object = block
+		block.DescribedObject = &spec.Object.DescribedObject
 	case scaler.ExternalMetric:
 		status.External = block
 	}

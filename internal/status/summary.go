@@ -87,7 +87,8 @@ func (s Status) isExpectedAtZero(c Condition) bool {
 
 // against writes a value beside its target: "cpu: 45%/70%".
 func against(metric scaler.Metric, current Current) string {
-	value, target := Unknown, metric.Format(metric.Target.Value)
+	value := Unknown
+	target := metric.Format(metric.Target.Value)
 	switch {
 	case current.AverageUtilization != nil:
 		value = fmt.Sprintf("%d%%", *current.AverageUtilization)

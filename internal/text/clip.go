@@ -15,7 +15,8 @@ func Clip(s string, size int) string {
 	}
 	gap := fmt.Sprintf(" [… cut from %d bytes …] ", len(s))
 	room := max(size-len(gap), 0)
-	head, tail := s[:room-room/4], s[len(s)-room/4:]
+	head := s[:room-room/4]
+	tail := s[len(s)-room/4:]
 	// A cut can fall inside a letter.
 	return strings.ToValidUTF8(head, "") + gap + strings.ToValidUTF8(tail, "")
 }

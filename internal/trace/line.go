@@ -166,7 +166,8 @@ func (l line) outcomeOf(decision scaler.Decision) scaler.Outcome {
 		result = scaler.Outcome{Result: scaler.WriteFailed, Message: "the write failed"}
 	}
 	if l.Outcome != nil {
-		result.Result, result.Message = l.Outcome.Result, l.Outcome.Message
+		result.Result = l.Outcome.Result
+		result.Message = l.Outcome.Message
 		if l.Outcome.Reached != nil && l.Desired != nil && *l.Desired == decision.Desired {
 			result.Reached = *l.Outcome.Reached
 		}

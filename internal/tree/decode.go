@@ -201,7 +201,8 @@ func (d *Decoder) entries(n *Node, v reflect.Value, at place) {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
 	for _, f := range n.Fields {
-		key, entry := reflect.ValueOf(f.Key).Convert(v.Type().Key()), reflect.New(v.Type().Elem()).Elem()
+		key := reflect.ValueOf(f.Key).Convert(v.Type().Key())
+		entry := reflect.New(v.Type().Elem()).Elem()
 		here := at.child(f.Key, f)
 		if v.MapIndex(key).IsValid() {
 			d.fail(here, "is given twice")

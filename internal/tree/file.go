@@ -118,7 +118,8 @@ func ReadEmbedded(scalar *Node, path string) (*Node, Problems) {
 		return Pos{scalar.Pos.File, scalar.Pos.Line + inner.Line, scalar.blockIndent + inner.Column}
 	}
 	for i, problem := range file.Problems {
-		file.Problems[i].Pos, file.Problems[i].Path = outer(problem.Pos), path
+		file.Problems[i].Pos = outer(problem.Pos)
+		file.Problems[i].Path = path
 	}
 	if file.Problems == nil && len(file.Documents) != 1 {
 		file.Problems.Errorf(scalar.Pos, path, "must be text that holds one YAML or JSON value")

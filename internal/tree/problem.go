@@ -73,7 +73,8 @@ func (ps *Problems) Unknown(f Field, parent string, known []string) {
 	if ps.IsFull() {
 		return
 	}
-	key, advice := f.Key, Suggest(f.Key, known)
+	key := f.Key
+	advice := Suggest(f.Key, known)
 	// In {token:abc} the key holds the value, which may be a secret.
 	if name, _, glued := strings.Cut(key, ":"); glued && slices.Contains(known, name) {
 		key, advice = name+":…", "put a space after the colon"
@@ -159,7 +160,8 @@ func Nearest(word string, choices []string) string {
 	if len(word) > longestWord {
 		return ""
 	}
-	nearest, least := "", max(2, len(word)/3)+1
+	nearest := ""
+	least := max(2, len(word)/3) + 1
 	word = fold(word)
 	length := utf8.RuneCountInString(word)
 	for _, choice := range choices {

@@ -16,7 +16,8 @@ import (
 
 func parseYAML(name string, data []byte, budget *Budget) ([]*Node, Problems) {
 	reader := yamlReader{name: name, budget: budget, unread: data, line: 1, indents: map[int]int{}}
-	marks, maxMarks := countMarks(data), maxYAMLMarks
+	marks := countMarks(data)
+	maxMarks := maxYAMLMarks
 	isJSON := bytes.HasPrefix(data, []byte("{")) && json.Valid(data)
 	if isJSON {
 		maxMarks = maxJSONMarks
@@ -75,7 +76,8 @@ func syntaxProblem(name string, data []byte, err error) Problem {
 	switch {
 	// The scanner notices this on the next line, which is innocent.
 	case failure.Message == "could not find expected ':'":
-		problem.Pos, problem.Message = Pos{name, failure.ContextMark.Line, failure.ContextMark.Column}, "YAML syntax: this is neither `key: value` nor a list item"
+		problem.Pos = Pos{name, failure.ContextMark.Line, failure.ContextMark.Column}
+		problem.Message = "YAML syntax: this is neither `key: value` nor a list item"
 	// The name may be a password that begins with a star.
 	case strings.HasPrefix(failure.Message, "unknown anchor"):
 		problem.Message = "YAML syntax: unknown anchor; put a value that starts with * in quotes"
@@ -119,9 +121,12 @@ func (r *yamlReader) convert(n *yaml.Node, depth int, alias *yaml.Node) *Node {
 			node.Items = append(node.Items, r.convert(item, depth+1, alias))
 		}
 	case n.Kind == yaml.MappingNode:
-		node.Kind, node.Fields = Object, r.fields(n, depth, alias)
+		node.Kind = Object
+		node.Fields = r.fields(n, depth, alias)
 	case n.ShortTag() != "!!null":
-		node.Kind, node.Text, node.blockIndent = Scalar, n.Value, r.blockIndent(n)
+		node.Kind = Scalar
+		node.Text = n.Value
+		node.blockIndent = r.blockIndent(n)
 	}
 	return node
 }
@@ -148,7 +153,8 @@ func (r *yamlReader) fields(mapping *yaml.Node, depth int, alias *yaml.Node) []F
 	var own, merged []Field
 	merges := 0
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		key, value := r.convert(pair[0], depth+1, alias), r.convert(pair[1], depth+1, alias)
+		key := r.convert(pair[0], depth+1, alias)
+		value := r.convert(pair[1], depth+1, alias)
 		if pair[0].ShortTag() != "!!merge" {
 			own = append(own, Field{key.Text, key.Pos, value})
 			continue
@@ -170,7 +176,8 @@ func (r *yamlReader) fields(mapping *yaml.Node, depth int, alias *yaml.Node) []F
 	}
 	for _, f := range merged {
 		if !taken[f.Key] {
-			own, taken[f.Key] = append(own, f), true
+			own = append(own, f)
+			taken[f.Key] = true
 		}
 	}
 	return own

@@ -62,7 +62,8 @@ func Identify(metric manifest.Metric) manifest.Identifier {
 }
 
 func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
-	question, perReplica := s.question, request.Metric.Type.PerReplica()
+	question := s.question
+	perReplica := request.Metric.Type.PerReplica()
 	for _, r := range usage.Running(request.Replicas) {
 		question.Replicas = append(question.Replicas, backend.Replica{ID: r.ID, Name: r.Name, Addresses: r.Addresses})
 	}

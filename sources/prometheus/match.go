@@ -26,7 +26,8 @@ func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scale
 	if len(running) == 0 {
 		return scaler.Reading{}, usage.ErrNoneRunning
 	}
-	labels, known := plan.labels, identities(running)
+	labels := plan.labels
+	known := identities(running)
 	matches := map[string]match{}
 	for _, series := range vector {
 		id, rank, ok := identify(series.Metric, labels, known, len(running[0].ID))
@@ -75,7 +76,8 @@ func withSeries(vector model.Vector, series *model.Sample) model.Vector {
 
 // identities maps all that a replica is known by to its ID. What two replicas share identifies neither.
 func identities(replicas []scaler.Replica) map[string]string {
-	known, shared := map[string]string{}, []string{""}
+	known := map[string]string{}
+	shared := []string{""}
 	for _, replica := range replicas {
 		for _, identity := range append([]string{replica.ID, replica.Name}, replica.Addresses...) {
 			if other, taken := known[identity]; taken && other != replica.ID {

@@ -60,7 +60,8 @@ func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, err
 				return plan{}, err
 			}
 		}
-		p.queries, p.adds = []string{promql.Series(id.Name, matchers)}, true
+		p.queries = []string{promql.Series(id.Name, matchers)}
+		p.adds = true
 		if s.catalog.HasRules() {
 			p.hint = " (no adapter rule offers this metric: `hpad metrics` lists those that one does)"
 		}

@@ -131,7 +131,8 @@ func shapesOf(key, pattern string) []string {
 // isSlip reports whether two names differ only in case and punctuation, by two swapped letters, or by one letter more.
 // Names that differ by a digit or a replaced letter, as jobs-a and jobs-b do, are likely to be those of two real queues.
 func isSlip(a, b string) bool {
-	short, long := lettersAndDigits(a), lettersAndDigits(b)
+	short := lettersAndDigits(a)
+	long := lettersAndDigits(b)
 	if len(short) > len(long) {
 		short, long = long, short
 	}

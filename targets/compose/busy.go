@@ -42,7 +42,8 @@ func (t *target) busy(s *service) string {
 	for _, stop := range t.engine.Stops(t.id.Project) {
 		patience, stopSignal := siblingPatience, ""
 		if i := slices.IndexFunc(s.members, func(c backend.Container) bool { return c.ID == stop.Container }); i >= 0 {
-			patience, stopSignal = patience+s.members[i].Grace(), s.members[i].Config.StopSignal
+			patience = patience + s.members[i].Grace()
+			stopSignal = s.members[i].Config.StopSignal
 		}
 		// The engine replays the signals of an agent before us too.
 		ours := slices.ContainsFunc(t.departures, func(d state.PendingRemoval) bool { return d.ID == stop.Container && !d.Kept }) ||

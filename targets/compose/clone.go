@@ -56,7 +56,8 @@ type draft struct {
 func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
 	prefix, _ := namePrefix(p.template)
 	name := prefix + strconv.Itoa(number)
-	config, host := p.config(number), p.hostConfig()
+	config := p.config(number)
+	host := p.hostConfig()
 	endpoints := p.endpoints(name, number)
 	// Older engines take one network at creation.
 	first := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{}}
@@ -140,7 +141,8 @@ func (t *target) discard(ctx context.Context, id string) error {
 func (p clonePlan) config(number int) *container.Config {
 	template := p.template
 	config := *template.Config
-	config.Image, config.Labels = p.image, maps.Clone(config.Labels)
+	config.Image = p.image
+	config.Labels = maps.Clone(config.Labels)
 	config.Labels[backend.NumberLabel] = strconv.Itoa(number)
 	config.Labels[backend.CloneLabel] = template.Image
 	if p.service.proven[releaseOf(template)] {
@@ -165,7 +167,9 @@ func (p clonePlan) config(number int) *container.Config {
 	}
 	// The engine fills these in, and then refuses them beside another container's network.
 	if template.HostConfig.NetworkMode.IsContainer() {
-		config.Hostname, config.Domainname, config.ExposedPorts = "", "", nil
+		config.Hostname = ""
+		config.Domainname = ""
+		config.ExposedPorts = nil
 	}
 	return &config
 }

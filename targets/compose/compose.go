@@ -187,7 +187,8 @@ func (t *target) scale(ctx context.Context, s *service, request targets.Request)
 	if fit, result.Shortage = t.admit(ctx, s, request.Count-s.count()); fit > 0 {
 		var added int
 		added, err = t.grow(ctx, s, fit)
-		result.Changed, result.Count = added > 0, s.count()+added
+		result.Changed = added > 0
+		result.Count = s.count() + added
 	}
 	if result.Shortage != nil {
 		err = cmp.Or(err, headroom.ErrNoRoom)

@@ -67,7 +67,8 @@ func isReplacement(c backend.Container) bool { return c.Config.Labels[backend.Re
 func (s *service) runningSince() (since time.Time) {
 	for _, c := range s.members {
 		// A start by hand sets the restart count to 0, and the engine's own restarts are no stops.
-		started, wasStopped := c.CreatedAt(), c.RestartCount == 0 && !c.FinishedAt().IsZero()
+		started := c.CreatedAt()
+		wasStopped := c.RestartCount == 0 && !c.FinishedAt().IsZero()
 		if wasStopped {
 			started = c.StartedAt()
 		}

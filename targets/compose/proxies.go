@@ -105,7 +105,8 @@ func (t *target) tell(ctx context.Context, proxies, replicas []backend.Container
 	label := changeLabel + t.id.Service
 	told := map[proxyRun]string{}
 	for _, proxy := range proxies {
-		run, addresses := proxyRun{proxy.ID, proxy.State.StartedAt}, addressesFor(proxy, replicas)
+		run := proxyRun{proxy.ID, proxy.State.StartedAt}
+		addresses := addressesFor(proxy, replicas)
 		if last, known := t.told[run]; !known || last != addresses {
 			if failure := t.runChangeHook(ctx, proxy, label, addresses); failure != nil {
 				err = errors.Join(err, fmt.Errorf("%s of %s: %w", label, proxy.PlainName(), failure))

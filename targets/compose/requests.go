@@ -22,7 +22,8 @@ type candidate struct {
 // requests returns what each replica requests, with a note on where each amount came from.
 // A place that cannot be read ends the search. The next one is larger, and would understate the load.
 func (s *service) requests(needed []scaler.Resource) (scaler.Resources, []targets.Note) {
-	host, reservation := s.template.HostConfig, s.definition.CPUReservation
+	host := s.template.HostConfig
+	reservation := s.definition.CPUReservation
 	if s.unreadable != nil {
 		reservation.Err = s.unreadable
 	}

@@ -72,7 +72,8 @@ func (t *target) look(ctx context.Context) (*service, error) {
 		case retiring[c.ID]:
 			s.retiring = append(s.retiring, c)
 		case t.isLeftover(c):
-			s.retiring, s.leftovers = append(s.retiring, c), append(s.leftovers, c)
+			s.retiring = append(s.retiring, c)
+			s.leftovers = append(s.leftovers, c)
 		case !t.isParked(c) && !isAbandoned(c):
 			s.members = append(s.members, c)
 		}
@@ -82,7 +83,8 @@ func (t *target) look(ctx context.Context) (*service, error) {
 	}
 	switch i := slices.IndexFunc(containers, t.isParked); {
 	case len(s.dormant) > 0:
-		s.template, s.parked = slices.MaxFunc(s.dormant, func(a, b backend.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) }), true
+		s.template = slices.MaxFunc(s.dormant, func(a, b backend.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) })
+		s.parked = true
 	case len(s.members) > 0:
 		s.template = s.bestTemplate()
 	case i >= 0:

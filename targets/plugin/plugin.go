@@ -84,7 +84,8 @@ func (t *target) replicas(seen observation) (replicas []scaler.Replica) {
 }
 
 func (t *target) stamp(replicas []scaler.Replica) {
-	now, firstSeen := time.Now().Round(0), map[string]time.Time{}
+	now := time.Now().Round(0)
+	firstSeen := map[string]time.Time{}
 	given := slices.Clone(replicas)
 	for i, r := range replicas {
 		if r.State == scaler.Running && r.Started.IsZero() {
@@ -111,7 +112,9 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, unsafe.Why)
 	}
 	order := t.subject
-	order.Count, order.Version, order.Reason = &request.Count, seen.Version, request.Reason
+	order.Count = &request.Count
+	order.Version = seen.Version
+	order.Reason = request.Reason
 	if err := t.program.Call(ctx, scaleLimit, "scale", order, nil); err != nil {
 		return targets.Result{}, err
 	}

@@ -43,7 +43,8 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	copies, version := t.pool.Copies()
 	state := targets.State{Version: strconv.Itoa(version)}
 	if version == backend.Unsized {
-		state.Count, state.Replicas = t.initial, t.standIns()
+		state.Count = t.initial
+		state.Replicas = t.standIns()
 		state.Notes = []targets.Note{{Reason: "NotStarted", Message: "a dry run starts no copy, so those that would run are taken as ready, and none is measured"}}
 	}
 	for _, c := range copies {
@@ -114,7 +115,8 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	result := targets.Result{Changed: true, Count: request.Count}
 	if more := request.Count - len(copies); more > 0 && version == current {
 		more, result.Shortage = t.admit(copies, more)
-		result.Changed, result.Count = more > 0, len(copies)+more
+		result.Changed = more > 0
+		result.Count = len(copies) + more
 	}
 	if result.Changed {
 		if err := t.pool.Resize(result.Count, version, t.activity(ctx, copies, request), t.listener); err != nil {

@@ -19,7 +19,9 @@ func shortage(tasks []backend.Task) *targets.Shortage {
 	for _, task := range tasks {
 		if task.Wanted() && task.Status.State == swarm.TaskStatePending && strings.HasPrefix(task.Status.Err, "no suitable node") {
 			reserved, _ := resourcesOf(task.Spec)
-			s.Replicas, s.Memory, s.Cause = s.Replicas+1, s.Memory+reserved.MemoryBytes, "the scheduler finds "+task.Status.Err
+			s.Replicas = s.Replicas + 1
+			s.Memory = s.Memory + reserved.MemoryBytes
+			s.Cause = "the scheduler finds " + task.Status.Err
 		}
 	}
 	if s.Replicas == 0 {

@@ -55,7 +55,8 @@ func (t *target) Maintain(ctx context.Context) {
 	if err != nil {
 		return // the next observation reports it
 	}
-	now, slots := time.Now(), slotsOf(tasks)
+	now := time.Now()
+	slots := slotsOf(tasks)
 	state, err := t.stateOf(service, tasks, now)
 	ended, _ := replaceable(slots, state.Count, t.judge(service, slots, now), now)
 	// A scale would hide a deploy from the agent, which gets one sync to restore its count.

@@ -52,10 +52,15 @@ func replica(service swarm.Service, task backend.Task, state scaler.ReplicaState
 
 func live(service swarm.Service, task backend.Task) scaler.Replica {
 	r := replica(service, task, scaler.Pending)
-	r.Requests, r.Addresses, r.Ports = requests(service.Spec.Name, task.Spec), addresses(task), ports(service)
+	r.Requests = requests(service.Spec.Name, task.Spec)
+	r.Addresses = addresses(task)
+	r.Ports = ports(service)
 	// Swarm holds a task back until it is healthy, and ends it when it no longer is.
 	if task.Serves() {
-		r.State, r.Ready, r.Started, r.ReadyChanged = scaler.Running, true, task.Status.Timestamp, task.Status.Timestamp
+		r.State = scaler.Running
+		r.Ready = true
+		r.Started = task.Status.Timestamp
+		r.ReadyChanged = task.Status.Timestamp
 	}
 	return r
 }

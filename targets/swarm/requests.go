@@ -25,9 +25,11 @@ func requests(name string, spec swarm.TaskSpec) map[string]scaler.Resources {
 // request returns no origin if there is neither a reservation nor a limit.
 func request(spec swarm.TaskSpec, resource scaler.Resource) (amount scaler.Milli, origin string) {
 	reserved, limit := resourcesOf(spec)
-	reservation, most := float64(reserved.MemoryBytes), float64(limit.MemoryBytes)
+	reservation := float64(reserved.MemoryBytes)
+	most := float64(limit.MemoryBytes)
 	if resource == scaler.CPU {
-		reservation, most = float64(reserved.NanoCPUs)/1e9, float64(limit.NanoCPUs)/1e9
+		reservation = float64(reserved.NanoCPUs) / 1e9
+		most = float64(limit.NanoCPUs) / 1e9
 	}
 	switch {
 	case reservation > 0:

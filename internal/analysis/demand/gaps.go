@@ -50,7 +50,8 @@ func findGaps(times []time.Time) (gaps []gap) {
 		if step <= factor*overall || (len(steps) < fewSteps && step <= day) {
 			continue
 		}
-		before, after := steps[max(i-nearby, 0):i], steps[i+1:min(i+1+nearby, len(steps))]
+		before := steps[max(i-nearby, 0):i]
+		after := steps[i+1 : min(i+1+nearby, len(steps))]
 		if usual := max(overall, usualStep(before), usualStep(after)); step > factor*usual {
 			gaps = append(gaps, gap{times[i].Add(usual), i + 1})
 		}

@@ -66,7 +66,10 @@ func findSeparator(content string) (separator rune, head []row, err error) {
 			}
 		}
 		if score > best || best == 0 {
-			best, separator, head, err = score, candidate, rows, problem
+			best = score
+			separator = candidate
+			head = rows
+			err = problem
 		}
 	}
 	return separator, head, err
@@ -159,7 +162,8 @@ func examineTimes(head []row, at int) timeCandidate {
 	}
 	// A few dates among the notes or in a title do not make a column of times.
 	if c.isNamed || 4*(dates+others) >= len(head) {
-		c.hasDates, c.distinct = dates > others, len(times)
+		c.hasDates = dates > others
+		c.distinct = len(times)
 	}
 	return c
 }

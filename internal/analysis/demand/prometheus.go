@@ -43,7 +43,9 @@ func (r Range) Fetch(ctx context.Context, server RangeQuerier, progress func(pie
 	// VictoriaMetrics, Thanos and Mimir move the start to a multiple of the step, and each piece would then lose a point.
 	begin := r.End.Add(-r.Length).Truncate(time.Second).UnixMilli()
 	start := time.UnixMilli(begin - begin%r.Step.Milliseconds()).In(r.End.Location())
-	times, values, found := make([]time.Time, points), make([]float64, points), make([]bool, points)
+	times := make([]time.Time, points)
+	values := make([]float64, points)
+	found := make([]bool, points)
 	for i := range times {
 		times[i] = start.Add(time.Duration(i) * r.Step)
 	}
@@ -62,7 +64,8 @@ func (r Range) Fetch(ctx context.Context, server RangeQuerier, progress func(pie
 			}
 			for _, sample := range series.Values {
 				if i := int(sample.Timestamp.Time().Sub(start).Round(r.Step) / r.Step); first <= i && i <= last {
-					values[i], found[i] = values[i]+float64(sample.Value), true
+					values[i] = values[i] + float64(sample.Value)
+					found[i] = true
 				}
 			}
 		}

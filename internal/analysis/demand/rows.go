@@ -82,7 +82,8 @@ func splitRows(content string, separator rune) iter.Seq2[row, error] {
 				yield(row{}, err)
 				return
 			}
-			r.cells, r.width = trimCells(cells), len(cells)
+			r.cells = trimCells(cells)
+			r.width = len(cells)
 			if len(r.cells) > 0 && !yield(r, nil) {
 				return
 			}

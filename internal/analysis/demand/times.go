@@ -166,7 +166,11 @@ func prepareDate(cell string, order DateOrder) (string, bool) {
 	if date == nil {
 		return cell, true
 	}
-	before, dayOfMonth, month, year, after := date[1], date[2], date[4], date[5], date[6]
+	before := date[1]
+	dayOfMonth := date[2]
+	month := date[4]
+	year := date[5]
+	after := date[6]
 	if order == MonthFirst {
 		dayOfMonth, month = month, dayOfMonth
 	}

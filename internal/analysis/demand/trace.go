@@ -61,7 +61,8 @@ func (r *Recorded) add(step trace.Step) {
 		metric := step.Policy.Metrics[i]
 		at := slices.IndexFunc(r.Series, func(s Series) bool { return s.Name == metric.String() })
 		if at < 0 {
-			at, r.Series = len(r.Series), append(r.Series, Series{metric.String(), slices.Repeat([]float64{math.NaN()}, len(r.Times))})
+			at = len(r.Series)
+			r.Series = append(r.Series, Series{metric.String(), slices.Repeat([]float64{math.NaN()}, len(r.Times))})
 		}
 		r.Series[at].Values[len(r.Times)-1] = whole(metric, reading, serving)
 		if metric.Type.IsResource() && len(serving) > 0 {
@@ -79,7 +80,8 @@ func whole(metric scaler.Metric, reading scaler.Reading, serving []scaler.Replic
 		var sum, measured float64
 		for _, replica := range serving {
 			if sample, ok := reading.Samples[replica.ID]; ok {
-				sum, measured = sum+float64(sample.Value)/1000, measured+1
+				sum = sum + float64(sample.Value)/1000
+				measured = measured + 1
 			}
 		}
 		return sum / measured * float64(len(serving)) // NaN for none

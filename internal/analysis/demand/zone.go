@@ -37,7 +37,9 @@ func placeInZone(t *table, times []time.Time, zone *time.Location) error {
 		case len(instants) == 0:
 			return t.errorAt(t.times, row, fmt.Sprintf("is a time that the clocks skipped in the zone %s: name the file's zone with --time-zone, such as UTC", zone))
 		case len(instants) == 1:
-			times[row], previous, wentBack = instants[0], time.Time{}, false
+			times[row] = instants[0]
+			previous = time.Time{}
+			wentBack = false
 			continue
 		}
 		wentBack = wentBack || wall.Before(previous)
@@ -64,7 +66,8 @@ func instantsOf(wall time.Time, zone *time.Location) (instants []time.Time) {
 		_, seconds := at.In(zone).Zone()
 		return time.Duration(seconds) * time.Second
 	}
-	before, after := offsetAt(wall.Add(-day)), offsetAt(wall.Add(day))
+	before := offsetAt(wall.Add(-day))
+	after := offsetAt(wall.Add(day))
 	if before == after {
 		return []time.Time{wall.Add(-before).In(zone)}
 	}

@@ -62,7 +62,8 @@ func (r Report) curves(width int) (all []curve) {
 		peak = max(peak, result.Peak)
 	}
 	for _, result := range r.Results {
-		c, until := r.newCurve("replicas: "+result.Policy, width), r.End
+		c := r.newCurve("replicas: "+result.Policy, width)
+		until := r.End
 		for _, count := range slices.Backward(result.Counts) {
 			r.draw(&c, count.Time, until, float64(count.Replicas))
 			until = count.Time
@@ -87,7 +88,8 @@ func (r Report) draw(c *curve, from, until time.Time, value float64) {
 	}
 	for i := int(position(from)); i < len(c.columns) && float64(i) < position(until) && !math.IsNaN(value); i++ {
 		if math.IsNaN(c.columns[i]) || value > c.columns[i] {
-			c.columns[i], c.Top = value, max(c.Top, value)
+			c.columns[i] = value
+			c.Top = max(c.Top, value)
 		}
 	}
 }

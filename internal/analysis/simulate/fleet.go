@@ -16,7 +16,8 @@ type fleet struct {
 }
 
 func (f *fleet) resize(count int, readyAt time.Time) {
-	f.replicas, f.ready = f.replicas[:min(count, len(f.replicas))], min(count, f.ready)
+	f.replicas = f.replicas[:min(count, len(f.replicas))]
+	f.ready = min(count, f.ready)
 	for len(f.replicas) < count {
 		f.made++
 		f.replicas = append(f.replicas, scaler.Replica{ID: strconv.Itoa(f.made), State: scaler.Pending, Started: readyAt, ReadyChanged: readyAt, Requests: f.requests})
@@ -26,7 +27,8 @@ func (f *fleet) resize(count int, readyAt time.Time) {
 // start makes ready those whose time has come.
 func (f *fleet) start(now time.Time) {
 	for at, starting := f.nextReady(); starting && !at.After(now); at, starting = f.nextReady() {
-		f.replicas[f.ready].State, f.replicas[f.ready].Ready = scaler.Running, true
+		f.replicas[f.ready].State = scaler.Running
+		f.replicas[f.ready].Ready = true
 		f.ready++
 	}
 }

@@ -33,7 +33,8 @@ type stretch struct {
 // connect gives each metric the series of its name. A lone series of another name is the first metric's.
 // A metric with no series is taken out of the policy, since one without data would forbid every scale-down.
 func (r *run) connect(all []demand.Series) error {
-	metrics, indexes := r.policy.Metrics, make([]int, len(r.policy.Metrics))
+	metrics := r.policy.Metrics
+	indexes := make([]int, len(r.policy.Metrics))
 	for i, metric := range metrics {
 		indexes[i] = slices.IndexFunc(all, func(s demand.Series) bool { return strings.EqualFold(s.Name, metric.String()) })
 	}
@@ -49,7 +50,9 @@ func (r *run) connect(all []demand.Series) error {
 
 	behavior := *cmp.Or(r.policy.Behavior, new(scaler.DefaultBehavior()))
 	burst := behavior.Burst
-	r.policy.Metrics, behavior.Burst, r.fleet.requests = nil, nil, map[string]scaler.Resources{}
+	r.policy.Metrics = nil
+	behavior.Burst = nil
+	r.fleet.requests = map[string]scaler.Resources{}
 	for i, metric := range metrics {
 		if indexes[i] < 0 {
 			r.LeftOut = append(r.LeftOut, metric.String())
@@ -85,8 +88,10 @@ func (r *run) addGauge(metric scaler.Metric, load []float64, tolerance float64) 
 		r.fleet.requests[metric.Container] = scaler.Resources{scaler.Resource(metric.Name): quantity.Round(request)}
 		g.target = request * float64(metric.Target.Utilization) / 100
 	}
-	g.tolerated, g.reading.Samples = g.target*(1+tolerance), map[string]scaler.Sample{}
-	r.gauges, r.policy.Metrics = append(r.gauges, g), append(r.policy.Metrics, metric)
+	g.tolerated = g.target * (1 + tolerance)
+	g.reading.Samples = map[string]scaler.Sample{}
+	r.gauges = append(r.gauges, g)
+	r.policy.Metrics = append(r.policy.Metrics, metric)
 	return nil
 }
 
@@ -113,7 +118,8 @@ func (g *gauge) average(now time.Time, window time.Duration) (level float64) {
 	from := now.Add(-window)
 	g.past = slices.DeleteFunc(g.past, func(s stretch) bool { return !s.end.After(from) })
 	for _, s := range g.past {
-		level, from = level+s.level*s.end.Sub(from).Seconds()/window.Seconds(), s.end
+		level = level + s.level*s.end.Sub(from).Seconds()/window.Seconds()
+		from = s.end
 	}
 	return level
 }
@@ -127,7 +133,8 @@ func (g *gauge) measure(now time.Time, at int, window time.Duration, serving []s
 	g.reading = scaler.Reading{Samples: g.reading.Samples}
 	switch {
 	case math.IsNaN(level):
-		g.reading.Error, g.reading.Empty = "the demand has a gap", true
+		g.reading.Error = "the demand has a gap"
+		g.reading.Empty = true
 	case g.metric.Type.PerReplica():
 		for _, replica := range serving {
 			g.reading.Samples[replica.ID] = scaler.Sample{Value: quantity.Round(level), Time: now, Window: window}

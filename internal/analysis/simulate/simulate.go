@@ -162,7 +162,8 @@ func (r *run) scale(count int, readyAt time.Time) error {
 	}
 	r.fleet.resize(count, readyAt)
 	r.fleet.start(r.now)
-	r.Counts, r.Peak = append(r.Counts, Count{r.now, count}), max(r.Peak, count)
+	r.Counts = append(r.Counts, Count{r.now, count})
+	r.Peak = max(r.Peak, count)
 	return nil
 }
 

@@ -75,7 +75,9 @@ func (c *Client) Close() error {
 
 // urlOf completes the address of a call that the client has no method for.
 func (c *Client) urlOf(call url.URL) string {
-	call.Scheme, call.Host, call.Path = c.root.Scheme, c.root.Host, path.Join(c.root.Path, call.Path)
+	call.Scheme = c.root.Scheme
+	call.Host = c.root.Host
+	call.Path = path.Join(c.root.Path, call.Path)
 	return call.String()
 }
 

@@ -38,7 +38,8 @@ func (b *Backend) deploymentOf(c container.Summary, own map[string]string) deplo
 // so their labels go on naming the folder of an earlier release. A deploy from the same folder counts only if it adds files:
 // one with other files, such as those of a tool, says nothing of this service.
 func newestFiles(own deployment, all []deployment) composefile.Location {
-	newest, isGone := own, areGone(own.files)
+	newest := own
+	isGone := areGone(own.files)
 	for _, d := range all {
 		isElsewhere := d.files.WorkingDir != own.files.WorkingDir
 		lacksOne := slices.ContainsFunc(own.files.Files, func(file string) bool { return !slices.Contains(d.files.Files, file) })

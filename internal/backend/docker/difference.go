@@ -126,7 +126,9 @@ func (s snapshot) firstDifference(image map[string]file, built time.Time) string
 		kind, isChanged := changed[name]
 		// The engine lists a removed folder, and not what was in it.
 		if !inContainer && changed[path.Dir(name)] == container.ChangeDelete {
-			changed[name], kind, isChanged = container.ChangeDelete, container.ChangeDelete, true
+			changed[name] = container.ChangeDelete
+			kind = container.ChangeDelete
+			isChanged = true
 		}
 		switch {
 		case own.digest == other.digest:

@@ -136,7 +136,9 @@ func (b *Backend) note(event events.Message) {
 	defer b.mu.Unlock()
 	b.forgetOldStops()
 	b.noteRun(event)
-	id, attributes, at := event.Actor.ID, event.Actor.Attributes, time.Unix(0, event.TimeNano)
+	id := event.Actor.ID
+	attributes := event.Actor.Attributes
+	at := time.Unix(0, event.TimeNano)
 	switch stop, known := b.stops[id]; {
 	case b.retiring[id], at.Before(b.retired[id]):
 	case event.Action == events.ActionKill:

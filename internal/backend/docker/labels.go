@@ -135,7 +135,8 @@ func (b *Backend) imageFacts(ctx context.Context, id string) (imageFacts, error)
 	case err != nil:
 		return image, fmt.Errorf("inspecting the image %.19s: %w", id, err)
 	case found.Config != nil:
-		image.labels, image.volumes = found.Config.Labels, found.Config.Volumes
+		image.labels = found.Config.Labels
+		image.volumes = found.Config.Volumes
 		if check := found.Config.Healthcheck; check != nil {
 			image.healthTest = check.Test
 		}

@@ -43,7 +43,9 @@ func (b *Backend) translateState(ctx context.Context, c *Container, at time.Time
 
 	switch state.Status {
 	case podmanStopping:
-		state.Status, state.Running, c.IsStopping = container.StateRunning, true, true
+		state.Status = container.StateRunning
+		state.Running = true
+		c.IsStopping = true
 		b.noteStopOf(*c, at)
 	case podmanStopped, container.StateExited:
 		byRequest, err := b.wasStoppedByRequest(ctx, c.ID)
@@ -53,7 +55,9 @@ func (b *Backend) translateState(ctx context.Context, c *Container, at time.Time
 		willRestart := state.Status == podmanStopped && !byRequest && c.restartsAfterExit()
 		state.Status = container.StateExited
 		if willRestart {
-			state.Status, state.Running, state.Restarting = container.StateRestarting, true, true
+			state.Status = container.StateRestarting
+			state.Running = true
+			state.Restarting = true
 		}
 		if byRequest {
 			c.Crashed, c.FinishedLastRun = false, false

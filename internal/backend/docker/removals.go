@@ -54,7 +54,8 @@ func isRemoval(event events.Message) bool {
 func (b *Backend) noteRemoval(event events.Message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	labels, at := event.Actor.Attributes, time.Unix(0, event.TimeNano)
+	labels := event.Actor.Attributes
+	at := time.Unix(0, event.TimeNano)
 	id := ServiceID{labels[ProjectLabel], labels[ServiceLabel]}
 	switch {
 	case isRemoval(event) && id.Service != "" && labels[OneOffLabel] != "True" && at.After(b.removals[id].At):

@@ -63,7 +63,8 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 			}
 			continue
 		}
-		id, deployed := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}, b.deploymentOf(c, labels.Own)
+		id := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}
+		deployed := b.deploymentOf(c, labels.Own)
 		byProject[id.Project] = append(byProject[id.Project], deployed)
 		if len(services) == 0 || services[len(services)-1].ID != id {
 			services = append(services, Service{ID: id, Labels: labels, ContainerID: c.ID})

@@ -61,7 +61,9 @@ func newSSHLink(host string) (*sshLink, error) {
 	pool := func() *http.Transport {
 		return &http.Transport{DialContext: l.dial, MaxConnsPerHost: sshPoolSize, MaxIdleConnsPerHost: sshPoolSize, IdleConnTimeout: sshIdleTimeout}
 	}
-	l.calls, l.stats, l.waits = pool(), pool(), pool()
+	l.calls = pool()
+	l.stats = pool()
+	l.waits = pool()
 	return l, nil
 }
 

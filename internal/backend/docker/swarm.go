@@ -81,7 +81,8 @@ func (s *SwarmService) Inspect(ctx context.Context) (swarm.Service, []Task, erro
 	} else if err != nil {
 		return service, nil, err
 	}
-	tasks, running := make([]Task, len(listed)), map[string]Task{}
+	tasks := make([]Task, len(listed))
+	running := map[string]Task{}
 	for i, task := range listed {
 		if tasks[i].Task = task; tasks[i].Serves() {
 			if tasks[i].Node, err = s.engine.node(ctx, task.NodeID); err != nil {

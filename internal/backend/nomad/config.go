@@ -106,7 +106,8 @@ func (c Config) settings(connections int) (*api.Config, error) {
 		return nil, fmt.Errorf("the address %s", addressRule)
 	}
 	if socket, ok := strings.CutPrefix(settings.Address, "unix://"); ok {
-		settings.Address, transport.Proxy = "http://127.0.0.1", nil
+		settings.Address = "http://127.0.0.1"
+		transport.Proxy = nil
 		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", socket)
 		}

@@ -105,7 +105,8 @@ func (t *Tracker) fetchVersions(ctx context.Context) ([]Version, error) {
 
 // newVersions takes a diff from each version to the one before.
 func newVersions(jobs []*api.Job, diffs []*api.JobDiff) []Version {
-	versions, release := make([]Version, len(jobs)), 0
+	versions := make([]Version, len(jobs))
+	release := 0
 	for i, job := range jobs {
 		versions[i] = newVersion(newSpec(job), release)
 		if i < len(diffs) && isRelease(value(diffs[i])) {

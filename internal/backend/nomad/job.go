@@ -139,7 +139,9 @@ func (p *Placement) atVersion(version uint64, current Spec, group string) *Place
 		return nil
 	}
 	updated := *p
-	updated.Tasks, updated.Checks, updated.jobVersion = current.Groups[i].Tasks, current.Groups[i].Checks, version
+	updated.Tasks = current.Groups[i].Tasks
+	updated.Checks = current.Groups[i].Checks
+	updated.jobVersion = version
 	return &updated
 }
 
@@ -196,7 +198,8 @@ func checksOf(group *api.TaskGroup) Checks {
 	for _, task := range group.Tasks {
 		services = append(services, task.Services...)
 	}
-	names, inConsul := map[string]bool{}, false
+	names := map[string]bool{}
+	inConsul := false
 	for _, service := range services {
 		for _, check := range service.Checks {
 			if service.Provider == "nomad" {

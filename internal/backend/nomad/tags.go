@@ -127,7 +127,8 @@ func (t *Tracker) changeTags(ctx context.Context, job Job) (err error) {
 		return err
 	}
 	add, remove := job.tagChanges(t.backend.keptReleases())
-	jobs, options := t.backend.client.Jobs(), write(ctx, t.id.Namespace)
+	jobs := t.backend.client.Jobs()
+	options := write(ctx, t.id.Namespace)
 	// These come first, since each version that is untagged pushes out the oldest.
 	for _, v := range add {
 		if _, err := jobs.TagVersion(t.id.Name, v.Number, fmt.Sprint(tagPrefix, v.Number), "kept by hpad for `nomad job revert`", options); err != nil {

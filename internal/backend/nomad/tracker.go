@@ -54,7 +54,8 @@ type cached struct {
 // No list shows a tag that is added by hand, and that matters only to end the warning that asked for it.
 func (c cached) outdates(old cached) bool {
 	_, _, fading := old.job.History.Fading()
-	before, after := value(old.job.Deployment), value(c.job.Deployment)
+	before := value(old.job.Deployment)
+	after := value(c.job.Deployment)
 	deploymentChanged := after.ID != before.ID || after.Status != before.Status
 	return c.job.Index != old.job.Index || c.writes != old.writes || deploymentChanged || (fading && time.Since(old.historyRead) > time.Minute)
 }

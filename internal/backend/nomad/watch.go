@@ -62,7 +62,8 @@ func (w *watch) run(life context.Context, list listFunc, pause time.Duration, ch
 		} else {
 			w.latest.Store(&after)
 			changed(before, after)
-			index, before = max(meta.LastIndex, 1), after
+			index = max(meta.LastIndex, 1)
+			before = after
 		}
 		select {
 		case <-life.Done():
@@ -100,7 +101,8 @@ func (b *Backend) listJobs(options *api.QueryOptions) (stamps, *api.QueryMeta, e
 }
 
 func (b *Backend) listAllocations(options *api.QueryOptions) (stamps, *api.QueryMeta, error) {
-	options.Filter, options.Params = `ClientStatus != "complete"`, map[string]string{"task_states": "false"}
+	options.Filter = `ClientStatus != "complete"`
+	options.Params = map[string]string{"task_states": "false"}
 	var allocations []struct {
 		Namespace, JobID string
 		ModifyIndex      uint64

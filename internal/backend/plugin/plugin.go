@@ -126,9 +126,12 @@ func (p Program) run(ctx context.Context, limit time.Duration, verb string, requ
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	stdout, stderr := &bounded{abort: abort}, &text.Tail{Size: keptStderr}
+	stdout := &bounded{abort: abort}
+	stderr := &text.Tail{Size: keptStderr}
 	command := exec.CommandContext(ctx, string(p), verb)
-	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(append(input, '\n')), stdout, stderr
+	command.Stdin = bytes.NewReader(append(input, '\n'))
+	command.Stdout = stdout
+	command.Stderr = stderr
 	command.Env = append(environ.Shareable(), request.variables()...)
 	// The whole group is killed, since a script's work is done by its children.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -151,7 +151,10 @@ func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener dr
 	if err != nil {
 		return err
 	}
-	p.update(func() { s.Group, s.Started = group.id(), time.Now().Round(0) })
+	p.update(func() {
+		s.Group = group.id()
+		s.Started = time.Now().Round(0)
+	})
 
 	select {
 	case <-ctx.Done():

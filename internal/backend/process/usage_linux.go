@@ -30,7 +30,8 @@ func measure(pid int) (Used, error) {
 	}
 	used := Used{CPUTime: time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * clockTick}
 	if stat.State != "Z" {
-		used.Processes, used.Memory = 1, uint64(stat.ResidentMemory())
+		used.Processes = 1
+		used.Memory = uint64(stat.ResidentMemory())
 	}
 	return used, nil
 }

@@ -47,7 +47,8 @@ func (a *answers[T]) join(query string) (shared *answer[T], isFirst bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if now := time.Now(); now.After(a.until) {
-		a.until, a.byQuery = now.Add(sameMoment), map[string]*answer[T]{}
+		a.until = now.Add(sameMoment)
+		a.byQuery = map[string]*answer[T]{}
 	}
 	if isFirst = a.byQuery[query] == nil; isFirst {
 		a.byQuery[query] = &answer[T]{done: make(chan struct{})}

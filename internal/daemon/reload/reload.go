@@ -48,7 +48,8 @@ func (f *Files) Run(ctx context.Context, publish func(driver.Listing)) {
 	var order []string
 	for _, hpa := range f.Loaded {
 		if f.files[hpa.Origin.File] == nil {
-			f.files[hpa.Origin.File], order = &file{}, append(order, hpa.Origin.File)
+			f.files[hpa.Origin.File] = &file{}
+			order = append(order, hpa.Origin.File)
 		}
 		f.files[hpa.Origin.File].hpas = append(f.files[hpa.Origin.File].hpas, hpa)
 	}
@@ -84,7 +85,8 @@ func (f *Files) list(before []string) (order []string, unlisted []driver.Entry) 
 		}
 		order = append(order, names...)
 	}
-	order, seen := append(order, before...), map[string]bool{tree.Stdin: true}
+	order = append(order, before...)
+	seen := map[string]bool{tree.Stdin: true}
 	return slices.DeleteFunc(order, func(name string) bool {
 		defer func() { seen[filepath.Clean(name)] = true }()
 		return seen[filepath.Clean(name)]
@@ -98,7 +100,8 @@ func (f *Files) refresh(order []string, force bool) (kept []string, changed bool
 		f.files[name] = file
 		due := file.due(name, force)
 		// A folder that was missing for a while was taken for a missing file, and may be back with fewer files.
-		isFolder, wasMissing := file.seen.info != nil && file.seen.info.IsDir(), file.read.known && file.read.info == nil
+		isFolder := file.seen.info != nil && file.seen.info.IsDir()
+		wasMissing := file.read.known && file.read.info == nil
 		if isFolder || (wasMissing && f.wasRemoved(name)) {
 			delete(f.files, name)
 			continue

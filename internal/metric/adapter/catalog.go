@@ -144,7 +144,8 @@ func (c *Catalog) relist(rules []*Rule, last *listing) {
 				continue
 			}
 		}
-		found[rule.seriesQuery], next.byRule[i] = series, rule.offers(series)
+		found[rule.seriesQuery] = series
+		next.byRule[i] = rule.offers(series)
 	}
 
 	c.mu.Lock()

@@ -121,7 +121,8 @@ func (l *loader) list(list *tree.Node, path string, external bool) {
 		d.Decode(item, tree.Index(path, i), &spec)
 		rule := compiler{&d, l.budget, &l.checked}.rule(spec)
 		rule.origin, rule.external = item.Pos, external
-		l.rules, l.problems = append(l.rules, rule), append(l.problems, d.Problems...)
+		l.rules = append(l.rules, rule)
+		l.problems = append(l.problems, d.Problems...)
 	}
 }
 

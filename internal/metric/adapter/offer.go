@@ -99,7 +99,8 @@ func (r *Rule) namespaceLabel() model.LabelName { return r.labelFor(namespaces) 
 // offers groups the series that a rule's seriesQuery found by their names.
 func (r *Rule) offers(found []model.LabelSet) []*Offer {
 	var offers []*Offer
-	bySeries, namespaceLabel := map[string]*Offer{}, r.namespaceLabel()
+	bySeries := map[string]*Offer{}
+	namespaceLabel := r.namespaceLabel()
 	for _, labels := range found {
 		series := string(labels[model.MetricNameLabel])
 		offer, seen := bySeries[series]

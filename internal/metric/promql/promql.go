@@ -82,7 +82,8 @@ func withFloatSpellings(values []string) []string {
 // Series selects the series of a name, whatever characters that has.
 func Series(name string, matchers Matchers) string {
 	if !IsPlainName(name) {
-		matchers, name = slices.Concat(Matchers{OneOf(model.MetricNameLabel, name)}, matchers), ""
+		matchers = slices.Concat(Matchers{OneOf(model.MetricNameLabel, name)}, matchers)
+		name = ""
 	}
 	if len(matchers) == 0 {
 		return name

@@ -51,7 +51,8 @@ func (h *histogram) add(value float64, w weight) {
 		h.First = bucket
 	}
 	if below := h.First - bucket; below > 0 {
-		h.First, h.Weights = bucket, append(make([]weight, below), h.Weights...)
+		h.First = bucket
+		h.Weights = append(make([]weight, below), h.Weights...)
 	}
 	if above := bucket - h.First + 1 - len(h.Weights); above > 0 {
 		h.Weights = append(h.Weights, make([]weight, above)...)
@@ -68,7 +69,8 @@ func (h histogram) total() (sum weight) {
 
 // quantile returns the level that use stayed within for a share of the time.
 func (h histogram) quantile(share float64) float64 {
-	bucket, left := h.First, h.total()*weight(share)
+	bucket := h.First
+	left := h.total() * weight(share)
 	for i, w := range h.Weights {
 		if bucket, left = h.First+i, left-w; left <= 0 {
 			break

@@ -95,7 +95,9 @@ func Recommend(s Subject) Recommendation {
 	for _, name := range slices.Sorted(maps.Keys(s.History)) {
 		r.Containers = append(r.Containers, Container{name, s.cpuAdvice(name), s.memoryAdvice(name), s.History[name].Last})
 	}
-	r.Notes, r.Warnings, r.Snippet = s.doubts(r.Containers), s.warnings(r.Containers), s.snippet(r.Containers)
+	r.Notes = s.doubts(r.Containers)
+	r.Warnings = s.warnings(r.Containers)
+	r.Snippet = s.snippet(r.Containers)
 	return r
 }
 
@@ -116,7 +118,10 @@ func (s Subject) cpuAdvice(container string) *Advice {
 	case inMHz && mhz == 0:
 		// Nomad refuses a task that has both cores and MHz.
 		used /= history.CoreMHz
-		a.Unit, a.Request, a.Used, a.Recommended = cores, new(float64(request)/1000), math.Round(used*100)/100, math.Ceil(used*cpuMargin)
+		a.Unit = cores
+		a.Request = new(float64(request) / 1000)
+		a.Used = math.Round(used*100) / 100
+		a.Recommended = math.Ceil(used * cpuMargin)
 	default:
 		if a.Unit = megahertz; inMHz {
 			a.Request = new(float64(mhz))

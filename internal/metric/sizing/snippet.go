@@ -22,14 +22,18 @@ func (s Subject) snippet(containers []Container) string {
 	var where, body string
 	switch c := containers[0]; s.Kind {
 	case manifest.NomadGroup:
-		where, body = "the group in the job file", nomadTasks(containers)
+		where = "the group in the job file"
+		body = nomadTasks(containers)
 	case manifest.ComposeService:
-		where, body = "the Compose file", under("services", under(yamlKey(c.Name), s.composeService(c)))
+		where = "the Compose file"
+		body = under("services", under(yamlKey(c.Name), s.composeService(c)))
 	case "SwarmService":
 		// A stack's file has the service under a shorter name than Swarm has.
-		where, body = "the service in the stack file", s.composeService(c)
+		where = "the service in the stack file"
+		body = s.composeService(c)
 	case manifest.Process:
-		where, body = "the agent's config", under("process", under(yamlKey(c.Name), under("requests", processRequests(c))))
+		where = "the agent's config"
+		body = under("process", under(yamlKey(c.Name), under("requests", processRequests(c))))
 	default:
 		return ""
 	}
@@ -45,7 +49,8 @@ func nomadTasks(containers []Container) string {
 	for _, c := range containers {
 		block := file.Body().AppendNewBlock("task", []string{c.Name}).Body().AppendNewBlock("resources", nil).Body()
 		for _, resource := range resources {
-			a, name := c.Of(resource), string(resource)
+			a := c.Of(resource)
+			name := string(resource)
 			if a == nil {
 				continue
 			}

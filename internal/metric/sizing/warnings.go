@@ -25,7 +25,8 @@ func (s Subject) warnings(containers []Container) (warnings []Warning) {
 	}
 	for _, c := range containers {
 		for _, resource := range resources {
-			a, limit := c.Of(resource), s.Limits[resource]
+			a := c.Of(resource)
+			limit := s.Limits[resource]
 			if a != nil && limit > 0 && a.milli(0) > float64(limit) {
 				format := scaler.Metric{Type: scaler.ResourceMetric, Name: string(resource)}.Format
 				warnings = append(warnings, Warning{Message: fmt.Sprintf("The new %s request of %q is above its limit of %s: raise the limit with it.", resource, c.Name, format(limit))})
@@ -55,7 +56,8 @@ func (s Subject) shift(metric scaler.Metric, containers []Container) (Warning, b
 		if i := slices.IndexFunc(containers, func(c Container) bool { return c.Name == name }); i >= 0 && containers[i].Of(resource) != nil {
 			next = containers[i].Of(resource).milli(request)
 		}
-		before, after = before+float64(request), after+next
+		before = before + float64(request)
+		after = after + next
 	}
 	// Utilization is counted in whole percent.
 	if before == 0 || math.Abs(after/before-1) < 0.01 {

@@ -48,7 +48,8 @@ func Activities(ctx context.Context, ids []string, work map[string]float64, glan
 	}
 	second := glanceAtAll(ids, glance)
 
-	activities, cores := map[string]Activity{}, map[string]float64{}
+	activities := map[string]Activity{}
+	cores := map[string]float64{}
 	least := math.Inf(1)
 	for i, id := range ids {
 		activity := Activity{work: work[id], cpuSteps: math.MaxInt}

@@ -121,7 +121,8 @@ func Collect(replicas []scaler.Replica, sampleOf func(scaler.Replica) (scaler.Sa
 		case err == nil:
 			reading.Samples[replica.ID] = sample
 		case !errors.Is(err, sources.ErrWarmingUp):
-			reading.Gaps[replica.ID], cause = err.Error(), cmp.Or(cause, err)
+			reading.Gaps[replica.ID] = err.Error()
+			cause = cmp.Or(cause, err)
 		}
 	}
 	if len(reading.Samples) == 0 {

@@ -68,7 +68,8 @@ func (s *Series) Rate(window time.Duration) (scaler.Sample, error) {
 	}
 	// Backends sample on their own clocks, so points one window apart can be a second short of it.
 	nearly := func(d time.Duration) time.Duration { return d - min(d/5, 1100*time.Millisecond) }
-	first, last := s.points[0], s.points[len(s.points)-1]
+	first := s.points[0]
+	last := s.points[len(s.points)-1]
 	for _, p := range s.points {
 		if (last.time.Sub(p.time)-window).Abs() < (last.time.Sub(first.time)-window).Abs() && last.time.Sub(p.time) >= nearly(window) {
 			first = p

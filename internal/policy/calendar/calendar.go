@@ -38,7 +38,8 @@ func (c *Calendar) At(now time.Time) (open bool, until time.Time) {
 type occurrence struct{ at, reading time.Time }
 
 func (c *Calendar) isOpen(at time.Time) bool {
-	start, end := c.last(c.Start, at), c.last(c.End, at)
+	start := c.last(c.Start, at)
+	end := c.last(c.End, at)
 	return cmp.Or(start.at.Compare(end.at), start.reading.Compare(end.reading)) >= 0
 }
 

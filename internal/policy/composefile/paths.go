@@ -91,7 +91,8 @@ func (i *pathInterpolator) expandPath(text string) (any, error) {
 	expansion, err := i.inScope.Expand(text)
 	if err == nil && remotePath.MatchString(expansion.Text) {
 		// The address may hold a token.
-		text, err = remotePath.FindString(expansion.Text)+"…", errors.New("is remote, and hpad fetches no file: keep a copy in the project")
+		text = remotePath.FindString(expansion.Text) + "…"
+		err = errors.New("is remote, and hpad fetches no file: keep a copy in the project")
 	}
 	if err != nil {
 		i.err = cmp.Or(i.err, fmt.Errorf("the include or extends of %q %w", text, err))

@@ -182,7 +182,8 @@ func locate(key string, value any, places []tree.Field, around tree.Pos) tree.Fi
 			node.Items = append(node.Items, locate("", item, written[max(at, 0):max(at+1, 0)], node.Pos).Value)
 		}
 	default:
-		node.Kind, node.Text = tree.Scalar, textOf(value)
+		node.Kind = tree.Scalar
+		node.Text = textOf(value)
 	}
 	return field
 }

@@ -172,7 +172,8 @@ func (s *survey) inherit(file tree.File, service *tree.Node, in scope) (total we
 	// Finding where a base was written goes through each include.
 	s.spend(extends.Pos, 1+s.includes)
 	if paths := in.paths(extends.Get("file")); len(paths) > 0 {
-		file, in.dir = s.read(paths[0], extends.Pos), filepath.Dir(paths[0])
+		file = s.read(paths[0], extends.Pos)
+		in.dir = filepath.Dir(paths[0])
 		s.copyFile(file, in)
 	}
 	name := in.expand(cmp.Or(extends.Get("service"), extends))

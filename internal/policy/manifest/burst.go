@@ -49,7 +49,8 @@ func (b Burst) watched(metrics []Metric) int {
 func (b *Burst) fillDefaults(metrics []Metric) {
 	metric := metrics[b.watched(metrics)].Compile()
 	b.ThresholdPercent = cmp.Or(b.ThresholdPercent, new(defaultBurstPercent))
-	b.Factor, b.HoldSeconds = cmp.Or(b.Factor, new(defaultBurstFactor)), cmp.Or(b.HoldSeconds, new(defaultHoldSeconds))
+	b.Factor = cmp.Or(b.Factor, new(defaultBurstFactor))
+	b.HoldSeconds = cmp.Or(b.HoldSeconds, new(defaultHoldSeconds))
 	if metric.Type.PerReplica() {
 		b.SettleSeconds = cmp.Or(b.SettleSeconds, new(0))
 	}

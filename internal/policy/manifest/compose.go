@@ -55,7 +55,8 @@ func (s *Set) readSpec(spec *tree.Node, path string, carrier Carrier) {
 // ReadService reads the policy of one of a project's services, and nothing else of it.
 func ReadService(project *composefile.Project, name string) Set {
 	r := serviceReader{project: project, carrier: Carrier{ComposeService, project.Name, project.Name, name}}
-	service, path := project.Written(name), tree.Join("services", name)
+	service := project.Written(name)
+	path := tree.Join("services", name)
 	label := service.Get("labels", SpecLabel)
 	for _, f := range service.Fields {
 		switch path := tree.Join(path, f.Key); {
@@ -98,7 +99,8 @@ func (r *serviceReader) checkRequestLabels(labels *tree.Node, path string) {
 		amount, err := quantity.Parse(label.Text)
 		slip, found := amount.SlipAs(resource)
 		if err != nil {
-			slip, found = tree.Slip{Message: err.Error(), Futile: true}, true
+			slip = tree.Slip{Message: err.Error(), Futile: true}
+			found = true
 		}
 		if found {
 			r.Problems.Doubt(label.Pos, fmt.Sprintf("%s.labels[%q]", path, name), slip)

@@ -48,14 +48,17 @@ func FitName(text string) string {
 // readEmbedded binds a document to its carrier and reads it. A reference of the author's own may
 // stay, as when a spec is pasted from elsewhere, but only if it means the carrier.
 func (s *Set) readEmbedded(document *tree.Node, carrier Carrier, r rewriter) {
-	metadata, spec, own := document.Get("metadata"), document.Get("spec"), carrier.Reference()
+	metadata := document.Get("metadata")
+	spec := document.Get("spec")
+	own := carrier.Reference()
 	// The group b/c of the job a would be taken for the group c of the job a/b.
 	if strings.Contains(carrier.Child, "/") {
 		r.problems.Errorf(spec.Pos, spec.Path, "hpad cannot scale %q, whose name has a slash: rename it", carrier.Child)
 	}
 	refKey := r.key("scaleTargetRef")
 	for _, f := range spec.All(refKey) {
-		kind, name := f.Value.Get("kind").String(), f.Value.Get("name").String()
+		kind := f.Value.Get("kind").String()
+		name := f.Value.Get("name").String()
 		short := map[string]string{NomadGroup: carrier.Parent, ComposeService: carrier.Child, SwarmService: carrier.Child}[carrier.Kind]
 		if (kind != own.Kind && !slices.Contains(ClusterKinds, kind)) || (name != own.Name && name != short) {
 			r.problems.Errorf(f.Pos, tree.Join(spec.Path, f.Key), "a policy inside %s can scale nothing else: leave this out", own)

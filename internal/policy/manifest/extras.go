@@ -52,7 +52,8 @@ func (s Schedule) forbidsScaleDown() bool { return s.NoScaleDown != nil && *s.No
 
 func (s *Spec) fillExtras() {
 	if a := s.Activation; a != nil {
-		a.Value, a.IdleSeconds = cmp.Or(a.Value, new(quantity.FromMilli(0))), cmp.Or(a.IdleSeconds, new(defaultIdleSeconds))
+		a.Value = cmp.Or(a.Value, new(quantity.FromMilli(0)))
+		a.IdleSeconds = cmp.Or(a.IdleSeconds, new(defaultIdleSeconds))
 	}
 	if f := s.Fallback; f != nil {
 		f.AfterSeconds = cmp.Or(f.AfterSeconds, new(defaultFallbackSeconds))
@@ -88,13 +89,15 @@ func (v validator) extras(spec Spec) {
 		v.Errorf("spec.schedules", "has %d entries, and the limit is %d", len(spec.Schedules), maxSchedules)
 		return
 	}
-	least, most := *cmp.Or(spec.MinReplicas, new(1)), spec.MaxReplicas
+	least := *cmp.Or(spec.MinReplicas, new(1))
+	most := spec.MaxReplicas
 	for i, schedule := range spec.Schedules {
 		v.schedule(tree.Index("spec.schedules", i), schedule, spec)
 		if slices.ContainsFunc(spec.Schedules[:i], func(other Schedule) bool { return other.Name == schedule.Name }) {
 			v.Errorf(tree.Index("spec.schedules", i)+".name", "is that of another schedule")
 		}
-		least, most = min(least, *cmp.Or(schedule.MinReplicas, &least)), max(most, *cmp.Or(schedule.MaxReplicas, &most))
+		least = min(least, *cmp.Or(schedule.MinReplicas, &least))
+		most = max(most, *cmp.Or(schedule.MaxReplicas, &most))
 	}
 	if spec.Activation != nil {
 		v.activation(*spec.Activation, spec.Metrics, least)
@@ -140,7 +143,8 @@ func (v validator) schedule(path string, s Schedule, spec Spec) {
 		v.Errorf(path+".end", "is the same as start, so the schedule would never close")
 	}
 
-	least, most := *cmp.Or(s.MinReplicas, spec.MinReplicas, new(1)), *cmp.Or(s.MaxReplicas, &spec.MaxReplicas)
+	least := *cmp.Or(s.MinReplicas, spec.MinReplicas, new(1))
+	most := *cmp.Or(s.MaxReplicas, &spec.MaxReplicas)
 	switch {
 	case s.MinReplicas == nil && s.MaxReplicas == nil && !s.forbidsScaleDown():
 		v.Errorf(path, "changes nothing: give it %s, %s or %s", v.Key("minReplicas"), v.Key("maxReplicas"), v.Key("noScaleDown"))

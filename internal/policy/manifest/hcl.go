@@ -51,14 +51,17 @@ func snakeCase(tag string) string {
 
 // block splits a block into its labels and body. Form shows how it is written, with each label quoted.
 func (r *rewriter) block(f tree.Field, parent, form string) (labels []*tree.Node, body *tree.Node) {
-	path, node := tree.Join(parent, f.Key), f.Value
+	path := tree.Join(parent, f.Key)
+	node := f.Value
 	for range strings.Count(form, `"`) / 2 {
 		if len(node.Fields) != 1 || node.Fields[0].Value.Kind != tree.Object {
 			node = &tree.Node{}
 			break
 		}
 		label := node.Fields[0]
-		labels, path, node = append(labels, tree.NewScalar(label.Pos, label.Key)), fmt.Sprintf("%s[%.253q]", path, label.Key), label.Value
+		labels = append(labels, tree.NewScalar(label.Pos, label.Key))
+		path = fmt.Sprintf("%s[%.253q]", path, label.Key)
+		node = label.Value
 	}
 	if node.Kind != tree.Object {
 		r.problems.Errorf(f.Pos, tree.Join(parent, f.Key), "must be a block: %s { … }", form)
@@ -72,7 +75,8 @@ func (r *rewriter) block(f tree.Field, parent, form string) (labels []*tree.Node
 
 // keysOf lists the HCL keys of T's fields, with some replaced by other names.
 func keysOf[T any](renames ...string) []string {
-	keys, rename := tree.Tags[T](), strings.NewReplacer(renames...)
+	keys := tree.Tags[T]()
+	rename := strings.NewReplacer(renames...)
 	for i, tag := range keys {
 		keys[i] = rename.Replace(snakeCase(tag))
 	}
@@ -87,7 +91,9 @@ func hpaKeys() []string {
 // fromHCL rewrites the body of an hpa block.
 func (r *rewriter) fromHCL(name, body *tree.Node) *tree.Node {
 	r.spell = snakeCase
-	metadata, spec, metrics := part(body), part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
+	metadata := part(body)
+	spec := part(body)
+	metrics := &tree.Node{Kind: tree.List, Pos: body.Pos}
 	schedules := &tree.Node{Kind: tree.List, Pos: body.Pos}
 	metadata.Add("name", name)
 	for _, f := range r.fields(body, hpaKeys()) {
@@ -146,9 +152,11 @@ func (r *rewriter) metric(f tree.Field, parent string) *tree.Node {
 
 	// HCL has one flat block for what YAML nests: the metric's own block, its identifier and its target.
 	block, target := part(body), part(body)
-	identifier, identifierKeys := block, []string(nil)
+	identifier := block
+	identifierKeys := []string(nil)
 	if !scaler.MetricType(kind).IsResource() {
-		identifier, identifierKeys = part(body), keysOf[Identifier]()[1:]
+		identifier = part(body)
+		identifierKeys = keysOf[Identifier]()[1:]
 		block.Add("metric", identifier)
 	}
 	identifier.Add("name", labels[1])
@@ -205,7 +213,8 @@ func (r *rewriter) addWithRepeats(parent *tree.Node, f tree.Field, repeat repeat
 	if body == nil {
 		return
 	}
-	object, list := part(body), &tree.Node{Kind: tree.List, Pos: body.Pos}
+	object := part(body)
+	list := &tree.Node{Kind: tree.List, Pos: body.Pos}
 	for _, f := range r.fields(body, repeat.siblings(repeat.list, repeat.block)) {
 		if f.Key != repeat.block {
 			object.Fields = append(object.Fields, f)

@@ -64,7 +64,8 @@ func (s *Set) readScalingBlock(block ScalingBlock) {
 	name := tree.NewScalar(body.Pos, block.Carrier().PolicyName())
 	// A block that was pasted from a file still has its label.
 	if only := body.Fields; len(only) == 1 && only[0].Value.Kind == tree.Object && tree.Nearest(only[0].Key, hpaKeys()) == "" {
-		name.Text, body.Fields = only[0].Key, only[0].Value.Fields
+		name.Text = only[0].Key
+		body.Fields = only[0].Value.Fields
 	}
 	inheritBounds(body, block.Body)
 	document := r.fromHCL(name, body)

@@ -144,14 +144,16 @@ func withoutAutoscalers(set Set) Set {
 // checkTogether finds what is wrong only between policies.
 func (s *Set) checkTogether() {
 	type target struct{ namespace, reference string }
-	named, scaled := map[Key]HPA{}, map[target]HPA{}
+	named := map[Key]HPA{}
+	scaled := map[target]HPA{}
 	var unique []HPA
 	for _, hpa := range s.HPAs {
 		if first, taken := named[hpa.Key()]; taken {
 			s.Problems.Errorf(hpa.Origin, "metadata.name", "%q is already the name of the policy at %s", hpa.Metadata.Name, first.Origin)
 			continue
 		}
-		named[hpa.Key()], unique = hpa, append(unique, hpa)
+		named[hpa.Key()] = hpa
+		unique = append(unique, hpa)
 
 		workload := target{hpa.Key().Namespace, hpa.Spec.ScaleTargetRef.String()}
 		if first, taken := scaled[workload]; taken {

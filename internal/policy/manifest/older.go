@@ -128,7 +128,8 @@ func (r *rewriter) moveMetrics(list *tree.Node, path string) {
 	for i, metric := range list.Items {
 		for j, f := range metric.Fields {
 			if moves := movedFields[f.Key]; moves != nil && f.Value.Kind == tree.Object {
-				f.Value.Pos, f.Value.Path = f.Pos, tree.Join(tree.Index(path, i), f.Key)
+				f.Value.Pos = f.Pos
+				f.Value.Path = tree.Join(tree.Index(path, i), f.Key)
 				metric.Fields[j].Value = r.moveBlock(f.Value, moves, MetricType(strings.ToUpper(f.Key[:1])+f.Key[1:]))
 			}
 		}

@@ -74,7 +74,8 @@ func (v validator) target(path string, ref Reference) {
 }
 
 func (v validator) reference(path string, ref Reference) bool {
-	hasKind, hasName := v.required(path+".kind", ref.Kind), v.required(path+".name", ref.Name)
+	hasKind := v.required(path+".kind", ref.Kind)
+	hasName := v.required(path+".name", ref.Name)
 	return hasKind && hasName
 }
 

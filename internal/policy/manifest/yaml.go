@@ -57,7 +57,8 @@ var versions = []string{APIVersion, v2beta2, v2beta1, v1}
 
 // readObject reads one YAML or JSON document, or one item of a list.
 func (s *Set) readObject(node *tree.Node, path string) {
-	kind, version := node.Get("kind").String(), node.Get("apiVersion").String()
+	kind := node.Get("kind").String()
+	version := node.Get("apiVersion").String()
 	switch {
 	case s.Problems.IsFull():
 	case node.Kind != tree.Object:

@@ -24,7 +24,8 @@ func (c *converter) check(name string, block *tree.Node) {
 		c.lose("check %q, which must have one strategy", name)
 		return
 	}
-	strategy, settings := strategies[0].Key, strategies[0].Value
+	strategy := strategies[0].Key
+	settings := strategies[0].Value
 	metric, err := c.metric(name, block, strategy, settings)
 	if err != nil {
 		c.lose("check %q: %v. Without it, the count may be lower than it was", name, err)
@@ -58,7 +59,8 @@ func (c *converter) check(name string, block *tree.Node) {
 }
 
 func (c *converter) metric(name string, check *tree.Node, strategy string, settings *tree.Node) (manifest.Metric, error) {
-	source, query := cmp.Or(check.Get("source").String(), "nomad-apm"), strings.TrimSpace(check.Get("query").String())
+	source := cmp.Or(check.Get("source").String(), "nomad-apm")
+	query := strings.TrimSpace(check.Get("query").String())
 	level := c.number(settings, "target", 0)
 	switch {
 	case strategy != targetValue && strategy != passThrough:

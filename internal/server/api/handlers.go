@@ -61,7 +61,8 @@ func (s Server) events(w http.ResponseWriter, _ *http.Request) {
 
 // metrics takes a metric's name, or a policy's for all of its metrics, or none for everything.
 func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
-	name, found := r.URL.Query().Get("name"), status.Metrics{Offers: []status.Offer{}, Uses: []status.Use{}}
+	name := r.URL.Query().Get("name")
+	found := status.Metrics{Offers: []status.Offer{}, Uses: []status.Use{}}
 	for _, snapshot := range s.Agent.Snapshots() {
 		for _, use := range snapshot.Uses() {
 			if name == "" || name == use.Name || name == use.Policy {

@@ -73,7 +73,9 @@ func (c policyCollector) Collect(metrics chan<- prometheus.Metric) {
 		g.policy(snapshot)
 		if pool := pools[snapshot.Pool]; snapshot.Pool != "" {
 			if s := snapshot.Shortage; s != nil {
-				pool.Replicas, pool.MHz, pool.Memory = pool.Replicas+s.Replicas, pool.MHz+s.MHz, pool.Memory+s.Memory
+				pool.Replicas = pool.Replicas + s.Replicas
+				pool.MHz = pool.MHz + s.MHz
+				pool.Memory = pool.Memory + s.Memory
 			}
 			pools[snapshot.Pool] = pool
 		}
@@ -105,7 +107,8 @@ func (g gauges) policy(s *status.Snapshot) {
 	least, most := s.Bounds()
 	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, readyReplicas: s.Ready(), minReplicas: &least, maxReplicas: &most}
 	if s.Decision != nil {
-		counts[wantedReplicas], counts[desiredReplicas] = s.Decision.Recommended, &s.Decision.Desired
+		counts[wantedReplicas] = s.Decision.Recommended
+		counts[desiredReplicas] = &s.Decision.Desired
 	}
 	for desc, count := range counts {
 		if count != nil {

@@ -109,7 +109,9 @@ func (d *database) create(records map[manifest.Key]*state.Record) error {
 	if err != nil {
 		return errors.Join(err, db.Close())
 	}
-	d.db, d.loaded, d.left = db, nil, whole
+	d.db = db
+	d.loaded = nil
+	d.left = whole
 	return nil
 }
 

@@ -70,7 +70,8 @@ func checkRoots(path string, pageSize int) error {
 }
 
 func readRecords(tx *bbolt.Tx, found func(state.Record)) error {
-	meta, policies := tx.Bucket(metaBucket), tx.Bucket(policiesBucket)
+	meta := tx.Bucket(metaBucket)
+	policies := tx.Bucket(policiesBucket)
 	if meta == nil {
 		return errors.New("it has no version")
 	}

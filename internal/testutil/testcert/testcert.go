@@ -52,7 +52,8 @@ func (ca Pair) sign(t testing.TB, template *x509.Certificate) Pair {
 	if ca.signer == nil {
 		ca.parsed, ca.signer = template, key
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(time.Hour)
 	certBytes, err := x509.CreateCertificate(rand.Reader, template, ca.parsed, key.Public(), ca.signer)
 	must(err)
 	keyBytes, err := x509.MarshalPKCS8PrivateKey(key)

@@ -108,7 +108,8 @@ func (c session) measure(sizes []Size) (appeared bool, err error) {
 		return false, err
 	}
 	for i, reply := range replies {
-		size, command := asked[i%len(asked)], commands[i%len(asked)]
+		size := asked[i%len(asked)]
+		command := commands[i%len(asked)]
 		if command.name == "TYPE" {
 			kind, err := redis.String(reply, nil)
 			if err != nil {

@@ -60,7 +60,8 @@ func (f *composeFeed) look(ctx context.Context) driver.Listing {
 			listing.Notes = append(listing.Notes, note)
 		}
 	}
-	f.last, f.read = f.read, map[string]*projectFiles{}
+	f.last = f.read
+	f.read = map[string]*projectFiles{}
 	byProject := map[string][]docker.Service{}
 	for _, service := range services {
 		if f.covers(service.ID.Project) {

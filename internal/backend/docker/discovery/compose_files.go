@@ -46,7 +46,8 @@ func (f *composeFeed) filesAt(ctx context.Context, at composefile.Location, pres
 	if files := f.read[key]; files != nil {
 		return files
 	}
-	files, stamp := f.last[key], stampOf(at, present)
+	files := f.last[key]
+	stamp := stampOf(at, present)
 	if files == nil || files.stamp != stamp || time.Since(files.at) >= rereadAfter {
 		files = f.readFiles(ctx, at, present)
 		files.stamp = stamp

@@ -107,7 +107,8 @@ func (f *swarmFeed) covers(service string) bool {
 
 func addSwarmService(listing *driver.Listing, spec swarm.ServiceSpec) {
 	if text, ok := spec.Labels[manifest.SpecLabel]; ok {
-		id, carrier := state.Target{Kind: manifest.SwarmService, Name: spec.Name}, manifest.Carrier{Kind: manifest.SwarmService, Child: spec.Name}
+		id := state.Target{Kind: manifest.SwarmService, Name: spec.Name}
+		carrier := manifest.Carrier{Kind: manifest.SwarmService, Child: spec.Name}
 		listing.Add(id, manifest.ReadSpecText(tree.NewScalar(tree.Pos{File: "service " + spec.Name}, text), manifest.SpecLabel, carrier))
 	} else if task := spec.TaskTemplate.ContainerSpec; task != nil && task.Labels[manifest.SpecLabel] != "" {
 		listing.Notes = append(listing.Notes, fmt.Sprintf(

@@ -90,7 +90,8 @@ func (c *checker) pattern(value token, pattern string) {
 
 // unquote reads a string in any of PromQL's three quotes.
 func unquote(literal string) (string, bool) {
-	quote, rest := literal[0], literal[1:len(literal)-1]
+	quote := literal[0]
+	rest := literal[1 : len(literal)-1]
 	if quote == '`' {
 		return rest, true
 	}

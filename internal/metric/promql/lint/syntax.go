@@ -99,7 +99,8 @@ const durationAdvice = "write a duration such as 30s, 5m or 1h30m"
 // numbers checks each number and duration, and that a range has one.
 func (c *checker) numbers() {
 	for i, t := range c.tokens {
-		next, inRange := c.at(i+1), t.within == "["
+		next := c.at(i + 1)
+		inRange := t.within == "["
 		switch {
 		case t.is("[") && next.is("]"):
 			c.fail(t.offset, "this range is empty: %s", durationAdvice)
