@@ -34,7 +34,7 @@ func metricsCommand() *cobra.Command {
 			fmt.Fprintln(command.ErrOrStderr(), text.Line("the adapter rules could not all be listed: "+metrics.Error))
 		}
 		switch out := command.OutOrStdout(); {
-		case name != "" && len(metrics.Offers)+len(metrics.Uses) == 0:
+		case name != "" && len(metrics.AdapterMetrics)+len(metrics.Uses) == 0:
 			return fmt.Errorf("no policy uses a metric named %q, and no adapter rule offers one: `hpad metrics` lists them", name)
 		case *format == asJSON:
 			return manifest.WriteJSON(out, metrics)
@@ -49,8 +49,8 @@ func metricsCommand() *cobra.Command {
 
 func listMetrics(out io.Writer, metrics status.Metrics) error {
 	rows := [][]string{{"NAME", "TYPE", "AGE", "FROM"}}
-	for _, offer := range metrics.Offers {
-		rows = append(rows, []string{offer.Name, string(offer.Type), formatAge(offer.Result), fmt.Sprintf("series %s, by the rule at %s", offer.Series, offer.Rule)})
+	for _, adapterMetric := range metrics.AdapterMetrics {
+		rows = append(rows, []string{adapterMetric.Name, string(adapterMetric.Type), formatAge(adapterMetric.Result), fmt.Sprintf("series %s, by the rule at %s", adapterMetric.Series, adapterMetric.Rule)})
 	}
 	for _, use := range metrics.Uses {
 		rows = append(rows, []string{use.Name, string(use.Type), formatAge(use.Result), "policy " + use.Policy})
@@ -96,9 +96,9 @@ func showMetric(out io.Writer, metrics status.Metrics) error {
 	for _, use := range metrics.Uses {
 		add(fmt.Sprintf("%s (%s), in policy %s", use.Name, use.Type, use.Policy), use.Result)
 	}
-	for _, offer := range metrics.Offers {
+	for _, adapterMetric := range metrics.AdapterMetrics {
 		if len(metrics.Uses) == 0 {
-			add(fmt.Sprintf("%s (%s), in no policy, by the rule at %s", offer.Name, offer.Type, offer.Rule), offer.Result)
+			add(fmt.Sprintf("%s (%s), in no policy, by the rule at %s", adapterMetric.Name, adapterMetric.Type, adapterMetric.Rule), adapterMetric.Result)
 		}
 	}
 	return printColumns(out, rows)

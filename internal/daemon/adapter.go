@@ -11,7 +11,7 @@ import (
 // adaptedServer is a metrics server whose series become metrics by Prometheus Adapter rules.
 type adaptedServer interface {
 	SetAdapterRules([]*adapter.Rule)
-	AdapterMetrics(ctx context.Context, name string) ([]status.Offer, error)
+	AdapterMetrics(ctx context.Context, name string) ([]status.AdapterMetric, error)
 }
 
 // followRules gives the servers the first rules, and returns the function that gives them each later version.
@@ -30,7 +30,7 @@ func (d Daemon) followRules() (setRules func([]*adapter.Rule), err error) {
 }
 
 // adapterMetrics lists what the rules make of the default server's series.
-func (d Daemon) adapterMetrics(ctx context.Context, name string) ([]status.Offer, error) {
+func (d Daemon) adapterMetrics(ctx context.Context, name string) ([]status.AdapterMetric, error) {
 	server, err := driver.DefaultServer[adaptedServer](d.Drivers)
 	if err != nil {
 		return nil, err

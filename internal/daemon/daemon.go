@@ -83,7 +83,7 @@ func (d Daemon) Run(ctx context.Context) error {
 
 	routes := api.Server{Agent: running, Leader: store.leader(d.Settings.TLS), Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
 	if d.Rules != nil {
-		routes.Offers = d.adapterMetrics
+		routes.AdapterMetrics = d.adapterMetrics
 	}
 	server, err := d.Settings.Access.Listen(d.Settings.Listen, routes, log)
 	if err != nil {

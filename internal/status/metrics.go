@@ -9,14 +9,14 @@ import (
 
 // Metrics is the custom metrics that an agent knows of.
 type Metrics struct {
-	Offers []Offer `json:"offers"`
-	Uses   []Use   `json:"uses"`
+	AdapterMetrics []AdapterMetric `json:"offers"`
+	Uses           []Use           `json:"uses"`
 	// Error says why some offers may be absent.
 	Error string `json:"error,omitempty"`
 }
 
-// Offer is a metric that an adapter rule makes of a series.
-type Offer struct {
+// AdapterMetric is a metric that an adapter rule makes of a series.
+type AdapterMetric struct {
 	Name   string            `json:"name"`
 	Type   scaler.MetricType `json:"type"`
 	Series string            `json:"series"`

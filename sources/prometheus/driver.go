@@ -52,6 +52,6 @@ func (s server) Source(metric driver.Metric[driver.None]) sources.Source {
 func (s server) SetAdapterRules(rules []*adapter.Rule) { s.catalog.SetRules(rules) }
 
 // AdapterMetrics lists those metrics. Given a name, it lists only that one, with its values.
-func (s server) AdapterMetrics(ctx context.Context, name string) ([]status.Offer, error) {
-	return Offers(ctx, s.Server, s.catalog, name)
+func (s server) AdapterMetrics(ctx context.Context, name string) ([]status.AdapterMetric, error) {
+	return AdapterMetrics(ctx, s.Server, s.catalog, name)
 }

@@ -47,7 +47,7 @@ func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, err
 		return p, nil
 	}
 
-	offer, found, err := s.catalog.Find(ctx, s.metric)
+	adapterMetric, found, err := s.catalog.Find(ctx, s.metric)
 	switch {
 	case err != nil:
 		s.catalog.Doubt()
@@ -72,33 +72,33 @@ func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, err
 		return plan{}, usage.ErrNoneRunning
 	}
 	if s.metric.Pods != nil {
-		p.labels = []model.LabelName{offer.PodLabel()}
+		p.labels = []model.LabelName{adapterMetric.PodLabel()}
 	}
 	if s.metric.Object != nil {
 		object := s.metric.Object.DescribedObject
-		p.keep = promql.Matchers{promql.OneOf(offer.ObjectLabel(object), object.Name, "")}
+		p.keep = promql.Matchers{promql.OneOf(adapterMetric.ObjectLabel(object), object.Name, "")}
 	}
-	p.queries, err = s.expand(offer, running)
+	p.queries, err = s.expand(adapterMetric, running)
 	return p, err
 }
 
 // expand asks for the replicas in halves, until each query is short enough.
-func (s *source) expand(offer *adapter.Offer, replicas []scaler.Replica) ([]string, error) {
+func (s *source) expand(adapterMetric *adapter.AdapterMetric, replicas []scaler.Replica) ([]string, error) {
 	var identities []string
 	for _, replica := range replicas {
 		identities = append(identities, replica.ID, replica.Name)
-		if offer.PodLabel() == model.InstanceLabel {
+		if adapterMetric.PodLabel() == model.InstanceLabel {
 			identities = append(identities, replica.Addresses...)
 		}
 	}
-	query, err := offer.Query(s.metric, s.namespaces, slices.DeleteFunc(identities, func(id string) bool { return id == "" }))
+	query, err := adapterMetric.Query(s.metric, s.namespaces, slices.DeleteFunc(identities, func(id string) bool { return id == "" }))
 	if err != nil || s.metric.Pods == nil || len(replicas) < 2 || len(url.QueryEscape(query)) <= maxQuerySize {
 		return []string{query}, err
 	}
-	first, err := s.expand(offer, replicas[:len(replicas)/2])
+	first, err := s.expand(adapterMetric, replicas[:len(replicas)/2])
 	if err != nil {
 		return nil, err
 	}
-	second, err := s.expand(offer, replicas[len(replicas)/2:])
+	second, err := s.expand(adapterMetric, replicas[len(replicas)/2:])
 	return append(first, second...), err
 }

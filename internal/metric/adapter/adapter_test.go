@@ -90,11 +90,11 @@ func query(t *testing.T, catalog *adapter.Catalog, block string, namespaces ...s
 		t.Fatal(set.Problems)
 	}
 	metric := set.HPAs[0].Spec.Metrics[0]
-	offer, found, err := catalog.Find(t.Context(), metric)
+	adapterMetric, found, err := catalog.Find(t.Context(), metric)
 	if !found {
 		return fmt.Sprint("none: ", err)
 	}
-	text, err := offer.Query(metric, namespaces, []string{"a", "shop.web[0]"})
+	text, err := adapterMetric.Query(metric, namespaces, []string{"a", "shop.web[0]"})
 	if err != nil {
 		t.Fatal(err)
 	}

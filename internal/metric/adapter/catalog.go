@@ -44,7 +44,7 @@ type listing struct {
 	at    time.Time
 	rules []*Rule
 	// byRule keeps a rule's last offers while its seriesQuery fails.
-	byRule [][]*Offer
+	byRule [][]*AdapterMetric
 	err    error
 }
 
@@ -69,11 +69,11 @@ func (c *Catalog) SetRules(rules []*Rule) {
 
 // Find returns the offer for a metric. As in the adapter, the last rule that has one wins.
 // It fails, and does not say "none", if a rule that could not be listed may have had it.
-func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (offer *Offer, found bool, err error) {
-	offers, err := c.list(ctx, relistAfter, false)
-	for _, offer := range slices.Backward(offers) {
-		if offer.serves(metric) {
-			return offer, true, nil
+func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (adapterMetric *AdapterMetric, found bool, err error) {
+	adapterMetrics, err := c.list(ctx, relistAfter, false)
+	for _, adapterMetric := range slices.Backward(adapterMetrics) {
+		if adapterMetric.serves(metric) {
+			return adapterMetric, true, nil
 		}
 	}
 	return nil, false, cmp.Or(err, c.claimed(metric))
@@ -97,10 +97,12 @@ func (c *Catalog) claimed(metric manifest.Metric) error {
 // Doubt has the series listed again soon. It is for a metric that has no data.
 func (c *Catalog) Doubt() { c.refresh(retryAfter) }
 
-// Offers returns all that is offered now, along with any rule's failure.
-func (c *Catalog) Offers(ctx context.Context) ([]*Offer, error) { return c.list(ctx, retryAfter, true) }
+// AdapterMetrics returns all that is offered now, along with any rule's failure.
+func (c *Catalog) AdapterMetrics(ctx context.Context) ([]*AdapterMetric, error) {
+	return c.list(ctx, retryAfter, true)
+}
 
-func (c *Catalog) list(ctx context.Context, maxAge time.Duration, wait bool) ([]*Offer, error) {
+func (c *Catalog) list(ctx context.Context, maxAge time.Duration, wait bool) ([]*AdapterMetric, error) {
 	latest, done := c.refresh(maxAge)
 	if done != nil && (latest == nil || wait) {
 		select {
@@ -130,7 +132,7 @@ func (c *Catalog) refresh(maxAge time.Duration) (latest *listing, done <-chan st
 func (c *Catalog) relist(rules []*Rule, last *listing) {
 	ctx, cancel := context.WithTimeout(c.life, listTimeout)
 	defer cancel()
-	next := &listing{rules: rules, byRule: make([][]*Offer, len(rules))}
+	next := &listing{rules: rules, byRule: make([][]*AdapterMetric, len(rules))}
 	if last != nil && slices.Equal(last.rules, rules) {
 		copy(next.byRule, last.byRule)
 	}
@@ -145,7 +147,7 @@ func (c *Catalog) relist(rules []*Rule, last *listing) {
 			}
 		}
 		found[rule.seriesQuery] = series
-		next.byRule[i] = rule.offers(series)
+		next.byRule[i] = rule.adapterMetrics(series)
 	}
 
 	c.mu.Lock()

@@ -62,7 +62,7 @@ func (s Server) events(w http.ResponseWriter, _ *http.Request) {
 // metrics takes a metric's name, or a policy's for all of its metrics, or none for everything.
 func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
 	name := r.URL.Query().Get("name")
-	found := status.Metrics{Offers: []status.Offer{}, Uses: []status.Use{}}
+	found := status.Metrics{AdapterMetrics: []status.AdapterMetric{}, Uses: []status.Use{}}
 	for _, snapshot := range s.Agent.Snapshots() {
 		for _, use := range snapshot.Uses() {
 			if name == "" || name == use.Name || name == use.Policy {
@@ -70,11 +70,11 @@ func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
-	if s.Offers != nil {
+	if s.AdapterMetrics != nil {
 		ctx, cancel := context.WithTimeout(r.Context(), timeout/2)
 		defer cancel()
-		offers, err := s.Offers(ctx, name)
-		if found.Offers = append(found.Offers, offers...); err != nil {
+		adapterMetrics, err := s.AdapterMetrics(ctx, name)
+		if found.AdapterMetrics = append(found.AdapterMetrics, adapterMetrics...); err != nil {
 			found.Error = err.Error()
 		}
 	}

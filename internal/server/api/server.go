@@ -38,10 +38,10 @@ type Server struct {
 	Agent Agent
 	// Leader is nil for an agent that always leads.
 	Leader *Leader
-	// Offers lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
-	Offers    func(ctx context.Context, name string) ([]status.Offer, error)
-	Telemetry http.Handler
-	Dashboard http.Handler
+	// AdapterMetrics lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
+	AdapterMetrics func(ctx context.Context, name string) ([]status.AdapterMetric, error)
+	Telemetry      http.Handler
+	Dashboard      http.Handler
 
 	// Listen sets these two. Only an agent with no token of its own has an owner token.
 	access Access

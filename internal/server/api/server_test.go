@@ -94,10 +94,10 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 	}}
 	agent.snapshot.Log.AddEvent(now, status.Normal, "Paused", "paused", "")
 	agent.snapshot.Log.AddPoint(now, hpa.Spec.Policy().Metrics, &decision, outcome, 360)
-	offers := func(context.Context, string) ([]status.Offer, error) {
-		return []status.Offer{{Result: status.Result{Query: "q", Error: "e", Values: []status.Value{{Value: "1"}}}}}, errors.New("partly")
+	adapterMetrics := func(context.Context, string) ([]status.AdapterMetric, error) {
+		return []status.AdapterMetric{{Result: status.Result{Query: "q", Error: "e", Values: []status.Value{{Value: "1"}}}}}, errors.New("partly")
 	}
-	return Server{Agent: agent, Offers: offers, Telemetry: probe(agent.Healthy), Dashboard: probe(agent.Healthy), owner: testOwner}, agent
+	return Server{Agent: agent, AdapterMetrics: adapterMetrics, Telemetry: probe(agent.Healthy), Dashboard: probe(agent.Healthy), owner: testOwner}, agent
 }
 
 func send(server Server, request *http.Request) *httptest.ResponseRecorder {

@@ -12,25 +12,25 @@ import (
 	"hpad/scaler"
 )
 
-// Offers lists what the rules offer. Given a name, it lists only that metric, with its values over all series.
-func Offers(ctx context.Context, server *backend.Server, catalog *adapter.Catalog, name string) ([]status.Offer, error) {
-	offers, err := catalog.Offers(ctx)
-	var listed []status.Offer
-	for _, offer := range offers {
-		item := status.Offer{Name: offer.Metric, Type: offer.Type(), Series: offer.Series, Rule: offer.Rule().String()}
-		if name == offer.Metric {
-			item.Result = preview(ctx, server, offer)
+// AdapterMetrics lists what the rules offer. Given a name, it lists only that metric, with its values over all series.
+func AdapterMetrics(ctx context.Context, server *backend.Server, catalog *adapter.Catalog, name string) ([]status.AdapterMetric, error) {
+	adapterMetrics, err := catalog.AdapterMetrics(ctx)
+	var listed []status.AdapterMetric
+	for _, adapterMetric := range adapterMetrics {
+		item := status.AdapterMetric{Name: adapterMetric.Metric, Type: adapterMetric.Type(), Series: adapterMetric.Series, Rule: adapterMetric.Rule().String()}
+		if name == adapterMetric.Metric {
+			item.Result = preview(ctx, server, adapterMetric)
 		}
-		if name == offer.Metric || name == "" {
+		if name == adapterMetric.Metric || name == "" {
 			listed = append(listed, item)
 		}
 	}
-	slices.SortStableFunc(listed, func(a, b status.Offer) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(listed, func(a, b status.AdapterMetric) int { return cmp.Compare(a.Name, b.Name) })
 	return listed, err
 }
 
-func preview(ctx context.Context, server *backend.Server, offer *adapter.Offer) status.Result {
-	query, err := offer.Preview()
+func preview(ctx context.Context, server *backend.Server, adapterMetric *adapter.AdapterMetric) status.Result {
+	query, err := adapterMetric.Preview()
 	if err != nil {
 		return status.Result{Error: err.Error()}
 	}

@@ -13,8 +13,8 @@ import (
 	"hpad/scaler"
 )
 
-// Offer is a metric that a rule makes of one series name.
-type Offer struct {
+// AdapterMetric is a metric that a rule makes of one series name.
+type AdapterMetric struct {
 	Metric, Series string
 
 	rule *Rule
@@ -24,18 +24,18 @@ type Offer struct {
 }
 
 // Rule is where the rule was written.
-func (o *Offer) Rule() tree.Pos { return o.rule.origin }
+func (o *AdapterMetric) Rule() tree.Pos { return o.rule.origin }
 
 // PodLabel is the label that names a series' replica, and "" if the offer is not for Pods metrics.
-func (o *Offer) PodLabel() model.LabelName { return o.labelFor(pods) }
+func (o *AdapterMetric) PodLabel() model.LabelName { return o.labelFor(pods) }
 
 // ObjectLabel is the label that names objects of that one's kind, and "" if the series have none.
-func (o *Offer) ObjectLabel(object manifest.Reference) model.LabelName {
+func (o *AdapterMetric) ObjectLabel(object manifest.Reference) model.LabelName {
 	return o.labelFor(resourceOf(object))
 }
 
 // Type is the type of metric that the offer is chiefly for. One for Pods may serve an Object metric too.
-func (o *Offer) Type() scaler.MetricType {
+func (o *AdapterMetric) Type() scaler.MetricType {
 	switch {
 	case o.rule.external:
 		return scaler.ExternalMetric
@@ -45,14 +45,14 @@ func (o *Offer) Type() scaler.MetricType {
 	return scaler.ObjectMetric
 }
 
-func (o *Offer) labelFor(kind groupResource) model.LabelName {
+func (o *AdapterMetric) labelFor(kind groupResource) model.LabelName {
 	if label := o.rule.labelFor(kind); !o.rule.external && o.labels[label] {
 		return label
 	}
 	return ""
 }
 
-func (o *Offer) serves(metric manifest.Metric) bool {
+func (o *AdapterMetric) serves(metric manifest.Metric) bool {
 	switch {
 	case o.Metric != metric.Custom().Metric.Name:
 		return false
@@ -66,7 +66,7 @@ func (o *Offer) serves(metric manifest.Metric) bool {
 //
 // Namespaces are what the policy's namespace may be called, the likeliest first. Outside a cluster,
 // series often have no namespace at all, and then none is asked for.
-func (o *Offer) Query(metric manifest.Metric, namespaces []string, replicas []string) (string, error) {
+func (o *AdapterMetric) Query(metric manifest.Metric, namespaces []string, replicas []string) (string, error) {
 	matchers := promql.FromSelector(metric.Custom().Metric.Selector)
 	isNamespace := metric.Object != nil && metric.Object.DescribedObject.Kind == "Namespace"
 	if len(o.namespaces) > 0 && !isNamespace && (o.rule.namespaced || !o.rule.external) {
@@ -86,7 +86,7 @@ func (o *Offer) Query(metric manifest.Metric, namespaces []string, replicas []st
 }
 
 // Preview expands the rule for no policy in particular: over all the series, by replica if they have one.
-func (o *Offer) Preview() (string, error) {
+func (o *AdapterMetric) Preview() (string, error) {
 	var matchers promql.Matchers
 	if label := o.PodLabel(); label != "" {
 		matchers = promql.Matchers{{Label: label, Values: []string{""}, Negated: true}}
@@ -96,31 +96,31 @@ func (o *Offer) Preview() (string, error) {
 
 func (r *Rule) namespaceLabel() model.LabelName { return r.labelFor(namespaces) }
 
-// offers groups the series that a rule's seriesQuery found by their names.
-func (r *Rule) offers(found []model.LabelSet) []*Offer {
-	var offers []*Offer
-	bySeries := map[string]*Offer{}
+// adapterMetrics groups the series that a rule's seriesQuery found by their names.
+func (r *Rule) adapterMetrics(found []model.LabelSet) []*AdapterMetric {
+	var adapterMetrics []*AdapterMetric
+	bySeries := map[string]*AdapterMetric{}
 	namespaceLabel := r.namespaceLabel()
 	for _, labels := range found {
 		series := string(labels[model.MetricNameLabel])
-		offer, seen := bySeries[series]
+		adapterMetric, seen := bySeries[series]
 		if !seen {
 			if metric, offered := r.metricName(series); offered && len(series) <= text.MessageSize {
-				offer = &Offer{metric, series, r, map[model.LabelName]bool{}, map[string]bool{}}
-				offers = append(offers, offer)
+				adapterMetric = &AdapterMetric{metric, series, r, map[model.LabelName]bool{}, map[string]bool{}}
+				adapterMetrics = append(adapterMetrics, adapterMetric)
 			}
-			bySeries[series] = offer
+			bySeries[series] = adapterMetric
 		}
-		if offer == nil {
+		if adapterMetric == nil {
 			continue
 		}
 		for label := range labels {
-			offer.labels[label] = true
+			adapterMetric.labels[label] = true
 		}
 		if namespace := labels[namespaceLabel]; namespace != "" {
-			offer.namespaces[string(namespace)] = true
+			adapterMetric.namespaces[string(namespace)] = true
 		}
 	}
-	slices.SortFunc(offers, func(a, b *Offer) int { return strings.Compare(a.Series, b.Series) })
-	return offers
+	slices.SortFunc(adapterMetrics, func(a, b *AdapterMetric) int { return strings.Compare(a.Series, b.Series) })
+	return adapterMetrics
 }
