@@ -51,6 +51,12 @@ func glob(t *testing.T, patterns ...string) (files []string) {
 	return files
 }
 
+// pages lists the README and every page of the manual.
+func pages(t *testing.T) []string {
+	t.Helper()
+	return glob(t, "../README.md", "*.md", "*/*.md")
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -105,8 +111,8 @@ func (e example) load(t *testing.T) {
 }
 
 func TestEveryExampleLoads(t *testing.T) {
-	for _, page := range glob(t, "../README.md", "*.md") {
-		t.Run(filepath.Base(page), func(t *testing.T) {
+	for _, page := range pages(t) {
+		t.Run(page, func(t *testing.T) {
 			for _, e := range examples(t, page) {
 				e.load(t)
 			}
@@ -118,14 +124,14 @@ func TestEveryExampleLoads(t *testing.T) {
 }
 
 func TestBothFormsOfTheReferencePolicyAreTheSame(t *testing.T) {
-	forms := examples(t, "policies.md")
+	forms := examples(t, "reference/policies.md")
 	if fromYAML, fromHCL := loadPolicy(t, forms[0].file), loadPolicy(t, forms[1].file); !reflect.DeepEqual(fromYAML, fromHCL) {
 		t.Errorf("YAML %+v\nHCL %+v", fromYAML, fromHCL)
 	}
 }
 
 func TestTheAutoscalerExampleConvertsAsItsPageSays(t *testing.T) {
-	forms := examples(t, "from-nomad-autoscaler.md")
+	forms := examples(t, "guides/from-nomad-autoscaler.md")
 	converted := migrate.Convert(manifest.Load([]string{forms[0].file}).Autoscalers[0]).HPA
 	converted.Origin = tree.Pos{}
 	if want := loadPolicy(t, forms[1].file); !reflect.DeepEqual(*converted, want) {
@@ -135,7 +141,7 @@ func TestTheAutoscalerExampleConvertsAsItsPageSays(t *testing.T) {
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
-	for _, page := range glob(t, "../README.md", "*.md") {
+	for _, page := range pages(t) {
 		text, err := os.ReadFile(page)
 		must(t, err)
 		for _, match := range link.FindAllStringSubmatch(string(text), -1) {

@@ -505,7 +505,7 @@ func TestARemovedReplicasLogOutlivesIt(t *testing.T) {
 	syslog, err := net.ListenPacket("unixgram", socket)
 	lab.Must(t, err)
 	defer syslog.Close()
-	_, logging, _ := strings.Cut(readFile(t, "../docs/compose.md"), "    logging:\n")
+	_, logging, _ := strings.Cut(readFile(t, "../docs/targets/compose.md"), "    logging:\n")
 	logging, _, _ = strings.Cut(logging, "```")
 	p := upProject(t, strings.Replace(idleService, "trap exit", "trap 'echo goodbye; exit'", 1)+"    logging:\n"+logging+"        syslog-address: unixgram://"+socket+"\n")
 	s := p.service("web")

@@ -176,7 +176,7 @@ func TestTheNomadRecipeKeepsTheCount(t *testing.T) {
 	j.submit(release(1, 3, quickUpdate))
 	j.awaitDeployment(api.DeploymentStatusSuccessful)
 	dir := filepath.Dir(lab.Write(t, lab.Dir(t), "shop.nomad.hcl", j.text(release(2, 1, quickUpdate))))
-	_, err := lab.Output(j.nomad.Env(), "sh", "-ec", "cd "+dir+"\n"+example(t, "deploys.md", "sh nomad"))
+	_, err := lab.Output(j.nomad.Env(), "sh", "-ec", "cd "+dir+"\n"+example(t, "guides/deploys.md", "sh nomad"))
 	lab.Must(t, err)
 	equal(t, "the count", j.scaleStatus().Desired, 3)
 	mentions(t, j.nomad.Run(t, "job", "inspect", j.name), `"release": "2"`)
@@ -274,7 +274,7 @@ func TestTheComposeRecipeKeepsTheCount(t *testing.T) {
 	p := newProject(t, composeRelease(1))
 	a := startAgent(t, p.docker.Env(), p.policy(neverShrinks))
 	deploy := func() {
-		script := strings.Replace(example(t, "deploys.md", "sh compose"), "docker compose", "docker-compose -p "+p.name+" -f "+p.file, 1)
+		script := strings.Replace(example(t, "guides/deploys.md", "sh compose"), "docker compose", "docker-compose -p "+p.name+" -f "+p.file, 1)
 		_, err := lab.Output(append(p.docker.Env(), "HPAD_ADDR="+a.client.Address), "sh", "-ec", script)
 		lab.Must(t, err)
 	}

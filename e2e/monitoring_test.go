@@ -52,7 +52,7 @@ func TestPromQLGrafanaAndTheAlertsAskForWhatTheAgentExports(t *testing.T) {
 	}
 	lab.Must(t, json.Unmarshal([]byte(readFile(t, "../configs/grafana/hpad.json")), &dashboard))
 	queries := regexp.MustCompile(`hpad_\w+`).FindAllString(readFile(t, "../configs/prometheus/alerts.yml"), -1)
-	documented := readFile(t, "../docs/monitoring.md")
+	documented := readFile(t, "../docs/guides/monitoring.md")
 	for _, example := range regexp.MustCompile("```promql\n(.*)").FindAllStringSubmatch(documented, -1) {
 		queries = append(queries, example[1])
 	}

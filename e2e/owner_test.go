@@ -95,7 +95,7 @@ func (h sharedHost) checkOnlyOwnersPause(a *agent) {
 	}
 	equal(h.t, "paused by another user", a.isPaused(), false)
 
-	documented := strings.ReplaceAll(commandsIn(h.t, "../docs/security.md", "curl"), "127.0.0.1:8642", "$HPAD_ADDR")
+	documented := strings.ReplaceAll(commandsIn(h.t, "../docs/guides/security.md", "curl"), "127.0.0.1:8642", "$HPAD_ADDR")
 	for _, user := range []account{agentUser, superuser} {
 		for _, pause := range []string{"hpad pause web", documented} {
 			mentions(h.t, h.shell(user, a, pause), "<nil>")

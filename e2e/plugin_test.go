@@ -23,9 +23,9 @@ func TestTheShippedPluginsScaleTemplateUnitsOnASpoolFolder(t *testing.T) {
 		return h.Run("systemctl list-units --no-legend --plain --state active 'worker@*' | awk '{ printf \"%s \", $1 }' | tr -dc '0-9 '")
 	}
 
-	h.Write("/etc/hpad/policies/worker.hcl", example(t, "plugins.md", "hcl"))
+	h.Write("/etc/hpad/policies/worker.hcl", example(t, "guides/plugins.md", "hcl"))
 	h.Run("mkdir /etc/systemd/system/hpad.service.d")
-	h.Write("/etc/systemd/system/hpad.service.d/override.conf", example(t, "plugins.md", "ini"))
+	h.Write("/etc/systemd/system/hpad.service.d/override.conf", example(t, "guides/plugins.md", "ini"))
 	h.Run("echo 'sync_period: 1s' >>/etc/hpad/hpad.yaml; systemctl daemon-reload")
 	h.Run("cd /var/spool/jobs; touch .partial new/a 'new/b c' \"$(printf 'new/d\\ne')\"; seq -f cur/%g 27 | xargs touch; systemctl start hpad")
 	awaitEqual(t, "the instances", units, "1 2 3")
@@ -50,11 +50,11 @@ func TestTheShippedPluginsScaleTemplateUnitsOnASpoolFolder(t *testing.T) {
 func TestThePluginGuide(t *testing.T) {
 	t.Parallel()
 	dir := lab.Dir(t)
-	out, err := lab.Output(nil, "sh", "-ec", "cd "+dir+"\n"+example(t, "plugins.md", "sh guide"))
+	out, err := lab.Output(nil, "sh", "-ec", "cd "+dir+"\n"+example(t, "guides/plugins.md", "sh guide"))
 	lab.Must(t, err)
 	mentions(t, out, "hpad-target-file keeps the contract", "the value is 25")
 
-	a := startAgentWith(t, []string{"COUNTS=" + dir}, "-f", lab.Write(t, dir, "web.hcl", example(t, "plugins.md", "hcl guide")), "--plugin-dir", dir+"/plugins")
+	a := startAgentWith(t, []string{"COUNTS=" + dir}, "-f", lab.Write(t, dir, "web.hcl", example(t, "guides/plugins.md", "hcl guide")), "--plugin-dir", dir+"/plugins")
 	a.awaitReady(3)
 	equal(t, "the file", readFile(t, dir+"/web"), "3\n")
 	lab.Must(t, os.Remove(dir+"/web"))

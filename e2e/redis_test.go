@@ -30,7 +30,7 @@ func TestRedisCountsWaitingAndRunningWorkTogether(t *testing.T) {
 		return strings.TrimSpace(reading.Value.String() + " " + reading.Doubt)
 	}
 	recipe := func(kind string) manifest.Identifier {
-		set := manifest.Read("recipe.hcl", strings.NewReader(example(t, "redis.md", "hcl "+kind)))
+		set := manifest.Read("recipe.hcl", strings.NewReader(example(t, "guides/redis.md", "hcl "+kind)))
 		lab.Must(t, set.Problems.Err())
 		return set.HPAs[0].Spec.Metrics[0].Custom().Metric
 	}
@@ -79,12 +79,12 @@ func TestRedisOverTLSWithTheLeastRights(t *testing.T) {
 	ca, port, dir := testcert.NewCA(t), fmt.Sprint(lab.Port()), lab.Dir(t)
 	cert := ca.Issue(t, "redis")
 	server := lab.OwnRedis(t, "--tls-port", port, "--tls-cert-file", cert.Cert, "--tls-key-file", cert.Key, "--tls-auth-clients", "no")
-	rights := regexp.MustCompile("The user needs `(.*?)`").FindStringSubmatch(readFile(t, "../docs/redis.md"))[1]
+	rights := regexp.MustCompile("The user needs `(.*?)`").FindStringSubmatch(readFile(t, "../docs/guides/redis.md"))[1]
 	server.Run(t, "ACL SETUSER hpad on >from-a-file ~* "+rights, "RPUSH jobs:list a", "SADD jobs:set a", "ZADD jobs:sorted 1 a", "HSET jobs:hash a 1",
 		"XADD jobs:stream 1 a 1", "XADD jobs:stream 2 a 1", "XADD jobs:stream 3 a 1", "XGROUP CREATE jobs:stream workers 0", "XDEL jobs:stream 2", "SWAPDB 0 2")
 	lab.Write(t, dir, "redis-password", "from-a-file\n")
 	lab.Write(t, dir, "redis-ca.pem", readFile(t, ca.Cert))
-	config := strings.Replace(example(t, "redis.md", "hcl config"), "6380", port, 1) + `process "web" { command = ["sleep", "999"] }`
+	config := strings.Replace(example(t, "guides/redis.md", "hcl config"), "6380", port, 1) + `process "web" { command = ["sleep", "999"] }`
 	metric := "metric \"External\" \"jobs\" {\nsource = \"jobs\"\nkeys = [\"jobs:*\"]\ngroup = \"workers\"\naverage_value = 2\n}"
 	startAgent(t, nil, policy("Process", "web", metric), "-c", lab.Write(t, dir, "hpad.hcl", config)).awaitLog("scaled", "6 in all")
 }

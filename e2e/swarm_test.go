@@ -258,7 +258,7 @@ func TestAPolicyInASwarmLabel(t *testing.T) {
 
 func TestTheSwarmExampleRuns(t *testing.T) {
 	t.Parallel()
-	s := deployStack(t, strings.Replace(example(t, "swarm.md", "yaml stack"), "services:\n  web:\n    image: shop\n", idleService, 1))
+	s := deployStack(t, strings.Replace(example(t, "targets/swarm.md", "yaml stack"), "services:\n  web:\n    image: shop\n", idleService, 1))
 	a := s.startDiscovering()
 	a.awaitReady(2)
 	a.awaitOutput("describe "+s.web, "SwarmService/"+s.web, "of 2 to 10", "250m, from the reservation")

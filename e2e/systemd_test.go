@@ -199,7 +199,7 @@ func TestTheDropInScalesAComposeServiceFromAPrivateHome(t *testing.T) {
 	h.Run("cd /home/ops; chmod 600 compose.yaml; docker-compose -p " + p.name + " up --detach")
 	h.Run("echo HPAD_DOCKER__PROJECTS=[" + p.name + "] >>/etc/hpad/hpad.env") // the engine is shared
 
-	h.Run(commandsIn(t, "../docs/install.md", "/usr/share/hpad/docker.conf"))
+	h.Run(commandsIn(t, "../docs/guides/install.md", "/usr/share/hpad/docker.conf"))
 	h.checkExposure()
 	p.set(load{millicores: 50})
 	awaitEqual(t, "the containers", p.running, 3)

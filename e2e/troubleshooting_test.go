@@ -123,7 +123,7 @@ var troubles = map[string]func(*testing.T){
 func TestDescribeNamesTheCauseOfEachTrouble(t *testing.T) {
 	t.Parallel()
 	var headings []string
-	for _, match := range regexp.MustCompile(`(?m)^## (.*)$`).FindAllStringSubmatch(readFile(t, "../docs/troubleshooting.md"), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^## (.*)$`).FindAllStringSubmatch(readFile(t, "../docs/guides/troubleshooting.md"), -1) {
 		headings = append(headings, match[1])
 	}
 	equal(t, "the page's headings", fmt.Sprint(slices.Sorted(slices.Values(headings))), fmt.Sprint(slices.Sorted(maps.Keys(troubles))))

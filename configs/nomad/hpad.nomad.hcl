@@ -1,5 +1,5 @@
 # Two agents that take turns, and run the policies in the cluster's `scaling` blocks.
-# docs/high-availability.md has the steps.
+# docs/guides/high-availability.md has the steps.
 
 variable "hpad" {
   description = "The path of the hpad program on each node."
