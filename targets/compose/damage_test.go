@@ -16,15 +16,22 @@ import (
 	"hpad/targets"
 )
 
-// The replies were captured from Docker 26.1, for a service with two replicas. One of them is edited to be unhealthy.
+// The replies were captured from Docker 26.1 and Podman 5.4, for a service with two replicas.
+// They are edited so that the first is healthy and the second is not.
 func TestADamagedReplyIsNeverMisread(t *testing.T) {
+	for _, engine := range []string{"docker", "podman"} {
+		t.Run(engine, func(t *testing.T) { checkDamagedReplies(t, engine) })
+	}
+}
+
+func checkDamagedReplies(t *testing.T, folder string) {
 	// A service may really have no such label, so nothing tells its loss from the truth.
 	mayBeAbsent := regexp.MustCompile(`\.hpad\.requests\.cpu$`)
 
-	replies := map[string][]byte{"/containers/json": seeded.Read(t, "replies/containers.json")}
+	replies := map[string][]byte{"/containers/json": seeded.Read(t, folder+"/containers.json")}
 	for _, reply := range [][]byte{
-		seeded.Read(t, "replies/container-1.json"),
-		bytes.Replace(seeded.Read(t, "replies/container-2.json"), []byte(`"healthy"`), []byte(`"unhealthy"`), 1),
+		bytes.Replace(seeded.Read(t, folder+"/container-1.json"), []byte(`"starting"`), []byte(`"healthy"`), 1),
+		bytes.Replace(seeded.Read(t, folder+"/container-2.json"), []byte(`"healthy"`), []byte(`"unhealthy"`), 1),
 	} {
 		var container struct{ ID string }
 		if err := json.Unmarshal(reply, &container); err != nil {

@@ -113,13 +113,15 @@ func (b *Backend) inspect(ctx context.Context, id string) (Container, error) {
 	} else if err != nil {
 		return Container{}, err
 	}
-	// It was listed by this label, and containers without one would all count as one replica.
-	if _, isNumbered := found.Config.Labels[NumberLabel]; !isNumbered {
-		return Container{}, errors.New("the reply is incomplete: it has no label " + NumberLabel)
-	}
 	labels, err := b.sortLabels(ctx, found.Image, found.Config.Labels)
 	if err != nil || labels.Impostor {
 		return Container{}, err
+	}
+	// Compose sets these labels on each container. Those without a number would all count as one replica.
+	for _, label := range []string{ProjectLabel, OneOffLabel, NumberLabel, ServiceLabel} {
+		if _, isPresent := found.Config.Labels[label]; !isPresent {
+			return Container{}, errors.New("the reply is incomplete: it has no label " + label)
+		}
 	}
 	found.Config.Labels = labels.Own
 	return found, nil

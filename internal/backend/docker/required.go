@@ -10,7 +10,7 @@ var required = []httpguard.Route{
 		"Id,Name,Created,Image,RestartCount",
 		"State.Status,Running,Paused,Restarting,ExitCode,StartedAt,FinishedAt",
 		"State.Health?.Status", "State.Health?.Log?.*",
-		"Config.Labels.*",
+		"Config.Labels?.*",
 		"HostConfig.NanoCpus,CpuQuota,CpuPeriod,Memory,MemoryReservation",
 		"NetworkSettings.Networks?.*"),
 	// A zero in stats already means that nothing was measured, but for the cache that is taken off the memory.
