@@ -239,7 +239,7 @@ func TestComposeStopsGracefullyInTheBackground(t *testing.T) {
 
 	_, err := s.tryScale(2)
 	lab.Must(t, err)
-	equal(t, "running while one drains", p.numbers(), "1 2 3")
+	equal(t, "the containers while one drains", p.numbers("--all"), "1 2 3")
 	lab.Write(t, p.dir, "go", "")
 	p.awaitOnly("1 3")
 	equal(t, "the stop", diary(), "hook signal drained")

@@ -48,6 +48,7 @@ func TestComposeUpSucceedsWhileAReplicaStops(t *testing.T) {
 
 func TestTheReplicaThatComposeKeptStartsAgain(t *testing.T) {
 	t.Parallel()
+	lab.SkipOn(t, lab.Podman, "Compose fails to start a container that is stopping, which Docker shows as running")
 	p := newProject(t, slowToStop+"    healthcheck: {test: 'test ! -e /control/sick-$$HOSTNAME', interval: 500ms, retries: 1}\n")
 	p.compose("up", "--detach", "--scale", "web=2")
 	diary, started := p.diary(1), p.inspect(1, "{{.State.StartedAt}}")

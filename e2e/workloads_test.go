@@ -196,7 +196,13 @@ func (p *project) inBackground(args ...string) (wait func()) {
 func (p *project) containers(flags ...string) []string {
 	p.t.Helper()
 	args := append([]string{"ps", "--format", "{{.Names}}", "--filter", "label=com.docker.compose.project=" + p.name}, flags...)
-	return slices.Sorted(strings.FieldsSeq(p.docker.Run(p.t, args...)))
+	var names string
+	// Podman fails if a container is removed while it lists them.
+	lab.Await(p.t, "the list of containers", func() (err error) {
+		names, err = lab.Output(p.docker.Env(), append([]string{"docker"}, args...)...)
+		return err
+	})
+	return slices.Sorted(strings.FieldsSeq(names))
 }
 
 // numbers lists the service's containers, as "1 2 4".

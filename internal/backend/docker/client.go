@@ -101,13 +101,13 @@ func (c *Client) Info(ctx context.Context) (system.Info, error) {
 
 // ContainerList lists containers.
 func (c *Client) ContainerList(ctx context.Context, options container.ListOptions) ([]container.Summary, error) {
-	containers, err := c.Client.ContainerList(ctx, options)
+	containers, err := pastRemovals(func() ([]container.Summary, error) { return c.Client.ContainerList(ctx, options) })
 	return containers, plain(err)
 }
 
 // ContainerInspect describes a container.
 func (c *Client) ContainerInspect(ctx context.Context, id string) (container.InspectResponse, error) {
-	found, err := c.Client.ContainerInspect(ctx, id)
+	found, err := pastRemovals(func() (container.InspectResponse, error) { return c.Client.ContainerInspect(ctx, id) })
 	if err != nil {
 		return container.InspectResponse{}, plain(err)
 	}

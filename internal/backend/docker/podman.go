@@ -30,6 +30,18 @@ const (
 // OnPodman reports whether the container is Podman's, which gives this name to any runtime.
 func (c Container) OnPodman() bool { return c.HostConfig != nil && c.HostConfig.Runtime == "oci" }
 
+// pastRemovals repeats a read that the engine failed at. Podman does if a container is removed while it is read.
+func pastRemovals[T any](read func() (T, error)) (T, error) {
+	const tries, pause = 4, 100 * time.Millisecond
+	for try := 1; ; try++ {
+		reply, err := read()
+		if try == tries || !errdefs.IsInternal(err) {
+			return reply, err
+		}
+		time.Sleep(pause)
+	}
+}
+
 // translateState takes a container as Podman described it at a time.
 func (b *Backend) translateState(ctx context.Context, c *Container, at time.Time) error {
 	state := c.State
@@ -77,8 +89,11 @@ func (c Container) restartsAfterExit() bool {
 
 // wasStoppedByRequest is true if a proxy in front of Podman does not let us ask, since a stopped service must stay so.
 func (b *Backend) wasStoppedByRequest(ctx context.Context, id string) (bool, error) {
-	var found struct{ State *struct{ StoppedByUser bool } }
-	err := b.Client.get(ctx, url.URL{Path: path.Join(libpod, "containers", id, "json")}, &found)
+	type inspection struct{ State *struct{ StoppedByUser bool } }
+	found, err := pastRemovals(func() (found inspection, err error) {
+		err = b.Client.get(ctx, url.URL{Path: path.Join(libpod, "containers", id, "json")}, &found)
+		return found, err
+	})
 	if err != nil && !errdefs.IsPermissionDenied(err) && !errdefs.IsNotFound(err) {
 		return false, err
 	}

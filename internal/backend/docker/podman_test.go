@@ -1,8 +1,12 @@
 package docker
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,5 +61,24 @@ func TestTheChecksShowWhenAContainerTurnedHealthy(t *testing.T) {
 		if got != want {
 			t.Errorf("%s: got %d, want %d", codes, got, want)
 		}
+	}
+}
+
+func TestAListIsReadAgainIfAContainerWentMeanwhile(t *testing.T) {
+	var lists atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/containers/json") && lists.Add(1) == 1 {
+			http.Error(w, "no container with ID 2a77f0ef found in database: no such container", http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprint(w, "[]")
+	}))
+	defer server.Close()
+	engine, err := newClient(endpoint{host: strings.Replace(server.URL, "http", "tcp", 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := engine.ContainerList(t.Context(), container.ListOptions{}); err != nil || lists.Load() != 2 {
+		t.Errorf("got %v after %d lists", err, lists.Load())
 	}
 }
