@@ -182,6 +182,7 @@ func TestACloneIsTheSameAsComposesOwnReplica(t *testing.T) {
 	text := strings.NewReplacer("TAG", tag, "PROJECT", p.name).Replace(everyKey)
 	if lab.ChosenEngine() == lab.Podman {
 		text = notOnPodman.ReplaceAllString(text, "")
+		text = strings.Replace(text, "entrypoint: []", `entrypoint: [""]`, 1) // it takes an empty list for no setting
 	}
 	p.write(text)
 	dir := filepath.Dir(p.file)

@@ -153,6 +153,10 @@ func newProjectOn(t *testing.T, docker *lab.Docker, text string) *project {
 	p.write(text)
 	t.Cleanup(func() {
 		if ids := p.containers("--all"); len(ids) > 0 {
+			// Podman would wait for their grace periods.
+			if lab.ChosenEngine() == lab.Podman {
+				_, _ = lab.Output(p.docker.Env(), append([]string{"docker", "kill"}, ids...)...)
+			}
 			_, _ = lab.Output(p.docker.Env(), append([]string{"docker", "rm", "--force", "--volumes"}, ids...)...)
 		}
 	})

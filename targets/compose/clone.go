@@ -130,7 +130,7 @@ func (t *target) discard(ctx context.Context, id string) error {
 	// Retiring it keeps the kill from passing for someone else's stop.
 	done := make(chan error)
 	t.engine.Retire(id, func() {
-		done <- t.engine.Client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		done <- t.engine.Discard(ctx, id)
 	})
 	if err := <-done; err != nil && !errdefs.IsNotFound(err) {
 		return fmt.Errorf("removing it again: %w", err)

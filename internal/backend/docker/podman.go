@@ -117,6 +117,15 @@ func (b *Backend) noteStopOf(c Container, at time.Time) {
 	b.stops[c.ID] = stop
 }
 
+// Discard removes a container at once, with its anonymous volumes.
+func (b *Backend) Discard(ctx context.Context, id string) error {
+	// Podman would first wait for its grace period. A container that does not run refuses the kill, and needs none.
+	if b.isPodman.Load() {
+		_ = b.Client.ContainerKill(ctx, id, "KILL")
+	}
+	return b.Client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+}
+
 // podmanStats asks Podman's own API. Its version of Docker's fails for a container with a memory reservation and no limit.
 func (b *Backend) podmanStats(ctx context.Context, id string) (stats container.StatsResponse, err error) {
 	var reply struct {
