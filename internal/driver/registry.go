@@ -92,7 +92,8 @@ func (r *Registry) Wait() {
 
 // Open returns a policy's target with its sources. It makes no call to a server.
 func (r *Registry) Open(ctx context.Context, request OpenRequest) (Workload, error) {
-	target, usage, err := r.targetDriver(request.Target.Kind).Open(ctx, request)
+	targetDriver := r.targetDriver(request.Target.Kind)
+	target, usage, err := targetDriver.Open(ctx, request)
 	if err != nil {
 		return Workload{}, err
 	}
@@ -102,6 +103,9 @@ func (r *Registry) Open(ctx context.Context, request OpenRequest) (Workload, err
 		if metric.Custom() != nil {
 			raw := rawMetric(metric, request.HPA.Key())
 			raw.Target = request.Target
+			if checker, ok := targetDriver.(ReachChecker); ok {
+				raw.Unreachable = checker.CheckReach()
+			}
 			source = r.openSource(raw)
 		}
 		workload.Sources = append(workload.Sources, source)

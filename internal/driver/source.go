@@ -49,6 +49,8 @@ type Metric[Params any] struct {
 	Policy manifest.Key
 	// Target is zero while the metric is only being checked.
 	Target state.Target
+	// Unreachable says why the addresses of the target's replicas lead elsewhere from here, if they do.
+	Unreachable error
 }
 
 // RawMetric is a metric whose source is not known yet.

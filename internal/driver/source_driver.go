@@ -116,7 +116,7 @@ func (o blockOpener[Block, Params]) Open(raw RawMetric) (sources.Source, error) 
 
 // decode reads a metric's params as the source's own type, and checks the metric.
 func (o blockOpener[Block, Params]) decode(raw RawMetric) (Metric[Params], error) {
-	metric := Metric[Params]{Metric: raw.Metric, Policy: raw.Policy, Target: raw.Target}
+	metric := Metric[Params]{Metric: raw.Metric, Policy: raw.Policy, Target: raw.Target, Unreachable: raw.Unreachable}
 	if raw.Params != nil && len(tree.Tags[Params]()) == 0 {
 		return metric, fmt.Errorf("the source %s takes no params", o.Name())
 	}

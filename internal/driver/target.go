@@ -60,6 +60,11 @@ type Workload struct {
 	Usage sources.Source
 }
 
+// ReachChecker is a target driver whose replicas may have addresses that are private to another machine.
+type ReachChecker interface {
+	CheckReach() error
+}
+
 // ReferenceChecker is a target driver that can tell from the config alone that a policy's workload is missing.
 type ReferenceChecker interface {
 	CheckReference(ref manifest.Reference, settings config.Config) error

@@ -2,9 +2,11 @@ package scrape
 
 import (
 	"context"
+	"fmt"
 
 	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
+	"hpad/scaler"
 	"hpad/sources"
 )
 
@@ -19,5 +21,15 @@ func Driver() driver.Driver {
 type replicas struct{}
 
 func (replicas) Source(metric driver.Metric[driver.None]) sources.Source {
+	if metric.Unreachable != nil {
+		return unreachable{metric.Unreachable}
+	}
 	return New(metric.Custom().Metric)
+}
+
+// unreachable scrapes nothing, since a container on this machine may well have a replica's address.
+type unreachable struct{ cause error }
+
+func (u unreachable) Read(context.Context, sources.Request) (scaler.Reading, error) {
+	return scaler.Reading{}, fmt.Errorf("%w, so hpad cannot scrape them: use a Prometheus there, or run hpad on that machine", u.cause)
 }

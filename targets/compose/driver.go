@@ -25,9 +25,10 @@ type composeDriver struct {
 }
 
 var (
-	_ driver.StandIn    = (*composeDriver)(nil)
-	_ driver.Discoverer = (*composeDriver)(nil)
-	_ driver.Declarer   = (*composeDriver)(nil)
+	_ driver.StandIn      = (*composeDriver)(nil)
+	_ driver.Discoverer   = (*composeDriver)(nil)
+	_ driver.ReachChecker = (*composeDriver)(nil)
+	_ driver.Declarer     = (*composeDriver)(nil)
 )
 
 func (*composeDriver) Name() string          { return "compose" }
@@ -36,6 +37,7 @@ func (*composeDriver) Kind() string          { return manifest.ComposeService }
 func (d *composeDriver) Backend() string     { return d.docker.Name() }
 func (d *composeDriver) Address() string     { return d.docker.Config.Engine() }
 func (d *composeDriver) IsNamed() bool       { return d.docker.IsNamed() }
+func (d *composeDriver) CheckReach() error   { return d.docker.CheckReach() }
 func (d *composeDriver) SearchScope() string { return d.docker.SearchScope() }
 
 func (d *composeDriver) Resolve(_ context.Context, hpa manifest.HPA) (state.Target, error) {

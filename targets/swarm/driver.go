@@ -19,14 +19,16 @@ func Driver(docker *backend.Connection) driver.Driver { return swarmDriver{docke
 type swarmDriver struct{ docker *backend.Connection }
 
 var (
-	_ driver.Target     = swarmDriver{}
-	_ driver.Discoverer = swarmDriver{}
+	_ driver.Target       = swarmDriver{}
+	_ driver.ReachChecker = swarmDriver{}
+	_ driver.Discoverer   = swarmDriver{}
 )
 
 func (swarmDriver) Name() string          { return "swarm" }
 func (swarmDriver) Kind() string          { return manifest.SwarmService }
 func (d swarmDriver) Backend() string     { return d.docker.Name() }
 func (d swarmDriver) Address() string     { return d.docker.Config.Engine() }
+func (d swarmDriver) CheckReach() error   { return d.docker.CheckReach() }
 func (d swarmDriver) SearchScope() string { return d.docker.SearchScope() }
 
 func (d swarmDriver) Resolve(_ context.Context, hpa manifest.HPA) (state.Target, error) {

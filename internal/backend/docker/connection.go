@@ -44,9 +44,28 @@ func (c *Connection) Start(ctx context.Context, env driver.Env) {
 	c.Env = env
 	c.Engine = driver.Lazy(func() (*Backend, error) {
 		engine, err := New(ctx, c.Config)
+		if err != nil {
+			return nil, err
+		}
 		c.built.Store(engine)
-		return engine, err
+		go c.reportSearch(ctx, engine)
+		return engine, nil
 	})
+}
+
+func (c *Connection) reportSearch(ctx context.Context, engine *Backend) {
+	if host := engine.AwaitSearch(ctx); host != "" {
+		c.Env.Log.Info("found an engine", "reason", "FoundEngine", "host", host)
+	}
+}
+
+// CheckReach implements [driver.ReachChecker], for both drivers.
+func (c *Connection) CheckReach() error {
+	engine, err := c.Engine()
+	if err != nil || engine.RemoteHost() == "" {
+		return err
+	}
+	return fmt.Errorf("the replicas' addresses are private to %s", engine.RemoteHost())
 }
 
 // Wait implements [driver.Stopper].
