@@ -8,32 +8,33 @@ const BurstPeriod = time.Second
 // Burst takes larger steps, sooner, while one metric is far over its target or saturated.
 // A replica that is pinned at 100% of a 70% target asks for 1.43 times the count, whatever the load: 1, 2, 3, 5, 8.
 type Burst struct {
-	// Metric is the index of the one to watch.
+	// Metric is the index of the watched metric in the policy.
 	Metric int
-	// Threshold is the ratio to the target from which the metric is far over it.
+	// Threshold is the ratio of value to target that starts a burst: 2 means twice the target.
 	Threshold float64
-	// Saturation is the level from which the metric hides how much more is wanted: a percentage
-	// for a Utilization target. It is nil for a metric that has no such level.
+	// Saturation is the value at which the metric stops rising with the load, such as 95 for CPU
+	// with a Utilization target, where it is a percentage. It is nil for a metric that cannot saturate.
 	Saturation *Milli
 	// Factor multiplies the count while the metric is saturated.
 	Factor int
 	// Settle is how long the metric takes to show new replicas, once they serve.
 	Settle time.Duration
-	// Hold is how long a burst outlasts its cause.
+	// Hold is how long a burst goes on after the metric has dropped.
 	Hold time.Duration
 }
 
-// burstMemory is zero for a policy without a burst.
-type burstMemory struct {
+// burstState is the progress of a burst. It is zero for a policy without one.
+type burstState struct {
 	Until time.Time `json:"until,omitzero"`
-	// Stepped is the last scale-up, until the metric shows it. Served is when its replicas were first seen serving.
+	// Stepped is the time of the last scale-up, and is cleared once the metric reflects the new replicas.
+	// Served is when those replicas were first seen serving.
 	Stepped time.Time `json:"stepped,omitzero"`
 	Served  time.Time `json:"served,omitzero"`
-	// Idle is how many replicas were not serving even before that step, and are not waited for.
+	// Idle is how many replicas were not serving before that scale-up. The burst does not wait for them.
 	Idle int `json:"idle,omitempty"`
 }
 
-// level is the measured value in the unit of the target, and its ratio to that.
+// level returns the measured value in the target's unit, and its ratio to the target.
 func (p Proposal) level() (Milli, float64) {
 	if target := p.Metric.Target; target.Type == UtilizationTarget {
 		return Milli(p.Utilization) * 1000, float64(p.Utilization) / float64(target.Utilization)
@@ -41,12 +42,13 @@ func (p Proposal) level() (Milli, float64) {
 	return p.Value, float64(p.Value) / float64(p.Metric.Target.Value)
 }
 
-// burst overrules what the algorithm has made of the proposals, and only ever within the ceiling.
-func (d *Decision) burst(b Burst, before burstMemory, ceiling edge) {
-	m, watched := &d.memory.Burst, d.Proposals[b.Metric]
+// burst overrules the algorithm's count during a burst, but never exceeds the ceiling.
+func (d *Decision) burst(b Burst, before burstState, ceiling bound) {
+	watched := d.Proposals[b.Metric]
+	m := &d.state.Burst
 	*m = before
 	if watched.Error == "" {
-		m.follow(d.now, b, max(d.Current-watched.serving, 0))
+		m.trackStep(d.now, b, max(d.Current-watched.serving, 0))
 	}
 
 	level, ratio := watched.level()
@@ -71,44 +73,45 @@ func (d *Decision) burst(b Burst, before burstMemory, ceiling edge) {
 	isShared := !watched.Metric.Type.PerReplica() && watched.Metric.Target.Type == AverageValueTarget
 	switch {
 	case m.Stepped.IsZero() && saturated:
-		d.leap(max(watched.Replicas, b.Factor*watched.serving), ceiling)
+		d.jumpTo(max(watched.Replicas, b.Factor*watched.serving), ceiling)
 	case m.Stepped.IsZero(), isShared && !saturated:
-		d.leap(watched.Replicas, ceiling)
+		d.jumpTo(watched.Replicas, ceiling)
 	default:
-		d.await(b.Metric)
+		d.awaitMetric(b.Metric)
 	}
 }
 
-// follow forgets the last step once the metric must be showing it.
-func (m *burstMemory) follow(now time.Time, b Burst, idle int) {
+// trackStep clears the last scale-up once the metric has had time to reflect it.
+func (m *burstState) trackStep(now time.Time, b Burst, idle int) {
 	switch {
-	// Replicas that came late, or by someone else's hand, are news to the metric too.
+	// The metric also needs time to reflect replicas that started late, or that someone else added.
 	case m.Stepped.IsZero() && idle < m.Idle:
 		m.Stepped, m.Served = now, now
 	case m.Stepped.IsZero(), !m.Served.IsZero():
-	// Those that never come must not stop the scaling for good.
+	// The wait ends after Hold, so that replicas which never start cannot block scaling for good.
 	case idle <= m.Idle, now.Sub(m.Stepped) >= b.Hold:
 		m.Served = now
 	}
 	if m.Stepped.IsZero() || (!m.Served.IsZero() && now.Sub(m.Served) >= b.Settle) {
-		*m = burstMemory{Until: m.Until, Idle: idle}
+		*m = burstState{Until: m.Until, Idle: idle}
 	}
 }
 
-func (d *Decision) leap(wanted int, ceiling edge) {
+func (d *Decision) jumpTo(wanted int, ceiling bound) {
 	if min(wanted, ceiling.count) <= d.Desired {
 		return
 	}
 	d.Desired = wanted
-	d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no window or rate limit applies to a burst"}
+	d.state.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no window or rate limit applies to a burst"}
 	d.explain("the burst wants %d, whatever the window and the rate limit", wanted)
 	if wanted > ceiling.count {
 		d.stopAt(ceiling)
 	}
 }
 
-// await keeps a stale value from being acted on twice. The other metrics may still raise the count.
-func (d *Decision) await(watched int) {
+// awaitMetric ignores the watched metric until it reflects the last scale-up, so that a stale value
+// does not cause a second one. The other metrics may still raise the count.
+func (d *Decision) awaitMetric(watched int) {
 	wanted := d.Current
 	for i, p := range d.Proposals {
 		if i != watched {

@@ -8,7 +8,7 @@ type Conditions struct {
 	ScalingLimited Condition `json:"ScalingLimited,omitzero"`
 }
 
-// Condition is one verdict and its cause. It has no Reason until it is first set.
+// Condition is a status and the reason for it. Its Reason is empty until a sync first sets it.
 type Condition struct {
 	Status  bool   `json:"status"`
 	Reason  Reason `json:"reason"`

@@ -12,7 +12,7 @@ type Decision struct {
 	Current, Desired int
 	// MinReplicas and MaxReplicas are the policy's, or those that its open schedules put in their place.
 	MinReplicas, MaxReplicas int
-	// Recommended is the largest proposal, before windows and limits. It is nil if there was none to act on.
+	// Recommended is the largest proposal, before windows and limits. It is nil if the metrics gave no usable count.
 	Recommended *int
 	// Proposals has one entry for each metric, unless scaling is disabled.
 	Proposals []Proposal
@@ -26,14 +26,14 @@ type Decision struct {
 	Hurry bool
 
 	now time.Time
-	// lag is how far the readings' samples are behind now.
+	// lag is the age of the oldest sample behind the readings.
 	lag      time.Duration
 	behavior *Behavior
-	memory   memory
+	state    historyState
 	// exempt is set if the write uses up no rate limit.
 	exempt bool
-	// holds is set if the count that is written is to stand for a full window, though no metric asked for it.
-	holds bool
+	// startsWindow is set if the written count must last a full scale-down window, although no metric asked for it.
+	startsWindow bool
 }
 
 // Write returns the change that the decision asks for.
@@ -47,58 +47,59 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		now:      seen.Time,
 		lag:      lagOf(seen.Readings),
 		behavior: policy.Behavior,
-		memory:   history.memory.shifted(seen.ClockStep),
+		state:    history.state.shifted(seen.ClockStep),
 	}
-	d.memory.Conditions.AbleToScale = Condition{true, SucceededGetScale, "the target's count was read"}
-	// Other reasons last until they are set again, but this one would claim a pause that has ended.
-	if d.memory.Conditions.ScalingActive.Reason == ScalingPaused {
-		d.memory.Conditions.ScalingActive = Condition{}
+	d.state.Conditions.AbleToScale = Condition{true, SucceededGetScale, "the target's count was read"}
+	// Other reasons last until a sync replaces them, but ScalingPaused would outlast the pause.
+	if d.state.Conditions.ScalingActive.Reason == ScalingPaused {
+		d.state.Conditions.ScalingActive = Condition{}
 	}
 	if seen.Landed != nil {
-		d.memory.count(*seen.Landed, d.behavior)
+		d.state.recordWrite(*seen.Landed, d.behavior)
 	}
-	if len(d.memory.Recommendations) == 0 || seen.Resumed {
-		// So a new or resumed policy waits out a full window before it scales down.
+	if len(d.state.Recommendations) == 0 || seen.Resumed {
+		// Recording the current count makes a new or resumed policy wait a full window before it scales down.
 		d.remember(d.Current)
 	}
 
 	if d.Current > 0 && policy.Activation != nil {
-		// Kubernetes clears this only with a write, and so would wake a workload that a person raised and set to 0 again.
-		d.memory.ScaledToZero = false
+		// Kubernetes clears this flag only when it writes, so it would wake a workload that a person raised and then set to 0.
+		d.state.ScaledToZero = false
 	}
 	if d.Current == 0 && (seen.Zero == ZeroByAutoscaler || (seen.Zero == ZeroByDeploy && policy.MinReplicas == 0)) {
-		d.memory.ScaledToZero = true
+		d.state.ScaledToZero = true
 	}
-	// Each of these lasts only for as long as its rule renews it.
-	idleSince := d.memory.idleSince(seen)
-	noDataSince := d.memory.NoDataSince
-	burst := d.memory.Burst
-	d.memory.IdleSince = time.Time{}
-	d.memory.IdleSeen = time.Time{}
-	d.memory.NoDataSince = time.Time{}
-	d.memory.Burst = burstMemory{}
+	// These timers are cleared here, and survive only if their step sets them again below.
+	idleSince := d.state.idleSince(seen)
+	noDataSince := d.state.NoDataSince
+	burst := d.state.Burst
+	d.state.IdleSince = time.Time{}
+	d.state.IdleSeen = time.Time{}
+	d.state.NoDataSince = time.Time{}
+	d.state.Burst = burstState{}
 
-	floor, ceiling := d.edges(policy, seen.Bounds)
+	floor, ceiling := d.bounds(policy, seen.Bounds)
 	switch {
 	case seen.Disabled != "":
-		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled, d.explain("%s", seen.Disabled)}
-	case d.Current == 0 && !d.memory.ScaledToZero:
-		d.memory.Conditions.ScalingActive = Condition{false, ScalingDisabled,
+		d.state.Conditions.ScalingActive = Condition{false, ScalingDisabled, d.explain("%s", seen.Disabled)}
+	case d.Current == 0 && !d.state.ScaledToZero:
+		d.state.Conditions.ScalingActive = Condition{false, ScalingDisabled,
 			d.explain("the count is 0, and hpad has no record of setting that, so it stays until someone raises it")}
-	// A pause or an edit can leave our own zero below the floor.
+	// This case includes a zero that hpad set, which a pause or an edit can leave below the floor.
 	case d.Current > ceiling.count || d.Current < floor.count:
 		d.Proposals = proposeAll(policy, seen) // only to be shown
-		if d.Desired = min(max(d.Current, floor.count), ceiling.count); d.Desired < d.Current {
+		d.Desired = min(max(d.Current, floor.count), ceiling.count)
+		if d.Desired < d.Current {
 			d.explain("the count of %d is too high: %s", d.Current, ceiling)
 		} else {
 			d.explain("the count of %d is too low: %s", d.Current, floor)
 		}
 	default:
 		if policy.Activation != nil && floor.count == 0 && ceiling.count > 0 {
-			d.follow(policy, seen, policy.Activation.floor(d.Current, floor), ceiling)
+			d.followMetrics(policy, seen, policy.Activation.floor(d.Current, floor), ceiling)
 			d.activate(*policy.Activation, idleSince)
 		} else {
-			d.follow(policy, seen, floor, ceiling)
+			d.followMetrics(policy, seen, floor, ceiling)
 		}
 		if d.behavior != nil && d.behavior.Burst != nil && d.Current > 0 {
 			d.burst(*d.behavior.Burst, burst, ceiling)
@@ -117,8 +118,8 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	return d
 }
 
-// follow is Kubernetes' algorithm for a count within its bounds.
-func (d *Decision) follow(policy Policy, seen Observation, floor, ceiling edge) {
+// followMetrics recommendations Kubernetes' algorithm for a count that is within its bounds.
+func (d *Decision) followMetrics(policy Policy, seen Observation, floor, ceiling bound) {
 	recommended, ok := d.recommend(policy, seen)
 	if !ok {
 		return
@@ -156,9 +157,9 @@ func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok boo
 	}
 	failed := slices.IndexFunc(d.Proposals, func(p Proposal) bool { return p.Error != "" })
 	if failed >= 0 && (winner == nil || winner.Replicas < d.Current) {
-		// The metric that we cannot see may be the one that needs the replicas.
+		// The metric without data may be the one that needs the replicas.
 		failure := d.Proposals[failed]
-		d.memory.Conditions.ScalingActive = Condition{false, failure.Metric.Type.FailureReason(), failure.String()}
+		d.state.Conditions.ScalingActive = Condition{false, failure.Metric.Type.FailureReason(), failure.String()}
 		d.explain("the count stays at %d while %s has no data", d.Current, failure.Metric)
 		return 0, false
 	}
@@ -168,7 +169,7 @@ func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok boo
 	if len(d.Proposals) > 1 {
 		d.explain("%s wants the most, %d", winner.Metric, winner.Replicas)
 	}
-	d.memory.Conditions.ScalingActive = Condition{true, ValidMetricFound, "the count follows " + winner.Metric.String()}
+	d.state.Conditions.ScalingActive = Condition{true, ValidMetricFound, "the count follows " + winner.Metric.String()}
 	return winner.Replicas, true
 }
 

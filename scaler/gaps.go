@@ -2,22 +2,25 @@ package scaler
 
 import "time"
 
-// After this long without data, the load may be quite another, and the first readings are often too low.
+// longGap is the time without data after which the scale-down window starts again.
+// The load may have changed by then, and the first readings are often too low.
 const longGap = time.Minute
 
-// skipGap keeps the time since the last recommendation, less one period, out of the scale-down window.
-// A short gap only stops the window's clock: if each started it again, one failed read every few minutes
-// would forbid a scale-down for good.
+// skipGap keeps time without data from counting towards the scale-down window.
+// With a period of 15 s, a recommendation that comes 45 s after the last one has a gap of 30 s.
+//
+// A short gap only pauses the window. If every gap restarted it, one failed read every few minutes
+// would prevent a scale-down for good.
 func (d *Decision) skipGap(period time.Duration) {
-	runs := d.memory.Recommendations
-	gap := gapSince(runs[len(runs)-1].Last, d.now, period)
-	for i := range runs {
-		runs[i].Blind += gap
+	recommendations := d.state.Recommendations
+	gap := gapSince(recommendations[len(recommendations)-1].Last, d.now, period)
+	for i := range recommendations {
+		recommendations[i].Blind += gap
 	}
 	if gap >= longGap {
-		runs = append(runs, run{Count: d.Current, Last: d.now.Add(-gap), Blind: gap})
+		recommendations = append(recommendations, recommendation{Count: d.Current, Last: d.now.Add(-gap), Blind: gap})
 	}
-	d.memory.Recommendations = runs
+	d.state.Recommendations = recommendations
 }
 
 // gapSince returns the time without data since a reading. It is 0 if the caller gave no period.
@@ -28,7 +31,7 @@ func gapSince(reading, now time.Time, period time.Duration) time.Duration {
 	return max(now.Sub(reading)-period, 0)
 }
 
-// lagOf returns the age of the oldest sample that a source has told of.
+// lagOf returns the age of the oldest sample, among the readings that report an age.
 func lagOf(readings []Reading) (lag time.Duration) {
 	for _, reading := range readings {
 		if reading.Age != nil {

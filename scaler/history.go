@@ -9,39 +9,40 @@ import (
 
 // History is what one sync hands to the next. The zero value is that of a new policy.
 // A History never changes: [Settle] returns a new one.
-type History struct{ memory memory }
+type History struct{ state historyState }
 
 // historyVersion is the version of a History's JSON form.
 const historyVersion = 1
 
-type memory struct {
+type historyState struct {
 	Version int `json:"version"`
 	// Recommendations is empty only before the first sync.
-	Recommendations []run    `json:"recommendations,omitempty"`
-	Added           []change `json:"added,omitempty"`
-	Removed         []change `json:"removed,omitempty"`
-	// Resets has when the last few were first seen.
+	Recommendations []recommendation `json:"recommendations,omitempty"`
+	Added           []change         `json:"added,omitempty"`
+	Removed         []change         `json:"removed,omitempty"`
+	// Resets has the times at which the last few resets were first seen.
 	Resets []time.Time `json:"resets,omitempty"`
-	// IdleSince is for an activation, and NoDataSince for a fallback. Each is zero while that is not so.
-	IdleSince   time.Time   `json:"idleSince,omitzero"`
-	IdleSeen    time.Time   `json:"idleSeen,omitzero"`
-	NoDataSince time.Time   `json:"noDataSince,omitzero"`
-	Burst       burstMemory `json:"burst,omitzero"`
-	// ScaledToZero tells our own zero, which metrics may end, from one that a person set.
+	// IdleSince and IdleSeen are the first and the latest time at which activation found the workload idle.
+	// NoDataSince is when the fallback began to wait. Each is zero when it does not apply.
+	IdleSince   time.Time  `json:"idleSince,omitzero"`
+	IdleSeen    time.Time  `json:"idleSeen,omitzero"`
+	NoDataSince time.Time  `json:"noDataSince,omitzero"`
+	Burst       burstState `json:"burst,omitzero"`
+	// ScaledToZero is set if hpad set the count to 0. Metrics may raise that count, but not a 0 that a person set.
 	ScaledToZero bool       `json:"scaledToZero,omitempty"`
 	Conditions   Conditions `json:"conditions,omitzero"`
 }
 
-// run stands for consecutive equal recommendations. A window needs only the last of them.
-type run struct {
+// recommendation stands for consecutive syncs that recommended the same count. A window needs only the time of the last one.
+type recommendation struct {
 	Count int       `json:"count"`
 	Last  time.Time `json:"last"`
-	// Blind is how much of the time since then had no data.
+	// Blind is how much of the time since Last had no data.
 	Blind time.Duration `json:"blind,omitempty"`
 }
 
-// watched is how much time since the run is backed by data, given how far the samples lag behind the clock.
-func (r run) watched(now time.Time, lag time.Duration) time.Duration {
+// observedAge returns how much of the time since the recommendation is covered by data that has already arrived.
+func (r recommendation) observedAge(now time.Time, lag time.Duration) time.Duration {
 	return max(now.Sub(r.Last)-r.Blind-lag, 0)
 }
 
@@ -52,61 +53,61 @@ type change struct {
 }
 
 // Conditions returns the conditions as the last sync left them.
-func (h History) Conditions() Conditions { return h.memory.Conditions }
+func (h History) Conditions() Conditions { return h.state.Conditions }
 
-// ScaledToZero reports whether the last count of 0 is one that metrics may end.
-func (h History) ScaledToZero() bool { return h.memory.ScaledToZero }
+// ScaledToZero reports whether the count is a 0 that metrics may raise again.
+func (h History) ScaledToZero() bool { return h.state.ScaledToZero }
 
 // Len returns how many recommendations and changes the history holds. The time of a decision grows with it.
 func (h History) Len() int {
-	return len(h.memory.Recommendations) + len(h.memory.Added) + len(h.memory.Removed) + len(h.memory.Resets)
+	return len(h.state.Recommendations) + len(h.state.Added) + len(h.state.Removed) + len(h.state.Resets)
 }
 
-// AddsTo reports whether the history is worth storing in the place of that of the sync before.
-// It is not if only time has passed: once [Observation.Resumed], the two decide the same.
+// AddsTo reports whether h differs enough from the previous history to be worth storing.
+// It is false if only time has passed, because both give the same decision after a restart ([Observation.Resumed]).
 func (h History) AddsTo(before History) bool {
-	a, b := h.memory, before.memory
-	return a.gist() != b.gist() || !slices.Equal(a.Added, b.Added) || !slices.Equal(a.Removed, b.Removed) || !slices.Equal(a.Resets, b.Resets)
+	a, b := h.state, before.state
+	return a.summary() != b.summary() || !slices.Equal(a.Added, b.Added) || !slices.Equal(a.Removed, b.Removed) || !slices.Equal(a.Resets, b.Resets)
 }
 
-// gist is what a steady policy keeps the same.
-type gist struct {
+// summary is the part of a history that stays the same while a policy is steady.
+type summary struct {
 	recommended                  int
 	scaledToZero, noData, bursts bool
 	reasons                      [3]Reason
 }
 
-func (m memory) gist() gist {
+func (m historyState) summary() summary {
 	c := m.Conditions
-	g := gist{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), bursts: !m.Burst.Until.IsZero()}
+	g := summary{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), bursts: !m.Burst.Until.IsZero()}
 	g.reasons = [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}
-	if runs := m.Recommendations; len(runs) > 0 {
-		g.recommended = runs[len(runs)-1].Count
+	if recommendations := m.Recommendations; len(recommendations) > 0 {
+		g.recommended = recommendations[len(recommendations)-1].Count
 	}
 	return g
 }
 
 // MarshalJSON writes a versioned form that every later release reads.
 func (h History) MarshalJSON() ([]byte, error) {
-	h.memory.Version = historyVersion
-	return json.Marshal(h.memory)
+	h.state.Version = historyVersion
+	return json.Marshal(h.state)
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote, and refuses a version that it does not know.
 func (h *History) UnmarshalJSON(data []byte) error {
-	var m memory
+	var m historyState
 	if err := json.Unmarshal(data, &m); err != nil {
 		return err
 	}
 	if m.Version != historyVersion {
 		return fmt.Errorf("the history has version %d, and this release reads version %d", m.Version, historyVersion)
 	}
-	h.memory = m
+	h.state = m
 	return nil
 }
 
 // shifted returns a copy that shares nothing with m, with every time moved by step.
-func (m memory) shifted(step time.Duration) memory {
+func (m historyState) shifted(step time.Duration) historyState {
 	m.Recommendations = slices.Clone(m.Recommendations)
 	m.Added = slices.Clone(m.Added)
 	m.Removed = slices.Clone(m.Removed)
@@ -130,8 +131,8 @@ func (m memory) shifted(step time.Duration) memory {
 	return m
 }
 
-// withChange puts c in the place of the last change that its own direction no longer needs.
-// The other direction's limits may still need that one, but Kubernetes drops it, and so we do.
+// withChange adds c, overwriting the last change that is older than every rate limit of its direction.
+// The other direction's limits may still need that change, but Kubernetes drops it, and hpad decides the same.
 func withChange(changes []change, c change, rules Rules) []change {
 	longest := rules.LongestPeriod()
 	for i, old := range slices.Backward(changes) {

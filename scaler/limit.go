@@ -6,41 +6,42 @@ import (
 	"time"
 )
 
-// edge is a count that the decision may not pass, and what sets it.
-type edge struct {
+// bound is a floor or a ceiling for the count, and the setting that it comes from.
+type bound struct {
 	count  int
 	reason Reason
 	origin string
-	// until is when a rate limit next allows more, and zero for an edge that does not move.
+	// until is when a rate limit next allows more. It is zero for a fixed bound.
 	until time.Time
 }
 
-func (e edge) String() string {
-	text := fmt.Sprintf("%s allows no more than %d", e.origin, e.count)
-	if e.reason == TooFewReplicas || e.reason == ScaleDownLimit {
-		text = fmt.Sprintf("%s allows no fewer than %d", e.origin, e.count)
+func (b bound) String() string {
+	text := fmt.Sprintf("%s allows no more than %d", b.origin, b.count)
+	if b.reason == TooFewReplicas || b.reason == ScaleDownLimit {
+		text = fmt.Sprintf("%s allows no fewer than %d", b.origin, b.count)
 	}
-	if !e.until.IsZero() {
-		text += " until " + e.until.Format(time.TimeOnly)
+	if !b.until.IsZero() {
+		text += " until " + b.until.Format(time.TimeOnly)
 	}
 	return text
 }
 
-// edges returns the bounds of the open schedules or else of the policy, moved inside the backend's.
-func (d *Decision) edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
-	floor = edge{count: policy.MinReplicas, reason: TooFewReplicas, origin: "minReplicas"}
-	ceiling = edge{count: policy.MaxReplicas, reason: TooManyReplicas, origin: "maxReplicas"}
-	floor, ceiling = d.schedule(policy.Schedules, floor, ceiling)
+// bounds returns the bounds of the open schedules, or else of the policy, clamped to those of the backend.
+func (d *Decision) bounds(policy Policy, backend *Bounds) (floor, ceiling bound) {
+	floor = bound{count: policy.MinReplicas, reason: TooFewReplicas, origin: "minReplicas"}
+	ceiling = bound{count: policy.MaxReplicas, reason: TooManyReplicas, origin: "maxReplicas"}
+	floor, ceiling = d.applySchedules(policy.Schedules, floor, ceiling)
 	d.MinReplicas, d.MaxReplicas = floor.count, ceiling.count
 	if backend == nil {
 		return floor, ceiling
 	}
 	switch {
 	case floor.count < backend.Min:
-		floor.count, floor.origin = backend.Min, backend.Origin
+		floor.count = backend.Min
+		floor.origin = backend.Origin
 	case floor.count > backend.Max:
 		floor.count = backend.Max
-		floor.origin = floor.origin + ", as lowered by " + backend.Origin + ","
+		floor.origin += ", as lowered by " + backend.Origin + ","
 	}
 	switch {
 	case ceiling.count > backend.Max:
@@ -48,13 +49,13 @@ func (d *Decision) edges(policy Policy, backend *Bounds) (floor, ceiling edge) {
 		ceiling.origin = backend.Origin
 	case ceiling.count < backend.Min:
 		ceiling.count = backend.Min
-		ceiling.origin = ceiling.origin + ", as raised by " + backend.Origin + ","
+		ceiling.origin += ", as raised by " + backend.Origin + ","
 	}
 	return floor, ceiling
 }
 
 // limit sets Desired to the count nearest to wanted that the rate limits and bounds allow.
-func (d *Decision) limit(wanted int, floor, ceiling edge) {
+func (d *Decision) limit(wanted int, floor, ceiling bound) {
 	if up := d.upLimit(); up.count < ceiling.count {
 		ceiling = up
 	}
@@ -68,29 +69,29 @@ func (d *Decision) limit(wanted int, floor, ceiling edge) {
 		d.stopAt(ceiling)
 	default:
 		d.Desired = wanted
-		d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no bound or rate limit applies"}
+		d.state.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no bound or rate limit applies"}
 	}
 }
 
-func (d *Decision) stopAt(e edge) {
-	d.Desired = e.count
-	d.memory.Conditions.ScalingLimited = Condition{true, e.reason, d.explain("%s", e)}
+func (d *Decision) stopAt(b bound) {
+	d.Desired = b.count
+	d.state.Conditions.ScalingLimited = Condition{true, b.reason, d.explain("%s", b)}
 }
 
-func (d *Decision) upLimit() edge {
+func (d *Decision) upLimit() bound {
 	if d.behavior == nil {
-		return edge{count: max(2*d.Current, 4), reason: ScaleUpLimit, origin: "the limit for a policy without behavior (double, or 4)"}
+		return bound{count: max(2*d.Current, 4), reason: ScaleUpLimit, origin: "the limit for a policy without behavior (double, or 4)"}
 	}
-	step, origin, until := d.allowedStep(d.behavior.Up, d.memory.Added, func(l RateLimit, start int) int { return l.highest(start) - d.Current })
-	return edge{d.Current + step, ScaleUpLimit, "scaleUp " + origin, until}
+	step, origin, until := d.allowedStep(d.behavior.Up, d.state.Added, func(l RateLimit, start int) int { return l.highest(start) - d.Current })
+	return bound{d.Current + step, ScaleUpLimit, "scaleUp " + origin, until}
 }
 
-func (d *Decision) downLimit() edge {
+func (d *Decision) downLimit() bound {
 	if d.behavior == nil {
-		return edge{}
+		return bound{}
 	}
-	step, origin, until := d.allowedStep(d.behavior.Down, d.memory.Removed, func(l RateLimit, start int) int { return d.Current - l.lowest(start) })
-	return edge{d.Current - step, ScaleDownLimit, "scaleDown " + origin, until}
+	step, origin, until := d.allowedStep(d.behavior.Down, d.state.Removed, func(l RateLimit, start int) int { return d.Current - l.lowest(start) })
+	return bound{d.Current - step, ScaleDownLimit, "scaleDown " + origin, until}
 }
 
 // allowedStep returns how many replicas the selected limit still allows, that limit's name, and when
@@ -103,7 +104,7 @@ func (d *Decision) allowedStep(rules Rules, changes []change, stepOf func(limit 
 	var chosen RateLimit
 	for i, limit := range rules.Limits {
 		since := d.now.Add(-limit.Period)
-		start := d.Current - changedSince(d.memory.Added, since) + changedSince(d.memory.Removed, since)
+		start := d.Current - changedSince(d.state.Added, since) + changedSince(d.state.Removed, since)
 		allowed := stepOf(limit, start)
 		if i == 0 || (rules.Select == SelectMin) == (allowed < step) {
 			step, chosen = allowed, limit

@@ -17,15 +17,15 @@ func (m Milli) String() string {
 	return strconv.FormatInt(int64(m), 10) + "m"
 }
 
-// total is a sum that cannot overflow. One that wrapped round would read as no load.
+// total is a sum that cannot overflow. An overflowed sum could read as no load.
 type total struct {
 	big.Int
-	term big.Int // kept, so that adding allocates nothing
+	term big.Int // reused, so that add allocates nothing
 }
 
 func (t *total) add(m Milli) { t.Add(&t.Int, t.term.SetInt64(int64(m))) }
 
-// mulDiv returns a × factor div b, or the nearest int64.
+// mulDiv returns a × factor / b, truncated, and clamped to the range of an int64.
 func mulDiv(a *big.Int, factor int64, b *big.Int) int64 {
 	result := new(big.Int).Mul(a, big.NewInt(factor))
 	if result.Quo(result, b).IsInt64() {

@@ -17,35 +17,35 @@ type Observation struct {
 	Bounds *Bounds
 	// Disabled says why the workload must be left alone, such as a stopped job.
 	Disabled string
-	// Pause overrules all but the backend.
+	// Pause overrules everything except the backend's Bounds and Disabled.
 	Pause *Pause
 	// ClockStep is how far the wall clock was set since the last observation.
 	// Windows and rate limits leave it out, so that they measure elapsed time.
 	ClockStep time.Duration
-	// Resumed says that no one watched just before now: after a restart, a takeover or a step of the clock.
-	// The current count is then stored as a recommendation, so that time unseen is no evidence of low load.
+	// Resumed says that the target was not watched just before now, as after a restart, a takeover or a clock step.
+	// Decide then records the current count as a recommendation, so that the unwatched time does not count as low load.
 	Resumed bool
-	// Landed is an earlier write that was not settled as Written, and has turned out to be. Its To is the count reached.
+	// Landed is an earlier write that took effect although it was not settled as Written. Its To is the count reached.
 	Landed *Write
-	// Reset overrules the algorithm, but no bound and no pause.
+	// Reset overrules the algorithm, but not the bounds or a pause.
 	Reset *Reset
 	// Zero says what set a Count of 0, where the backend shows that no person did.
 	Zero ZeroOrigin
-	// Period is how long one sync's readings stand for. If it is set, the rest of the time
-	// between two recommendations had no data, and counts towards no scale-down.
+	// Period is the expected time between syncs. If it is set, any further time between two recommendations
+	// is a gap in the data, and does not count towards a scale-down.
 	Period time.Duration
 }
 
 // Ready returns how many of the replicas serve.
 func (o Observation) Ready() int { return countReplicas(o.Replicas, Replica.Serves) }
 
-// ZeroOrigin is what set a count of 0. It is empty if a person may have, and the count then stays.
+// ZeroOrigin says what set a count of 0. It is empty if a person may have set it, and the count then stays at 0.
 type ZeroOrigin string
 
 const (
-	// ZeroByAutoscaler is a scale of hpad's own, which the backend remembers even if the history does not.
+	// ZeroByAutoscaler means that the backend shows hpad as the author, even if the history was lost.
 	ZeroByAutoscaler ZeroOrigin = "autoscaler"
-	// ZeroByDeploy is the count in the workload's file. Only a policy whose minimum is 0 ends it.
+	// ZeroByDeploy means that the workload's file has a count of 0. Only a policy whose minimum is 0 wakes that workload.
 	ZeroByDeploy ZeroOrigin = "deploy"
 )
 
@@ -121,8 +121,8 @@ type Reading struct {
 
 	// Doubt says why the true value may be higher. The reading can then raise a count, and cannot lower one.
 	Doubt string
-	// Age is that of the oldest sample behind the reading, and nil if the source cannot tell.
-	// A scale-down window has to pass in the samples' own time, so one that stalls cannot fill it.
+	// Age is the age of the oldest sample behind the reading, or nil if the source cannot tell.
+	// The scale-down window advances only with the samples, so a stalled source cannot cause a scale-down.
 	Age *time.Duration
 	// Warning is for the operator, such as a name that looks mistyped. It changes no decision.
 	Warning string

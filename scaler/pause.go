@@ -11,7 +11,7 @@ type Pause struct {
 	Replicas *int `json:"replicas,omitempty"`
 }
 
-// pause overrules a decision that has been worked out in full, so that it still says what it would have done.
+// pause runs after the other steps, so that the decision can still say what hpad would have done.
 func (d *Decision) pause(pause Pause, backend *Bounds) {
 	wouldBe := d.Desired
 	d.Desired = d.Current
@@ -24,10 +24,10 @@ func (d *Decision) pause(pause Pause, backend *Bounds) {
 			d.explain("the pause asks for %d, which %s does not allow", *pause.Replicas, backend.Origin)
 		}
 	}
-	// A zero that a pause holds ends with the pause, whoever set it.
+	// After a pause that asked for 0, metrics may raise the count again, whoever set the 0.
 	if pause.Replicas != nil && d.Desired == 0 && d.Current == 0 {
-		d.memory.ScaledToZero = true
+		d.state.ScaledToZero = true
 	}
 	d.Steps = slices.Insert(d.Steps, 0, fmt.Sprintf("the policy is paused at %d, and would otherwise set %d", d.Desired, wouldBe))
-	d.memory.Conditions.ScalingActive = Condition{false, ScalingPaused, "an operator paused the policy"}
+	d.state.Conditions.ScalingActive = Condition{false, ScalingPaused, "an operator paused the policy"}
 }

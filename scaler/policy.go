@@ -13,7 +13,7 @@ type Policy struct {
 	Metrics     []Metric
 	// Behavior is nil for a spec without one, which Kubernetes limits by an older rule.
 	Behavior *Behavior
-	// NoRestore has a [Reset] ignored.
+	// NoRestore makes [Decide] ignore a [Reset].
 	NoRestore bool
 
 	// The rest is optional, and unknown to Kubernetes.
@@ -30,7 +30,7 @@ type Metric struct {
 	// Container is the one container that a ContainerResource metric measures.
 	Container string
 	Target    MetricTarget
-	// EmptyIsZero makes zero of a [Reading] that is Empty.
+	// EmptyIsZero makes an Empty [Reading] count as 0.
 	EmptyIsZero bool
 }
 
@@ -82,7 +82,7 @@ type Behavior struct {
 type Rules struct {
 	// Window is how far back recommendations are remembered.
 	Window time.Duration
-	// Tolerance is the deviation from the target that is let pass: 0.1 is 10%.
+	// Tolerance is the deviation from the target that causes no scaling: 0.1 is 10%.
 	Tolerance float64
 	Select    Select
 	Limits    []RateLimit
@@ -171,14 +171,14 @@ func (m Metric) measures(resource Resource) bool {
 	return m.Type.IsResource() && Resource(m.Name) == resource
 }
 
-// band is the range of ratios around 1 that count as on target.
-type band struct{ down, up float64 }
+// toleranceBand is the range of ratios that count as on target: 0.9 to 1.1 by default.
+type toleranceBand struct{ down, up float64 }
 
-func (p Policy) band() band {
+func (p Policy) tolerance() toleranceBand {
 	if p.Behavior == nil {
-		return band{defaultTolerance, defaultTolerance}
+		return toleranceBand{defaultTolerance, defaultTolerance}
 	}
-	return band{p.Behavior.Down.Tolerance, p.Behavior.Up.Tolerance}
+	return toleranceBand{p.Behavior.Down.Tolerance, p.Behavior.Up.Tolerance}
 }
 
-func (b band) holds(ratio float64) bool { return 1-b.down <= ratio && ratio <= 1+b.up }
+func (b toleranceBand) contains(ratio float64) bool { return 1-b.down <= ratio && ratio <= 1+b.up }

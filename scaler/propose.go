@@ -22,17 +22,17 @@ type Proposal struct {
 	// LeftOut has the replicas whose own samples were not used.
 	LeftOut []LeftOut
 
-	// whole is the value of an Object or External metric, before it is shared among the replicas.
-	whole Milli
+	// totalValue is the value of an Object or External metric, before it is divided among the replicas.
+	totalValue Milli
 	// doubted is set if the true value may be higher.
 	doubted bool
-	// serving is how many replicas the value is known to be of.
+	// serving is how many replicas produced the value.
 	serving int
-	// arithmetic leads from the measured value to Replicas.
+	// arithmetic has the steps from the measured value to Replicas, for the explanation.
 	arithmetic []string
 }
 
-// LeftOut is a replica that a metric did not count, by its name or else its ID.
+// LeftOut is a replica that a metric did not count. Replica is its name, or its ID if it has no name.
 type LeftOut struct{ Replica, Reason string }
 
 // String gives the arithmetic: "cpu: 140% against 70%, ratio 2.000, × 3, wants 6".
@@ -49,32 +49,32 @@ func (p Proposal) String() string {
 	return fmt.Sprintf("%s: %s against %s, %s, wants %d", p.Metric, value, target, strings.Join(p.arithmetic, ", "), p.Replicas)
 }
 
-func (p *Proposal) show(format string, args ...any) {
+func (p *Proposal) explain(format string, args ...any) {
 	p.arithmetic = append(p.arithmetic, fmt.Sprintf(format, args...))
 }
 
 func propose(policy Policy, metric Metric, reading Reading, seen Observation) Proposal {
-	tolerated := policy.band()
+	tolerance := policy.tolerance()
 	p := Proposal{Metric: metric, serving: seen.Ready()}
 	if metric.takesAsZero(reading) {
-		reading = zeroes(seen)
-		p.show("as the result is empty")
+		reading = zeroReading(seen)
+		p.explain("as the result is empty")
 	}
 	var err error
 	switch {
 	case reading.Error != "":
 		err = errors.New(reading.Error)
 	case metric.Type.PerReplica():
-		err = p.fromSamples(reading, seen, tolerated)
+		err = p.fromSamples(reading, seen, tolerance)
 	case reading.Value == nil:
 		err = errors.New("the reading has no value")
 	case metric.Target.Type == AverageValueTarget:
-		p.fromSharedValue(*reading.Value, seen, tolerated)
+		p.fromSharedValue(*reading.Value, seen, tolerance)
 	default:
-		err = p.fromValue(*reading.Value, seen, tolerated)
+		err = p.fromValue(*reading.Value, seen, tolerance)
 	}
 	if err == nil && reading.Doubt != "" {
-		err = p.doubt(reading.Doubt, seen.Count, policy.MinReplicas)
+		err = p.applyDoubt(reading.Doubt, seen.Count, policy.MinReplicas)
 	}
 	if err != nil {
 		return Proposal{Metric: metric, Error: err.Error(), LeftOut: p.LeftOut}
@@ -82,29 +82,29 @@ func propose(policy Policy, metric Metric, reading Reading, seen Observation) Pr
 	return p
 }
 
-// doubt fails a proposal that would lower the count on a value which may be too low.
-// At the minimum nothing is being held back, so that is no failure.
-func (p *Proposal) doubt(why string, count, minimum int) error {
+// applyDoubt handles a value that may be too low. It fails the metric if the value would lower the count,
+// unless the count is already at the minimum and could not go down anyway.
+func (p *Proposal) applyDoubt(why string, count, minimum int) error {
 	if p.Replicas < count && count > minimum {
 		return fmt.Errorf("it reads %s, which may be too low: %s", p.measured(), why)
 	}
 	p.Replicas = max(p.Replicas, count)
 	p.doubted = true
-	p.show("or more (%s)", why)
+	p.explain("or more (%s)", why)
 	return nil
 }
 
-// measured is the value as the source gave it: the whole, or else the replicas' average.
+// measured formats the value for a message: the total, or the average for a per-replica metric.
 func (p Proposal) measured() string {
 	if p.Metric.Type.PerReplica() {
 		return p.Metric.Format(p.Value)
 	}
-	return p.Metric.Format(p.whole)
+	return p.Metric.Format(p.totalValue)
 }
 
 func (m Metric) takesAsZero(reading Reading) bool { return m.EmptyIsZero && reading.Empty }
 
-func zeroes(seen Observation) Reading {
+func zeroReading(seen Observation) Reading {
 	reading := Reading{Value: new(Milli), Samples: map[string]Sample{}}
 	for _, r := range seen.Replicas {
 		reading.Samples[r.ID] = Sample{}
@@ -113,15 +113,15 @@ func zeroes(seen Observation) Reading {
 }
 
 // fromValue handles a value such as latency, which the replicas that serve now have produced.
-func (p *Proposal) fromValue(value Milli, seen Observation, tolerated band) error {
-	p.Value, p.whole = value, value
+func (p *Proposal) fromValue(value Milli, seen Observation, tolerance toleranceBand) error {
+	p.Value, p.totalValue = value, value
 	ratio := float64(value) / float64(p.Metric.Target.Value)
-	p.show("ratio %.3f", ratio)
+	p.explain("ratio %.3f", ratio)
 	switch {
 	case seen.Count == 0:
 		p.Replicas = ceilCount(ratio)
-		p.show("from zero")
-	case tolerated.holds(ratio):
+		p.explain("from zero")
+	case tolerance.contains(ratio):
 		p.stay(seen.Count)
 	case len(seen.Replicas) == 0:
 		return errors.New("the target has no replicas")
@@ -132,31 +132,31 @@ func (p *Proposal) fromValue(value Milli, seen Observation, tolerated band) erro
 }
 
 // fromSharedValue handles a value such as a queue's length, of which each replica takes a share.
-func (p *Proposal) fromSharedValue(value Milli, seen Observation, tolerated band) {
+func (p *Proposal) fromSharedValue(value Milli, seen Observation, tolerance toleranceBand) {
 	target := float64(p.Metric.Target.Value)
 	live := countReplicas(seen.Replicas, func(r Replica) bool { return r.State.Live() })
 	p.Value = value / Milli(max(live, 1))
-	p.whole = value
+	p.totalValue = value
 	if live > 0 {
 		ratio := float64(value) / (target * float64(live))
-		p.show("ratio %.3f", ratio)
-		if tolerated.holds(ratio) {
+		p.explain("ratio %.3f", ratio)
+		if tolerance.contains(ratio) {
 			p.stay(live)
 			return
 		}
 	}
 	p.Replicas = ceilCount(float64(value) / target)
-	p.show("%s in all", p.Metric.Format(value))
+	p.explain("%s in all", p.Metric.Format(value))
 }
 
 func (p *Proposal) stay(count int) {
 	p.Replicas = count
-	p.show("within tolerance")
+	p.explain("within tolerance")
 }
 
 func (p *Proposal) multiply(ratio float64, replicas int) {
 	p.Replicas = ceilCount(ratio * float64(replicas))
-	p.show("× %d", replicas)
+	p.explain("× %d", replicas)
 }
 
 func countReplicas(replicas []Replica, matches func(Replica) bool) int {

@@ -5,13 +5,14 @@ import (
 	"time"
 )
 
-// A GitOps tool puts its count back every few minutes, and people seldom deploy that often.
+// More than maxResets resets within resetWindow mean that another controller sets the count.
+// A GitOps tool does so every few minutes, and people seldom deploy that often.
 const (
-	mostResets  = 3
-	resetMemory = 20 * time.Minute
+	maxResets   = 3
+	resetWindow = 20 * time.Minute
 )
 
-// Reset is a deploy that lowered the count to the number in its file. It holds until the count is put back.
+// Reset is a deploy that lowered the count to the number in its file. The caller reports it until the count is restored.
 type Reset struct {
 	// From is the count before the deploy.
 	From int
@@ -19,22 +20,22 @@ type Reset struct {
 	New bool
 }
 
-// restore overrules the metrics with the count from before a reset. They say little just then:
-// one replica in the place of eight cannot use eight times its CPU.
-func (d *Decision) restore(reset *Reset, floor, ceiling edge) {
-	resets := slices.DeleteFunc(d.memory.Resets, func(at time.Time) bool { return d.now.Sub(at) >= resetMemory })
+// restore sets the count back to what it was before a reset. The metrics understate the load at that point,
+// because one replica that replaces eight cannot use eight times its CPU.
+func (d *Decision) restore(reset *Reset, floor, ceiling bound) {
+	resets := slices.DeleteFunc(d.state.Resets, func(at time.Time) bool { return d.now.Sub(at) >= resetWindow })
 	if reset != nil && reset.New {
-		resets = append(resets[max(len(resets)-mostResets, 0):], d.now)
+		resets = append(resets[max(len(resets)-maxResets, 0):], d.now)
 	}
-	d.memory.Resets = resets
-	d.ResetsRepeat = len(resets) > mostResets
+	d.state.Resets = resets
+	d.ResetsRepeat = len(resets) > maxResets
 	if reset == nil {
 		return
 	}
 	switch restored := min(max(reset.From, floor.count), ceiling.count); {
 	case restored <= d.Current:
 	case d.ResetsRepeat:
-		d.explain("a deploy reset the count from %d, which is not restored: that makes %d resets in %.0f minutes", reset.From, len(resets), resetMemory.Minutes())
+		d.explain("a deploy reset the count from %d, which is not restored: that makes %d resets in %.0f minutes", reset.From, len(resets), resetWindow.Minutes())
 	case restored < d.Desired:
 		d.Restores = true
 		d.explain("a deploy reset the count from %d, and this step makes up for it", reset.From)
@@ -43,8 +44,8 @@ func (d *Decision) restore(reset *Reset, floor, ceiling edge) {
 		d.Desired = restored
 		d.Restores = true
 		d.exempt = true
-		d.holds = true
-		d.memory.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no rate limit applies to a restore"}
+		d.startsWindow = true
+		d.state.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no rate limit applies to a restore"}
 		d.explain("but a deploy reset the count from %d, so it goes back to %d, whatever the rate limit", reset.From, restored)
 	}
 }

@@ -17,19 +17,19 @@ const (
 	initialReadinessDelay = 30 * time.Second
 )
 
-// member is a live replica as one metric sees it.
-type member struct {
+// replicaSample is one live replica's value and request for a metric.
+type replicaSample struct {
 	value, request Milli
 }
 
-// census sorts the live replicas by whether their samples can be trusted.
-type census struct {
-	counted, unready, missing []member
+// replicaGroups sorts the live replicas by whether their samples can be trusted.
+type replicaGroups struct {
+	counted, unready, missing []replicaSample
 }
 
 // fromSamples handles the metrics that have a value per replica.
-func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerated band) error {
-	replicas, err := p.takeCensus(reading, seen)
+func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerance toleranceBand) error {
+	replicas, err := p.groupReplicas(reading, seen)
 	if err != nil {
 		return err
 	}
@@ -40,15 +40,15 @@ func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerated band
 	p.Value = measured.average
 	p.Utilization = measured.utilization
 	p.serving = len(replicas.counted)
-	p.show("ratio %.3f", measured.ratio)
+	p.explain("ratio %.3f", measured.ratio)
 
 	if len(replicas.missing) > 0 || (len(replicas.unready) > 0 && measured.ratio > 1) {
-		return p.withDoubt(replicas, measured.ratio, seen.Count, tolerated)
+		return p.fromPartialSamples(replicas, measured.ratio, seen.Count, tolerance)
 	}
 	if len(replicas.unready) > 0 {
-		p.show("%d unready left out", len(replicas.unready))
+		p.explain("%d unready left out", len(replicas.unready))
 	}
-	if tolerated.holds(measured.ratio) {
+	if tolerance.contains(measured.ratio) {
 		p.stay(seen.Count)
 	} else {
 		p.multiply(measured.ratio, len(replicas.counted))
@@ -56,27 +56,27 @@ func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerated band
 	return nil
 }
 
-// withDoubt assumes, of each replica without a good sample, the value that argues most against a change.
+// fromPartialSamples gives each replica without a good sample the value that argues most against a change.
 // Two replicas at 90% of a 60% target and one unmeasured give (90+90+0)/3 = 60%: no change.
-func (p *Proposal) withDoubt(replicas census, firstRatio float64, count int, tolerated band) error {
+func (p *Proposal) fromPartialSamples(replicas replicaGroups, firstRatio float64, count int, tolerance toleranceBand) error {
 	included := replicas.counted
 	switch {
 	case firstRatio > 1:
 		included = slices.Concat(included, replicas.missing, replicas.unready)
-		p.show("taking %d unmeasured and %d unready as idle", len(replicas.missing), len(replicas.unready))
+		p.explain("taking %d unmeasured and %d unready as idle", len(replicas.missing), len(replicas.unready))
 	case firstRatio < 1:
 		for _, m := range replicas.missing {
-			m.value = p.Metric.Target.busy(m.request)
+			m.value = p.Metric.Target.busyValue(m.request)
 			included = append(included, m)
 		}
-		p.show("taking %d unmeasured as busy", len(replicas.missing))
+		p.explain("taking %d unmeasured as busy", len(replicas.missing))
 	}
 	assumed, err := measure(p.Metric.Target, included)
 	if err != nil {
 		return err
 	}
-	p.show("ratio %.3f", assumed.ratio)
-	if tolerated.holds(assumed.ratio) {
+	p.explain("ratio %.3f", assumed.ratio)
+	if tolerance.contains(assumed.ratio) {
 		p.stay(count)
 		return nil
 	}
@@ -85,25 +85,25 @@ func (p *Proposal) withDoubt(replicas census, firstRatio float64, count int, tol
 	up := assumed.ratio > 1
 	if up != (firstRatio > 1) || up != (p.Replicas > count) {
 		p.Replicas = count
-		p.show("no clear direction")
+		p.explain("no clear direction")
 	}
 	return nil
 }
 
-// busy is the value assumed of an unmeasured replica when the others suggest scaling down.
-func (t MetricTarget) busy(request Milli) Milli {
+// busyValue is the value assumed for an unmeasured replica when the others suggest scaling down.
+func (t MetricTarget) busyValue(request Milli) Milli {
 	if t.Type == UtilizationTarget {
 		return Milli(mulDiv(big.NewInt(int64(request)), int64(max(100, t.Utilization)), big.NewInt(100)))
 	}
 	return t.Value
 }
 
-func (p *Proposal) takeCensus(reading Reading, seen Observation) (census, error) {
-	c := census{counted: make([]member, 0, len(seen.Replicas))}
+func (p *Proposal) groupReplicas(reading Reading, seen Observation) (replicaGroups, error) {
+	groups := replicaGroups{counted: make([]replicaSample, 0, len(seen.Replicas))}
 	for _, replica := range seen.Replicas {
 		request, err := requestOf(replica, p.Metric)
 		if err != nil {
-			return census{}, err
+			return replicaGroups{}, err
 		}
 		leaveOut := func(reason string) { p.LeftOut = append(p.LeftOut, LeftOut{replica.label(), reason}) }
 		sample, sampled := reading.Samples[replica.ID]
@@ -112,21 +112,21 @@ func (p *Proposal) takeCensus(reading Reading, seen Observation) (census, error)
 			leaveOut(string(replica.State))
 		case replica.State == Pending:
 			leaveOut(string(replica.State))
-			c.unready = append(c.unready, member{request: request})
+			groups.unready = append(groups.unready, replicaSample{request: request})
 		case !sampled:
 			leaveOut("unmeasured: " + cmp.Or(reading.Gaps[replica.ID], "it has no sample yet"))
-			c.missing = append(c.missing, member{request: request})
+			groups.missing = append(groups.missing, replicaSample{request: request})
 		case p.Metric.measures(CPU) && stillStarting(replica, sample, seen.Time):
 			leaveOut("still starting: it is not ready, or its sample reaches back to before it was")
-			c.unready = append(c.unready, member{request: request})
+			groups.unready = append(groups.unready, replicaSample{request: request})
 		default:
-			c.counted = append(c.counted, member{sample.Value, request})
+			groups.counted = append(groups.counted, replicaSample{sample.Value, request})
 		}
 	}
-	if len(c.counted) == 0 {
-		return census{}, fmt.Errorf("no ready replica has a sample (%d starting or unready, %d unmeasured)", len(c.unready), len(c.missing))
+	if len(groups.counted) == 0 {
+		return replicaGroups{}, fmt.Errorf("no ready replica has a sample (%d starting or unready, %d unmeasured)", len(groups.unready), len(groups.missing))
 	}
-	return c, nil
+	return groups, nil
 }
 
 // stillStarting reports whether a CPU sample may include the work of starting up.
@@ -134,7 +134,7 @@ func stillStarting(replica Replica, sample Sample, now time.Time) bool {
 	if now.Before(replica.Started.Add(cpuStartupPeriod)) {
 		return !replica.Ready || sample.Time.Before(replica.ReadyChanged.Add(sample.Window))
 	}
-	// One that was ready and no longer is may be overloaded, so its sample counts.
+	// A replica that was ready earlier may be unready from overload, so its sample counts.
 	return !replica.Ready && replica.ReadyChanged.Before(replica.Started.Add(initialReadinessDelay))
 }
 
@@ -167,10 +167,7 @@ func requestOf(replica Replica, metric Metric) (Milli, error) {
 }
 
 func (r Replica) label() string {
-	if r.Name != "" {
-		return r.Name
-	}
-	return r.ID
+	return cmp.Or(r.Name, r.ID)
 }
 
 type measurement struct {
@@ -180,13 +177,13 @@ type measurement struct {
 }
 
 // measure compares replicas with a target. It divides integers first, as Kubernetes does: 76.9% is 76%.
-func measure(target MetricTarget, members []member) (measurement, error) {
+func measure(target MetricTarget, samples []replicaSample) (measurement, error) {
 	var values, requests total
-	for _, m := range members {
+	for _, m := range samples {
 		values.add(m.value)
 		requests.add(m.request)
 	}
-	result := measurement{average: Milli(mulDiv(&values.Int, 1, big.NewInt(int64(len(members)))))}
+	result := measurement{average: Milli(mulDiv(&values.Int, 1, big.NewInt(int64(len(samples)))))}
 	if target.Type != UtilizationTarget {
 		result.ratio = float64(result.average) / float64(target.Value)
 		return result, nil

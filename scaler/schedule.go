@@ -5,40 +5,41 @@ import (
 	"time"
 )
 
-// Schedule has other bounds for some times of the day or the year.
+// Schedule replaces a policy's bounds at some times of the day or the year.
 type Schedule struct {
 	Name     string
 	Calendar Calendar
-	// A bound that is nil stays the policy's.
+	// A nil bound leaves the policy's bound in place.
 	MinReplicas, MaxReplicas *int
 	NoScaleDown              bool
 }
 
 // Calendar says when a schedule is open. Its answer depends on nothing but the time that it is given.
 type Calendar interface {
-	// At also returns when that next changes, in the calendar's own time zone, and zero for never.
+	// At reports whether the schedule is open, and when that next changes, in the calendar's time zone.
+	// The time is zero if it never changes.
 	At(now time.Time) (open bool, until time.Time)
 }
 
-// schedule replaces the policy's bounds with those of the open schedules. Where several set one, or a
-// minimum lies above a maximum, the higher count wins: too many replicas is the lesser harm.
-func (d *Decision) schedule(schedules []Schedule, floor, ceiling edge) (edge, edge) {
+// applySchedules replaces the policy's bounds with those of the open schedules. If several set the same bound, or a
+// minimum is above a maximum, the higher count wins, because too many replicas do less harm than too few.
+func (d *Decision) applySchedules(schedules []Schedule, floor, ceiling bound) (bound, bound) {
 	var hasFloor, hasCeiling bool
-	var held *edge
-	for _, s := range d.open(schedules) {
+	var held *bound
+	for _, s := range d.openSchedules(schedules) {
 		origin := fmt.Sprintf("the schedule %q", s.Name)
-		if least := s.MinReplicas; least != nil && (!hasFloor || *least > floor.count) {
-			floor.count = *least
+		if minimum := s.MinReplicas; minimum != nil && (!hasFloor || *minimum > floor.count) {
+			floor.count = *minimum
 			floor.origin = origin
 			hasFloor = true
 		}
-		if most := s.MaxReplicas; most != nil && (!hasCeiling || *most > ceiling.count) {
-			ceiling.count = *most
+		if maximum := s.MaxReplicas; maximum != nil && (!hasCeiling || *maximum > ceiling.count) {
+			ceiling.count = *maximum
 			ceiling.origin = origin
 			hasCeiling = true
 		}
 		if s.NoScaleDown {
-			held = &edge{count: d.Current, reason: ScaleDownLimit, origin: origin + ", which forbids a scale-down,"}
+			held = &bound{count: d.Current, reason: ScaleDownLimit, origin: origin + ", which forbids a scale-down,"}
 		}
 	}
 	if held != nil && held.count > floor.count {
@@ -50,8 +51,8 @@ func (d *Decision) schedule(schedules []Schedule, floor, ceiling edge) (edge, ed
 	return floor, ceiling
 }
 
-// open returns those that are, and explains them and the next change.
-func (d *Decision) open(schedules []Schedule) (open []Schedule) {
+// openSchedules returns the schedules that are open, and adds them and the next change to the explanation.
+func (d *Decision) openSchedules(schedules []Schedule) (open []Schedule) {
 	const layout = "Mon 2 Jan 2006 15:04 MST"
 	var next string
 	var nextAt time.Time
@@ -59,7 +60,8 @@ func (d *Decision) open(schedules []Schedule) (open []Schedule) {
 		isOpen, until := s.Calendar.At(d.now)
 		verb := "opens"
 		if isOpen {
-			open, verb = append(open, s), "closes"
+			open = append(open, s)
+			verb = "closes"
 			d.explain("the schedule %q is open", s.Name)
 		}
 		if !until.IsZero() && (nextAt.IsZero() || until.Before(nextAt)) {

@@ -9,7 +9,7 @@ import (
 type Write struct {
 	From int `json:"from"`
 	To   int `json:"to"`
-	// Time is that of the observation which it was decided on.
+	// Time is the time of the observation that led to the write.
 	Time time.Time `json:"time"`
 	// Exempt is set if it uses up no rate limit.
 	Exempt bool `json:"exempt,omitempty"`
@@ -43,10 +43,10 @@ const (
 // Settle returns the history that follows a decision.
 // The outcome is ignored when the decision asked for no change.
 func Settle(d Decision, outcome Outcome) History {
-	d.memory = d.memory.shifted(0)
-	m := &d.memory
+	d.state = d.state.shifted(0)
+	m := &d.state
 	if d.Desired == d.Current {
-		return History{d.memory}
+		return History{d.state}
 	}
 	notWritten := fmt.Sprintf("%d to %d: %s", d.Current, d.Desired, outcome.Message)
 	switch outcome.Result {
@@ -58,8 +58,8 @@ func Settle(d Decision, outcome Outcome) History {
 		m.Conditions.AbleToScale = Condition{true, SucceededRescale, message}
 		write := d.Write()
 		write.To = outcome.Reached
-		m.count(write, d.behavior)
-		if d.holds {
+		m.recordWrite(write, d.behavior)
+		if d.startsWindow {
 			d.remember(write.To)
 		}
 	case Deferred:
@@ -69,11 +69,11 @@ func Settle(d Decision, outcome Outcome) History {
 	default:
 		m.Conditions.AbleToScale = Condition{false, FailedUpdateScale, "could not scale from " + notWritten}
 	}
-	return History{d.memory}
+	return History{d.state}
 }
 
-// count remembers a write that landed.
-func (m *memory) count(w Write, behavior *Behavior) {
+// recordWrite records a write that took effect.
+func (m *historyState) recordWrite(w Write, behavior *Behavior) {
 	m.ScaledToZero = w.To == 0
 	if behavior != nil && behavior.Burst != nil && w.To > w.From {
 		m.Burst.Stepped = w.Time

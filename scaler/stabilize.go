@@ -5,19 +5,19 @@ import (
 	"time"
 )
 
-// stabilize holds a recommendation back by those in its window, then stores it.
+// stabilize limits a recommendation by the earlier ones in its window, and then records it.
 func (d *Decision) stabilize(recommended int) int {
 	if d.behavior == nil {
 		return d.stabilizeWithoutBehavior(recommended)
 	}
 	up, down := d.behavior.Up.Window, d.behavior.Down.Window
-	latest := run{Count: recommended, Last: d.now}
+	latest := recommendation{Count: recommended, Last: d.now}
 	lowest, highest := latest, latest
-	for _, past := range d.memory.Recommendations {
+	for _, past := range d.state.Recommendations {
 		if d.now.Sub(past.Last) < up && past.Count <= lowest.Count {
 			lowest = past
 		}
-		if past.watched(d.now, d.lag) < down && past.Count >= highest.Count {
+		if past.observedAge(d.now, d.lag) < down && past.Count >= highest.Count {
 			highest = past
 		}
 	}
@@ -26,11 +26,11 @@ func (d *Decision) stabilize(recommended int) int {
 	stabilized := min(max(d.Current, lowest.Count), highest.Count)
 	switch {
 	case stabilized == recommended:
-		d.notHeld()
+		d.markReady()
 	case recommended >= d.Current:
-		d.held(ScaleUpStabilized, stabilized, lowest.Last, up)
+		d.explainWindow(ScaleUpStabilized, stabilized, lowest.Last, up)
 	default:
-		d.heldUp(stabilized, highest, down)
+		d.explainDownWindow(stabilized, highest, down)
 	}
 	return stabilized
 }
@@ -39,9 +39,9 @@ func (d *Decision) stabilize(recommended int) int {
 // Unlike the documented one, it can raise the count to an earlier recommendation.
 func (d *Decision) stabilizeWithoutBehavior(recommended int) int {
 	d.remember(recommended)
-	var highest run
-	for _, past := range d.memory.Recommendations {
-		// One that is still here only for lack of data may keep replicas, and is too old to add any.
+	var highest recommendation
+	for _, past := range d.state.Recommendations {
+		// A recommendation that is kept only because of a gap in the data may keep replicas, but is too old to add any.
 		if d.now.Sub(past.Last) > defaultDownWindow {
 			past.Count = min(past.Count, d.Current)
 		}
@@ -50,21 +50,21 @@ func (d *Decision) stabilizeWithoutBehavior(recommended int) int {
 		}
 	}
 	if highest.Count == recommended {
-		d.notHeld()
+		d.markReady()
 	} else {
-		d.heldUp(highest.Count, highest, defaultDownWindow)
+		d.explainDownWindow(highest.Count, highest, defaultDownWindow)
 	}
 	return highest.Count
 }
 
 // remember stores a recommendation, and forgets those that have left every window.
 func (d *Decision) remember(count int) {
-	runs := slices.DeleteFunc(d.memory.Recommendations, func(r run) bool { return r.watched(d.now, d.lag) > d.longestWindow() })
-	if len(runs) > 0 && runs[len(runs)-1].Count == count {
-		runs = runs[:len(runs)-1]
+	recommendations := slices.DeleteFunc(d.state.Recommendations, func(r recommendation) bool { return r.observedAge(d.now, d.lag) > d.longestWindow() })
+	if len(recommendations) > 0 && recommendations[len(recommendations)-1].Count == count {
+		recommendations = recommendations[:len(recommendations)-1]
 	}
-	runs = append(runs, run{Count: count, Last: d.now})
-	d.memory.Recommendations = runs
+	recommendations = append(recommendations, recommendation{Count: count, Last: d.now})
+	d.state.Recommendations = recommendations
 }
 
 func (d *Decision) longestWindow() time.Duration {
@@ -74,13 +74,13 @@ func (d *Decision) longestWindow() time.Duration {
 	return max(d.behavior.Up.Window, d.behavior.Down.Window)
 }
 
-func (d *Decision) notHeld() {
-	d.memory.Conditions.AbleToScale = Condition{true, ReadyForNewScale, "no window holds the recommendation back"}
+func (d *Decision) markReady() {
+	d.state.Conditions.AbleToScale = Condition{true, ReadyForNewScale, "no window holds the recommendation back"}
 }
 
-// heldUp explains a scale-down window, which ends later by the time that had no data.
-func (d *Decision) heldUp(count int, by run, window time.Duration) {
-	d.held(ScaleDownStabilized, count, by.Last.Add(by.Blind+d.lag), window)
+// explainDownWindow explains a scale-down window, which any time without data extends.
+func (d *Decision) explainDownWindow(count int, by recommendation, window time.Duration) {
+	d.explainWindow(ScaleDownStabilized, count, by.Last.Add(by.Blind+d.lag), window)
 	if by.Blind >= time.Second {
 		d.explain("%.0f s without data do not count towards that window", by.Blind.Seconds())
 	}
@@ -89,11 +89,11 @@ func (d *Decision) heldUp(count int, by run, window time.Duration) {
 	}
 }
 
-func (d *Decision) held(reason Reason, count int, since time.Time, window time.Duration) {
+func (d *Decision) explainWindow(reason Reason, count int, since time.Time, window time.Duration) {
 	until := since.Add(window).In(d.now.Location())
 	format := "the %.0f s window holds %d until %s"
 	if reason == ScaleDownStabilized && count > d.Current {
 		format = "the %.0f s window has an earlier recommendation of %d, which applies until %s"
 	}
-	d.memory.Conditions.AbleToScale = Condition{true, reason, d.explain(format, window.Seconds(), count, until.Format(time.TimeOnly))}
+	d.state.Conditions.AbleToScale = Condition{true, reason, d.explain(format, window.Seconds(), count, until.Format(time.TimeOnly))}
 }
