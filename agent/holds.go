@@ -39,7 +39,7 @@ func (h *holds) renew(id string, scope status.Scope) error {
 	if _, known := h.byID[id]; !known && len(h.byID) >= maxHolds {
 		return status.ErrTooManyHolds
 	}
-	h.byID[id] = hold{scope, time.Now().Add(status.HoldLife)}
+	h.byID[id] = hold{scope, time.Now().Add(status.HoldTTL)}
 	return nil
 }
 
@@ -62,7 +62,7 @@ func (h *holds) cover(target state.Target) bool {
 	return false
 }
 
-// Hold keeps the agent off some targets for [status.HoldLife], or for that much longer. It returns how each of them stands.
+// Hold keeps the agent off some targets for [status.HoldTTL], or for that much longer. It returns how each of them stands.
 func (a *Agent) Hold(id string, scope status.Scope) ([]status.Held, error) {
 	if err := a.holds.renew(id, scope); err != nil {
 		return nil, err

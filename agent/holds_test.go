@@ -52,7 +52,7 @@ func TestAHoldOutlastsARestartAndEndsByItself(t *testing.T) {
 		web.reset(targets.Deploy{}, "")
 		d.crash(r)
 		restart()
-		pass(status.HoldLife - time.Second)
+		pass(status.HoldTTL - time.Second)
 		equal(t, "writes while the deploy may yet renew it", web.written(), "")
 		pass(time.Second)
 		equal(t, "writes after that", web.written(), "12")

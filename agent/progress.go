@@ -33,7 +33,7 @@ func (w *worker) restoreProgress(progress state.Progress) {
 	w.unreadySince = time.Time{}
 	w.heldUntil = time.Time{}
 	if progress.Held {
-		w.heldUntil = time.Now().Add(status.HoldLife)
+		w.heldUntil = time.Now().Add(status.HoldTTL)
 	}
 	w.publishedProgress.Store(&progress)
 }

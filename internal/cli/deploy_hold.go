@@ -18,7 +18,7 @@ import (
 const (
 	renewCommandName = "renew-hold"
 	// An agent that the deploy restarts hears of the hold again well within its life.
-	renewPeriod = status.HoldLife / 7
+	renewPeriod = status.HoldTTL / 7
 	// endPoll is how soon the end of the deploy is noticed.
 	endPoll = 50 * time.Millisecond
 )

@@ -1,4 +1,4 @@
-// Package server has the ways in which a running agent is asked and told things.
+// Package server holds the interfaces through which people and tools inspect and control a running agent.
 //
 // Package api has the routes and their client, dashboard the web page, telemetry the agent's own metrics,
 // and owner the socket that gives a token to the agent's own user.

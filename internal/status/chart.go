@@ -8,7 +8,7 @@ import (
 	"hpad/scaler"
 )
 
-// Point is one sync on a chart. What it could not tell is nil.
+// Point is one sync on a chart. A value that the sync did not have is nil.
 type Point struct {
 	Time     time.Time `json:"time"`
 	Current  *int      `json:"current,omitempty"`
@@ -32,29 +32,30 @@ type Axis struct {
 	Target float64 `json:"target"`
 }
 
-// ChartLength is how many points each of so many policies keeps. Together they stay near 6 MB, up to 3,000 of them.
+// ChartLength returns how many points each policy keeps, given the number of policies.
+// All charts together stay near 6 MB for up to 3,000 policies.
 func ChartLength(policies int) int { return min(max(180_000/max(policies, 1), 60), 360) }
 
-// chart is a History in a quarter of the memory, with no pointer for the collector to follow.
+// chart stores a History in a quarter of the memory, and has no pointers per point for the garbage collector to follow.
 type chart struct {
-	axes  []Axis
-	marks []mark
+	axes   []Axis
+	points []chartPoint
 	// values has a column for each axis, with NaN for a gap.
 	values [][]float64
 }
 
-type mark struct {
+type chartPoint struct {
 	unixMilli int64
 	counts    counts
 }
 
 type counts struct{ current, wanted, allowed, scaledTo int32 }
 
-// noCount is never a count.
+// noCount marks a count that the sync did not have.
 const noCount = math.MinInt32
 
 func (c *chart) add(at time.Time, decision *scaler.Decision, outcome scaler.Outcome, length int) {
-	m := mark{at.UnixMilli(), counts{noCount, noCount, noCount, noCount}}
+	m := chartPoint{at.UnixMilli(), counts{noCount, noCount, noCount, noCount}}
 	values := slices.Repeat([]float64{math.NaN()}, len(c.axes))
 	if decision != nil {
 		m.counts.current = int32(decision.Current)
@@ -73,24 +74,24 @@ func (c *chart) add(at time.Time, decision *scaler.Decision, outcome scaler.Outc
 	}
 
 	// A steady stretch needs only its two ends.
-	if last := len(c.marks) - 1; last > 0 && c.has(last, m.counts, values) && c.has(last-1, m.counts, values) {
-		c.marks[last] = m
+	if last := len(c.points) - 1; last > 0 && c.matches(last, m.counts, values) && c.matches(last-1, m.counts, values) {
+		c.points[last] = m
 		return
 	}
-	c.marks = appendBounded(c.marks, m, length)
+	c.points = appendBounded(c.points, m, length)
 	for i, value := range values {
 		c.values[i] = appendBounded(c.values[i], value, length)
 	}
 }
 
-func (c *chart) has(at int, counts counts, values []float64) bool {
-	return c.marks[at].counts == counts && slices.EqualFunc(c.values, values, func(column []float64, value float64) bool {
+func (c *chart) matches(at int, counts counts, values []float64) bool {
+	return c.points[at].counts == counts && slices.EqualFunc(c.values, values, func(column []float64, value float64) bool {
 		return math.Float64bits(column[at]) == math.Float64bits(value)
 	})
 }
 
-// follow keeps the values of the metrics that an edit of the policy left in it.
-func (c *chart) follow(metrics []scaler.Metric) {
+// setMetrics updates the axes after an edit of the policy, and keeps the values of the metrics that remain.
+func (c *chart) setMetrics(metrics []scaler.Metric) {
 	if slices.EqualFunc(c.axes, metrics, func(axis Axis, metric scaler.Metric) bool { return axis == AxisOf(metric) }) {
 		return
 	}
@@ -98,7 +99,7 @@ func (c *chart) follow(metrics []scaler.Metric) {
 	values := make([][]float64, len(metrics))
 	for i, metric := range metrics {
 		axes[i] = AxisOf(metric)
-		values[i] = slices.Repeat([]float64{math.NaN()}, len(c.marks))
+		values[i] = slices.Repeat([]float64{math.NaN()}, len(c.points))
 		if was := slices.IndexFunc(c.axes, func(old Axis) bool { return old.Name == axes[i].Name && old.Unit == axes[i].Unit }); was >= 0 {
 			copy(values[i], c.values[was])
 		}
@@ -113,8 +114,8 @@ func (c *chart) history() History {
 		}
 		return new(int(n))
 	}
-	h := History{append([]Axis{}, c.axes...), make([]Point, len(c.marks))}
-	for at, m := range c.marks {
+	h := History{append([]Axis{}, c.axes...), make([]Point, len(c.points))}
+	for at, m := range c.points {
 		n := m.counts
 		h.Points[at] = Point{time.UnixMilli(m.unixMilli), count(n.current), count(n.wanted), count(n.allowed), count(n.scaledTo), make([]*float64, len(c.axes))}
 		for i, column := range c.values {

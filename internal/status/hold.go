@@ -8,21 +8,21 @@ import (
 	"hpad/internal/state"
 )
 
-// HoldLife is how long a hold lasts unless it is renewed. So one whose deploy has vanished ends by itself.
-const HoldLife = 15 * time.Second
+// HoldTTL is how long a hold lasts unless it is renewed, so that the hold of a crashed deploy ends by itself.
+const HoldTTL = 15 * time.Second
 
 // ErrTooManyHolds refuses a hold beyond the number that an agent keeps.
 var ErrTooManyHolds = errors.New("too many deploys are under way")
 
-// Scope is the targets that a deploy may change. Each field that is empty stands for all.
+// Scope selects the targets that a deploy may change. An empty field matches every target.
 type Scope struct {
 	Kind      string `json:"kind,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
-	// Prefix is the start of their names, such as "shop/".
+	// Prefix is the start of the targets' names, such as "shop/".
 	Prefix string `json:"prefix,omitempty"`
 }
 
-// Covers reports whether a target is one of them.
+// Covers reports whether a target is in the scope.
 func (s Scope) Covers(target state.Target) bool {
 	return (s.Kind == "" || s.Kind == target.Kind) && (s.Namespace == "" || s.Namespace == target.Namespace) && strings.HasPrefix(target.Name, s.Prefix)
 }

@@ -6,20 +6,20 @@ import (
 	"hpad/scaler"
 )
 
-// Listener hears of every finished sync and new event, as traces and telemetry do.
+// Listener receives every finished sync and new event. Traces and telemetry are listeners.
 //
 // The agent calls each listener from a goroutine of its own, one call at a time, and never waits for it.
 // A listener that falls too far behind misses some calls.
 type Listener interface {
-	// Action is one capitalized verb for what the listener does, such as Record. Its errors get the reason FailedRecord.
+	// Action returns one capitalized verb for what the listener does. If it is Record, the listener's errors get the reason FailedRecord.
 	Action() string
-	// Synced may fail, which becomes a warning on the policy and changes nothing else.
+	// Synced receives a finished sync. An error becomes a warning on the policy, and changes nothing else.
 	Synced(SyncResult) error
-	// Happened hears of an event once, and not of its repeats.
+	// Happened receives each event once. It is not called for repeats.
 	Happened(Event)
 }
 
-// SyncResult is one sync of one policy, also one that could not observe its target.
+// SyncResult describes one sync of one policy, even a sync that could not observe its target.
 type SyncResult struct {
 	// Number counts the policy's syncs from 1, since this agent last took the policy on.
 	Number uint64
@@ -28,7 +28,7 @@ type SyncResult struct {
 	// Attempts is empty if the target could not be observed. It has more than one if a write met a conflict.
 	Attempts []Attempt
 	Failures []Failure
-	// Lateness is how long after its time the sync began.
+	// Lateness is how long after its scheduled time the sync began.
 	Lateness, Duration time.Duration
 }
 
@@ -36,7 +36,7 @@ type SyncResult struct {
 type Attempt struct {
 	// History is what the attempt started from.
 	History scaler.History
-	// Continues is set if this listener has taken the attempt before, and the policy and the target are still the same.
+	// Continues is set if this listener handled the previous attempt, and the policy and the target have not changed since.
 	Continues bool
 
 	Observation scaler.Observation

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxEvents is how many each policy keeps.
+	// maxEvents is how many events each policy keeps.
 	maxEvents = 50
 	// maxEventSize has room for the messages of several metrics.
 	maxEventSize = 4 * text.MessageSize
@@ -24,14 +24,14 @@ const (
 	Warning = "Warning"
 )
 
-// Event is something that happened to a policy, once or in several syncs on end.
+// Event is something that happened to a policy, once or in several consecutive syncs.
 type Event struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	state.Event
 
-	// series is the same for all repeats of one event.
-	series string
+	// repeatKey is the same for all repeats of one event.
+	repeatKey string
 }
 
 // Log is a policy's recent events and syncs. It is safe for concurrent use.
@@ -47,17 +47,17 @@ type Log struct {
 func NewLog(policy manifest.Key, stored []state.Event) *Log {
 	l := &Log{policy: policy}
 	for _, event := range stored {
-		l.events = appendBounded(l.events, l.named(event), maxEvents)
+		l.events = appendBounded(l.events, l.withPolicy(event), maxEvents)
 	}
 	return l
 }
 
-func (l *Log) named(event state.Event) Event {
+func (l *Log) withPolicy(event state.Event) Event {
 	event.Message = text.Clip(event.Message, maxEventSize)
 	return Event{Namespace: l.policy.Namespace, Name: l.policy.Name, Event: event}
 }
 
-// StoredEvents returns the events as NewLog takes them.
+// StoredEvents returns the events in the form that the store keeps and NewLog takes.
 func (l *Log) StoredEvents() (stored []state.Event) {
 	for _, e := range l.Events() {
 		stored = append(stored, e.Event)
@@ -65,14 +65,14 @@ func (l *Log) StoredEvents() (stored []state.Event) {
 	return stored
 }
 
-// AddEvent counts an event as a repeat of the last of its series. One with no series is never a repeat.
-// It returns the event with its count, which is 1 for a new one.
-func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) Event {
+// AddEvent adds an event, or counts it as a repeat if an earlier event has the same non-empty repeatKey.
+// It returns the event with its count, which is 1 for a new event.
+func (l *Log) AddEvent(at time.Time, kind, reason, message, repeatKey string) Event {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	event := l.named(state.Event{Type: kind, Reason: reason, Message: message, Count: 1, First: at, Last: at})
-	event.series = series
-	if i := slices.IndexFunc(l.events, func(e Event) bool { return series != "" && e.series == series }); i >= 0 {
+	event := l.withPolicy(state.Event{Type: kind, Reason: reason, Message: message, Count: 1, First: at, Last: at})
+	event.repeatKey = repeatKey
+	if i := slices.IndexFunc(l.events, func(e Event) bool { return repeatKey != "" && e.repeatKey == repeatKey }); i >= 0 {
 		event.First = l.events[i].First
 		event.Count = l.events[i].Count + 1
 		l.events = slices.Delete(l.events, i, i+1)
@@ -81,7 +81,7 @@ func (l *Log) AddEvent(at time.Time, kind, reason, message, series string) Event
 	return event
 }
 
-// Events returns the events, by when each last happened.
+// Events returns the events, ordered by when each last happened.
 func (l *Log) Events() []Event {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -92,7 +92,7 @@ func (l *Log) Events() []Event {
 func (l *Log) AddPoint(at time.Time, metrics []scaler.Metric, decision *scaler.Decision, outcome scaler.Outcome, length int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.chart.follow(metrics)
+	l.chart.setMetrics(metrics)
 	l.chart.add(at, decision, outcome, length)
 }
 
@@ -103,10 +103,10 @@ func (l *Log) History() History {
 	return l.chart.history()
 }
 
-func appendBounded[T any](items []T, item T, most int) []T {
-	// Append would leave room for up to twice as many.
-	if len(items) == cap(items) && len(items) < most {
-		items = append(make([]T, 0, min(2*len(items)+1, most)), items...)
+func appendBounded[T any](items []T, item T, limit int) []T {
+	// The slice grows here, because append could allocate up to twice the limit.
+	if len(items) == cap(items) && len(items) < limit {
+		items = append(make([]T, 0, min(2*len(items)+1, limit)), items...)
 	}
-	return append(slices.Delete(items, 0, max(len(items)+1-most, 0)), item)
+	return append(slices.Delete(items, 0, max(len(items)+1-limit, 0)), item)
 }

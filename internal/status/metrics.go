@@ -11,7 +11,7 @@ import (
 type Metrics struct {
 	AdapterMetrics []AdapterMetric `json:"offers"`
 	Uses           []Use           `json:"uses"`
-	// Error says why some offers may be absent.
+	// Error says why some adapter metrics may be missing.
 	Error string `json:"error,omitempty"`
 }
 
@@ -37,14 +37,14 @@ type Result struct {
 	Query  string  `json:"query,omitempty"`
 	Values []Value `json:"values,omitempty"`
 	Error  string  `json:"error,omitempty"`
-	// AgeSeconds is that of the oldest sample behind the values, where the source can tell.
+	// AgeSeconds is the age of the oldest sample behind the values, if the source can tell.
 	AgeSeconds *float64 `json:"ageSeconds,omitempty"`
-	// Doubt says why the values may be too low, so that they lower no count.
+	// Doubt says why the values may be too low. Such values cannot lower the count.
 	Doubt   string `json:"doubt,omitempty"`
 	Warning string `json:"warning,omitempty"`
 }
 
-// ResultOf has all of a reading but its values.
+// ResultOf converts a reading to a Result, and leaves Values for the caller to fill in.
 func ResultOf(reading scaler.Reading) Result {
 	result := Result{Query: reading.Query, Error: reading.Error, Doubt: reading.Doubt, Warning: reading.Warning}
 	if reading.Age != nil {
@@ -53,7 +53,7 @@ func ResultOf(reading scaler.Reading) Result {
 	return result
 }
 
-// Value is that of one replica or series, or of the whole workload. Where there is none, Gap says why.
+// Value is the value of one replica, one series or the whole workload. If it is missing, Gap says why.
 type Value struct {
 	Of    string `json:"of"`
 	Value string `json:"value,omitempty"`

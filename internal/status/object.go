@@ -27,7 +27,7 @@ type Metadata struct {
 	CreationTimestamp time.Time `json:"creationTimestamp"`
 }
 
-// Status has Kubernetes' fields, and under Hpad what it has no field for.
+// Status has Kubernetes' fields, and hpad's own under Hpad.
 // The counts are absent while the target cannot be observed.
 type Status struct {
 	CurrentReplicas *int        `json:"currentReplicas,omitempty"`
@@ -117,15 +117,15 @@ func (m Metric) Current() Current {
 func (s *Snapshot) Object() Object {
 	status := Status{
 		CurrentReplicas: s.Count,
-		LastScaleTime:   stamp(s.LastScale),
+		LastScaleTime:   kubernetesTime(s.LastScale),
 		Conditions:      []Condition{},
-		Hpad:            Details{Origin: s.HPA.Origin.String(), Target: s.Target, Pause: s.Pause, Notes: s.Notes, LastSyncTime: stamp(s.LastSync)},
+		Hpad:            Details{Origin: s.HPA.Origin.String(), Target: s.Target, Pause: s.Pause, Notes: s.Notes, LastSyncTime: kubernetesTime(s.LastSync)},
 	}
 	status.Hpad.MinReplicas, status.Hpad.MaxReplicas = s.Bounds()
 	status.Hpad.ReadyReplicas = s.Ready()
 	for _, c := range s.Conditions {
 		verdict := map[bool]string{true: "True", false: "False"}[c.Status]
-		status.Conditions = append(status.Conditions, Condition{c.Type, verdict, c.Reason, c.Message, stamp(c.Since)})
+		status.Conditions = append(status.Conditions, Condition{c.Type, verdict, c.Reason, c.Message, kubernetesTime(c.Since)})
 	}
 	for _, spec := range s.HPA.Spec.Metrics {
 		status.CurrentMetrics = append(status.CurrentMetrics, metricStatus(spec, Current{}))
@@ -133,7 +133,7 @@ func (s *Snapshot) Object() Object {
 	if s.Decision != nil {
 		s.addDecision(&status)
 	}
-	return Object{s.HPA.APIVersion, s.HPA.Kind, Metadata{s.HPA.Metadata, stamp(s.Since)}, s.HPA.Spec, status}
+	return Object{s.HPA.APIVersion, s.HPA.Kind, Metadata{s.HPA.Metadata, kubernetesTime(s.Since)}, s.HPA.Spec, status}
 }
 
 func (s *Snapshot) addDecision(status *Status) {
@@ -149,19 +149,19 @@ func (s *Snapshot) addDecision(status *Status) {
 		for _, out := range p.LeftOut {
 			details.LeftOut = append(details.LeftOut, LeftOut{p.Metric.String(), out.Replica, out.Reason})
 		}
-		// With no replica to be, there is nothing amiss in a replica's metric having no data.
+		// A per-replica metric is expected to have no data when the desired count is 0.
 		if p.Metric.Type.PerReplica() && s.Decision.Desired == 0 {
 			continue
 		}
-		// The condition has room for one failure, and for none while another metric scales up.
+		// ScalingActive shows at most one failed metric, and none while another metric scales up. The others become notes.
 		if p.Error != "" && !slices.ContainsFunc(s.Conditions, func(c NamedCondition) bool { return c.Message == p.String() }) {
 			details.Notes = append(slices.Clip(details.Notes), targets.Note{Reason: string(p.Metric.Type.FailureReason()), Message: p.String(), Warning: true})
 		}
 	}
 }
 
-// stamp has the precision and zone that Kubernetes' times have.
-func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
+// kubernetesTime returns t as Kubernetes shows times: in UTC, and in whole seconds.
+func kubernetesTime(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 
 func currentOf(p scaler.Proposal) Current {
 	value := new(quantity.FromMilli(p.Value))

@@ -5,14 +5,14 @@ import (
 	"fmt"
 )
 
-// PauseRequest asks for a pause, in place of any that there is.
+// PauseRequest asks for a pause, which replaces any current pause.
 type PauseRequest struct {
 	Replicas *int `json:"replicas,omitempty"`
 	// ForSeconds is nil for a pause that lasts until it is resumed.
 	ForSeconds *int `json:"forSeconds,omitempty"`
 }
 
-// The limits of a request catch a slip of the finger.
+// These limits catch typing mistakes.
 const (
 	maxPinnedReplicas = 10_000
 	maxPauseSeconds   = 366 * 24 * 3600

@@ -1,4 +1,5 @@
-// Package status is what the agent knows of each policy, and how the API shows it.
+// Package status holds what the agent reports about its policies, and the forms in which the API serves that.
+// The agent, the server and the commands share these types, so they need not import each other.
 package status
 
 import (
@@ -27,7 +28,7 @@ type Snapshot struct {
 	Pause      *state.Pause
 	// Held is set if the last sync wrote nothing because of a deploy's hold.
 	Held bool
-	// Log is the one part that moves on.
+	// Log is the only part that changes after the snapshot is published.
 	Log *Log
 
 	// The rest is empty if the last sync could not observe the target.
@@ -40,7 +41,7 @@ type Snapshot struct {
 	Count *int
 }
 
-// Ready returns how many replicas were ready at the last sync, and nil if that could not observe the target.
+// Ready returns how many replicas were ready at the last sync, or nil if that sync could not observe the target.
 func (s *Snapshot) Ready() *int {
 	if s.Seen == nil {
 		return nil
@@ -48,7 +49,7 @@ func (s *Snapshot) Ready() *int {
 	return new(s.Seen.Ready())
 }
 
-// Bounds returns those of the last sync, which an open schedule may have set.
+// Bounds returns the bounds of the last sync, which an open schedule may have set.
 func (s *Snapshot) Bounds() (minReplicas, maxReplicas int) {
 	if s.Decision != nil {
 		return s.Decision.MinReplicas, s.Decision.MaxReplicas
@@ -67,10 +68,10 @@ const (
 	FailedLog       = "FailedLog"
 )
 
-// ErrNoPolicy is the error for a key that names none.
+// ErrNoPolicy means that the agent has no policy with the given key.
 var ErrNoPolicy = errors.New("the policy has just been removed")
 
-// Problem is something that keeps a policy from being found, read, followed or remembered.
+// Problem is something that keeps the agent from finding, reading, running or storing a policy.
 type Problem struct {
 	// Subject is a file, a backend, a workload that carries a policy, or a policy.
 	Subject string `json:"subject"`

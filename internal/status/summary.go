@@ -8,7 +8,7 @@ import (
 	"hpad/scaler"
 )
 
-// Unknown stands for a value that could not be had. A problem always says why.
+// Unknown is shown in place of a missing value. One of the summary's problems always says why it is missing.
 const Unknown = "<unknown>"
 
 // Summary is one row of the list of policies.
@@ -27,7 +27,7 @@ type Summary struct {
 	Since    time.Time `json:"since"`
 }
 
-// Detail is all that there is to say of one policy.
+// Detail is everything that the API shows of one policy.
 type Detail struct {
 	Summary Summary `json:"summary"`
 	Policy  Object  `json:"policy"`
@@ -49,7 +49,7 @@ func (o Object) Summary() Summary {
 		ReadyReplicas: o.Status.Hpad.ReadyReplicas, Pause: o.Status.Hpad.Pause, Since: o.Metadata.CreationTimestamp,
 	}
 	for i, spec := range o.Spec.Metrics {
-		summary.Targets = append(summary.Targets, against(spec.Compile(), o.Status.CurrentMetrics[i].Current()))
+		summary.Targets = append(summary.Targets, formatAgainstTarget(spec.Compile(), o.Status.CurrentMetrics[i].Current()))
 	}
 	if o.Status.Hpad.LastSyncTime.IsZero() {
 		summary.Problems = []Problem{{key.String(), "NotSyncedYet", "its first sync is under way"}}
@@ -58,7 +58,7 @@ func (o Object) Summary() Summary {
 		if o.Status.isExpectedAtZero(c) {
 			continue
 		}
-		// A rate limit passes by itself. The maximum does not.
+		// Reaching the maximum is a problem. Reaching a rate limit is not, because that passes by itself.
 		if c.Reason == scaler.TooManyReplicas && o.Status.Hpad.WantedReplicas != nil ||
 			c.Status == "False" && c.Reason != scaler.DesiredWithinRange && c.Reason != scaler.ScalingPaused {
 			summary.Problems = append(summary.Problems, Problem{key.String(), string(c.Reason), c.Message})
@@ -72,7 +72,7 @@ func (o Object) Summary() Summary {
 	return summary
 }
 
-// isExpectedAtZero finds a condition that says only that there is no replica to measure, or that a schedule allows none.
+// isExpectedAtZero reports whether a condition says only that there is no replica to measure, or that a schedule allows none.
 func (s Status) isExpectedAtZero(c Condition) bool {
 	if s.DesiredReplicas == nil || *s.DesiredReplicas > 0 {
 		return false
@@ -85,8 +85,8 @@ func (s Status) isExpectedAtZero(c Condition) bool {
 	return c.Reason == scaler.TooManyReplicas && s.Hpad.MaxReplicas == 0
 }
 
-// against writes a value beside its target: "cpu: 45%/70%".
-func against(metric scaler.Metric, current Current) string {
+// formatAgainstTarget writes a value beside its target: "cpu: 45%/70%".
+func formatAgainstTarget(metric scaler.Metric, current Current) string {
 	value := Unknown
 	target := metric.Format(metric.Target.Value)
 	switch {

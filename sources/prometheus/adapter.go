@@ -12,16 +12,16 @@ import (
 	"hpad/scaler"
 )
 
-// AdapterMetrics lists what the rules offer. Given a name, it lists only that metric, with its values over all series.
+// AdapterMetrics lists the metrics that the adapter rules define. Given a name, it lists only that metric, with its values over all series.
 func AdapterMetrics(ctx context.Context, server *backend.Server, catalog *adapter.Catalog, name string) ([]status.AdapterMetric, error) {
 	adapterMetrics, err := catalog.AdapterMetrics(ctx)
 	var listed []status.AdapterMetric
-	for _, adapterMetric := range adapterMetrics {
-		item := status.AdapterMetric{Name: adapterMetric.Metric, Type: adapterMetric.Type(), Series: adapterMetric.Series, Rule: adapterMetric.Rule().String()}
-		if name == adapterMetric.Metric {
-			item.Result = preview(ctx, server, adapterMetric)
+	for _, metric := range adapterMetrics {
+		item := status.AdapterMetric{Name: metric.Metric, Type: metric.Type(), Series: metric.Series, Rule: metric.Rule().String()}
+		if name == metric.Metric {
+			item.Result = preview(ctx, server, metric)
 		}
-		if name == adapterMetric.Metric || name == "" {
+		if name == metric.Metric || name == "" {
 			listed = append(listed, item)
 		}
 	}
@@ -29,8 +29,8 @@ func AdapterMetrics(ctx context.Context, server *backend.Server, catalog *adapte
 	return listed, err
 }
 
-func preview(ctx context.Context, server *backend.Server, adapterMetric *adapter.AdapterMetric) status.Result {
-	query, err := adapterMetric.Preview()
+func preview(ctx context.Context, server *backend.Server, metric *adapter.AdapterMetric) status.Result {
+	query, err := metric.Preview()
 	if err != nil {
 		return status.Result{Error: err.Error()}
 	}
@@ -41,7 +41,7 @@ func preview(ctx context.Context, server *backend.Server, adapterMetric *adapter
 	if err != nil {
 		return status.Result{Query: query, Error: err.Error()}
 	}
-	found := (&auditor{server: server}).audit(ctx, []string{query}, newOwners(nil, replicaLabels, false))
+	found := (&auditor{server: server}).audit(ctx, []string{query}, newSeriesOwners(nil, replicaLabels, false))
 	result := status.ResultOf(scaler.Reading{Query: query, Age: found.age, Doubt: found.doubt, Warning: found.warning})
 	for _, series := range vector {
 		value := status.Value{Of: text.Clip(series.Metric.String(), text.MessageSize), Value: series.Value.String()}

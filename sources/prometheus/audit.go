@@ -19,17 +19,16 @@ import (
 // auditTimeout leaves a sync the time to act on a result whose audit hangs.
 const auditTimeout = 4 * time.Second
 
-// auditor looks behind a metric's result for reasons why it may only look low:
-// a stalled series, a target that is down, a gap in a rate's range, or a negative series in a sum.
+// auditor checks the samples behind one metric's result for faults that make the result too low.
 type auditor struct {
 	server *backend.Server
 
-	// queries are those that query was parsed from, and selectors are its own.
+	// queries is the text that query and selectors were parsed from, kept to avoid parsing at every read.
 	queries   []string
 	query     promql.Query
 	selectors []promql.Selector
 	inputs    inputs
-	// stalls is by the selector's position, since a rule's selectors change with the replicas.
+	// stalls is indexed by the selector's position, because the text of a rule's selectors changes with the replicas.
 	stalls []stallWatch
 
 	last      findings
@@ -44,16 +43,16 @@ type findings struct {
 	hasBadAddend bool
 }
 
-// audit never fails a read. If the server cannot answer, the last findings stand for a while, with a warning.
-// An answer that is partial or damaged is itself a doubt, since the result came from the same server.
-func (a *auditor) audit(ctx context.Context, queries []string, owners owners) findings {
+// audit never fails a read. If the server cannot answer, the last findings stay in force for a while, with a warning.
+// A partial or damaged answer is itself a doubt, because the result came from the same server.
+func (a *auditor) audit(ctx context.Context, queries []string, owners seriesOwners) findings {
 	if err := a.parse(queries, owners.perReplica); err != nil {
 		return findings{warning: fmt.Sprintf("the age of the samples is not checked, as hpad cannot parse the query: %.200s", err)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
 	a.findInputs(ctx)
-	found, err := a.examine(ctx, owners)
+	found, err := a.runChecks(ctx, owners)
 	found.doubt = text.Clip(found.doubt, text.MessageSize)
 	if err == nil {
 		a.last = found
@@ -104,9 +103,9 @@ func (a *auditor) findInputs(ctx context.Context) {
 	}
 }
 
-// examine returns what it found before any error.
-func (a *auditor) examine(ctx context.Context, owners owners) (findings, error) {
-	all, badAddends, err := a.gather(ctx, owners.labels)
+// runChecks returns the findings so far along with any error.
+func (a *auditor) runChecks(ctx context.Context, owners seriesOwners) (findings, error) {
+	all, badAddends, err := a.gatherEvidence(ctx, owners.labels)
 	if err != nil {
 		return findings{}, err
 	}
@@ -119,11 +118,11 @@ func (a *auditor) examine(ctx context.Context, owners owners) (findings, error) 
 		}
 	}
 	for i, e := range all {
-		counts := owners.filter(e.oldest)
-		for _, series := range only(e.lost, counts) {
-			found.doubt = cmp.Or(found.doubt, fmt.Sprintf("%s is missing, since Prometheus cannot scrape its target", e.named(series.Metric)))
+		isRelevant := owners.filter(e.oldest)
+		for _, series := range filterSeries(e.lost, isRelevant) {
+			found.doubt = cmp.Or(found.doubt, fmt.Sprintf("%s is missing, since Prometheus cannot scrape its target", e.withName(series.Metric)))
 		}
-		if age, doubt := a.stalls[i].check(&e, counts); age != nil {
+		if age, doubt := a.stalls[i].check(&e, isRelevant); age != nil {
 			found.age = usage.Older(found.age, *age)
 			found.doubt = cmp.Or(found.doubt, doubt)
 		}
@@ -137,8 +136,8 @@ func (a *auditor) examine(ctx context.Context, owners owners) (findings, error) 
 	return found, err
 }
 
-// gather asks nothing for a query that selects no series.
-func (a *auditor) gather(ctx context.Context, labels []model.LabelName) (all []evidence, badAddends model.Vector, err error) {
+// gatherEvidence runs the probes of all selectors. It sends no request for a query that selects no series.
+func (a *auditor) gatherEvidence(ctx context.Context, labels []model.LabelName) (all []evidence, badAddends model.Vector, err error) {
 	var down []string
 	if len(a.selectors) > 0 {
 		if down, err = downInstances(ctx, a.server); err != nil {
@@ -166,8 +165,8 @@ func (a *auditor) gather(ctx context.Context, labels []model.LabelName) (all []e
 	return all, badAddends, err
 }
 
-func only(vector model.Vector, counts func(model.Metric) bool) model.Vector {
-	return slices.DeleteFunc(slices.Clone(vector), func(series *model.Sample) bool { return !counts(series.Metric) })
+func filterSeries(vector model.Vector, isRelevant func(model.Metric) bool) model.Vector {
+	return slices.DeleteFunc(slices.Clone(vector), func(series *model.Sample) bool { return !isRelevant(series.Metric) })
 }
 
 // byValue orders equal values by their labels, so that each sync picks the same series.

@@ -25,7 +25,7 @@ func Driver() driver.Driver {
 	}.Driver()
 }
 
-// server is one Prometheus, and what the adapter rules make of its series.
+// server is one Prometheus server and its catalog of adapter metrics.
 type server struct {
 	*backend.Server
 	catalog *adapter.Catalog
@@ -51,7 +51,7 @@ func (s server) Source(metric driver.Metric[driver.None]) sources.Source {
 // SetAdapterRules replaces the rules that say which metrics the server's series make.
 func (s server) SetAdapterRules(rules []*adapter.Rule) { s.catalog.SetRules(rules) }
 
-// AdapterMetrics lists those metrics. Given a name, it lists only that one, with its values.
+// AdapterMetrics lists the metrics that the adapter rules define. Given a name, it lists only that metric, with its values.
 func (s server) AdapterMetrics(ctx context.Context, name string) ([]status.AdapterMetric, error) {
 	return AdapterMetrics(ctx, s.Server, s.catalog, name)
 }

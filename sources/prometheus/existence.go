@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// existenceMemory covers a queue that has work once a week.
-	existenceMemory = 8 * 24 * time.Hour
+	// existenceLookback is long enough to find the series of a queue that has work once a week.
+	existenceLookback = 8 * 24 * time.Hour
 	// recheckAfter is how often the server's index is asked for series that it did not have.
 	recheckAfter = 5 * time.Minute
 )
 
-// existence tells a result that is empty for now from one that always has been, and may be mistyped.
-type existence struct {
+// existenceCheck finds out whether an empty result has ever had series. If not, the query may be mistyped.
+type existenceCheck struct {
 	server *backend.Server
 	// confirmed is set for good once the series have been seen.
 	confirmed bool
@@ -28,8 +28,8 @@ type existence struct {
 	err       error
 }
 
-// check returns a warning if the server knows no series of one of the selectors, and an error if it did not say.
-func (e *existence) check(ctx context.Context, selectors []promql.Selector, perReplica bool) (string, error) {
+// check returns a warning if the server has no series for one of the selectors, and an error if the server does not answer.
+func (e *existenceCheck) check(ctx context.Context, selectors []promql.Selector, perReplica bool) (string, error) {
 	if e.confirmed {
 		return "", nil
 	}
@@ -45,7 +45,7 @@ func (e *existence) check(ctx context.Context, selectors []promql.Selector, perR
 		if perReplica && selector.Name != "" {
 			wanted = promql.Series(selector.Name, nil) // new replicas have no past
 		}
-		series, err := e.server.Series(ctx, wanted, existenceMemory)
+		series, err := e.server.Series(ctx, wanted, existenceLookback)
 		if err != nil {
 			e.err = err
 			return e.warning, e.err
@@ -59,8 +59,8 @@ func (e *existence) check(ctx context.Context, selectors []promql.Selector, perR
 	return "", nil
 }
 
-func (e *existence) suggest(ctx context.Context, name string) string {
-	names, _ := e.server.Names(ctx, existenceMemory) // the warning can do without
+func (e *existenceCheck) suggest(ctx context.Context, name string) string {
+	names, _ := e.server.Names(ctx, existenceLookback) // without names, the warning only lacks its suggestion
 	if slices.Contains(names, name) {
 		return ": check its labels"
 	}

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// maxSuspects is how many series' samples one selector fetches at a sync, one series at a time.
+	// maxSuspects limits how many series of one selector have their samples fetched in a sync, at one request each.
 	maxSuspects = 3
 	// maxSamples is how many samples a range may have for all of its series to be fetched.
 	maxSamples = 50_000
-	// A series is new if this many scrapes lacked it. With fewer, it may be the first request to a target that is itself new or just back.
+	// A series counts as new if this many successful scrapes lacked it. After fewer, its target may have just started or recovered.
 	scrapesBeforeNew = 3
 	// A new replica may take this long to be scraped.
 	discoveryTime = time.Minute
@@ -26,21 +26,22 @@ const (
 
 // findGap returns a doubt if a stretch of the selector's range has no samples, where it should have some.
 //
-// A series that was there before the range and still is must cover all of it. Series that come and go need only cover it together.
-func (e *evidence) findGap(ctx context.Context, server *backend.Server, owners owners) (string, error) {
-	counts := owners.filter(e.oldest)
+// A series that existed before the range and is still live must cover the whole range.
+// Series that come and go only have to cover it together.
+func (e *evidence) findGap(ctx context.Context, server *backend.Server, owners seriesOwners) (string, error) {
+	isRelevant := owners.filter(e.oldest)
 	if len(e.inRange) == 0 {
-		if live := only(e.oldest, counts); e.Accumulates && len(live) > 0 {
-			return fmt.Sprintf("%s has no sample in its range of %s", e.named(slices.MinFunc(live, byValue).Metric), model.Duration(e.Range)), nil
+		if live := filterSeries(e.oldest, isRelevant); e.Accumulates && len(live) > 0 {
+			return fmt.Sprintf("%s has no sample in its range of %s", e.withName(slices.MinFunc(live, byValue).Metric), model.Duration(e.Range)), nil
 		}
 		return "", nil
 	}
-	lasting := only(e.sparsest, func(series model.Metric) bool {
+	lasting := filterSeries(e.sparsest, func(series model.Metric) bool {
 		// A new replica may have the name or the address of an ended one, and so continue its series.
-		return counts(series) && !owners.startedWithin(series, e.Offset+e.Range+discoveryTime)
+		return isRelevant(series) && !owners.startedWithin(series, e.Offset+e.Range+discoveryTime)
 	})
-	for _, suspect := range suspects(slices.Concat(lasting, only(e.silent, counts))) {
-		labels := e.named(suspect.Metric)
+	for _, suspect := range suspects(slices.Concat(lasting, filterSeries(e.silent, isRelevant))) {
+		labels := e.withName(suspect.Metric)
 		samples, err := e.fetch(ctx, server, matchersOf(suspect.Metric), func(series model.Metric) bool {
 			return series.Equal(labels) || e.Name == "" && len(series) == len(labels)+1
 		})
@@ -55,7 +56,7 @@ func (e *evidence) findGap(ctx context.Context, server *backend.Server, owners o
 		return fmt.Sprintf("no series of %s has been sampled for all of its range of %s", e.Selector, model.Duration(e.Range)), nil
 	}
 	// The series of ended replicas are still part of a sum, but of no running replica's value.
-	samples, err := e.fetch(ctx, server, nil, func(series model.Metric) bool { return !owners.perReplica || counts(series) })
+	samples, err := e.fetch(ctx, server, nil, func(series model.Metric) bool { return !owners.perReplica || isRelevant(series) })
 	doubt := e.doubtOfGap(e.String(), samples)
 	if doubt == "" || err != nil {
 		return doubt, err
@@ -77,7 +78,7 @@ func (e *evidence) gapEndsWithNewSeries(ctx context.Context, server *backend.Ser
 	if i < 0 {
 		return false, nil
 	}
-	targets, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", upOf(matrix[i].Metric), model.Duration(e.Range+promql.Lookback), e.back(e.latency)))
+	targets, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", upOf(matrix[i].Metric), model.Duration(e.Range+promql.Lookback), e.offsetBy(e.latency)))
 	return slices.ContainsFunc(targets, func(up *model.SampleStream) bool { return wasScrapedBefore(up, began) }), err
 }
 
@@ -119,10 +120,10 @@ func matchersOf(series model.Metric) promql.Matchers {
 	return matchers
 }
 
-// fetch returns the wanted series' samples. It reaches back beyond the range, to learn their interval from before a gap.
+// fetch returns the samples of the wanted series. It also reads from before the range, to learn the scrape interval even if a gap fills the range.
 func (e *evidence) fetch(ctx context.Context, server *backend.Server, matchers promql.Matchers, wanted func(model.Metric) bool) (model.Matrix, error) {
 	span := model.Duration(e.Range + min(e.Range, promql.Lookback))
-	matrix, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", e.Series(matchers...), span, e.back(e.latency)))
+	matrix, err := server.Samples(ctx, fmt.Sprintf("%s[%s]%s", e.Series(matchers...), span, e.offsetBy(e.latency)))
 	return slices.DeleteFunc(slices.Clone(matrix), func(series *model.SampleStream) bool { return !wanted(series.Metric) }), err
 }
 
@@ -143,12 +144,12 @@ func (e *evidence) doubtOfGap(name string, matrix model.Matrix) string {
 	}
 }
 
-// mayHaveCounted is false for a series that has been 0 at each of several samples.
+// mayHaveCounted reports false only for a series that has several samples, all of them 0.
 func mayHaveCounted(series *model.SampleStream) bool {
 	return len(series.Values) < 2 || slices.ContainsFunc(series.Values, func(sample model.SamplePair) bool { return sample.Value != 0 })
 }
 
-// sampleTimes has a list for each series.
+// sampleTimes returns the times of each series' samples.
 func sampleTimes(matrix model.Matrix) [][]time.Time {
 	times := make([][]time.Time, len(matrix))
 	for i, series := range matrix {

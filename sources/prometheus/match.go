@@ -14,13 +14,13 @@ import (
 	"hpad/scaler"
 )
 
-// match is the series that name one replica by the same label.
+// match holds the series that name one replica. Rank is the index of the label that names it, and a lower rank wins.
 type match struct {
 	rank   int
 	series model.Vector
 }
 
-// byReplica gives each replica its series. Those of other replicas, such as ended ones, are left out.
+// byReplica matches series to the running replicas. It ignores other series, such as those of ended replicas.
 func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scaler.Reading, error) {
 	running := usage.Running(replicas)
 	if len(running) == 0 {
@@ -47,7 +47,7 @@ func byReplica(vector model.Vector, replicas []scaler.Replica, plan plan) (scale
 		switch found := matches[replica.ID]; {
 		case len(found.series) == 0:
 			return scaler.Sample{}, errors.New("no series belongs to it")
-		case len(found.series) == 1 || plan.adds:
+		case len(found.series) == 1 || plan.sumsSeries:
 			value, doubtOfReplica, err := sum(found.series)
 			if err == nil {
 				doubt = cmp.Or(doubt, doubtOfReplica)
@@ -74,7 +74,7 @@ func withSeries(vector model.Vector, series *model.Sample) model.Vector {
 	return vector
 }
 
-// identities maps all that a replica is known by to its ID. What two replicas share identifies neither.
+// identities maps each ID, name and address to its replica's ID. It leaves out any that two replicas share.
 func identities(replicas []scaler.Replica) map[string]string {
 	known := map[string]string{}
 	shared := []string{""}
@@ -102,7 +102,7 @@ func identify(series model.Metric, labels []model.LabelName, known map[string]st
 				return id, rank, true
 			}
 		}
-		// Another ID of the same form is an ended replica's, whose name and address a new one may have now.
+		// An unknown ID of the right length belongs to an ended replica. The search stops, because a new replica may have its name or address now.
 		if (label == "alloc_id" || label == "container_id" || label == swarmTaskLabel) && len(value) == idLength {
 			break
 		}

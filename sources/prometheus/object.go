@@ -38,7 +38,7 @@ func (s *source) selectObject(ctx context.Context, selected promql.Matchers) (pr
 		object.Kind, object.Name, slices.Compact(slices.Clone(s.namespaces)), found[0].Metric)
 }
 
-// errNoSuchObject is no ErrEmpty, so that no policy can take an object that was never measured as idle.
+// errNoSuchObject does not wrap ErrEmpty, so that no policy treats an object that was never measured as idle.
 func (s *source) errNoSuchObject() error {
 	object := s.metric.Object.DescribedObject
 	return fmt.Errorf("no series is of %s %s: check describedObject, or give the metric a query or an adapter rule that selects the object", object.Kind, object.Name)

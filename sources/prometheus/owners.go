@@ -10,23 +10,23 @@ import (
 	"hpad/scaler"
 )
 
-// owners tells the series that bear on a reading from those of replicas that have ended.
-type owners struct {
+// seriesOwners knows which replica a series belongs to, so that the audit can ignore the series of ended replicas.
+type seriesOwners struct {
 	running []scaler.Replica
 	known   map[string]string
 	labels  []model.LabelName
-	// perReplica is set for a Pods metric, and measured then has the replicas that it has a value for, if any.
+	// perReplica is set for a Pods metric. Measured then has the samples that the result gave, if there were any.
 	perReplica bool
 	measured   map[string]scaler.Sample
 }
 
-func newOwners(replicas []scaler.Replica, labels []model.LabelName, perReplica bool) owners {
+func newSeriesOwners(replicas []scaler.Replica, labels []model.LabelName, perReplica bool) seriesOwners {
 	running := usage.Running(replicas)
-	return owners{running: running, known: identities(running), labels: labels, perReplica: perReplica}
+	return seriesOwners{running: running, known: identities(running), labels: labels, perReplica: perReplica}
 }
 
-// identify returns the running replica that a series is of, and the label that names it.
-func (o owners) identify(series model.Metric) (id string, label model.LabelName, ok bool) {
+// identify returns the running replica that a series belongs to, and the label that names the replica.
+func (o seriesOwners) identify(series model.Metric) (id string, label model.LabelName, ok bool) {
 	if len(o.running) == 0 {
 		return "", "", false
 	}
@@ -34,15 +34,15 @@ func (o owners) identify(series model.Metric) (id string, label model.LabelName,
 	return id, o.labels[rank], ok
 }
 
-// startedWithin reports whether a series is of a replica that started in the given time before now.
-func (o owners) startedWithin(series model.Metric, span time.Duration) bool {
+// startedWithin reports whether a series belongs to a replica that started less than span ago.
+func (o seriesOwners) startedWithin(series model.Metric, span time.Duration) bool {
 	id, _, ok := o.identify(series)
 	return ok && slices.ContainsFunc(o.running, func(r scaler.Replica) bool { return r.ID == id && time.Since(r.Started) < span })
 }
 
-// filter returns the test of whether a series counts, given the live series that it was selected with.
-// Where a job's series name the running replicas, its series that name something else are of ended ones.
-func (o owners) filter(live model.Vector) func(model.Metric) bool {
+// filter returns a function that reports whether a series affects the reading. Live has the selector's live series.
+// If a job's series name running replicas, then its series with other names belong to ended replicas, and are ignored.
+func (o seriesOwners) filter(live model.Vector) func(model.Metric) bool {
 	namedBy := map[model.LabelValue]model.LabelName{}
 	for _, series := range live {
 		if _, label, ok := o.identify(series.Metric); ok {

@@ -19,18 +19,18 @@ const maxQuerySize = 15_000
 // swarmTaskLabel is where cAdvisor has the ID of a container's task.
 const swarmTaskLabel = "container_label_com_docker_swarm_task_id"
 
-// replicaLabels may name a series' replica. Names and addresses come last, since they are reused.
+// replicaLabels are the labels that may name a series' replica. Names and addresses come last, because they are reused.
 var replicaLabels = []model.LabelName{"alloc_id", "container_id", swarmTaskLabel, "pod", "name", "instance"}
 
-// plan is how to ask for a metric.
+// plan says which queries read a metric, and how to interpret their result.
 type plan struct {
 	// queries together give the result. There are several only where one would be too long.
 	queries []string
-	// labels may name a series' replica, the surest first.
+	// labels are the labels that may name a series' replica, the most reliable first.
 	labels []model.LabelName
-	// adds is set if a replica may have several series, which add up to its value.
-	adds bool
-	// keep picks an Object metric's series from the result of a rule that groups by object, and asks for all of them.
+	// sumsSeries is set if a replica may have several series, which add up to its value.
+	sumsSeries bool
+	// keep selects an Object metric's series when an adapter rule's query returns the series of every object.
 	keep promql.Matchers
 	// hint is added to an error.
 	hint string
@@ -47,7 +47,7 @@ func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, err
 		return p, nil
 	}
 
-	adapterMetric, found, err := s.catalog.Find(ctx, s.metric)
+	metric, found, err := s.catalog.Find(ctx, s.metric)
 	switch {
 	case err != nil:
 		s.catalog.Doubt()
@@ -61,44 +61,44 @@ func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, err
 			}
 		}
 		p.queries = []string{promql.Series(id.Name, matchers)}
-		p.adds = true
+		p.sumsSeries = true
 		if s.catalog.HasRules() {
 			p.hint = " (no adapter rule offers this metric: `hpad metrics` lists those that one does)"
 		}
 		return p, nil
 	}
 	running := usage.Running(replicas)
-	if s.metric.Pods != nil && len(running) == 0 {
-		return plan{}, usage.ErrNoneRunning
-	}
 	if s.metric.Pods != nil {
-		p.labels = []model.LabelName{adapterMetric.PodLabel()}
+		if len(running) == 0 {
+			return plan{}, usage.ErrNoneRunning
+		}
+		p.labels = []model.LabelName{metric.PodLabel()}
 	}
 	if s.metric.Object != nil {
 		object := s.metric.Object.DescribedObject
-		p.keep = promql.Matchers{promql.OneOf(adapterMetric.ObjectLabel(object), object.Name, "")}
+		p.keep = promql.Matchers{promql.OneOf(metric.ObjectLabel(object), object.Name, "")}
 	}
-	p.queries, err = s.expand(adapterMetric, running)
+	p.queries, err = s.expand(metric, running)
 	return p, err
 }
 
-// expand asks for the replicas in halves, until each query is short enough.
-func (s *source) expand(adapterMetric *adapter.AdapterMetric, replicas []scaler.Replica) ([]string, error) {
+// expand builds an adapter metric's queries. It splits the replicas in halves until each query is short enough.
+func (s *source) expand(metric *adapter.AdapterMetric, replicas []scaler.Replica) ([]string, error) {
 	var identities []string
 	for _, replica := range replicas {
 		identities = append(identities, replica.ID, replica.Name)
-		if adapterMetric.PodLabel() == model.InstanceLabel {
+		if metric.PodLabel() == model.InstanceLabel {
 			identities = append(identities, replica.Addresses...)
 		}
 	}
-	query, err := adapterMetric.Query(s.metric, s.namespaces, slices.DeleteFunc(identities, func(id string) bool { return id == "" }))
+	query, err := metric.Query(s.metric, s.namespaces, slices.DeleteFunc(identities, func(id string) bool { return id == "" }))
 	if err != nil || s.metric.Pods == nil || len(replicas) < 2 || len(url.QueryEscape(query)) <= maxQuerySize {
 		return []string{query}, err
 	}
-	first, err := s.expand(adapterMetric, replicas[:len(replicas)/2])
+	first, err := s.expand(metric, replicas[:len(replicas)/2])
 	if err != nil {
 		return nil, err
 	}
-	second, err := s.expand(adapterMetric, replicas[len(replicas)/2:])
+	second, err := s.expand(metric, replicas[len(replicas)/2:])
 	return append(first, second...), err
 }

@@ -18,11 +18,12 @@ import (
 const probeLabel = "hpad_probe"
 
 const (
-	// downMemory is how long a target that is down is remembered to have had a query's series.
-	downMemory = 24 * time.Hour
-	// A series that had no sample this long before a range is new, and not back from a gap.
-	gapMemory = 10 * time.Minute
-	// In a range longer than this, series that stalled and left the lookback are not searched for, which reads the range three more times.
+	// downLookback is how far back the audit looks for the series of a target that is down.
+	downLookback = 24 * time.Hour
+	// A series with no sample in the gapLookback before a range counts as new, and not as back from a gap.
+	gapLookback = 10 * time.Minute
+	// longestSearch is the longest range that is searched for series that stalled and left the lookback.
+	// The search reads the range three more times.
 	longestSearch = time.Hour
 	// longestSparseSearch is how far back the last sample of a sparse selector is searched for.
 	longestSparseSearch = 24 * time.Hour
@@ -62,18 +63,18 @@ func runProbes(ctx context.Context, server *backend.Server, probes []probe) erro
 	return err
 }
 
-// evidence is what the probes found of one selector's series. To keep replies small, each vector has only the worst series of each target or replica.
+// evidence holds the probes' answers for one selector. To keep replies small, each vector has only the worst series of each target or replica.
 type evidence struct {
 	promql.Selector
 	// latency is how long before the time on its answers the server evaluates a query: 30 s on VictoriaMetrics, and none on Prometheus.
 	latency time.Duration
 	// oldest has the time of each live series' last sample.
 	oldest model.Vector
-	// awaited is not empty while a series that stalled has left the lookback, and may yet go on.
+	// awaited is not empty while a stalled series has left the lookback but may still resume.
 	awaited model.Vector
 	// lost has series of targets that are down.
 	lost model.Vector
-	// sparsest has the number of samples in the range, for live series that were there before it began.
+	// sparsest has the number of samples in the range, for each live series that existed before the range began.
 	sparsest model.Vector
 	// silent has series that stalled so long ago that only the range still has them.
 	silent model.Vector
@@ -81,21 +82,21 @@ type evidence struct {
 	inRange model.Vector
 }
 
-// probes asks for the evidence. By groups the series, and down has the instances of the targets that are down.
+// probes returns the probes that fill in the evidence. The clause by groups the series, and down lists the instances that are down.
 func (e *evidence) probes(by string, down []string) []probe {
 	series := e.Series()
-	live := series + e.back(0)
-	probes := []probe{{fmt.Sprintf("bottomk %s (1, %s)", by, e.lastSampled()), &e.oldest}}
+	live := series + e.offsetBy(0)
+	probes := []probe{{fmt.Sprintf("bottomk %s (1, %s)", by, e.lastSampleQuery()), &e.oldest}}
 	if len(down) > 0 && e.Name != "up" {
-		// Naming the instances spares the server a day of all other series, unless there are too many to name.
+		// Naming the instances saves the server from reading a day of all other series. A very long list is left out.
 		narrowed := e.Series(promql.OneOf(model.InstanceLabel, down...))
 		if len(narrowed) > maxQuerySize/4 {
 			narrowed = series
 		}
 		// A count is asked for, since topk leaves out native histograms.
-		lost := fmt.Sprintf("count_over_time(%s[%s]) and on (job, instance) up == 0", narrowed, model.Duration(downMemory))
+		lost := fmt.Sprintf("count_over_time(%s[%s]) and on (job, instance) up == 0", narrowed, model.Duration(downLookback))
 		if e.Sparse {
-			lost += " unless " + e.held()
+			lost += " unless " + e.inRangeQuery()
 		}
 		probes = append(probes, probe{fmt.Sprintf("topk %s (1, %s)", by, lost), &e.lost})
 	}
@@ -103,37 +104,41 @@ func (e *evidence) probes(by string, down []string) []probe {
 		return probes
 	}
 
-	count := fmt.Sprintf("count_over_time(%s[%s]%s)", series, model.Duration(e.Range), e.back(0))
-	sampledBefore := fmt.Sprintf("count_over_time(%s[%s]%s)", series, model.Duration(gapMemory), e.back(e.Range))
-	downBefore := fmt.Sprintf("(%s and on (job, instance) (up%s == 0 and up%s))", live, e.back(e.Range), e.back(e.Range+gapMemory))
+	count := fmt.Sprintf("count_over_time(%s[%s]%s)", series, model.Duration(e.Range), e.offsetBy(0))
+	sampledBefore := fmt.Sprintf("count_over_time(%s[%s]%s)", series, model.Duration(gapLookback), e.offsetBy(e.Range))
+	downBefore := fmt.Sprintf("(%s and on (job, instance) (up%s == 0 and up%s))", live, e.offsetBy(e.Range), e.offsetBy(e.Range+gapLookback))
 	probes = append(probes,
 		probe{fmt.Sprintf("bottomk %s (1, %s and %s and (%s or %s))", by, count, live, sampledBefore, downBefore), &e.sparsest},
 		probe{fmt.Sprintf("sum(%s)", count), &e.inRange})
 	if promql.Lookback < e.Range && e.Range <= longestSearch {
-		for _, lingered := range e.lingered() {
-			probes = append(probes, probe{fmt.Sprintf("bottomk %s (1, %s and %s unless %s)", by, count, lingered, live), &e.silent})
+		for _, stalled := range e.stalledQueries() {
+			probes = append(probes, probe{fmt.Sprintf("bottomk %s (1, %s and %s unless %s)", by, count, stalled, live), &e.silent})
 		}
 	}
 	return probes
 }
 
-// lingered asks for the series that stalled in the range. One that was ended is gone at once, but these were returned with an old sample.
+// stalledQueries returns queries for the series that stalled within the range.
+// A series that ended disappears at once, whereas the server keeps returning the last sample of a stalled one.
+//
+// In a subquery, VictoriaMetrics looks back only one step, so each step is a whole lookback.
+// A stall shows for the last two minutes of a step, so three subqueries that are 100 s apart cannot all miss it.
 //
 // In a subquery, VictoriaMetrics looks back only one step, so each step is a whole lookback.
 // A stall shows for the last two minutes of that, and three subqueries that are 100 s apart cannot all miss it.
-func (e *evidence) lingered() []string {
+func (e *evidence) stalledQueries() []string {
 	var queries []string
 	for _, shift := range []string{"", " offset -100s", " offset -200s"} {
 		isOld := fmt.Sprintf("%s%s unless count_over_time(%[1]s[%[3]s]%[2]s)", e.Series(), shift, model.Duration(usage.StaleAfter))
-		queries = append(queries, fmt.Sprintf("count_over_time((%s)[%s:%s]%s)", isOld, model.Duration(e.Range+promql.Lookback), model.Duration(promql.Lookback), e.back(0)))
+		queries = append(queries, fmt.Sprintf("count_over_time((%s)[%s:%s]%s)", isOld, model.Duration(e.Range+promql.Lookback), model.Duration(promql.Lookback), e.offsetBy(0)))
 	}
 	return queries
 }
 
-// lastSampled asks for the time of the last sample of each series that the selector reads.
-func (e *evidence) lastSampled() string {
-	// VictoriaMetrics goes on telling the time of a series that has ended.
-	live := fmt.Sprintf("timestamp(%s) and %[1]s", e.Series()+e.back(0))
+// lastSampleQuery returns a query for the time of each series' last sample.
+func (e *evidence) lastSampleQuery() string {
+	// The "and" is for VictoriaMetrics, whose timestamp function also returns series that have ended.
+	live := fmt.Sprintf("timestamp(%s) and %[1]s", e.Series()+e.offsetBy(0))
 	if !e.Sparse {
 		return live
 	}
@@ -143,16 +148,16 @@ func (e *evidence) lastSampled() string {
 		step = promql.Lookback - time.Minute
 	}
 	span := model.Duration(min(e.Range, longestSparseSearch) + step)
-	return fmt.Sprintf("%s or max_over_time(timestamp(%s)[%s:%s]%s) and %s", live, e.Series(), span, model.Duration(step), e.back(0), e.held())
+	return fmt.Sprintf("%s or max_over_time(timestamp(%s)[%s:%s]%s) and %s", live, e.Series(), span, model.Duration(step), e.offsetBy(0), e.inRangeQuery())
 }
 
-// held asks for the series that have a sample in the range.
-func (e *evidence) held() string {
-	return fmt.Sprintf("last_over_time(%s[%s]%s)", e.Series(), model.Duration(e.Range), e.back(0))
+// inRangeQuery returns a query for the series that have a sample in the range.
+func (e *evidence) inRangeQuery() string {
+	return fmt.Sprintf("last_over_time(%s[%s]%s)", e.Series(), model.Duration(e.Range), e.offsetBy(0))
 }
 
-// back is the offset for a time before the one that the selector reads.
-func (e *evidence) back(further time.Duration) string {
+// offsetBy returns the selector's offset clause, moved further into the past.
+func (e *evidence) offsetBy(further time.Duration) string {
 	if e.Offset+further == 0 {
 		return ""
 	}
@@ -165,7 +170,7 @@ func (e *evidence) now(answer *model.Sample) time.Time { return answer.Timestamp
 // rangeEnd is where the selector's range ended when the server evaluated the query. It needs a sample in the range.
 func (e *evidence) rangeEnd() time.Time { return e.now(e.inRange[0]).Add(-e.latency) }
 
-// latencyOf takes the answer to time(), whose value is when the server evaluated it.
+// latencyOf compares the value of time(), which is when the server evaluated the query, with the answer's timestamp.
 func latencyOf(clock model.Vector) time.Duration {
 	if len(clock) == 0 {
 		return 0
@@ -176,11 +181,11 @@ func latencyOf(clock model.Vector) time.Duration {
 // timeOf reads a value that is a Unix time.
 func timeOf(answer *model.Sample) time.Time { return time.UnixMilli(int64(answer.Value*1000 + 0.5)) }
 
-// named restores the name that PromQL's functions drop.
-func (e *evidence) named(series model.Metric) model.Metric {
-	named := series.Clone()
+// withName restores the name that PromQL's functions drop.
+func (e *evidence) withName(series model.Metric) model.Metric {
+	withName := series.Clone()
 	if e.Name != "" {
-		named[model.MetricNameLabel] = model.LabelValue(e.Name)
+		withName[model.MetricNameLabel] = model.LabelValue(e.Name)
 	}
-	return named
+	return withName
 }

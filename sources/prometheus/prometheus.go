@@ -1,7 +1,3 @@
-// Package prometheus reads Pods, Object and External metrics with PromQL. A metric's query is its
-// own, or else the one that an adapter rule gives it, or else the series of its name.
-//
-// A result says nothing of the samples behind it, so each read also audits those: see audit.go.
 package prometheus
 
 import (
@@ -34,12 +30,12 @@ type source struct {
 
 	mu        sync.Mutex // held for a whole read
 	auditor   auditor
-	existence existence
+	existence existenceCheck
 }
 
-// New returns the source for one metric. Namespaces are what a rule's series may call the policy's namespace.
+// New returns the source for one metric. The namespaces are the names that a series may use for the policy's namespace.
 func New(server *backend.Server, catalog *adapter.Catalog, metric manifest.Metric, namespaces []string) sources.Source {
-	return &source{server: server, catalog: catalog, metric: metric, namespaces: namespaces, auditor: auditor{server: server}, existence: existence{server: server}}
+	return &source{server: server, catalog: catalog, metric: metric, namespaces: namespaces, auditor: auditor{server: server}, existence: existenceCheck{server: server}}
 }
 
 func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
@@ -68,7 +64,7 @@ func (s *source) read(ctx context.Context, plan plan, replicas []scaler.Replica)
 	if err != nil {
 		return scaler.Reading{}, err
 	}
-	owners := newOwners(replicas, plan.labels, s.metric.Pods != nil)
+	owners := newSeriesOwners(replicas, plan.labels, s.metric.Pods != nil)
 	if len(vector) == 0 {
 		return s.readEmpty(ctx, plan, owners)
 	}
@@ -89,11 +85,11 @@ func (s *source) read(ctx context.Context, plan plan, replicas []scaler.Replica)
 }
 
 // readEmpty decides whether a result with no series is one that the policy may take as zero.
-func (s *source) readEmpty(ctx context.Context, plan plan, owners owners) (scaler.Reading, error) {
+func (s *source) readEmpty(ctx context.Context, plan plan, owners seriesOwners) (scaler.Reading, error) {
 	id := s.metric.Custom().Metric
 	selectsObject := s.metric.Object != nil && id.Query == ""
 	if id.OnEmpty != manifest.Zero {
-		if selectsObject && plan.adds {
+		if selectsObject && plan.sumsSeries {
 			return scaler.Reading{}, s.errNoSuchObject()
 		}
 		return scaler.Reading{}, errEmpty
@@ -112,7 +108,7 @@ func (s *source) readEmpty(ctx context.Context, plan plan, owners owners) (scale
 	return scaler.Reading{Warning: cmp.Or(unseen, found.warning)}, errEmpty
 }
 
-// readLowerBound asks again, without the negative and NaN series that the query's own sums took in.
+// readLowerBound runs the queries again without the negative and NaN series that their sums included.
 func (s *source) readLowerBound(ctx context.Context, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {
 	var queries []string
 	for _, planned := range plan.queries {
@@ -137,7 +133,7 @@ func (s *source) readLowerBound(ctx context.Context, plan plan, replicas []scale
 	return bound, err
 }
 
-// higher has the greater of two readings' values, for the whole and for each replica. The first may have none.
+// higher returns the greater of two readings' values, in total and for each replica. The first reading may have no values.
 func higher(first, second scaler.Reading) scaler.Reading {
 	if first.Value != nil {
 		second.Value = new(max(*first.Value, *second.Value))
@@ -157,7 +153,7 @@ func (s *source) ask(ctx context.Context, queries []string, keep promql.Matchers
 		}
 		vector = append(vector, part...)
 	}
-	return only(vector, keep.Match), nil
+	return filterSeries(vector, keep.Match), nil
 }
 
 func (s *source) interpret(vector model.Vector, plan plan, replicas []scaler.Replica) (scaler.Reading, error) {

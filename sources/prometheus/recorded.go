@@ -11,9 +11,9 @@ import (
 const (
 	// maxRuleDepth is how many recording rules in a row are followed.
 	maxRuleDepth = 4
-	// maxInputs is how many selectors an audit may have for one more rule to be followed. Many rules can record one name.
+	// The audit follows no more rules once it has maxInputs selectors. Many rules can record the same name.
 	maxInputs = 20
-	// unknownRange stands for the range of a recorded rate whose rule the server does not tell.
+	// unknownRange is the range assumed for a recorded rate whose rule the server does not list.
 	unknownRange = 5 * time.Minute
 )
 
@@ -23,7 +23,7 @@ type inputs struct {
 	addends   []string
 }
 
-// add takes in a query whose result may be as old as delay. Path has the names of the rules that led to it.
+// add adds the inputs of a query whose result may be as old as delay. Path names the recording rules that led to the query.
 func (in *inputs) add(query promql.Query, rules backend.RecordingRules, delay time.Duration, path []string) {
 	for _, addend := range query.Addends() {
 		if !slices.Contains(in.addends, addend) {
@@ -33,7 +33,7 @@ func (in *inputs) add(query promql.Query, rules backend.RecordingRules, delay ti
 	for _, selector := range query.Selectors() {
 		isKnown := in.follow(selector, rules, delay, path)
 		if !isKnown && !selector.Sparse && selector.IsNamedAsRate() {
-			// What left a gap in the recorded series has most likely left one in its inputs.
+			// An outage that left a gap in the recorded series has most likely left one in its inputs too.
 			selector.Accumulates = true
 			selector.Range += unknownRange
 		}
@@ -46,7 +46,7 @@ func (in *inputs) add(query promql.Query, rules backend.RecordingRules, delay ti
 	}
 }
 
-// follow takes in the rules that record a selector's series, and reports whether there was one.
+// follow adds the inputs of the rules that record a selector's series, and reports whether it found such a rule.
 func (in *inputs) follow(selector promql.Selector, rules backend.RecordingRules, delay time.Duration, path []string) (isKnown bool) {
 	if selector.Sparse || len(path) == maxRuleDepth || slices.Contains(path, selector.Name) {
 		return false

@@ -12,10 +12,10 @@ import (
 	"hpad/internal/metric/promql"
 )
 
-// jobMemory is how long a job that has lost all its targets is waited for. After that it is taken to have ended.
-const jobMemory = time.Hour
+// jobTimeout is how long hpad waits for a job that has lost all its targets before it treats the job as ended.
+const jobTimeout = time.Hour
 
-// downInstances lists the targets whose last scrape failed. All policies share the question.
+// downInstances lists the targets whose last scrape failed. Every policy sends the same query, so they share one request.
 func downInstances(ctx context.Context, server *backend.Server) ([]string, error) {
 	var down model.Vector
 	err := runProbes(ctx, server, []probe{{"count by (instance) (up == 0)", &down}})
@@ -38,9 +38,9 @@ func (e *evidence) findVanishedJob(ctx context.Context, server *backend.Server) 
 	if len(e.oldest) > 0 {
 		return "", nil
 	}
-	memory := model.Duration(jobMemory)
+	lookback := model.Duration(jobTimeout)
 	var unscraped, scrapedBefore model.Vector
-	query := fmt.Sprintf("count by (job) (last_over_time(%s[%s])) unless on (job) up", e.Series(), memory)
+	query := fmt.Sprintf("count by (job) (last_over_time(%s[%s])) unless on (job) up", e.Series(), lookback)
 	if err := runProbes(ctx, server, []probe{{query, &unscraped}}); err != nil || len(unscraped) == 0 {
 		return "", err
 	}
@@ -50,7 +50,7 @@ func (e *evidence) findVanishedJob(ctx context.Context, server *backend.Server) 
 		jobs = append(jobs, string(series.Metric[model.JobLabel]))
 	}
 	up := promql.Series("up", promql.Matchers{promql.OneOf(model.JobLabel, jobs...)})
-	query = fmt.Sprintf("count by (job) (last_over_time(%s[%s]))", up, memory)
+	query = fmt.Sprintf("count by (job) (last_over_time(%s[%s]))", up, lookback)
 	if err := runProbes(ctx, server, []probe{{query, &scrapedBefore}}); err != nil || len(scrapedBefore) == 0 {
 		return "", err
 	}

@@ -31,7 +31,7 @@ const urlRule = "must be a URL such as http://127.0.0.1:9090"
 // SetDefaults implements [tree.Defaulter].
 func (c *Config) SetDefaults() { c.HTTPClientConfig = config.DefaultHTTPClientConfig }
 
-// Check reports the mistakes in the block at path, and anchors its paths.
+// Check reports the mistakes in the block at path, and resolves its file paths against the config file's folder.
 func (c *Config) Check(d *tree.Decoder, path string) {
 	if u, err := url.Parse(c.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		d.Errorf(path+".url", urlRule)
@@ -44,16 +44,16 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 	}
 }
 
-// Server is safe for concurrent use.
+// Server is a client for one server. It is safe for concurrent use.
 type Server struct {
 	address *url.URL
 	client  *http.Client
-	vectors answers[model.Vector]
-	samples answers[model.Matrix]
+	vectors sharedQueries[model.Vector]
+	samples sharedQueries[model.Matrix]
 	rules   ruleCache
 }
 
-// New makes no call to the server.
+// New returns a client without contacting the server.
 func New(c Config) (*Server, error) {
 	httpClient, err := config.NewClientFromConfig(c.HTTPClientConfig, "hpad")
 	if err != nil {

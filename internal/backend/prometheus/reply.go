@@ -19,7 +19,7 @@ var (
 
 func damaged(how string) error { return fmt.Errorf("%w: %s", ErrDamaged, how) }
 
-// reply is what all routes wrap their data in.
+// reply is the envelope around the data of every route.
 type reply struct {
 	Status    string          `json:"status"`
 	Data      json.RawMessage `json:"data"`
@@ -70,8 +70,8 @@ func (r reply) failure() error {
 	return fmt.Errorf("%s: %s", cmp.Or(r.ErrorType, "error"), cmp.Or(r.Error, "the server gives no reason"))
 }
 
-// harmless matches the notes with which the PromQL engine still uses every series.
-// With its other warnings it leaves some out, such as a bucket with a bad bound, or floats that are mixed with histograms.
+// harmless matches the PromQL warnings that leave the result complete. Other warnings mean that the engine
+// dropped some series, such as a bucket with a bad bound, or floats that are mixed with histograms.
 var harmless = regexp.MustCompile(`^(PromQL info:|\d+ more info annotations omitted|PromQL warning: (` + strings.Join([]string{
 	"conflicting counter resets",
 	"quantile value should be between",

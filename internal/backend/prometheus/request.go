@@ -50,7 +50,7 @@ func (s *Server) addressOf(route string, form url.Values) string {
 	return address.String()
 }
 
-// send is where all that a server says enters, so it bounds the errors.
+// send makes a request and decodes the reply. It clips its errors, because they quote the server.
 func (s *Server) send(request *http.Request, data any) (status int, err error) {
 	response, err := s.client.Do(request)
 	if err != nil {
@@ -63,15 +63,15 @@ func (s *Server) send(request *http.Request, data any) (status int, err error) {
 		err = damaged("it is cut short")
 	case err != nil:
 	case response.StatusCode != http.StatusOK:
-		err = refusal(response, body)
+		err = statusError(response, body)
 	default:
 		err = decodeReply(body, data)
 	}
 	return response.StatusCode, text.ClipError(err)
 }
 
-// refusal gives the server's own reason, such as Mimir's "no org id".
-func refusal(response *http.Response, body []byte) error {
+// statusError returns the error for a status other than 200, with the server's own reason, such as Mimir's "no org id".
+func statusError(response *http.Response, body []byte) error {
 	var failed reply
 	if json.Unmarshal(body, &failed) == nil && failed.Error != "" {
 		return failed.failure()
@@ -85,7 +85,7 @@ func refusal(response *http.Response, body []byte) error {
 
 // withoutRequest drops the URL from a transport's error: it may hold a secret, or the whole query again.
 func withoutRequest(err error) error {
-	// That server's reply passes no guard, and may repeat the client's secret.
+	// The OAuth2 server's reply does not pass through httpguard, and may repeat the client's secret.
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return fmt.Errorf("the OAuth2 server gives no token, and answers %d: check the oauth2 settings", refusal.Response.StatusCode)
 	}

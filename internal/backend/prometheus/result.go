@@ -126,7 +126,7 @@ func (p *point) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// histogramPoint is a native histogram's sample. Only its time is of use.
+// histogramPoint is a native histogram's sample. Only its time is decoded.
 type histogramPoint model.SampleHistogramPair
 
 func (p *histogramPoint) UnmarshalJSON(text []byte) error {

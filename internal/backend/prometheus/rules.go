@@ -15,7 +15,7 @@ const (
 	rulesRefresh = 5 * time.Minute
 	rulesRetry   = time.Minute
 	rulesTimeout = 30 * time.Second
-	// firstRulesWait is how long callers wait for a server's first list. None waits for a later one.
+	// firstRulesWait is how long callers wait for a server's first list. Later lists are fetched in the background.
 	firstRulesWait = 2 * time.Second
 )
 
@@ -86,7 +86,7 @@ func (s *Server) fetchRules(ctx context.Context) {
 	s.rules.mu.Lock()
 	defer s.rules.mu.Unlock()
 	if isPartial {
-		// The rules of a ruler that did not answer are still there.
+		// A partial list lacks the rules of any ruler that did not answer, so the earlier rules are kept.
 		known := RecordingRules{}
 		maps.Copy(known, s.rules.rules)
 		maps.Copy(known, rules)

@@ -18,7 +18,7 @@ type Access struct {
 	// ReadToken allows no change.
 	ReadToken     string `json:"read_token"`
 	ReadTokenFile string `json:"read_token_file"`
-	// AllowAnonymous lets everyone do everything, also beyond loopback. It does not switch a token off.
+	// AllowAnonymous lets everyone do everything, even from other hosts. A token that is set is still required.
 	AllowAnonymous bool `json:"allow_anonymous"`
 	TLS            TLS  `json:"tls"`
 }
@@ -29,7 +29,7 @@ func (a Access) readToken() secret.Token {
 	return secret.Token{Value: a.ReadToken, File: a.ReadTokenFile}
 }
 
-// ownerOnly reports whether changes are for the agent's own user and root.
+// ownerOnly reports whether only the agent's own user and root may make changes.
 func (a Access) ownerOnly() bool { return !a.fullToken().IsSet() && !a.AllowAnonymous }
 
 // openToRead reports whether reading needs no token.

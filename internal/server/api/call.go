@@ -15,7 +15,7 @@ import (
 	"hpad/internal/server/owner"
 )
 
-// ErrNoAgent means that the request reached none.
+// ErrNoAgent means that no agent answered at the address.
 var ErrNoAgent = errors.New("no agent answers")
 
 // errBadAddress does not repeat the address, which may hold a password.
@@ -30,7 +30,7 @@ func (c Client) call(ctx context.Context, method, route string, body []byte) ([]
 	}
 	defer response.Body.Close()
 	if response.Header.Get(ownerHeader) != "" {
-		// If the owner token is not to be had, the first refusal stands, and says who may.
+		// If this user cannot get the owner token, the first refusal is returned, because it names the users who can.
 		retried, err := c.send(ctx, method, route, body, asOwner)
 		if err == nil {
 			defer retried.Body.Close()
@@ -107,7 +107,7 @@ func (c Client) url() (*url.URL, error) {
 	return address, nil
 }
 
-// shownAddress has no scheme and no password.
+// shownAddress returns the address for messages, without its scheme or password.
 func (c Client) shownAddress() string {
 	address, err := c.url()
 	if err != nil {
@@ -128,7 +128,7 @@ func (c Client) unreachable(err error) error {
 	return fmt.Errorf("%w at %s: start one with `hpad agent`, or name its address with --address or HPAD_ADDR (%w)", ErrNoAgent, at, err)
 }
 
-// refused adds the fix to an answer that is no success.
+// refused turns an error status into an error that says how to fix it.
 func (c Client) refused(response *http.Response, answer []byte) error {
 	switch at, code := c.shownAddress(), response.StatusCode; {
 	case code == http.StatusUnauthorized && c.Token.IsSet():
@@ -137,7 +137,7 @@ func (c Client) refused(response *http.Response, answer []byte) error {
 		return fmt.Errorf("the agent at %s needs its token: set HPAD_TOKEN, or name a file with --token-file or HPAD_TOKEN_FILE", at)
 	case code == http.StatusBadRequest && bytes.Contains(answer, []byte("HTTP request to an HTTPS server")):
 		return fmt.Errorf("the agent serves TLS: use the address https://%s", at)
-	// These are the agent's own answers, and say it all.
+	// The agent writes these answers itself, and they already say what to do.
 	case len(answer) > 0 && (code == http.StatusBadRequest || code == http.StatusForbidden || code == http.StatusConflict || code == http.StatusServiceUnavailable):
 		return fmt.Errorf("%.1000s", answer)
 	default:

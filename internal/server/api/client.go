@@ -34,12 +34,12 @@ func (c Client) Problems(ctx context.Context) ([]status.Problem, error) {
 	return list[status.Problem](ctx, c, problemsRoute)
 }
 
-// Events returns those of every policy, by when each last happened.
+// Events returns the events of all policies, ordered by when each last happened.
 func (c Client) Events(ctx context.Context) ([]status.Event, error) {
 	return list[status.Event](ctx, c, eventsRoute)
 }
 
-// Metrics returns the custom metrics of a name, or all for "".
+// Metrics returns the custom metrics with a name, or all of them if the name is empty.
 func (c Client) Metrics(ctx context.Context, name string) (status.Metrics, error) {
 	return get[status.Metrics](ctx, c, metricsRoute+"?name="+url.QueryEscape(name))
 }

@@ -8,25 +8,25 @@ import (
 	"strings"
 )
 
-// forwardedHeader keeps two agents that each take the other for the leader from passing a request to and fro.
+// forwardedHeader prevents a forwarding loop between two agents that each think the other is the leader.
 const forwardedHeader = "Hpad-Forwarded"
 
 // Leader is how a standby reaches the agent that runs the policies.
 type Leader struct {
-	// Address returns its URL, or "" while none is known.
+	// Address returns the leader's URL, or "" while no leader is known.
 	Address   func() string
 	Transport http.RoundTripper
 }
 
-// orLeader has the leader answer in a standby's place. The caller's token goes with the request,
-// and the standby lends its own rights only to a caller who has shown its owner token.
-func (s Server) orLeader(own http.Handler) http.Handler {
+// forwardToLeader proxies a standby's requests to the leader, with the caller's token.
+// The standby uses its own rights only for a caller who has sent the standby's owner token.
+func (s Server) forwardToLeader(local http.Handler) http.Handler {
 	if s.Leader == nil {
-		return own
+		return local
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.Agent.Leading() {
-			own.ServeHTTP(w, r)
+			local.ServeHTTP(w, r)
 			return
 		}
 		leader, err := url.Parse(s.Leader.Address())
@@ -39,10 +39,10 @@ func (s Server) orLeader(own http.Handler) http.Handler {
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(leader)
 				r.Out.Header.Set(forwardedHeader, "1")
-				// This agent has checked it, and to the leader it would look like another site.
+				// This agent has checked the origin, which the leader would take for another site.
 				r.Out.Header.Del("Origin")
 				if s.isOwner(r.In) {
-					// Each agent has its own owner token. If the leader keeps its from us, its refusal says who may.
+					// Each agent has its own owner token. If the leader withholds its token, the caller gets the leader's refusal.
 					r.Out.Header.Del("Authorization")
 					_ = asOwner(r.Out)
 				}
@@ -51,7 +51,7 @@ func (s Server) orLeader(own http.Handler) http.Handler {
 				s.noLeader(w, fmt.Sprintf("the leader at %s does not answer (%v)", leader, err))
 			},
 		}
-		// The leader's reply has the guard's headers too.
+		// The leader's reply brings its own security headers, which would otherwise appear twice.
 		clear(w.Header())
 		proxy.ServeHTTP(w, r)
 	})

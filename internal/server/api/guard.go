@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// guarded limits bodies, and keeps other sites from posting to the agent, framing its page or running what it serves.
-func guarded(next http.Handler) http.Handler {
+// protect limits the size of bodies, and keeps other sites from posting to the agent, framing its page or running its scripts.
+func protect(next http.Handler) http.Handler {
 	next = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(next, maxBodySize))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
@@ -18,8 +18,8 @@ func guarded(next http.Handler) http.Handler {
 	})
 }
 
-// notRebound refuses a web page that has pointed its own name at this host, and so passes for the same origin.
-func notRebound(next http.Handler) http.Handler {
+// refuseRebinding blocks DNS rebinding, in which a web page points its own name at this host to pass as the same origin.
+func refuseRebinding(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host, _, err := net.SplitHostPort(r.Host)
 		if err != nil {

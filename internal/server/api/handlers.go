@@ -19,7 +19,7 @@ func reply[T any](w http.ResponseWriter, body T) {
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }
 
-// decodeBody takes an empty body for one with no fields.
+// decodeBody treats an empty body as an empty object.
 func decodeBody[T any](r *http.Request, into *T) error {
 	decoder := json.NewDecoder(r.Body)
 	decoder.DisallowUnknownFields()
@@ -29,7 +29,7 @@ func decodeBody[T any](r *http.Request, into *T) error {
 	return nil
 }
 
-// replyEach answers with a list of what each policy gives.
+// replyEach answers with a list that has one item for each policy.
 func replyEach[T any](w http.ResponseWriter, agent Agent, item func(*status.Snapshot) T) {
 	var items []T
 	for _, snapshot := range agent.Snapshots() {
@@ -59,7 +59,7 @@ func (s Server) events(w http.ResponseWriter, _ *http.Request) {
 	reply(w, manifest.NewList(events))
 }
 
-// metrics takes a metric's name, or a policy's for all of its metrics, or none for everything.
+// metrics lists the custom metrics. The name parameter narrows the list to one metric or one policy.
 func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
 	name := r.URL.Query().Get("name")
 	found := status.Metrics{AdapterMetrics: []status.AdapterMetric{}, Uses: []status.Use{}}
@@ -74,7 +74,8 @@ func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), timeout/2)
 		defer cancel()
 		adapterMetrics, err := s.AdapterMetrics(ctx, name)
-		if found.AdapterMetrics = append(found.AdapterMetrics, adapterMetrics...); err != nil {
+		found.AdapterMetrics = append(found.AdapterMetrics, adapterMetrics...)
+		if err != nil {
 			found.Error = err.Error()
 		}
 	}
@@ -113,7 +114,7 @@ func (s Server) usage(w http.ResponseWriter, r *http.Request, snapshot *status.S
 func (s Server) recommendation(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
 	recommendation, err := s.Agent.Recommend(r.Context(), snapshot.HPA.Key())
 	if err != nil {
-		done(w, err)
+		replyStatus(w, err)
 		return
 	}
 	reply(w, recommendation)
@@ -129,14 +130,14 @@ func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.S
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	done(w, s.Agent.Pause(r.Context(), snapshot.HPA.Key(), request))
+	replyStatus(w, s.Agent.Pause(r.Context(), snapshot.HPA.Key(), request))
 }
 
 func (s Server) resume(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
-	done(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key()))
+	replyStatus(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key()))
 }
 
-func done(w http.ResponseWriter, err error) {
+func replyStatus(w http.ResponseWriter, err error) {
 	switch {
 	case errors.Is(err, status.ErrNoPolicy):
 		http.Error(w, err.Error(), http.StatusNotFound)

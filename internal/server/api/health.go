@@ -5,7 +5,7 @@ import (
 	"net/http"
 )
 
-// Healthy fails as /healthz does.
+// Healthy returns the error that /healthz reports, if any.
 func (c Client) Healthy(ctx context.Context) error {
 	_, err := c.call(ctx, http.MethodGet, "/healthz", nil)
 	return err

@@ -18,7 +18,7 @@ func (s Server) hold(w http.ResponseWriter, r *http.Request) {
 	}
 	held, err := s.Agent.Hold(r.PathValue("id"), scope)
 	if err != nil {
-		done(w, err)
+		replyStatus(w, err)
 		return
 	}
 	reply(w, manifest.NewList(held))
@@ -26,10 +26,10 @@ func (s Server) hold(w http.ResponseWriter, r *http.Request) {
 
 func (s Server) endHold(w http.ResponseWriter, r *http.Request) {
 	s.Agent.EndHold(r.PathValue("id"))
-	done(w, nil)
+	replyStatus(w, nil)
 }
 
-// Hold starts or renews a deploy's hold on some targets, and returns how each stands.
+// Hold starts or renews a deploy's hold on some targets, and returns the state of each.
 func (c Client) Hold(ctx context.Context, id string, scope status.Scope) ([]status.Held, error) {
 	body, err := json.Marshal(scope)
 	if err != nil {
@@ -39,7 +39,7 @@ func (c Client) Hold(ctx context.Context, id string, scope status.Scope) ([]stat
 	return held.Items, err
 }
 
-// EndHold ends one.
+// EndHold lets the agent scale the held targets again.
 func (c Client) EndHold(ctx context.Context, id string) error {
 	_, err := c.call(ctx, http.MethodDelete, holdsRoute+"/"+url.PathEscape(id), nil)
 	return err

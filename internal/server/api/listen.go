@@ -22,8 +22,8 @@ const (
 	idleTimeout   = time.Minute
 )
 
-// Listen answers in the background until the server is closed. Its Addr is the one that it got.
-// It fails for a token or a certificate that cannot be read.
+// Listen serves in the background until the returned server is closed. The server's Addr is the address that it bound.
+// Listen fails if a token or a certificate cannot be read.
 func (a Access) Listen(address string, routes Server, log hclog.Logger) (*http.Server, error) {
 	if err := a.checkTokens(); err != nil {
 		return nil, err
@@ -71,15 +71,15 @@ type listenerWithSocket struct {
 	socket *owner.Socket
 }
 
-// Close frees the socket first, so that the next agent to get the address can have that too.
+// Close closes the socket first, so that the next agent to bind the address can also open the socket.
 func (l listenerWithSocket) Close() error { return errors.Join(l.socket.Close(), l.Listener.Close()) }
 
-// serverLog takes the HTTP server's own lines.
+// serverLog passes net/http's error lines to the agent's log.
 type serverLog struct{ hclog.Logger }
 
 func (l serverLog) Write(line []byte) (int, error) {
 	level := hclog.Warn
-	// Each TCP health check causes one, and a stranger could fill the log with them.
+	// Every TCP health check causes a handshake error, and anyone could fill the log with them.
 	if bytes.Contains(line, []byte("TLS handshake error")) {
 		level = hclog.Debug
 	}

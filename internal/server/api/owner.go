@@ -13,7 +13,8 @@ import (
 
 var errNotOwner = errors.New("run this as such a user (sudo will do)")
 
-// OwnerToken returns the token that an agent with none of its own gives to its user and to root, on its host.
+// OwnerToken returns the token that an agent without a configured token gives to its own user and to root.
+// It works only on the agent's host.
 func (c Client) OwnerToken(ctx context.Context) (string, error) {
 	agent, err := c.url()
 	if err != nil {
@@ -35,7 +36,7 @@ func (c Client) DashboardLink(ctx context.Context) (string, error) {
 	link.Path += "/"
 	grant, err := askForGrant(ctx, link)
 	if errors.Is(err, owner.ErrNoSocket) {
-		// Any answer shows that an agent is there. One that is unhealthy is all the more worth a look.
+		// Any answer shows that an agent is there, and an unhealthy agent still has a dashboard.
 		response, err := c.send(ctx, http.MethodGet, "/healthz", nil, c.withToken)
 		if err != nil {
 			return "", err
@@ -45,7 +46,7 @@ func (c Client) DashboardLink(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w; %s shows the dashboard without the right to pause", err, link)
 	}
-	pin(link, grant)
+	pinAddress(link, grant)
 	// A browser keeps the fragment out of its requests, and so out of any proxy's log.
 	link.Fragment = "token=" + grant.Token
 	return link.String(), nil
@@ -57,12 +58,12 @@ func asOwner(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pin(r.URL, grant)
+	pinAddress(r.URL, grant)
 	r.Header.Set("Authorization", "Bearer "+grant.Token)
 	return nil
 }
 
-// askForGrant fails unless the grant has the token.
+// askForGrant returns an error if the agent withholds its token from this user.
 func askForGrant(ctx context.Context, agent *url.URL) (owner.Grant, error) {
 	defaultPort := "80"
 	if agent.Scheme == "https" {
@@ -75,9 +76,9 @@ func askForGrant(ctx context.Context, agent *url.URL) (owner.Grant, error) {
 	return grant, err
 }
 
-// pin aims a URL at the very address that the token is for. The name localhost stands for two, and another
-// user may listen at the second. With TLS the name stays, since the certificate proves who answers.
-func pin(agent *url.URL, grant owner.Grant) {
+// pinAddress points a URL at the exact address that the token is for. The name localhost has two addresses, and another
+// user may listen on the second. With TLS the name stays, because the certificate proves who answers.
+func pinAddress(agent *url.URL, grant owner.Grant) {
 	if agent.Scheme == "http" {
 		agent.Host = grant.Address
 	}

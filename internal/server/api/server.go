@@ -38,12 +38,12 @@ type Server struct {
 	Agent Agent
 	// Leader is nil for an agent that always leads.
 	Leader *Leader
-	// AdapterMetrics lists what the adapter rules offer: all of it, or one metric with its values. It is nil without rules.
+	// AdapterMetrics lists the metrics that the adapter rules define, or one of them with its values. It is nil without rules.
 	AdapterMetrics func(ctx context.Context, name string) ([]status.AdapterMetric, error)
 	Telemetry      http.Handler
 	Dashboard      http.Handler
 
-	// Listen sets these two. Only an agent with no token of its own has an owner token.
+	// Listen sets access and owner. Only an agent without a configured token has an owner token.
 	access Access
 	owner  owner.Grant
 }
@@ -89,19 +89,19 @@ func (s Server) handler() http.Handler {
 	for pattern, handler := range s.routes() {
 		// The health checks and /metrics are about this agent, whichever leads.
 		if strings.Contains(pattern, " /v1/") {
-			handler = s.orLeader(handler)
+			handler = s.forwardToLeader(handler)
 		}
 		mux.Handle(pattern, handler)
 	}
 	mux.Handle("GET /{$}", s.Dashboard)
 	mux.Handle("GET /assets/", s.Dashboard)
 
-	// Naming what is open, and not what is closed, leaves no new route open by mistake.
+	// Only the open routes are listed, so that a new route needs authorization by default.
 	gate := http.NewServeMux()
 	gate.Handle("/healthz", mux)
 	gate.Handle("/readyz", mux)
-	gate.Handle("/", s.admitted(mux))
-	return guarded(gate)
+	gate.Handle("/", s.authorize(mux))
+	return protect(gate)
 }
 
 func probe(check func() error) http.HandlerFunc {

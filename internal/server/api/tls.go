@@ -20,7 +20,7 @@ import (
 type TLS struct {
 	Cert string `json:"cert"`
 	Key  string `json:"key"`
-	// CACert is whom this agent trusts when it calls another.
+	// CACert is the authority that this agent trusts when it calls another agent.
 	CACert string `json:"ca_cert"`
 }
 
@@ -33,8 +33,8 @@ func (t TLS) check(d *tree.Decoder, path string) {
 	}
 }
 
-// Transport is for calls to another agent. It trusts the system's roots, ca_cert and this agent's own
-// certificate, as the files are when it connects.
+// Transport returns the transport for calls to another agent. It trusts the system's roots, ca_cert and this agent's own
+// certificate, and reads those files again for each connection.
 func (t TLS) Transport() http.RoundTripper {
 	return &http.Transport{
 		IdleConnTimeout: idleTimeout / 2,
@@ -49,7 +49,7 @@ func (t TLS) Transport() http.RoundTripper {
 	}
 }
 
-// roots returns the system's certificates and those in the files, of which any may be "".
+// roots returns the system's certificates and those in the files. It skips empty file names.
 func roots(files ...string) (*x509.CertPool, error) {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
@@ -80,7 +80,7 @@ type keyPair struct {
 	failing bool
 }
 
-// get keeps to the last good pair, since a renewal replaces the two files one after the other.
+// get falls back to the last good pair, because a renewal replaces the two files one after the other.
 func (p *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	pair, err := tls.LoadX509KeyPair(p.files.Cert, p.files.Key)
 	p.mu.Lock()

@@ -73,7 +73,7 @@ func (s *Socket) serve() {
 	}
 }
 
-// answer reads nothing, and writes less than a socket's buffer holds, so no caller can hold up the next.
+// answer reads nothing and writes less than a socket's buffer holds, so one caller cannot block the next.
 func (s *Socket) answer(conn *net.UnixConn) {
 	defer conn.Close()
 	grant := s.Grant
@@ -134,7 +134,7 @@ func ask(ctx context.Context, address string) (Grant, error) {
 	if err := json.NewDecoder(io.LimitReader(conn, maxGrantSize)).Decode(&grant); err != nil {
 		return Grant{}, fmt.Errorf("cannot read the owner token of the agent at %s: %w", address, err)
 	}
-	// Where the socket is a file, someone could link this name to another agent's socket, to be sent that one's token.
+	// Where the socket is a file, someone could link this name to another agent's socket, and so receive that agent's token.
 	if grant.Address != address {
 		return Grant{}, fmt.Errorf("the socket %s belongs to another agent", socketName(address))
 	}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// socketName is abstract. Such a name is seen wherever the loopback address is, whatever a sandbox does to
-// the file system, and it ends with the agent.
+// socketName returns an abstract socket name. Every process that shares the loopback address can reach it, even from
+// a sandboxed file system, and it disappears when the agent exits.
 func socketName(address string) string { return "@hpad/" + address }
 
 func listen(name string) (*net.UnixListener, error) {

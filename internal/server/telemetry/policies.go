@@ -11,7 +11,7 @@ import (
 	"hpad/targets"
 )
 
-// Agent is what the gauges are read from, at each scrape. So a removed policy leaves no series behind.
+// Agent supplies the gauges at each scrape, so a removed policy leaves no series behind.
 type Agent interface {
 	Snapshots() []*status.Snapshot
 	Problems() []status.Problem
@@ -73,9 +73,9 @@ func (c policyCollector) Collect(metrics chan<- prometheus.Metric) {
 		g.policy(snapshot)
 		if pool := pools[snapshot.Pool]; snapshot.Pool != "" {
 			if s := snapshot.Shortage; s != nil {
-				pool.Replicas = pool.Replicas + s.Replicas
-				pool.MHz = pool.MHz + s.MHz
-				pool.Memory = pool.Memory + s.Memory
+				pool.Replicas += s.Replicas
+				pool.MHz += s.MHz
+				pool.Memory += s.Memory
 			}
 			pools[snapshot.Pool] = pool
 		}
@@ -104,8 +104,8 @@ func (g gauges) policy(s *status.Snapshot) {
 	send := func(desc *prometheus.Desc, value float64, labels ...string) {
 		g.send(desc, value, append([]string{key.Namespace, key.Name}, labels...)...)
 	}
-	least, most := s.Bounds()
-	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, readyReplicas: s.Ready(), minReplicas: &least, maxReplicas: &most}
+	minimum, maximum := s.Bounds()
+	counts := map[*prometheus.Desc]*int{currentReplicas: s.Count, readyReplicas: s.Ready(), minReplicas: &minimum, maxReplicas: &maximum}
 	if s.Decision != nil {
 		counts[wantedReplicas] = s.Decision.Recommended
 		counts[desiredReplicas] = &s.Decision.Desired

@@ -1,4 +1,4 @@
-// Package telemetry is the agent's own metrics, for Prometheus.
+// Package telemetry exports the agent's own metrics to Prometheus.
 package telemetry
 
 import (
@@ -17,7 +17,7 @@ type Meter struct {
 	errors             *prometheus.CounterVec
 }
 
-// NewMeter returns one with nothing counted.
+// NewMeter returns a Meter with all its counts at zero.
 func NewMeter() *Meter {
 	buckets := []float64{0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120}
 	return &Meter{

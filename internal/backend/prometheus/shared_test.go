@@ -30,7 +30,7 @@ func TestOnlyTheSameQueryAtTheSameMomentIsShared(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var shared answers[model.Vector]
+				var shared sharedQueries[model.Vector]
 				var asked atomic.Int32
 				var calls sync.WaitGroup
 				ask := func(ctx context.Context, query string) (model.Vector, error) {

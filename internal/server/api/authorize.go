@@ -10,20 +10,20 @@ import (
 	"hpad/internal/secret"
 )
 
-// ownerHeader marks a refusal that the owner token would overcome. It names the users who can get that token.
+// ownerHeader tells a refused client to retry with the owner token. Its value names the users who can get that token.
 const ownerHeader = "Hpad-Owner"
 
-// role is what a request's token makes its sender.
+// role is what a request's token allows.
 type role int
 
 const (
-	stranger role = iota
+	anonymous role = iota
 	reader
 	operator
 )
 
-// admitted lets a request through if its sender may do what it asks. Every method but GET and HEAD counts as a change.
-func (s Server) admitted(next http.Handler) http.Handler {
+// authorize lets a request through if its role allows it. Every method but GET and HEAD counts as a change.
+func (s Server) authorize(next http.Handler) http.Handler {
 	check := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 		role, err := s.roleOf(r)
@@ -46,17 +46,17 @@ func (s Server) admitted(next http.Handler) http.Handler {
 		}
 	})
 	if s.access.openToRead() {
-		return notRebound(check)
+		return refuseRebinding(check)
 	}
 	return check
 }
 
-// roleOf fails only for a sender whom an unreadable token file might have let in.
+// roleOf returns an error only if an unreadable token file might have granted the request a role.
 func (s Server) roleOf(r *http.Request) (role, error) {
 	if s.isOwner(r) || (s.access.openToRead() && s.access.AllowAnonymous) {
 		return operator, nil
 	}
-	// The read-only token comes first, so that it gains nothing if both files come to hold it.
+	// The read-only token is checked first, so that it stays read-only if both files hold the same value.
 	isReader, readErr := hasToken(r, s.access.readToken())
 	isOperator, fullErr := hasToken(r, s.access.fullToken())
 	const unreadable = "the agent lets nobody in by its %s, which is unreadable or holds no token"
@@ -66,16 +66,16 @@ func (s Server) roleOf(r *http.Request) (role, error) {
 	case isOperator:
 		return operator, nil
 	case fullErr != nil:
-		return stranger, fmt.Errorf(unreadable, "token_file")
+		return anonymous, fmt.Errorf(unreadable, "token_file")
 	case readErr != nil && !s.access.ownerOnly():
-		return stranger, fmt.Errorf(unreadable, "read_token_file")
+		return anonymous, fmt.Errorf(unreadable, "read_token_file")
 	}
-	// The owner's commands need the usual refusal, at which they fetch the owner token.
-	return stranger, nil
+	// The owner's commands must get the usual refusal, because it makes them fetch the owner token.
+	return anonymous, nil
 }
 
 func (s Server) isOwner(r *http.Request) bool {
-	has, _ := hasToken(r, secret.Token{Value: s.owner.Token}) // it is in no file
+	has, _ := hasToken(r, secret.Token{Value: s.owner.Token}) // only a token in a file can fail to be read
 	return has
 }
 
@@ -100,7 +100,7 @@ func (s Server) ownAddress() string {
 	return s.owner.Address
 }
 
-// hasToken reports whether the request shows the token. Nobody has one that is not set.
+// hasToken reports whether the request carries the token. It is false for a token that is not set.
 func hasToken(r *http.Request, token secret.Token) (bool, error) {
 	if !token.IsSet() {
 		return false, nil
@@ -115,7 +115,7 @@ func hasToken(r *http.Request, token secret.Token) (bool, error) {
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1, nil
 }
 
-// tokenOf takes a password too, since that is what a browser can ask its user for.
+// tokenOf returns the bearer token, or else the basic-auth password, which a browser can prompt for.
 func tokenOf(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)
