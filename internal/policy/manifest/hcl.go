@@ -194,7 +194,7 @@ func (r *rewriter) addBehavior(spec *tree.Node, f tree.Field) {
 		return
 	}
 	behavior := part(body)
-	for _, direction := range body.Fields {
+	for _, direction := range r.fields(body, keysOf[Behavior]()) {
 		r.addWithRepeats(behavior, direction, repeated{"policy", "policies", "type", keysOf[Rules]})
 	}
 	spec.Add(f.Key, behavior)

@@ -153,3 +153,15 @@ func TestPublicSamples(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleDirectlyUnderBehaviorIsAnUnknownField(t *testing.T) {
+	const policy = `hpa "web" {
+  max_replicas = 2
+  target "Process" { name = "web" }
+  behavior { select_policy = "Min" }
+}`
+	const want = `web.hcl:4:14: hpa["web"].behavior.select_policy: unknown field; expected one of scale_up, scale_down`
+	if err := manifest.Read("web.hcl", strings.NewReader(policy)).Problems.Err(); fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
