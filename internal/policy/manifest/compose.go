@@ -46,7 +46,7 @@ func (s *Set) readSpec(spec *tree.Node, path string, carrier Carrier) {
 		s.Problems.Errorf(spec.Pos, path, "takes only what an HPA has under spec: leave out the rest, and move that up a level")
 	default:
 		var r rewriter
-		metadata := part(spec)
+		metadata := emptyObjectAt(spec)
 		metadata.Add("name", tree.NewScalar(spec.Pos, carrier.PolicyName()))
 		s.readEmbedded(r.document(metadata, spec), carrier, r)
 	}

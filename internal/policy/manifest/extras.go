@@ -27,7 +27,7 @@ type Fallback struct {
 
 // Schedule changes the bounds from each Start until the next End, which are cron expressions.
 type Schedule struct {
-	Name        string `json:"name"`
+	Name        string `json:"name" hcl:",label"`
 	TimeZone    string `json:"timeZone"`
 	Start       string `json:"start"`
 	End         string `json:"end"`

@@ -22,10 +22,10 @@ const (
 // HPA is an autoscaling/v2 HorizontalPodAutoscaler, with hpad's optional fields.
 // One that this package returns is valid and has its defaults filled in.
 type HPA struct {
-	APIVersion string   `json:"apiVersion"`
-	Kind       string   `json:"kind"`
-	Metadata   Metadata `json:"metadata"`
-	Spec       Spec     `json:"spec"`
+	APIVersion string   `json:"apiVersion" hcl:"-"`
+	Kind       string   `json:"kind" hcl:"-"`
+	Metadata   Metadata `json:"metadata" hcl:",inline"`
+	Spec       Spec     `json:"spec" hcl:",inline"`
 
 	// Origin is where the policy was written.
 	Origin tree.Pos `json:"-"`
@@ -47,7 +47,7 @@ func NewList[T any](items []T) List[T] { return List[T]{"v1", "List", append([]T
 
 // Metadata names a policy.
 type Metadata struct {
-	Name        string            `json:"name"`
+	Name        string            `json:"name" hcl:",label"`
 	Namespace   string            `json:"namespace,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
@@ -74,17 +74,17 @@ func (k Key) String() string {
 
 // Spec is what a policy asks for.
 type Spec struct {
-	ScaleTargetRef     Reference   `json:"scaleTargetRef"`
+	ScaleTargetRef     Reference   `json:"scaleTargetRef" hcl:"target"`
 	MinReplicas        *int        `json:"minReplicas,omitempty"`
 	MaxReplicas        int         `json:"maxReplicas"`
 	SyncPeriodSeconds  *int        `json:"syncPeriodSeconds,omitempty"`
 	RestoreAfterDeploy *bool       `json:"restoreAfterDeploy,omitempty"`
 	AllowSharedVolumes *bool       `json:"allowSharedVolumes,omitempty"`
-	Metrics            []Metric    `json:"metrics,omitempty"`
+	Metrics            []Metric    `json:"metrics,omitempty" hcl:"metric"`
 	Behavior           *Behavior   `json:"behavior,omitempty"`
 	Activation         *Activation `json:"activation,omitempty"`
 	Fallback           *Fallback   `json:"fallback,omitempty"`
-	Schedules          []Schedule  `json:"schedules,omitempty"`
+	Schedules          []Schedule  `json:"schedules,omitempty" hcl:"schedule"`
 }
 
 // SharesVolumes reports whether replicas are meant to share a writable mount where their image keeps its data.
@@ -93,26 +93,26 @@ func (s Spec) SharesVolumes() bool { return s.AllowSharedVolumes != nil && *s.Al
 // Reference names a workload, or the object that a metric describes.
 type Reference struct {
 	APIVersion string `json:"apiVersion,omitempty"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
+	Kind       string `json:"kind" hcl:",label"`
+	Name       string `json:"name" hcl:",first"`
 }
 
 func (r Reference) String() string { return r.Kind + "/" + r.Name }
 
 // Metric has exactly the block that its Type names.
 type Metric struct {
-	Type              MetricType               `json:"type"`
-	Resource          *ResourceMetric          `json:"resource,omitempty"`
-	ContainerResource *ContainerResourceMetric `json:"containerResource,omitempty"`
-	Pods              *CustomMetric            `json:"pods,omitempty"`
-	Object            *ObjectMetric            `json:"object,omitempty"`
-	External          *CustomMetric            `json:"external,omitempty"`
+	Type              MetricType               `json:"type" hcl:",label"`
+	Resource          *ResourceMetric          `json:"resource,omitempty" hcl:",variant"`
+	ContainerResource *ContainerResourceMetric `json:"containerResource,omitempty" hcl:",variant"`
+	Pods              *CustomMetric            `json:"pods,omitempty" hcl:",variant"`
+	Object            *ObjectMetric            `json:"object,omitempty" hcl:",variant"`
+	External          *CustomMetric            `json:"external,omitempty" hcl:",variant"`
 }
 
 // ResourceMetric is the CPU or memory of whole replicas.
 type ResourceMetric struct {
-	Name   ResourceName `json:"name"`
-	Target MetricTarget `json:"target"`
+	Name   ResourceName `json:"name" hcl:",label"`
+	Target MetricTarget `json:"target" hcl:",inline"`
 }
 
 // ContainerResourceMetric is the CPU or memory of one container in each replica.
@@ -123,8 +123,8 @@ type ContainerResourceMetric struct {
 
 // CustomMetric is a value from a metric source.
 type CustomMetric struct {
-	Metric Identifier   `json:"metric"`
-	Target MetricTarget `json:"target"`
+	Metric Identifier   `json:"metric" hcl:",inline"`
+	Target MetricTarget `json:"target" hcl:",inline"`
 }
 
 // ObjectMetric is a value that describes one object.
@@ -135,7 +135,7 @@ type ObjectMetric struct {
 
 // Identifier says which series a custom metric is.
 type Identifier struct {
-	Name     string    `json:"name"`
+	Name     string    `json:"name" hcl:",label"`
 	Selector *Selector `json:"selector,omitempty"`
 	// Query is PromQL.
 	Query string `json:"query,omitempty"`
@@ -178,7 +178,7 @@ const RedisRule = "a metric from Redis is External or Object, and takes keys, no
 // Selector narrows a metric by its labels.
 type Selector struct {
 	MatchLabels      map[string]string `json:"matchLabels,omitempty"`
-	MatchExpressions []Requirement     `json:"matchExpressions,omitempty"`
+	MatchExpressions []Requirement     `json:"matchExpressions,omitempty" hcl:"match_expression"`
 }
 
 // Requirements returns all that the selector asks, its labels first and in order. It may be nil.
@@ -195,7 +195,7 @@ func (s *Selector) Requirements() []Requirement {
 
 // Requirement is one condition on a label.
 type Requirement struct {
-	Key      string   `json:"key"`
+	Key      string   `json:"key" hcl:",label"`
 	Operator Operator `json:"operator"`
 	Values   []string `json:"values,omitempty"`
 }
@@ -203,9 +203,9 @@ type Requirement struct {
 // MetricTarget is the level to keep a metric at.
 type MetricTarget struct {
 	Type               TargetType         `json:"type"`
-	Value              *quantity.Quantity `json:"value,omitempty"`
-	AverageValue       *quantity.Quantity `json:"averageValue,omitempty"`
-	AverageUtilization *int               `json:"averageUtilization,omitempty"`
+	Value              *quantity.Quantity `json:"value,omitempty" hcl:",first"`
+	AverageValue       *quantity.Quantity `json:"averageValue,omitempty" hcl:",first"`
+	AverageUtilization *int               `json:"averageUtilization,omitempty" hcl:",first"`
 }
 
 // Behavior holds the rules for each direction.
@@ -219,13 +219,13 @@ type Rules struct {
 	StabilizationWindowSeconds *int               `json:"stabilizationWindowSeconds,omitempty"`
 	SelectPolicy               Select             `json:"selectPolicy,omitempty"`
 	Tolerance                  *quantity.Quantity `json:"tolerance,omitempty"`
-	Policies                   []RateLimit        `json:"policies,omitempty"`
+	Policies                   []RateLimit        `json:"policies,omitempty" hcl:"policy"`
 	Burst                      *Burst             `json:"burst,omitempty"`
 }
 
 // RateLimit is one entry of a behavior's policies.
 type RateLimit struct {
-	Type          RateUnit `json:"type"`
+	Type          RateUnit `json:"type" hcl:",label"`
 	Value         int      `json:"value"`
 	PeriodSeconds int      `json:"periodSeconds"`
 }

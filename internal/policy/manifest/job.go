@@ -63,7 +63,7 @@ func (s *Set) readScalingBlock(block ScalingBlock) {
 
 	name := tree.NewScalar(body.Pos, block.Carrier().PolicyName())
 	// A block that was pasted from a file still has its label.
-	if only := body.Fields; len(only) == 1 && only[0].Value.Kind == tree.Object && tree.Nearest(only[0].Key, hpaKeys()) == "" {
+	if only := body.Fields; len(only) == 1 && only[0].Value.Kind == tree.Object && tree.Nearest(only[0].Key, hpaSchema.keys) == "" {
 		name.Text = only[0].Key
 		body.Fields = only[0].Value.Fields
 	}
@@ -83,7 +83,7 @@ func inheritBounds(body, scaling *tree.Node) {
 	})
 	for _, bound := range []string{"min", "max"} {
 		value := scaling.Get(bound)
-		hasOwn := slices.ContainsFunc(body.Fields, func(f tree.Field) bool { return tree.Nearest(f.Key, hpaKeys()) == bound+"_replicas" })
+		hasOwn := slices.ContainsFunc(body.Fields, func(f tree.Field) bool { return tree.Nearest(f.Key, hpaSchema.keys) == bound+"_replicas" })
 		if value == nil || hasOwn || (bound == "min" && value.Text == "0" && !survivesZero) {
 			continue
 		}

@@ -116,7 +116,7 @@ func (r *rewriter) dropVersionAnnotations(document *tree.Node, path string, unre
 
 func cpuMetric(percent *tree.Node, path string) *tree.Node {
 	percent.Path = path
-	metric := part(percent)
+	metric := emptyObjectAt(percent)
 	put(metric, "type", tree.NewScalar(percent.Pos, "Resource"))
 	put(metric, "resource.name", tree.NewScalar(percent.Pos, "cpu"))
 	put(metric, "resource.target.type", tree.NewScalar(percent.Pos, "Utilization"))
@@ -137,7 +137,7 @@ func (r *rewriter) moveMetrics(list *tree.Node, path string) {
 }
 
 func (r *rewriter) moveBlock(old *tree.Node, moves map[string]string, kind MetricType) *tree.Node {
-	block, target := part(old), part(old)
+	block, target := emptyObjectAt(old), emptyObjectAt(old)
 	block.Add("target", target)
 	// An empty name is reported as missing, under the path that this version has for it.
 	if moves["metricName"] != "" && !slices.ContainsFunc(old.Fields, func(f tree.Field) bool { return tree.Nearest(f.Key, []string{"metricName"}) != "" }) {
@@ -161,7 +161,7 @@ func put(object *tree.Node, path string, value *tree.Node) {
 		return
 	}
 	if object.Get(key) == nil {
-		object.Add(key, part(object))
+		object.Add(key, emptyObjectAt(object))
 	}
 	put(object.Get(key), rest, value)
 }

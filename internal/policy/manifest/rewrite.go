@@ -24,7 +24,7 @@ func (r *rewriter) key(tag string) string {
 }
 
 func (r *rewriter) document(metadata, spec *tree.Node) *tree.Node {
-	document := part(spec)
+	document := emptyObjectAt(spec)
 	document.Add(r.key("apiVersion"), tree.NewScalar(spec.Pos, APIVersion))
 	document.Add("kind", tree.NewScalar(spec.Pos, Kind))
 	document.Add("metadata", metadata)
@@ -40,14 +40,13 @@ func (r *rewriter) implyTargetType(target *tree.Node, kind MetricType) {
 	}
 }
 
-// part returns an empty object that messages call by the name of the block that it is a part of.
-func part(block *tree.Node) *tree.Node {
+// emptyObjectAt returns an empty object with the position and path of block, so that messages about it point at the block.
+func emptyObjectAt(block *tree.Node) *tree.Node {
 	return &tree.Node{Kind: tree.Object, Pos: block.Pos, Path: block.Path}
 }
 
 // fields returns the known fields of a block. One that is misspelt is reported, and then read as what was meant.
-func (r *rewriter) fields(body *tree.Node, known ...[]string) []tree.Field {
-	keys := slices.Concat(known...)
+func (r *rewriter) fields(body *tree.Node, keys []string) []tree.Field {
 	var fields []tree.Field
 	for _, f := range body.Fields {
 		if r.problems.IsFull() {

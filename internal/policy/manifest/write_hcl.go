@@ -1,10 +1,12 @@
 package manifest
 
 import (
+	"encoding/json"
 	"io"
-	"maps"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -20,182 +22,112 @@ func WriteHCL(w io.Writer, hpas []HPA) error {
 		if i > 0 {
 			file.Body().AppendNewline()
 		}
-		hclBody{file.Body()}.block("hpa", hpa.Metadata.Name).hpa(hpa)
+		writeBlock(file.Body(), "hpa", hpaSchema, reflect.ValueOf(hpa))
 	}
 	_, err := w.Write(hclwrite.Format(file.Bytes()))
 	return err
 }
 
-// hclBody writes the fields that are set, each under the HCL spelling of its tag.
-type hclBody struct{ *hclwrite.Body }
-
-func (b hclBody) hpa(h HPA) {
-	b.text("namespace", h.Metadata.Namespace)
-	b.labels("labels", h.Metadata.Labels)
-	b.labels("annotations", h.Metadata.Annotations)
-	b.number("minReplicas", h.Spec.MinReplicas)
-	b.number("maxReplicas", &h.Spec.MaxReplicas)
-	b.number("syncPeriodSeconds", h.Spec.SyncPeriodSeconds)
-	b.boolean("restoreAfterDeploy", h.Spec.RestoreAfterDeploy)
-	b.boolean("allowSharedVolumes", h.Spec.AllowSharedVolumes)
-	b.AppendNewline()
-	b.reference("scaleTargetRef", h.Spec.ScaleTargetRef)
-	for _, metric := range h.Spec.Metrics {
-		b.AppendNewline()
-		b.metric(metric)
+// writeBlock writes the fields of a struct that are set: first the attributes, then the blocks.
+func writeBlock(parent *hclwrite.Body, key string, schema *blockSchema, value reflect.Value) {
+	if len(schema.variants) > 0 {
+		schema = schema.variants[value.FieldByIndex(schema.labels[0].index).String()]
 	}
-	if behavior := h.Spec.Behavior; behavior != nil {
-		b.AppendNewline()
-		block := b.block("behavior")
-		block.block("scaleUp").rules(behavior.ScaleUp)
-		block.block("scaleDown").rules(behavior.ScaleDown)
+	var labels []string
+	for _, label := range schema.labels {
+		labels = append(labels, value.FieldByIndex(label.index).String())
 	}
-	b.extras(h.Spec)
-}
-
-func (b hclBody) extras(spec Spec) {
-	if a := spec.Activation; a != nil {
-		b.AppendNewline()
-		block := b.block("activation")
-		block.text("metric", a.Metric)
-		block.quantity("value", a.Value)
-		block.number("idleSeconds", a.IdleSeconds)
+	body := parent.AppendNewBlock(key, labels).Body()
+	for _, f := range schema.fields {
+		if attribute := value.FieldByIndex(f.index); f.block == nil && isSet(attribute) {
+			body.SetAttributeRaw(f.key, tokensFor(attribute))
+		}
 	}
-	if f := spec.Fallback; f != nil {
-		b.AppendNewline()
-		block := b.block("fallback")
-		block.number("replicas", &f.Replicas)
-		block.number("afterSeconds", f.AfterSeconds)
+	if metric, ok := reflect.TypeAssert[Metric](value); ok {
+		omitImpliedTargetType(body, metric)
 	}
-	for _, s := range spec.Schedules {
-		b.AppendNewline()
-		block := b.block("schedule", s.Name)
-		block.text("timeZone", s.TimeZone)
-		block.text("start", s.Start)
-		block.text("end", s.End)
-		block.number("minReplicas", s.MinReplicas)
-		block.number("maxReplicas", s.MaxReplicas)
-		block.boolean("noScaleDown", s.NoScaleDown)
+	for _, f := range schema.fields {
+		for _, block := range f.blocksIn(value) {
+			if schema == hpaSchema {
+				body.AppendNewline()
+			}
+			writeBlock(body, f.key, f.block, block)
+		}
 	}
 }
 
-func (b hclBody) reference(tag string, ref Reference) {
-	block := b.block(tag, ref.Kind)
-	block.text("name", ref.Name)
-	block.text("apiVersion", ref.APIVersion)
+// blocksIn returns the structs that the field holds in parent. An attribute holds none.
+func (f fieldSchema) blocksIn(parent reflect.Value) (blocks []reflect.Value) {
+	switch value := parent.FieldByIndex(f.index); {
+	case f.repeated:
+		for _, item := range value.Seq2() {
+			blocks = append(blocks, reflect.Indirect(item))
+		}
+	case f.block != nil && isSet(value):
+		blocks = append(blocks, reflect.Indirect(value))
+	}
+	return blocks
 }
 
-func (b hclBody) metric(m Metric) {
-	name, target := m.nameAndTarget()
-	block := b.block("metric", string(m.Type), name)
-	if m.ContainerResource != nil {
-		block.text("container", m.ContainerResource.Container)
+func isSet(value reflect.Value) bool {
+	switch value.Kind() {
+	case reflect.Pointer:
+		return !value.IsNil()
+	case reflect.String, reflect.Slice, reflect.Map:
+		return value.Len() > 0
 	}
-	if custom := m.Custom(); custom != nil {
-		block.text("query", custom.Metric.Query)
-		block.text("source", custom.Metric.Source)
-		block.text("replicaLabel", custom.Metric.ReplicaLabel)
-		block.text("port", custom.Metric.Port)
-		block.text("path", custom.Metric.Path)
-		block.list("keys", custom.Metric.Keys)
-		block.text("group", custom.Metric.Group)
-		block.text("onEmpty", string(custom.Metric.OnEmpty))
-	}
-	block.number("averageUtilization", target.AverageUtilization)
-	block.quantity("averageValue", target.AverageValue)
-	block.quantity("value", target.Value)
-	if implied := m.Type.impliedTargetType(func(tag string) bool { return block.GetAttribute(snakeCase(tag)) != nil }); implied != scaler.TargetType(target.Type) {
-		block.text("type", string(target.Type))
-	}
-	if m.Object != nil {
-		block.reference("describedObject", m.Object.DescribedObject)
-	}
-	if custom := m.Custom(); custom != nil && custom.Metric.Selector != nil {
-		block.block("selector").selector(custom.Metric.Selector)
+	return true
+}
+
+// omitImpliedTargetType removes a type that the reader infers, such as Utilization beside average_utilization.
+func omitImpliedTargetType(body *hclwrite.Body, metric Metric) {
+	_, target := metric.nameAndTarget()
+	implied := metric.Type.impliedTargetType(func(tag string) bool { return body.GetAttribute(hclKey(tag)) != nil })
+	if implied == scaler.TargetType(target.Type) {
+		body.RemoveAttribute("type")
 	}
 }
 
-func (b hclBody) selector(s *Selector) {
-	b.labels("matchLabels", s.MatchLabels)
-	for _, requirement := range s.MatchExpressions {
-		block := b.block("matchExpression", requirement.Key)
-		block.text("operator", string(requirement.Operator))
-		block.list("values", requirement.Values)
+func tokensFor(value reflect.Value) hclwrite.Tokens {
+	switch typed := value.Interface().(type) {
+	case nil:
+		return hclwrite.TokensForIdentifier("null")
+	case quantity.Quantity:
+		if whole, err := strconv.Atoi(typed.String()); err == nil {
+			return tokensFor(reflect.ValueOf(whole))
+		}
+		return tokensFor(reflect.ValueOf(typed.String()))
+	case json.RawMessage:
+		var object map[string]any
+		_ = json.Unmarshal(typed, &object) // The decoder made this JSON from an object.
+		return tokensFor(reflect.ValueOf(object))
 	}
+	switch value.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return tokensFor(value.Elem())
+	case reflect.Bool:
+		return hclwrite.TokensForValue(cty.BoolVal(value.Bool()))
+	case reflect.Int:
+		return hclwrite.TokensForValue(cty.NumberIntVal(value.Int()))
+	case reflect.Slice:
+		var items []hclwrite.Tokens
+		for _, item := range value.Seq2() {
+			items = append(items, tokensFor(item))
+		}
+		return hclwrite.TokensForTuple(items)
+	case reflect.Map:
+		return tokensForMap(value)
+	}
+	return hclwrite.TokensForValue(cty.StringVal(value.String()))
 }
 
-func (b hclBody) rules(r *Rules) {
-	b.number("stabilizationWindowSeconds", r.StabilizationWindowSeconds)
-	b.text("selectPolicy", string(r.SelectPolicy))
-	b.quantity("tolerance", r.Tolerance)
-	for _, limit := range r.Policies {
-		block := b.block("policy", string(limit.Type))
-		block.number("value", &limit.Value)
-		block.number("periodSeconds", &limit.PeriodSeconds)
-	}
-	if burst := r.Burst; burst != nil {
-		block := b.block("burst")
-		block.text("metric", burst.Metric)
-		block.number("thresholdPercent", burst.ThresholdPercent)
-		block.quantity("saturation", burst.Saturation)
-		block.number("factor", burst.Factor)
-		block.number("settleSeconds", burst.SettleSeconds)
-		block.number("holdSeconds", burst.HoldSeconds)
-	}
-}
-
-func (b hclBody) block(tag string, labels ...string) hclBody {
-	return hclBody{b.AppendNewBlock(snakeCase(tag), labels).Body()}
-}
-
-func (b hclBody) text(tag, value string) {
-	if value != "" {
-		b.SetAttributeValue(snakeCase(tag), cty.StringVal(value))
-	}
-}
-
-func (b hclBody) list(tag string, items []string) {
-	var values []cty.Value
-	for _, item := range items {
-		values = append(values, cty.StringVal(item))
-	}
-	if values != nil {
-		b.SetAttributeValue(snakeCase(tag), cty.TupleVal(values))
-	}
-}
-
-func (b hclBody) boolean(tag string, value *bool) {
-	if value != nil {
-		b.SetAttributeValue(snakeCase(tag), cty.BoolVal(*value))
-	}
-}
-
-func (b hclBody) number(tag string, value *int) {
-	if value != nil {
-		b.SetAttributeValue(snakeCase(tag), cty.NumberIntVal(int64(*value)))
-	}
-}
-
-func (b hclBody) quantity(tag string, value *quantity.Quantity) {
-	if value == nil {
-		return
-	}
-	if whole, err := strconv.Atoi(value.String()); err == nil {
-		b.number(tag, &whole)
-	} else {
-		b.text(tag, value.String())
-	}
-}
-
-// labels quotes every key, since HCL takes a bare "for" at the start of an object for a loop.
-func (b hclBody) labels(tag string, labels map[string]string) {
+// tokensForMap quotes every key, since HCL reads a bare "for" at the start of an object as a loop.
+func tokensForMap(value reflect.Value) hclwrite.Tokens {
+	keys := value.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	var entries []hclwrite.ObjectAttrTokens
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		entries = append(entries, hclwrite.ObjectAttrTokens{
-			Name: hclwrite.TokensForValue(cty.StringVal(key)), Value: hclwrite.TokensForValue(cty.StringVal(labels[key])),
-		})
+	for _, key := range keys {
+		entries = append(entries, hclwrite.ObjectAttrTokens{Name: tokensFor(key), Value: tokensFor(value.MapIndex(key))})
 	}
-	if entries != nil {
-		b.SetAttributeRaw(snakeCase(tag), hclwrite.TokensForObject(entries))
-	}
+	return hclwrite.TokensForObject(entries)
 }
