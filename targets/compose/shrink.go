@@ -137,7 +137,9 @@ func (t *target) stopAndSettle(s *service, c backend.Container, then afterStop) 
 		return err
 	}
 	isUnchanged := slices.ContainsFunc(p.containers, func(now backend.Container) bool {
-		return now.ID == c.ID && now.StartedAt().Equal(c.StartedAt())
+		// One in a crash loop may have been restarted before our stop reached it. A start by hand sets that count to 0.
+		wasRestarted := now.RestartCount > c.RestartCount && !now.Up()
+		return now.ID == c.ID && (now.StartedAt().Equal(c.StartedAt()) || wasRestarted)
 	})
 	if !isUnchanged || p.comingUp() != "" {
 		return nil
