@@ -138,7 +138,7 @@ func decodeParams[Params any](raw json.RawMessage, into *Params) error {
 		return nil
 	}
 	file := tree.Read("params.json", bytes.NewReader(raw))
-	decoder := tree.Decoder{Problems: file.Problems}
+	decoder := tree.Decoder{Problems: file.Problems, ObjectFillsList: true}
 	for _, document := range file.Documents {
 		decoder.Decode(document, "params", into)
 	}

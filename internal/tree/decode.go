@@ -25,6 +25,8 @@ type Decoder struct {
 	ExtraFields []ExtraField
 	// File is the one that Anchor makes paths relative to, or "".
 	File string
+	// ObjectFillsList lets a lone object stand for a list of one. Once Nomad has stored a job, the two look the same.
+	ObjectFillsList bool
 
 	places map[string]place
 	empty  []string
@@ -87,6 +89,9 @@ func (d *Decoder) value(n *Node, v reflect.Value, at place) {
 		v = v.Elem()
 	}
 
+	if d.ObjectFillsList && n.Kind == Object && kindFor(v) == List && v.Type().Elem().Kind() != reflect.String {
+		n = &Node{Kind: List, Pos: n.Pos, Items: []*Node{n}}
+	}
 	switch want := kindFor(v); {
 	case n.Kind == Expression:
 		d.fail(at, plainValueRule)

@@ -50,6 +50,7 @@ func hclBody(body *hclsyntax.Body, pos Pos) *Node {
 		for i, label := range slices.Backward(block.Labels) {
 			value = &Node{Kind: Object, Pos: pos, Fields: []Field{{label, hclPos(block.LabelRanges[i]), value}}}
 		}
+		value.IsBlock = true
 		node.Fields = append(node.Fields, Field{block.Type, pos, value})
 	}
 	slices.SortFunc(node.Fields, func(a, b Field) int { return cmp.Or(a.Pos.Line-b.Pos.Line, a.Pos.Column-b.Pos.Column) })

@@ -25,6 +25,10 @@ const (
 	maxMerges = 10
 	// maxDigits is for a number in HCL, whose parser takes time by the square of the length.
 	maxDigits = 100
+
+	// A raw object is written out again, as in a trace. These two keep it far enough below the other limits to be read back.
+	maxRawSize  = 64 << 10
+	maxRawDepth = 20
 )
 
 var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)

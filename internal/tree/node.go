@@ -52,6 +52,8 @@ type Node struct {
 	Path string
 	// HasTag is set for a YAML value that was written with one, such as !reset.
 	HasTag bool
+	// IsBlock is set for an HCL block, which unlike an attribute may be repeated.
+	IsBlock bool
 
 	// blockIndent is how far the text of a YAML block scalar is indented in its file.
 	blockIndent int

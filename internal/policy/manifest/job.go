@@ -202,6 +202,7 @@ func (b *ScalingBlock) SetJSON(text *tree.Node) {
 				continue
 			}
 			for _, item := range f.Value.Items {
+				item.IsBlock = true
 				fields = append(fields, tree.Field{Key: f.Key, Pos: f.Pos, Value: item})
 			}
 		}
