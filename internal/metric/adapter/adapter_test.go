@@ -171,3 +171,31 @@ func TestSeriesAreListedAgainWhenInDoubtAndKeptThroughAnOutage(t *testing.T) {
 		expect(time.Hour, "max(jobs_busy")
 	})
 }
+
+func TestATemplateThatWouldNotEndIsRefused(t *testing.T) {
+	for _, template := range []string{
+		`<<range 9000000000000>><<end>>`,
+		`<<with 9000000000000>><<if false>><<else>><<range .>><<continue>><<end>><<end>><<end>>`,
+		`<<range 9000>><<range 9000>><<range 9000>><<end>><<end>><<end>>`,
+		`<<define "a">><<template "a">><<end>><<template "a">>`,
+		`<<range 100>><<printf "%1000000d" 1>><<end>>`,
+	} {
+		for _, fields := range []string{`metricsQuery: '%s'`, `metricsQuery: up, resources: {template: '%s'}`} {
+			file := filepath.Join(t.TempDir(), "rules.yaml")
+			if err := os.WriteFile(file, fmt.Appendf(nil, "rules: [{seriesQuery: up, "+fields+"}]", template), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if _, problems := adapter.Load(file); !strings.Contains(fmt.Sprint(problems.Err()), "past the limit of 10000 steps") {
+				t.Errorf("%s: got %.200v", template, problems.Err())
+			}
+		}
+	}
+}
+
+func TestATemplateMayLoopOverItsArguments(t *testing.T) {
+	const rules = `externalRules: [{seriesQuery: up, metricsQuery: 'up{<<range $k, $v := .LabelValuesByName>><<$k>>="<<$v>>",<<end>>}'}]`
+	catalog := newCatalog(t, rules, &server{series: []model.LabelSet{{"__name__": "up"}}})
+	if got := query(t, catalog, `"External" "up" {`+"\n"+`selector { match_labels = { a = "1", b = "2" } }`); got != `up{a="1",b="2",}` {
+		t.Errorf("got %s", got)
+	}
+}

@@ -4,10 +4,8 @@ package adapter
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
-	"strings"
 	"text/template"
 
 	"hpad/internal/metric/promql/lint"
@@ -146,8 +144,8 @@ func (c compiler) rule(spec ruleSpec) *Rule {
 		as:          spec.Name.As,
 		overrides:   spec.Resources.Overrides,
 		namespaced:  spec.Resources.Namespaced == nil || *spec.Resources.Namespaced,
-		label:       parseTemplate(c, "resources.template", spec.Resources.Template, groupResource{}),
-		query:       parseTemplate(c, "metricsQuery", spec.MetricsQuery, queryArguments{GroupBySlice: []string{""}}),
+		label:       c.template("resources.template", spec.Resources.Template, groupResource{}),
+		query:       c.template("metricsQuery", spec.MetricsQuery, queryArguments{GroupBySlice: []string{""}}),
 	}
 	c.checkQueries(spec.SeriesQuery, rule.query)
 	for i, f := range spec.SeriesFilters {
@@ -200,10 +198,9 @@ func patternSize(text string) int {
 func (c compiler) checkQueries(seriesQuery string, metricsQuery *template.Template) {
 	queries := map[string]string{"seriesQuery": seriesQuery}
 	if !c.Faulted("metricsQuery") {
-		var query strings.Builder
 		sample := queryArguments{Series: "series", LabelMatchers: `a="b"`, GroupBy: "a", GroupBySlice: []string{"a"}}
-		if metricsQuery.Execute(&query, sample) == nil {
-			queries["metricsQuery"] = query.String()
+		if query, err := render(metricsQuery, sample); err == nil {
+			queries["metricsQuery"] = query
 		}
 	}
 	for path, query := range queries {
@@ -219,10 +216,11 @@ func (c compiler) checkQueries(seriesQuery string, metricsQuery *template.Templa
 	}
 }
 
-func parseTemplate[T any](c compiler, path, text string, sample T) *template.Template {
-	parsed, err := template.New(path).Delims("<<", ">>").Option("missingkey=zero").Parse(text)
+// template parses a template, and runs it once on a sample to find the mistakes that parsing misses.
+func (c compiler) template(path, text string, sample any) *template.Template {
+	parsed, err := parseTemplate(path, text)
 	if err == nil {
-		err = parsed.Execute(io.Discard, sample)
+		_, err = render(parsed, sample)
 	}
 	if err != nil {
 		c.Errorf(path, "%v", err)

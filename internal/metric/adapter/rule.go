@@ -93,11 +93,11 @@ func (r *Rule) labelFor(kind groupResource) model.LabelName {
 			return promql.Label(label)
 		}
 	}
-	var label strings.Builder
-	if r.label.Execute(&label, kind) != nil {
+	label, err := render(r.label, kind)
+	if err != nil {
 		return ""
 	}
-	return promql.Label(label.String())
+	return promql.Label(label)
 }
 
 func (r *Rule) expand(series string, matchers promql.Matchers, groupBy model.LabelName) (string, error) {
@@ -111,9 +111,8 @@ func (r *Rule) expand(series string, matchers promql.Matchers, groupBy model.Lab
 	// With no matchers, {<<.LabelMatchers>>,code="200"} must lose its comma too.
 	const none = "\x00"
 	arguments.LabelMatchers = cmp.Or(arguments.LabelMatchers, none)
-	var query strings.Builder
-	err := r.query.Execute(&query, arguments)
-	return strings.TrimSpace(noMatchers.ReplaceAllString(query.String(), "")), err
+	query, err := render(r.query, arguments)
+	return strings.TrimSpace(noMatchers.ReplaceAllString(query, "")), err
 }
 
 var noMatchers = regexp.MustCompile(`\x00(\s*,)?`)
