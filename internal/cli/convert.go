@@ -48,7 +48,9 @@ unless you give --allow-loss.`,
 		if err := reportProblems(command.ErrOrStderr(), set.Problems); err != nil {
 			return err
 		}
-		c := &conversion{stderr: command.ErrOrStderr(), format: *format, allowLoss: *allowLoss,
+		report := &cappedReport{out: command.ErrOrStderr()}
+		defer report.finish()
+		c := &conversion{stderr: report, format: *format, allowLoss: *allowLoss,
 			names: map[manifest.Key]bool{}, targets: map[string]manifest.Key{}, renamed: map[string]int{}}
 		c.addFiles(set)
 		if len(*namespaces) > 0 {
@@ -62,6 +64,29 @@ unless you give --allow-loss.`,
 		return c.write(command.OutOrStdout())
 	}
 	return command
+}
+
+// maxReportLines is room for some hundred policies, and keeps a huge input from flooding a terminal or a CI log.
+const maxReportLines = 1000
+
+// cappedReport passes on the first maxReportLines lines, and counts the rest. Each write must be one line.
+type cappedReport struct {
+	out   io.Writer
+	lines int
+}
+
+func (r *cappedReport) Write(line []byte) (int, error) {
+	r.lines++
+	if r.lines > maxReportLines {
+		return len(line), nil
+	}
+	return r.out.Write(line)
+}
+
+func (r *cappedReport) finish() {
+	if hidden := r.lines - maxReportLines; hidden > 0 {
+		fmt.Fprintf(r.out, "and %d more lines, past the limit of %d that are shown: convert fewer policies at a time to see them\n", hidden, maxReportLines)
+	}
 }
 
 // conversion collects the policies to write, and reports on each as it comes.
