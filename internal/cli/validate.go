@@ -57,7 +57,7 @@ func validateCommand(drivers *driver.Registry) *cobra.Command {
 		for _, override := range projects.Overrides {
 			fmt.Fprintln(out, text.Line(override+" is applied too, as by `docker compose up`; --no-override leaves it out"))
 		}
-		for _, hpa := range set.Sound() {
+		for _, hpa := range set.Workable() {
 			fmt.Fprintln(out, text.Line(fmt.Sprintf("%s is valid: %.300s, %d to %d replicas", hpa.Key(), hpa.Spec.ScaleTargetRef, *hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas)))
 		}
 		if err := reportProblems(command.ErrOrStderr(), set.Problems.Strict()); err != nil {

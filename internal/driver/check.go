@@ -74,5 +74,5 @@ func (r *Registry) findQuerySlip(id manifest.Identifier) (tree.Slip, bool) {
 		return slip, found
 	}
 	// With no config at hand, the name may be a server's just as well as a plugin's.
-	return tree.Slip{Message: fmt.Sprintf("if %.64q is a %s server: %s", id.Source, facts.title, slip.Message)}, slip.Futile
+	return tree.Slip{Message: fmt.Sprintf("if %.64q is a %s server: %s", id.Source, facts.title, slip.Message)}, slip.NeverWorks
 }

@@ -57,12 +57,12 @@ func (q Quantity) SlipAs(resource scaler.Resource) (slip tree.Slip, found bool) 
 		if amount < 1e6 {
 			number = strconv.FormatFloat(amount, 'f', -1, 64)
 		}
-		return tree.Slip{Message: fmt.Sprintf("is %.0f cores for each replica: for thousandths of a core, write %sm", amount, number), Futile: amount > tooManyCores}, true
+		return tree.Slip{Message: fmt.Sprintf("is %.0f cores for each replica: for thousandths of a core, write %sm", amount, number), NeverWorks: amount > tooManyCores}, true
 	case resource == scaler.Memory && amount > 0 && amount < fewBytes:
 		if amount >= 1 && amount < tooFewBytes && !strings.HasSuffix(q.String(), "m") {
 			number = strconv.FormatFloat(amount, 'f', -1, 64)
 		}
-		return tree.Slip{Message: fmt.Sprintf("is %v bytes for each replica, since a plain number is bytes and m is thousandths: write a unit, as in %sMi", amount, number), Futile: amount < tooFewBytes}, true
+		return tree.Slip{Message: fmt.Sprintf("is %v bytes for each replica, since a plain number is bytes and m is thousandths: write a unit, as in %sMi", amount, number), NeverWorks: amount < tooFewBytes}, true
 	}
 	return tree.Slip{}, false
 }

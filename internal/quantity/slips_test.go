@@ -42,7 +42,7 @@ func TestAnAmountInTheWrongUnitIsASlip(t *testing.T) {
 	} {
 		amount, err := quantity.Parse(c.written)
 		slip, found := amount.SlipAs(c.resource)
-		if err != nil || found != (c.fix != "") || slip.Futile != c.futile || !strings.HasSuffix(slip.Message, c.fix) {
+		if err != nil || found != (c.fix != "") || slip.NeverWorks != c.futile || !strings.HasSuffix(slip.Message, c.fix) {
 			t.Errorf("%s of %s: got %+v and %v", c.written, c.resource, slip, err)
 		}
 	}

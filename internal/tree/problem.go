@@ -20,9 +20,9 @@ type Problem struct {
 	Path    string
 	Message string
 	Warning bool
-	// Futile marks a warning of something that can never work, although the rest of its policy can.
+	// NeverWorks marks a warning of something that can never work, although the rest of its policy can.
 	// The agent runs that rest, and [Problems.Strict] makes a mistake of it.
-	Futile bool
+	NeverWorks bool
 	// UnknownKey is set if the mistake is a field that does not exist.
 	UnknownKey string
 }
@@ -94,24 +94,24 @@ func (ps *Problems) Warnf(pos Pos, path, format string, args ...any) {
 	ps.add(Problem{Pos: pos, Path: path, Warning: true}, format, args...)
 }
 
-// Doubt adds a warning of a slip.
-func (ps *Problems) Doubt(pos Pos, path string, slip Slip) {
-	ps.add(Problem{Pos: pos, Path: path, Warning: true, Futile: slip.Futile}, "%s", slip.Message)
+// WarnOfSlip adds a slip as a warning.
+func (ps *Problems) WarnOfSlip(pos Pos, path string, slip Slip) {
+	ps.add(Problem{Pos: pos, Path: path, Warning: true, NeverWorks: slip.NeverWorks}, "%s", slip.Message)
 }
 
 // Slip is a value that is well formed, but not what its author can have meant.
 type Slip struct {
 	// Message has the cause and the fix.
 	Message string
-	// Futile is set if the value can never work, and not if it is only suspect.
-	Futile bool
+	// NeverWorks is set if the value can never work, and not if it is only suspect.
+	NeverWorks bool
 }
 
 // Strict returns the problems with each futile one as a mistake.
 func (ps Problems) Strict() Problems {
 	ps = slices.Clone(ps)
 	for i, p := range ps {
-		ps[i].Warning = p.Warning && !p.Futile
+		ps[i].Warning = p.Warning && !p.NeverWorks
 	}
 	return ps
 }

@@ -30,10 +30,10 @@ func (d *Decoder) Warnf(path, format string, args ...any) {
 	}
 }
 
-// Doubt is like Warnf, for a slip.
-func (d *Decoder) Doubt(path string, slip Slip) {
+// WarnOfSlip is like Warnf, and takes its message from the slip.
+func (d *Decoder) WarnOfSlip(path string, slip Slip) {
 	if at := d.locate(path); !at.faulted {
-		d.Problems.Doubt(at.pos, at.shown, slip)
+		d.Problems.WarnOfSlip(at.pos, at.shown, slip)
 	}
 }
 

@@ -50,13 +50,13 @@ func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, err
 	metric, found, err := s.catalog.Find(ctx, s.metric)
 	switch {
 	case err != nil:
-		s.catalog.Doubt()
+		s.catalog.RelistSoon()
 		return plan{}, err
 	case !found:
 		matchers := promql.FromSelector(id.Selector)
 		if s.metric.Object != nil {
 			if matchers, err = s.selectObject(ctx, matchers); err != nil {
-				s.catalog.Doubt()
+				s.catalog.RelistSoon()
 				return plan{}, err
 			}
 		}

@@ -51,7 +51,7 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	reading.Warning = text.Clip(reading.Warning, text.MessageSize)
 	if err != nil {
 		if s.metric.Custom().Metric.Query == "" {
-			s.catalog.Doubt()
+			s.catalog.RelistSoon()
 		}
 		return scaler.Reading{Warning: reading.Warning}, fmt.Errorf("%w%s; the query is: %s", text.ClipError(err), plan.hint, plan.queries[0])
 	}

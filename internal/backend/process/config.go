@@ -59,7 +59,7 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 		if request.Milli() <= 0 {
 			d.Errorf(path+".requests."+name, "must be above 0")
 		} else if slip, found := request.SlipAs(scaler.Resource(name)); found {
-			d.Doubt(path+".requests."+name, slip)
+			d.WarnOfSlip(path+".requests."+name, slip)
 		}
 	}
 }

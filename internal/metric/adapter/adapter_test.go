@@ -152,7 +152,7 @@ func TestSeriesAreListedAgainWhenInDoubtAndKeptThroughAnOutage(t *testing.T) {
 		expect := func(after time.Duration, want string) {
 			t.Helper()
 			time.Sleep(after)
-			catalog.Doubt()
+			catalog.RelistSoon()
 			synctest.Wait()
 			if got := query(t, catalog, `"Pods" "busy" {`, "default"); !strings.HasPrefix(got, want) {
 				t.Fatalf("got %q, want %q", got, want)

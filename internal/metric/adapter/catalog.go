@@ -94,8 +94,8 @@ func (c *Catalog) claimed(metric manifest.Metric) error {
 	return nil
 }
 
-// Doubt has the series listed again soon. It is for a metric that has no data.
-func (c *Catalog) Doubt() { c.refresh(retryAfter) }
+// RelistSoon has the series listed again. A source calls it when a metric has no data, since the series may have changed.
+func (c *Catalog) RelistSoon() { c.refresh(retryAfter) }
 
 // AdapterMetrics returns all that is offered now, along with any rule's failure.
 func (c *Catalog) AdapterMetrics(ctx context.Context) ([]*AdapterMetric, error) {

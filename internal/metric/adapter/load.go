@@ -209,9 +209,9 @@ func (c compiler) checkQueries(seriesQuery string, metricsQuery *template.Templa
 		if *c.checked += len(query); *c.checked > mostChecked {
 			return
 		}
-		if slip, found := lint.Query(query); found && slip.Futile {
+		if slip, found := lint.Query(query); found && slip.NeverWorks {
 			slip.Message = fmt.Sprintf("in `%.200s`: %s", query, slip.Message)
-			c.Doubt(path, slip)
+			c.WarnOfSlip(path, slip)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (v validator) advise(spec Spec) {
 func (v validator) adviseOnResource(path string, m ResourceMetric) {
 	if amount := m.Target.AverageValue; amount != nil {
 		if slip, found := amount.SlipAs(scaler.Resource(m.Name)); found {
-			v.Doubt(path+".averageValue", slip)
+			v.WarnOfSlip(path+".averageValue", slip)
 		}
 	}
 	if percent := m.Target.AverageUtilization; percent != nil && *percent == 1 {

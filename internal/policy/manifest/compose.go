@@ -99,11 +99,11 @@ func (r *serviceReader) checkRequestLabels(labels *tree.Node, path string) {
 		amount, err := quantity.Parse(label.Text)
 		slip, found := amount.SlipAs(resource)
 		if err != nil {
-			slip = tree.Slip{Message: err.Error(), Futile: true}
+			slip = tree.Slip{Message: err.Error(), NeverWorks: true}
 			found = true
 		}
 		if found {
-			r.Problems.Doubt(label.Pos, fmt.Sprintf("%s.labels[%q]", path, name), slip)
+			r.Problems.WarnOfSlip(label.Pos, fmt.Sprintf("%s.labels[%q]", path, name), slip)
 		}
 	}
 }

@@ -24,8 +24,8 @@ type Set struct {
 
 	// queries are those of all policies, valid or not.
 	queries []query
-	// futile has each policy with a part that can never work.
-	futile []Key
+	// unworkable has each policy with a part that can never work.
+	unworkable []Key
 }
 
 // skip warns of a policy that hpad cannot read from its file.

@@ -116,7 +116,7 @@ func (s *Set) readProject(files []tree.File, envFiles []string) {
 		s.Problems = append(s.Problems, read.Problems...)
 		s.Unread = append(s.Unread, read.Unread...)
 		s.queries = append(s.queries, read.queries...)
-		s.futile = append(s.futile, read.futile...)
+		s.unworkable = append(s.unworkable, read.unworkable...)
 	}
 }
 

@@ -37,19 +37,19 @@ func (s *Set) CheckQueries(check func(Identifier) (tree.Slip, bool)) {
 		}
 		checked += len(q.metric.Query)
 		if slip, found := check(q.metric); found {
-			s.Problems.Doubt(q.pos, q.path, slip)
-			if slip.Futile {
-				s.futile = append(s.futile, q.policy)
+			s.Problems.WarnOfSlip(q.pos, q.path, slip)
+			if slip.NeverWorks {
+				s.unworkable = append(s.unworkable, q.policy)
 			}
 		}
 	}
 }
 
-// Sound returns the policies of which each part can work.
-func (s *Set) Sound() []HPA {
-	futile := map[Key]bool{}
-	for _, key := range s.futile {
-		futile[key] = true
+// Workable returns the policies that have no part which can never work.
+func (s *Set) Workable() []HPA {
+	unworkable := map[Key]bool{}
+	for _, key := range s.unworkable {
+		unworkable[key] = true
 	}
-	return slices.DeleteFunc(slices.Clone(s.HPAs), func(hpa HPA) bool { return futile[hpa.Key()] })
+	return slices.DeleteFunc(slices.Clone(s.HPAs), func(hpa HPA) bool { return unworkable[hpa.Key()] })
 }

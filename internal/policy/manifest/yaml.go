@@ -114,8 +114,8 @@ func (s *Set) readHPA(node *tree.Node, path string, r rewriter) {
 		s.HPAs = append(s.HPAs, hpa)
 	}
 	for _, problem := range check.Problems {
-		if problem.Futile {
-			s.futile = append(s.futile, hpa.Key())
+		if problem.NeverWorks {
+			s.unworkable = append(s.unworkable, hpa.Key())
 		}
 		if version := versionOf[problem.UnknownKey]; version != "" && version != doc.APIVersion && r.spell == nil {
 			problem.Message = "unknown field in " + doc.APIVersion + "; it is from " + version + strings.TrimPrefix(problem.Message, "unknown field")

@@ -42,7 +42,7 @@ func (c *checker) functions() {
 }
 
 func (c *checker) unknownFunction(t token) {
-	if c.slip.Futile {
+	if c.slip.NeverWorks {
 		return
 	}
 	if meant := cmp.Or(otherNames[t.lower()], tree.Nearest(t.text, slices.Concat(common, keywords))); meant != "" {

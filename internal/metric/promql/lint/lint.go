@@ -23,7 +23,7 @@ func Query(text string) (slip tree.Slip, found bool) {
 	c := checker{text: text, tokens: tokenize(text)}
 	c.hasTemplates = c.calls("with") > 0
 	for _, check := range []func(){c.characters, c.brackets, c.matchers, c.operators, c.numbers, c.functions, c.result, c.grammar} {
-		if check(); c.slip.Futile {
+		if check(); c.slip.NeverWorks {
 			break
 		}
 	}
@@ -59,8 +59,8 @@ func (c *checker) calls(functions ...string) (count int) {
 }
 
 func (c *checker) fail(offset int, format string, args ...any) {
-	if !c.slip.Futile {
-		c.slip = tree.Slip{Message: c.place(offset) + fmt.Sprintf(format, args...), Futile: true}
+	if !c.slip.NeverWorks {
+		c.slip = tree.Slip{Message: c.place(offset) + fmt.Sprintf(format, args...), NeverWorks: true}
 	}
 }
 

@@ -100,7 +100,7 @@ func TestWhatCanNeverWorkIsFutile(t *testing.T) {
 		`sum(a{b="c–d"}) withot (e)`:      `did you mean "without"?`,
 		`sum(rate(a[1m])) group by (b) (`: "never closed",
 	} {
-		if slip, _ := lint.Query(query); !slip.Futile || !strings.Contains(slip.Message, want) {
+		if slip, _ := lint.Query(query); !slip.NeverWorks || !strings.Contains(slip.Message, want) {
 			t.Errorf("%s: got %+v, want %q", query, slip, want)
 		}
 	}
@@ -122,7 +122,7 @@ func TestWhatSomeServerTakesIsOnlySuspect(t *testing.T) {
 		`sum(a) by b`:                      "cannot parse",
 		strings.Repeat("a+", 10_000) + "a": "limit of 16 KiB",
 	} {
-		if slip, _ := lint.Query(query); slip.Futile || !strings.Contains(slip.Message, want) {
+		if slip, _ := lint.Query(query); slip.NeverWorks || !strings.Contains(slip.Message, want) {
 			t.Errorf("%.100s: got %+v, want %q", query, slip, want)
 		}
 	}
