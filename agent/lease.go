@@ -34,8 +34,8 @@ func (s *leaderSession) checkLease() error {
 	}
 	renewed := s.renewed.Load()
 	now := s.now()
-	if max(now.elapsed.Sub(renewed.elapsed), now.wall.Sub(renewed.wall)) >= state.LeaseLife {
-		return fmt.Errorf("this agent's lease was not renewed within %s, so another may lead by now", state.LeaseLife)
+	if max(now.elapsed.Sub(renewed.elapsed), now.wall.Sub(renewed.wall)) >= state.LeaseTTL {
+		return fmt.Errorf("this agent's lease was not renewed within %s, so another may lead by now", state.LeaseTTL)
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func (s *stateWriter) expireOrphans() {
 		lasting.Usage = nil
 		switch {
 		case o.record.Target == state.Target{} && o.record.Pause != nil: // only its name can lead to this pause
-		case o.record.Target == state.Target{}, !o.record.Lasts():
+		case o.record.Target == state.Target{}, !o.record.OutlivesPolicy():
 			s.takeOrphan(key)
 			s.schedule(key, time.Now())
 		case key != lasting.Key(), o.record.Usage != nil:

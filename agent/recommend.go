@@ -54,7 +54,7 @@ func (m *usageReader) requests() (requests map[string]scaler.Resources, mhz map[
 		return nil, nil
 	}
 	newest := slices.MaxFunc(running, func(a, b scaler.Replica) int { return a.Started.Compare(b.Started) })
-	if source, ok := m.source.(usage.Clocked); ok {
+	if source, ok := m.source.(usage.MHzReporter); ok {
 		mhz = source.ReservedMHz(newest.ID)
 	}
 	return newest.Requests, mhz

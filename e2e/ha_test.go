@@ -79,7 +79,7 @@ func TestHAStandbyTakesOverWithTheLeadersMemory(t *testing.T) {
 	first.awaitCondition(scaler.ScalingPaused)
 
 	// The margins are for a busy machine. A lease that had to expire would take 15 s at the least.
-	if took := second.takesOver(first, syscall.SIGTERM); took > state.LeaseLife {
+	if took := second.takesOver(first, syscall.SIGTERM); took > state.LeaseTTL {
 		t.Errorf("a clean stop cost %s", took)
 	}
 	second.awaitCondition(scaler.ScalingPaused)

@@ -79,12 +79,12 @@ type summary struct {
 
 func (m historyState) summary() summary {
 	c := m.Conditions
-	g := summary{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), bursts: !m.Burst.Until.IsZero()}
-	g.reasons = [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}
+	s := summary{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), bursts: !m.Burst.Until.IsZero()}
+	s.reasons = [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}
 	if recommendations := m.Recommendations; len(recommendations) > 0 {
-		g.recommended = recommendations[len(recommendations)-1].Count
+		s.recommended = recommendations[len(recommendations)-1].Count
 	}
-	return g
+	return s
 }
 
 // MarshalJSON writes a versioned form that every later release reads.

@@ -114,7 +114,8 @@ func zeroReading(seen Observation) Reading {
 
 // fromValue handles a value such as latency, which the replicas that serve now have produced.
 func (p *Proposal) fromValue(value Milli, seen Observation, tolerance toleranceBand) error {
-	p.Value, p.totalValue = value, value
+	p.Value = value
+	p.totalValue = value
 	ratio := float64(value) / float64(p.Metric.Target.Value)
 	p.explain("ratio %.3f", ratio)
 	switch {

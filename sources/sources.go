@@ -12,8 +12,8 @@ import (
 
 // Source reads one metric, or several of one workload, which may be read at the same time.
 //
-// Absence is never a value. What a source could not measure it leaves out of the reading, and when
-// it measured nothing it returns an error that says why.
+// A source never reports missing data as a value. It leaves out of the reading what it could not measure,
+// and returns an error that says why if it measured nothing.
 type Source interface {
 	Read(ctx context.Context, request Request) (scaler.Reading, error)
 }
@@ -25,7 +25,7 @@ type Request struct {
 	Replicas []scaler.Replica
 	// Period is how soon the metric will be read again.
 	Period time.Duration
-	// Window is how long a time to average a rate over.
+	// Window is the time to average a rate over.
 	Window time.Duration
 }
 

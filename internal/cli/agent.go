@@ -53,7 +53,7 @@ policies inside that one's jobs or services. Flags override HPAD_* variables, wh
 	return command
 }
 
-// agentFlags adds the flags of each command that runs an agent, and returns the config file's.
+// agentFlags adds the flags of each command that runs an agent, and returns the value of --config.
 func agentFlags(command *cobra.Command) (configFile *string) {
 	var defaults config.Config
 	defaults.SetDefaults()

@@ -19,19 +19,19 @@ import (
 
 const watchInterval = time.Second
 
-// remote is the agent that a command asks, and the part of it that the command is about.
+// remote is a client for the agent, and the namespace that the command is limited to.
 type remote struct {
 	api.Client
 	namespace string
 }
 
-// clientFlags adds those that say how to reach the agent. The token has none, since it would show in ps.
+// clientFlags adds the flags that say how to reach the agent. The token has no flag, because it would show in ps.
 func clientFlags(command *cobra.Command, client *api.Client) {
 	flags := command.Flags()
 	flags.StringVar(&client.Address, "address", config.DefaultAddress, "where the agent listens, as host:port or https://host:port; also HPAD_ADDR")
 	flags.StringVar(&client.Token.File, "token-file", os.Getenv("HPAD_TOKEN_FILE"), "a `FILE` with the agent's token, also HPAD_TOKEN_FILE; or set HPAD_TOKEN")
 	flags.StringVar(&client.CACert, "ca-cert", os.Getenv("HPAD_CA_CERT"), "a PEM `FILE` with the agent's certificate or its authority, also HPAD_CA_CERT")
-	// As defaults, these would show in the help.
+	// These are set afterwards, because a flag's default would show in the help.
 	client.Address = cmp.Or(os.Getenv("HPAD_ADDR"), client.Address)
 	client.Token.Value = os.Getenv("HPAD_TOKEN")
 }
@@ -69,7 +69,7 @@ func (r *remote) covers(key manifest.Key, names []string) bool {
 		(len(names) == 0 || slices.Contains(names, key.Name) || slices.Contains(names, key.Namespace+"/"+key.Name))
 }
 
-// policies returns those that the names cover, and fails for a name that covers none.
+// policies returns the policies that the names select, and fails if a name selects none.
 func (r *remote) policies(ctx context.Context, names []string) ([]status.Object, error) {
 	all, err := r.Policies(ctx)
 	if err != nil {
@@ -90,8 +90,8 @@ func (r *remote) policies(ctx context.Context, names []string) ([]status.Object,
 	return slices.DeleteFunc(all, func(o status.Object) bool { return !r.covers(o.Metadata.Key(), names) }), nil
 }
 
-// exactly is like policies, for a command that changes them: a name must not stand for several.
-func (r *remote) exactly(ctx context.Context, names []string) ([]status.Object, error) {
+// uniquePolicies is like policies, but also fails if a name selects several. Commands that change policies use it.
+func (r *remote) uniquePolicies(ctx context.Context, names []string) ([]status.Object, error) {
 	objects, err := r.policies(ctx, names)
 	for _, name := range names {
 		same := slices.DeleteFunc(slices.Clone(objects), func(o status.Object) bool { return !r.covers(o.Metadata.Key(), []string{name}) })

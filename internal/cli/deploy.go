@@ -25,9 +25,9 @@ import (
 )
 
 const (
-	// settlePatience keeps a backend that hangs, or a long drain, from holding up an urgent deploy.
-	settlePatience = time.Minute
-	settlePoll     = 250 * time.Millisecond
+	// settleTimeout keeps a backend that hangs, or a long drain, from delaying an urgent deploy.
+	settleTimeout = time.Minute
+	settlePoll    = 250 * time.Millisecond
 )
 
 func deployCommand() *cobra.Command {
@@ -55,7 +55,7 @@ counts: --scale for docker compose up, one more file for docker stack deploy, an
 		if hold.Dir, err = os.MkdirTemp("", "hpad-deploy-"); err != nil {
 			return err
 		}
-		// That happens only if this process does not become the command.
+		// This runs only on failure, because Exec replaces the process. The renewer removes the folder otherwise.
 		defer os.RemoveAll(hold.Dir)
 		say := func(message string) { fmt.Fprintln(command.ErrOrStderr(), text.Line("hpad: "+message)) }
 		if args, err = prepareDeploy(command.Context(), &hold, args, say); err != nil {
@@ -75,7 +75,7 @@ func prepareDeploy(ctx context.Context, hold *deployHold, args []string, say fun
 		}
 		given.Stdin = os.Stdin
 	}
-	plan, err := deploy.Understand(ctx, given)
+	plan, err := deploy.NewPlan(ctx, given)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func saveStdin(path string) error {
 	return unix.Dup2(int(file.Fd()), syscall.Stdin)
 }
 
-// awaitCounts returns each target's count, by its name within the scope, once the agent has let go of them all.
+// awaitCounts waits until the agent has finished with every target, and returns their counts by name within the scope.
 func awaitCounts(ctx context.Context, hold deployHold, say func(string)) (map[string]int, error) {
 	var said string
 	for began := time.Now(); ; time.Sleep(settlePoll) {
@@ -132,7 +132,7 @@ func awaitCounts(ctx context.Context, hold deployHold, say func(string)) (map[st
 		}
 		waits := fmt.Sprintf("%s, where %s", all[i].Target, all[i].Waits)
 		switch waited := time.Since(began); {
-		case waited >= settlePatience:
+		case waited >= settleTimeout:
 			say("no longer waiting for " + waits)
 			return countsOf(all, hold.Scope), nil
 		case waited >= time.Second && waits != said:

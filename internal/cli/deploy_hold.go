@@ -17,24 +17,24 @@ import (
 
 const (
 	renewCommandName = "renew-hold"
-	// An agent that the deploy restarts hears of the hold again well within its life.
+	// renewPeriod is short, so that an agent which the deploy restarts soon learns of the hold again.
 	renewPeriod = status.HoldTTL / 7
 	// endPoll is how soon the end of the deploy is noticed.
 	endPoll = 50 * time.Millisecond
 )
 
-// deployHold is all that it takes to keep up one deploy's hold.
+// deployHold has everything that the renewer process needs to maintain one deploy's hold.
 type deployHold struct {
 	Agent api.Client
 	ID    string
 	Scope status.Scope
-	// Parent is the deploy's process, and Dir has the files that are to go with it.
+	// Parent is the deploy's process ID. Dir has temporary files, and is removed when the deploy ends.
 	Parent int
 	Dir    string
 }
 
-// startRenewer starts a process that keeps up the hold until this one ends, in whatever way.
-// It has a session of its own, so that a Ctrl-C leaves it to wait for the command. The hold, which has the token, goes through a pipe.
+// startRenewer starts a process that renews the hold until this process ends, however it ends.
+// The renewer has its own session, so that it survives a Ctrl-C. It gets the hold through a pipe, because the hold contains the token.
 func (h deployHold) startRenewer() error {
 	self, err := os.Executable()
 	if err != nil {
@@ -64,13 +64,13 @@ func renewCommand() *cobra.Command {
 	}}
 }
 
-// renew returns once the parent has ended. An agent that does not answer may be back before that.
+// renew renews the hold until the parent has ended. It ignores errors, because the agent may come back before then.
 func (h deployHold) renew(ctx context.Context) {
 	for renewed := time.Now(); os.Getppid() == h.Parent; time.Sleep(endPoll) {
 		if time.Since(renewed) >= renewPeriod {
 			renewed = time.Now()
-			timed, cancel := context.WithTimeout(ctx, renewPeriod)
-			_, _ = h.Agent.Hold(timed, h.ID, h.Scope)
+			callCtx, cancel := context.WithTimeout(ctx, renewPeriod)
+			_, _ = h.Agent.Hold(callCtx, h.ID, h.Scope)
 			cancel()
 		}
 	}

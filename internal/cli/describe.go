@@ -52,7 +52,7 @@ func describeCommand() *cobra.Command {
 	return command
 }
 
-// section is a title, and rows that are set in under it.
+// section is a title, and the rows that are indented under it.
 type section struct {
 	title string
 	rows  [][]string
@@ -95,7 +95,8 @@ func describe(out io.Writer, detail status.Detail, requests section) error {
 }
 
 func overview(detail status.Detail) [][]string {
-	summary, state := detail.Summary, detail.Policy.Status
+	summary := detail.Summary
+	state := detail.Policy.Status
 	reference := summary.Reference
 	if resolved := resolvedTarget(detail.Policy); !strings.HasPrefix(resolved+" ", reference+" ") && resolved != status.Unknown {
 		reference += ", which is " + resolved
@@ -127,7 +128,7 @@ func conditionsOf(state status.Status) section {
 	return s
 }
 
-// requestsOf shows an error in place, since the rest of the description holds without this part.
+// requestsOf shows an error inside the section, because the rest of the description is still useful.
 func requestsOf(r sizing.Recommendation, err error) section {
 	s := section{title: "Recommended requests:"}
 	if err != nil {

@@ -82,7 +82,7 @@ func (l *policyList) show(objects []status.Object, problems []status.Problem, fi
 
 	switch {
 	case l.format != asJSON && l.format != asYAML:
-		return l.print(l.lay(rows, problems, first))
+		return l.print(l.layOut(rows, problems, first))
 	case !first && changed == nil:
 		return nil
 	case !first && l.format == asYAML:
@@ -91,8 +91,8 @@ func (l *policyList) show(objects []status.Object, problems []status.Problem, fi
 	return writeAs(l.out, l.format, manifest.NewList(changed))
 }
 
-// lay puts the problems under the rows, so that no <unknown> goes unexplained.
-func (l *policyList) lay(rows [][]string, problems []status.Problem, first bool) [][]string {
+// layOut adds the headings above the rows and the problems below them, so that every <unknown> has an explanation.
+func (l *policyList) layOut(rows [][]string, problems []status.Problem, first bool) [][]string {
 	if first {
 		rows = slices.Insert(rows, 0, slices.Clone(headings))
 	}
@@ -103,7 +103,7 @@ func (l *policyList) lay(rows [][]string, problems []status.Problem, first bool)
 	}
 	said := map[string]bool{}
 	for _, p := range problems {
-		// A file's mistake is also that of each of its policies.
+		// Each policy of a file reports the file's mistake, so it is printed only once.
 		repeated := p.Reason == status.FailedReload || p.Reason == status.InvalidPolicy
 		if isNew := l.changed(p.Subject+" "+p.Reason, ""); !isNew && !first || (repeated && said[p.Message]) {
 			continue

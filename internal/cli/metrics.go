@@ -49,8 +49,8 @@ func metricsCommand() *cobra.Command {
 
 func listMetrics(out io.Writer, metrics status.Metrics) error {
 	rows := [][]string{{"NAME", "TYPE", "AGE", "FROM"}}
-	for _, adapterMetric := range metrics.AdapterMetrics {
-		rows = append(rows, []string{adapterMetric.Name, string(adapterMetric.Type), formatAge(adapterMetric.Result), fmt.Sprintf("series %s, by the rule at %s", adapterMetric.Series, adapterMetric.Rule)})
+	for _, metric := range metrics.AdapterMetrics {
+		rows = append(rows, []string{metric.Name, string(metric.Type), formatAge(metric.Result), fmt.Sprintf("series %s, by the rule at %s", metric.Series, metric.Rule)})
 	}
 	for _, use := range metrics.Uses {
 		rows = append(rows, []string{use.Name, string(use.Type), formatAge(use.Result), "policy " + use.Policy})
@@ -58,7 +58,7 @@ func listMetrics(out io.Writer, metrics status.Metrics) error {
 	return printColumns(out, rows)
 }
 
-// formatAge gives that of the oldest sample behind a result.
+// formatAge formats the age of the oldest sample behind a result.
 func formatAge(result status.Result) string {
 	if result.AgeSeconds == nil {
 		return "-"
@@ -66,7 +66,7 @@ func formatAge(result status.Result) string {
 	return fmt.Sprintf("%.0fs", *result.AgeSeconds)
 }
 
-// showMetric shows what each policy last read. A metric that none uses is shown for all its series.
+// showMetric shows what each policy last read. If no policy uses the metric, it shows all of the metric's series.
 func showMetric(out io.Writer, metrics status.Metrics) error {
 	var rows [][]string
 	add := func(heading string, result status.Result) {
@@ -96,9 +96,9 @@ func showMetric(out io.Writer, metrics status.Metrics) error {
 	for _, use := range metrics.Uses {
 		add(fmt.Sprintf("%s (%s), in policy %s", use.Name, use.Type, use.Policy), use.Result)
 	}
-	for _, adapterMetric := range metrics.AdapterMetrics {
+	for _, metric := range metrics.AdapterMetrics {
 		if len(metrics.Uses) == 0 {
-			add(fmt.Sprintf("%s (%s), in no policy, by the rule at %s", adapterMetric.Name, adapterMetric.Type, adapterMetric.Rule), adapterMetric.Result)
+			add(fmt.Sprintf("%s (%s), in no policy, by the rule at %s", metric.Name, metric.Type, metric.Rule), metric.Result)
 		}
 	}
 	return printColumns(out, rows)

@@ -73,19 +73,21 @@ func resumeCommand() *cobra.Command {
 
 // onEachPolicy makes a command act on the policies that it names, or on all, and print what act says of each.
 func onEachPolicy(command *cobra.Command, act func(*remote, status.Object) (string, error)) {
-	agent, all := remoteFlags(command), command.Flags().Bool("all", false, "every policy that the agent has now, or those of --namespace")
+	agent := remoteFlags(command)
+	all := command.Flags().Bool("all", false, "every policy that the agent has now, or those of --namespace")
 	command.RunE = func(command *cobra.Command, names []string) error {
 		if *all == (len(names) > 0) {
 			return errors.New("name the policies, or else give --all")
 		}
-		objects, err := agent.exactly(command.Context(), names)
+		objects, err := agent.uniquePolicies(command.Context(), names)
 		if err == nil && len(objects) == 0 {
 			err = errors.New("the agent has no policy there")
 		}
 		for _, object := range objects {
 			// In an emergency, one failure must not leave the rest as they were.
 			result, failure := act(agent, object)
-			if err = errors.Join(err, failure); failure == nil {
+			err = errors.Join(err, failure)
+			if failure == nil {
 				fmt.Fprintln(command.OutOrStdout(), text.Line(object.Metadata.Key().String()), result)
 			}
 		}

@@ -62,7 +62,7 @@ Without -f it uses the policy that the trace recorded. A TRACE of - is standard 
 	return command
 }
 
-// onePolicy returns nil for no file.
+// onePolicy loads the only policy of a file. It returns nil if the file name is empty.
 func onePolicy(file string) (policy *scaler.Policy, err error) {
 	if file == "" {
 		return policy, nil

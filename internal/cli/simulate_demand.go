@@ -18,7 +18,7 @@ import (
 	"hpad/scaler"
 )
 
-// demandSource is where the flags of simulate say that the demand comes from.
+// demandSource holds the flags that say where a simulation's demand comes from.
 type demandSource struct {
 	shape             choice
 	base, peak        quantity.Quantity
@@ -29,7 +29,7 @@ type demandSource struct {
 	// These say how to read a CSV file.
 	column, timeColumn, timeZone string
 	dateOrder, decimalMark       choice
-	// notes are what reading it had to assume.
+	// notes say what had to be assumed to read the file.
 	notes []string
 }
 
@@ -63,7 +63,7 @@ func demandFlags(command *cobra.Command) *demandSource {
 	return s
 }
 
-// load also fills in what a trace knows of the workload, and the flags do not.
+// load reads the demand. From a trace it also fills in the parts of the workload that the flags did not set.
 func (s *demandSource) load(command *cobra.Command, drivers *driver.Registry, policies []simulate.Policy, workload *simulate.Workload) (demand.Demand, error) {
 	switch {
 	case s.shape.value != "":

@@ -25,7 +25,8 @@ func (t *table) print(rows [][]string) error {
 	const gap = 3
 	for _, row := range rows {
 		for i := range row {
-			if row[i] = text.Line(row[i]); i < len(row)-1 {
+			row[i] = text.Line(row[i])
+			if i < len(row)-1 {
 				t.widths = append(t.widths, make([]int, max(i+1-len(t.widths), 0))...)
 				t.widths[i] = max(t.widths[i], utf8.RuneCountInString(row[i])+gap)
 			}

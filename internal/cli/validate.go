@@ -43,7 +43,7 @@ func validateCommand(drivers *driver.Registry) *cobra.Command {
 		if len(settings.Policies) == 0 && *configFile == "" && settings.AdapterRules == "" {
 			return errors.New("name a policy file or folder with -f")
 		}
-		// The agent takes each file that its config names by itself.
+		// The files that a config names are loaded one by one, as the agent loads them. Files on the command line may form Compose projects.
 		load := manifest.LoadToRun
 		if command.Flags().Changed("file") || len(more) > 0 {
 			load = projects.LoadToRun

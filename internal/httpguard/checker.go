@@ -12,13 +12,14 @@ import (
 	"hpad/internal/text"
 )
 
-// Checker is an [http.RoundTripper] in front of a [Guard], for a client that decodes JSON into its own types.
-// Such a client reads a missing field as zero and a null as a nil pointer, and repeats an error reply at any length.
+// Checker is an [http.RoundTripper] that wraps a [Guard], for a client library that decodes JSON into its own types.
+// Such a library reads a missing field as zero, and quotes an error reply at any length.
+// So Checker fails a reply that lacks a required field, and clips error replies.
 type Checker struct {
 	Next http.RoundTripper
-	// Routes has the replies that are checked. Others are passed on unread.
+	// Routes lists the calls whose replies are checked. Other successful replies pass through unread.
 	Routes []Route
-	// MessageField has the text of an error reply, if the server sends those as JSON.
+	// MessageField names the field that has the message, if the server sends its errors as JSON.
 	MessageField string
 }
 

@@ -48,7 +48,7 @@ func Require(call string, paths ...string) Route {
 	return route
 }
 
-// child adds the field if it is new.
+// child returns the field with the key, and adds it first if it is new.
 func (f *field) child(key string) *field {
 	key, isOptional := strings.CutSuffix(key, "?")
 	if i := slices.IndexFunc(f.children, func(c *field) bool { return c.key == key }); i >= 0 {
@@ -59,13 +59,13 @@ func (f *field) child(key string) *field {
 	return added
 }
 
-// check names a value that the reply lacks. It leaves wrong types and broken JSON to the decoder.
+// check returns an error if the reply lacks a required value. It leaves wrong types and broken JSON to the decoder.
 func (r Route) check(reply []byte) error {
 	if !gjson.ValidBytes(reply) {
 		return nil
 	}
-	switch path, isLacking := r.root.lackingIn(gjson.ParseBytes(reply)); {
-	case !isLacking:
+	switch path, isMissing := r.root.findMissing(gjson.ParseBytes(reply)); {
+	case !isMissing:
 		return nil
 	case path == "":
 		return errors.New("the reply is null")
@@ -74,24 +74,24 @@ func (r Route) check(reply []byte) error {
 	}
 }
 
-// lackingIn returns the path from the value to the first that is missing, such as ".Tasks.0.Name".
-func (f *field) lackingIn(value gjson.Result) (path string, isLacking bool) {
+// findMissing returns the path to the first required value that is missing, such as ".Tasks.0.Name".
+func (f *field) findMissing(value gjson.Result) (path string, isMissing bool) {
 	if value.Type == gjson.Null {
 		return "", !f.isOptional
 	}
 	for _, child := range f.children {
 		visit := func(key, item gjson.Result) bool {
-			if path, isLacking = child.lackingIn(item); isLacking {
+			if path, isMissing = child.findMissing(item); isMissing {
 				path = "." + key.String() + path
 			}
-			return !isLacking
+			return !isMissing
 		}
 		if child.key == "*" {
 			value.ForEach(visit)
 		} else {
 			visit(gjson.Result{Type: gjson.String, Str: child.key}, value.Get(child.key))
 		}
-		if isLacking {
+		if isMissing {
 			return path, true
 		}
 	}

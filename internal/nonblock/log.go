@@ -9,10 +9,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// maxLines holds a line for each policy of the largest agent, in a few megabytes.
+// maxLines leaves room for one line from each policy of the largest agent, and takes a few megabytes.
 const maxLines = 20_000
 
-// Log is a logger that never waits for its output. It drops the lines that do not fit, and says how many once it can.
+// Log is a logger that never waits for its output. When its queue is full it drops lines, and later logs how many.
 type Log struct {
 	hclog.Logger
 	*Queue[string]
@@ -21,7 +21,7 @@ type Log struct {
 	failure atomic.Pointer[error]
 }
 
-// NewLog returns one that writes to the options' Output.
+// NewLog returns a Log that writes to options.Output.
 func NewLog(options hclog.LoggerOptions) *Log {
 	l := &Log{out: options.Output}
 	l.Queue = NewQueue(maxLines, l.print)
@@ -48,7 +48,7 @@ func (l *Log) print(line string) {
 	l.failure.Store(&err)
 }
 
-// Check fails while lines are not getting through.
+// Check returns an error while the output is stuck or failing.
 func (l *Log) Check() error {
 	if l.IsStuck() {
 		return errors.New("nothing reads the agent's standard error, so its lines wait or are dropped; scaling goes on")

@@ -19,7 +19,7 @@ func TestALogThatNobodyReadsWaitsForNothingAndSaysWhatItDropped(t *testing.T) {
 		for range maxLines + 7 {
 			log.Info("more")
 		}
-		log.Flush(patience)
+		log.Flush(stuckAfter)
 		if log.Check() == nil {
 			t.Error("the log is stuck, and its check passes")
 		}

@@ -1,4 +1,5 @@
-// Package nonblock keeps an output that is slow or stuck, such as a pipe that nobody reads, from holding up whoever writes to it.
+// Package nonblock holds a queue and a logger that never block their caller, even when the output is slow or stuck,
+// such as a pipe that nobody reads.
 package nonblock
 
 import (
@@ -6,8 +7,8 @@ import (
 	"time"
 )
 
-// patience is how long one item may take before the output counts as stuck.
-const patience = 10 * time.Second
+// stuckAfter is how long one item may take before the output counts as stuck.
+const stuckAfter = 10 * time.Second
 
 // Queue hands items to a function in the background, in order. It has a goroutine only while it has items.
 type Queue[T any] struct {
@@ -18,11 +19,11 @@ type Queue[T any] struct {
 	items []T
 	// emptied is nil while there is no item, and is closed once all have been handled.
 	emptied chan struct{}
-	// began is when the present item was handed over.
+	// began is when the handling of the current item began.
 	began time.Time
 }
 
-// NewQueue returns one in which at most limit items wait.
+// NewQueue returns a Queue that holds at most limit waiting items.
 func NewQueue[T any](limit int, handle func(T)) *Queue[T] {
 	return &Queue[T]{limit: limit, handle: handle}
 }
@@ -54,19 +55,21 @@ func (q *Queue[T]) next() (item T, found bool) {
 	defer q.mu.Unlock()
 	if len(q.items) == 0 {
 		close(q.emptied)
-		q.items, q.emptied = nil, nil
+		q.items = nil
+		q.emptied = nil
 		return item, false
 	}
-	item, q.items = q.items[0], q.items[1:]
+	item = q.items[0]
+	q.items = q.items[1:]
 	q.began = time.Now()
 	return item, true
 }
 
-// IsStuck reports whether the present item has taken far too long.
+// IsStuck reports whether the current item has taken longer than stuckAfter.
 func (q *Queue[T]) IsStuck() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.emptied != nil && time.Since(q.began) >= patience
+	return q.emptied != nil && time.Since(q.began) >= stuckAfter
 }
 
 // Flush waits until all items have been handled, or the time is up.

@@ -1,4 +1,5 @@
-// Package state is what an agent remembers of each policy across a restart or a takeover.
+// Package state defines what an agent remembers of each policy across a restart or a takeover,
+// and the contracts of the stores and leases that keep it. Package statefile is the store on disk.
 package state
 
 import (
@@ -15,7 +16,7 @@ import (
 	"hpad/scaler"
 )
 
-// Version is that of the stored format, the scaler's history included.
+// Version is the version of the stored format, including the scaler's history.
 // A field may be added under the same version, if an older release does no harm by dropping it.
 const Version = 1
 
@@ -27,7 +28,7 @@ type Record struct {
 	// Since is when an agent first took the policy on.
 	Since time.Time `json:"since"`
 	Pause *Pause    `json:"pause,omitempty"`
-	// Ordered is when an operator last paused or resumed the target. It decides between two records of one.
+	// Ordered is when an operator last paused or resumed the target. If a target has two records, the later order wins.
 	Ordered time.Time `json:"ordered,omitzero"`
 	Events  []Event   `json:"events,omitempty"`
 }
@@ -38,7 +39,7 @@ func (r Record) Key() manifest.Key { return manifest.Key{Namespace: r.Namespace,
 // Progress is what a policy's syncs have learned of one target.
 type Progress struct {
 	Target Target `json:"target,omitzero"`
-	// Time is that of the last sync, by the clock that the other times here are on.
+	// Time is the time of the last sync, on the same clock as the other times here.
 	Time    time.Time      `json:"time,omitzero"`
 	History scaler.History `json:"history"`
 	// Count is what that sync left the target at.
@@ -47,17 +48,17 @@ type Progress struct {
 	Baseline  Baseline  `json:"baseline,omitzero"`
 	// Held is set while `hpad deploy` runs.
 	Held bool `json:"held,omitempty"`
-	// Intents are the writes that may have been sent, and have not been seen to land or fail. All are for one version.
+	// Intents are the writes that may have been sent, and whose result is not known yet. All are for the same version of the target.
 	Intents  []Intent         `json:"intents,omitempty"`
 	Removals []PendingRemoval `json:"departures,omitempty"`
 	// Usage changes at each sync, and is stored only about once an hour.
 	Usage sizing.History `json:"usage,omitempty"`
 }
 
-// Baseline is the count to go back to if a deploy resets it: the last that the target was written to, or at rest at.
+// Baseline is the count to restore after a deploy resets it: the last count that hpad wrote, or saw while the target was stable.
 type Baseline struct {
 	Count int `json:"count"`
-	// Seen is when the target last had it or, once it is Awaited, when the restore could first be tried.
+	// Seen is when the target last had the count. Once Awaited is set, it is when the restore could first be tried.
 	Seen time.Time `json:"seen,omitzero"`
 	// Awaited is set once a reset has been noticed, until the count is restored.
 	Awaited bool `json:"awaited,omitempty"`
@@ -68,16 +69,16 @@ type Baseline struct {
 // Intent is a write, stored before it is sent.
 type Intent struct {
 	scaler.Write
-	// Version is the target's. The write can land only while that holds.
+	// Version is the target's version. The write can take effect only while the target still has it.
 	Version string `json:"version"`
 }
 
-// PendingRemoval is a replica that a driver has begun to stop, where the backend would not tell that from a crash.
+// PendingRemoval is a replica that a driver has begun to stop. It is stored because the backend cannot tell that from a crash.
 type PendingRemoval struct {
 	ID string `json:"id"`
-	// Started ends the removal if someone starts the replica again.
+	// Started is the replica's start time. If someone starts the replica again, the time changes and the removal ends.
 	Started time.Time `json:"started"`
-	// Kept is set for a replica that stays, stopped, for a workload at zero to come back from.
+	// Kept is set for a replica that is stopped but not removed, so that a workload at zero can start from it.
 	Kept bool `json:"kept,omitempty"`
 	// Dismissed is when a person was seen to have stopped the whole workload. Such a removal has no ID.
 	Dismissed time.Time `json:"dismissed,omitzero"`
@@ -99,7 +100,7 @@ const (
 	maxDecodedSize = 16 << 20
 )
 
-// A compressor is a megabyte of tables.
+// Compressors are pooled, because each allocates a megabyte of tables.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 // Encode returns the record as gzipped JSON, whose checksum also shows damage. To fit, it drops old events, and then the usage.

@@ -12,17 +12,18 @@ import (
 
 // Store holds the records. Its methods are called one at a time.
 type Store interface {
-	// Name is for people.
+	// Name names the store in messages.
 	Name() string
 	Load(ctx context.Context) (Stored, error)
-	// Save stores each record, and deletes the key of a nil one. After an error, any of them may have been.
+	// Save stores each record, and deletes the key of a nil one. After an error, any of the changes may have been made.
 	Save(ctx context.Context, records map[manifest.Key]*Record) error
 }
 
 // Stored is what a store holds.
 type Stored struct {
 	Records []Record
-	// Elsewhere has the records that this user's other agents left, in case one of their targets is now ours. They are never saved as they are.
+	// Elsewhere has the records that this user's other agents left, in case this agent now scales one of their targets.
+	// They are never saved unchanged.
 	Elsewhere []Record
 	// Damage says what could not be read, and where it was set aside.
 	Damage string
@@ -34,7 +35,7 @@ type Stored struct {
 
 // Removable is a store that someone can remove or replace under a running agent.
 type Removable interface {
-	// Lost reports that what was saved is no longer where the next start will look, once for each such loss.
+	// Lost reports whether the saved records are no longer where the next start will look. It reports each loss once.
 	// The next Save then starts an empty store, so the caller must save every record again.
 	Lost() bool
 }
@@ -53,7 +54,7 @@ func CheckVersion(text string) error {
 	return nil
 }
 
-// Nowhere is the store of an agent that forgets all when it stops.
+// Nowhere is a store that keeps nothing, for an agent that forgets its state when it stops.
 type Nowhere struct{}
 
 // Name implements [Store].
@@ -75,8 +76,8 @@ type Lease interface {
 	Release(ctx context.Context) error
 }
 
-// LeaseLife is how long no other agent can acquire a lease, from when its holder asked to acquire or renew it.
-const LeaseLife = 10 * time.Second
+// LeaseTTL is how long no other agent can acquire a lease, counted from when its holder asked to acquire or renew it.
+const LeaseTTL = 10 * time.Second
 
 // ErrTaken means that the lease is not ours.
 var ErrTaken = errors.New("the lease is not this agent's")

@@ -8,19 +8,20 @@ import (
 // A record is stored under its policy's name, but its progress and its pause belong to the target.
 // This file has the rules for moving those from one record to another.
 
-// detachedNamespace holds the records that no policy's name leads to. No policy can be in it.
+// detachedNamespace holds the records that belong to a target and to no policy. No policy can be in this namespace.
 const detachedNamespace = "~"
 
-// WithLaterOrder returns the record with the other's pause or resume, if that is the later one.
-// Where neither is, a pause wins.
+// WithLaterOrder returns the record with the other record's pause or resume, if that came later.
+// If both came at the same time, a pause wins.
 func (r Record) WithLaterOrder(other Record) Record {
 	if other.Ordered.After(r.Ordered) || (other.Ordered.Equal(r.Ordered) && r.Pause == nil) {
-		r.Pause, r.Ordered = other.Pause, other.Ordered
+		r.Pause = other.Pause
+		r.Ordered = other.Ordered
 	}
 	return r
 }
 
-// Merged returns the record with all that another of the same target has that is newer.
+// Merged combines two records of the same target, and takes the newer progress and the later pause or resume.
 func (r Record) Merged(other Record) Record {
 	if other.Time.After(r.Time) {
 		r.Progress = other.Progress
@@ -41,9 +42,9 @@ func (r Record) WithoutTarget() Record {
 	return Record{Namespace: r.Namespace, Name: r.Name, Since: r.Since, Events: r.Events}
 }
 
-// Lasts reports whether the record must outlive its policy, however long that is away. Without it, a paused
-// target would be scaled, or one that hpad took to zero would never wake. A resume overrules older copies of its pause.
-func (r Record) Lasts() bool {
+// OutlivesPolicy reports whether the record must be kept however long its policy is gone. Otherwise a paused
+// target would be scaled, or a target that hpad took to zero would never wake. A resume is kept to overrule older copies of its pause.
+func (r Record) OutlivesPolicy() bool {
 	mayBeZero := slices.ContainsFunc(r.Intents, func(i Intent) bool { return i.To == 0 })
 	return r.Pause != nil || !r.Ordered.IsZero() || r.History.ScaledToZero() || mayBeZero
 }

@@ -104,7 +104,8 @@ func (c *chart) setMetrics(metrics []scaler.Metric) {
 			copy(values[i], c.values[was])
 		}
 	}
-	c.axes, c.values = axes, values
+	c.axes = axes
+	c.values = values
 }
 
 func (c *chart) history() History {

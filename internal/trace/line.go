@@ -37,7 +37,7 @@ type line struct {
 	History *scaler.History `json:"history,omitempty"`
 }
 
-// Replica is one as a trace has it, and as a plugin tells of it.
+// Replica is the JSON form of a replica, in traces and in the replies of plugins.
 type Replica struct {
 	ID           string               `json:"id"`
 	Name         string               `json:"name,omitempty"`
@@ -50,7 +50,7 @@ type Replica struct {
 
 type resources map[scaler.Resource]quantity.Quantity
 
-// Reading is the same for a metric.
+// Reading is the JSON form of a metric's reading, in traces and in the replies of plugins.
 type Reading struct {
 	Replicas map[string]sample  `json:"replicas,omitempty"`
 	Value    *quantity.Quantity `json:"value,omitempty"`

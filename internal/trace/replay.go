@@ -17,15 +17,15 @@ import (
 )
 
 const (
-	// These hold a sync of some 50,000 replicas. The size alone is no bound, since {} takes over 100 bytes once it is decoded.
+	// These limits allow a sync of about 50,000 replicas. Size alone would not limit memory, because {} takes over 100 bytes once decoded.
 	maxLineSize    = 32 << 20
 	maxLineObjects = 400_000
 	maxLineValues  = 1_000_000
-	// maxHistory is above what the longest window and rate limits remember at a sync each second.
+	// maxHistory is more than the longest window and rate limits need at one sync per second.
 	maxHistory = 10_000
 )
 
-// ErrNoPolicy is for a trace that can be replayed only with a policy from elsewhere.
+// ErrNoPolicy means that the trace recorded no policy, so the caller must supply one.
 var ErrNoPolicy = errors.New("the trace holds no policy: name one with -f")
 
 // Step is one replayed sync.
@@ -42,7 +42,7 @@ func Replay(name string, r io.Reader, policy *scaler.Policy) iter.Seq2[Step, err
 	return func(yield func(Step, error) bool) {
 		lines := bufio.NewScanner(text.NewReader(r))
 		lines.Buffer(nil, maxLineSize)
-		state := replayer{policy: policy, follows: policy == nil}
+		state := replayer{policy: policy, usesRecordedPolicy: policy == nil}
 		number := 1
 		for ; lines.Scan(); number++ {
 			if len(bytes.TrimSpace(lines.Bytes())) == 0 {
@@ -66,9 +66,9 @@ func Replay(name string, r io.Reader, policy *scaler.Policy) iter.Seq2[Step, err
 }
 
 type replayer struct {
-	policy  *scaler.Policy
-	follows bool
-	history scaler.History
+	policy             *scaler.Policy
+	usesRecordedPolicy bool
+	history            scaler.History
 }
 
 func (r *replayer) next(data []byte) (Step, error) {
@@ -79,7 +79,7 @@ func (r *replayer) next(data []byte) (Step, error) {
 	if err := json.Unmarshal(data, &l); err != nil {
 		return Step{}, explain(err)
 	}
-	if r.follows && l.Policy != nil {
+	if r.usesRecordedPolicy && l.Policy != nil {
 		recorded := manifest.Read("policy", bytes.NewReader(l.Policy))
 		if len(recorded.HPAs) != 1 {
 			return Step{}, errors.Join(errors.New("the recorded policy is not valid"), recorded.Problems.Err())

@@ -21,31 +21,31 @@ import (
 )
 
 const (
-	// readLimit leaves the plugin's own words time to reach the sync, whose deadline is 10 s.
-	readLimit = 8 * time.Second
-	// oldestAge keeps a huge age from overflowing into a fresh one.
-	oldestAge = 100 * 365 * 24 * time.Hour
+	// readTimeout is shorter than the sync's deadline of 10 s, so that the sync gets the plugin's own error.
+	readTimeout = 8 * time.Second
+	// maxAge caps a reported age, so that a huge one cannot overflow and look fresh.
+	maxAge = 100 * 365 * 24 * time.Hour
 )
 
 type source struct {
-	program  backend.Program
-	question backend.Request
+	program backend.Program
+	call    backend.Request
 
 	mu sync.Mutex
-	// freshness is by replica ID.
+	// freshness follows each replica's samples, by replica ID.
 	freshness map[string]*usage.Freshness
 }
 
 // New returns the source for one metric of a policy in the namespace.
 func New(program backend.Program, namespace string, id manifest.Identifier) sources.Source {
-	question := backend.Request{Name: id.Name, Namespace: namespace, Query: id.Query, Params: id.Params}
+	call := backend.Request{Name: id.Name, Namespace: namespace, Query: id.Query, Params: id.Params}
 	if id.Selector != nil {
-		question.Labels = id.Selector.MatchLabels
+		call.Labels = id.Selector.MatchLabels
 	}
-	return &source{program: program, question: question}
+	return &source{program: program, call: call}
 }
 
-// Identify returns what a plugin is asked for. An Object metric's object is one more label, as it is in Prometheus.
+// Identify returns the identifier that a plugin is asked for. An Object metric's object becomes one more label, as in Prometheus.
 func Identify(metric manifest.Metric) manifest.Identifier {
 	id := metric.Custom().Metric
 	if metric.Object == nil {
@@ -62,13 +62,13 @@ func Identify(metric manifest.Metric) manifest.Identifier {
 }
 
 func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
-	question := s.question
+	call := s.call
 	perReplica := request.Metric.Type.PerReplica()
 	for _, r := range usage.Running(request.Replicas) {
-		question.Replicas = append(question.Replicas, backend.Replica{ID: r.ID, Name: r.Name, Addresses: r.Addresses})
+		call.Replicas = append(call.Replicas, backend.Replica{ID: r.ID, Name: r.Name, Addresses: r.Addresses})
 	}
 	var reply trace.Reading
-	if err := s.program.Call(ctx, readLimit, "read", question, &reply); err != nil {
+	if err := s.program.Call(ctx, readTimeout, "read", call, &reply); err != nil {
 		return scaler.Reading{}, err
 	}
 	reading := decode(reply, request.Replicas)
@@ -90,16 +90,16 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	if err != nil {
 		return scaler.Reading{Warning: reading.Warning}, fmt.Errorf("%s read: %w", s.program, err)
 	}
-	reading.Query = fmt.Sprint(s.program, " ", question.Query)
-	s.checkAges(&reading, question.Replicas)
-	dropNegatives(&reading, question.Replicas)
+	reading.Query = fmt.Sprint(s.program, " ", call.Query)
+	s.checkAges(&reading, call.Replicas)
+	dropNegatives(&reading, call.Replicas)
 	return reading, nil
 }
 
 // decode bounds what is kept of a reply: its messages are clipped, and the samples of unknown replicas are dropped.
 func decode(reply trace.Reading, replicas []scaler.Replica) scaler.Reading {
 	if reply.AgeSeconds != nil {
-		reply.AgeSeconds = new(min(max(*reply.AgeSeconds, 0), oldestAge.Seconds()))
+		reply.AgeSeconds = new(min(max(*reply.AgeSeconds, 0), maxAge.Seconds()))
 	}
 	reading := reply.Decode()
 	reading.Error = text.Clip(reading.Error, text.MessageSize)
@@ -115,7 +115,7 @@ func decode(reply trace.Reading, replicas []scaler.Replica) scaler.Reading {
 	return reading
 }
 
-// checkAges takes the age from the reply's own, and from the times of the running replicas' samples.
+// checkAges sets the reading's age from the reply and from its samples' times, and doubts a reading that has stalled.
 func (s *source) checkAges(reading *scaler.Reading, running []backend.Replica) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

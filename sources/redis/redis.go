@@ -27,12 +27,12 @@ type source struct {
 	hints map[string]hint
 }
 
-// New returns the source for one metric. With no keys, its name is the key.
+// New returns the source for one metric. If the metric lists no keys, its name is the key.
 func New(server *client.Server, id manifest.Identifier) sources.Source {
 	if len(id.Keys) == 0 {
 		id.Keys = []string{id.Name}
 	}
-	server.Patterns.Note(id.Keys, nil) // so that no other metric takes these keys for what its own were meant to be
+	server.Patterns.Note(id.Keys, nil) // so that no other metric suggests these keys as the fix for a typo
 	return &source{server: server, keys: id.Keys, group: id.Group, hints: map[string]hint{}}
 }
 

@@ -13,26 +13,26 @@ import (
 	"hpad/sources/redis/client"
 )
 
-// The search for what a key was meant to be is repeated ever less often, since an idle queue also has no key.
+// The search for a mistyped key backs off, because an idle queue has no key either.
 const (
-	firstPause    = 5 * time.Second
-	longestPause  = 2 * time.Minute
+	firstDelay    = 5 * time.Second
+	maxDelay      = 2 * time.Minute
 	searchTimeout = 2 * time.Second
 )
 
 // hint is what the last search found for a pattern that has never been seen.
 type hint struct {
 	due   time.Time
-	pause time.Duration
+	delay time.Duration
 
-	// nearest is the existing key that is most like the pattern, and isSlip says that they differ as by a slip of the hand.
+	// nearest is the existing key that is most like the pattern. If isTypo is set, the difference looks like a typing mistake.
 	nearest string
-	isSlip  bool
-	// database is another one that has the pattern.
+	isTypo  bool
+	// database is the number of a database in which the pattern matches a key.
 	database *int
 }
 
-// explainUnseen warns of the patterns that have never been seen. It doubts the reading while work waits under what one was surely meant to be.
+// explainUnseen warns of patterns that have never matched a key. It also returns a doubt if a pattern looks like a typo of a key that holds work.
 func (s *source) explainUnseen(ctx context.Context, unseen []string) (warning, doubt string) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
@@ -43,7 +43,7 @@ func (s *source) explainUnseen(ctx context.Context, unseen []string) (warning, d
 		found := s.hintFor(ctx, pattern)
 		text := fmt.Sprintf("the key %q was never seen since the agent started", pattern)
 		switch {
-		case found.database != nil && !found.isSlip:
+		case found.database != nil && !found.isTypo:
 			text += fmt.Sprintf(", but database %d has it: check the number at the end of the server's url", *found.database)
 		case found.nearest != "":
 			text += fmt.Sprintf("; did you mean %.200q?", found.nearest)
@@ -53,7 +53,7 @@ func (s *source) explainUnseen(ctx context.Context, unseen []string) (warning, d
 			text += ": check its name and the database's number, unless the queue has been empty all that time"
 		}
 		warnings = append(warnings, text)
-		if found.isSlip && s.holdsUnclaimedWork(ctx, found.nearest) {
+		if found.isTypo && s.holdsUnclaimedWork(ctx, found.nearest) {
 			doubt = cmp.Or(doubt, fmt.Sprintf("the key %q was never seen, while %.200q holds work that no metric counts", pattern, found.nearest))
 		}
 	}
@@ -65,15 +65,15 @@ func (s *source) hintFor(ctx context.Context, pattern string) hint {
 	if time.Now().Before(last.due) {
 		return last
 	}
-	found := hint{pause: min(max(2*last.pause, firstPause), longestPause)}
-	found.due = time.Now().Add(found.pause)
+	found := hint{delay: min(max(2*last.delay, firstDelay), maxDelay)}
+	found.due = time.Now().Add(found.delay)
 	others := slices.DeleteFunc(slices.Clone(s.server.SomeKeys(ctx)), func(key string) bool {
 		return slices.ContainsFunc(s.keys, func(own string) bool { return client.Matches(own, key) })
 	})
-	found.nearest, found.isSlip = nearest(pattern, others)
+	found.nearest, found.isTypo = nearest(pattern, others)
 	if found.nearest == "" {
-		// The queue that was meant has no key either while it is empty.
-		found.nearest, found.isSlip = last.nearest, last.isSlip
+		// The last suggestion is kept, because the intended queue has no key while it is empty.
+		found.nearest, found.isTypo = last.nearest, last.isTypo
 	}
 	if number, ok := s.server.DatabaseWith(ctx, pattern); ok {
 		found.database = &number
@@ -104,13 +104,13 @@ func nearest(pattern string, keys []string) (key string, slip bool) {
 			}
 		}
 	}
-	if i := slices.IndexFunc(shapes, func(shape string) bool { return isSlip(pattern, shape) }); i >= 0 {
+	if i := slices.IndexFunc(shapes, func(shape string) bool { return isTypo(pattern, shape) }); i >= 0 {
 		return keyOf[shapes[i]], true
 	}
 	return keyOf[tree.Nearest(pattern, shapes)], false
 }
 
-// shapesOf puts a * in a key about where the pattern has its own, so that the two can be compared: queue:* for queue:mail.
+// shapesOf replaces part of a key with * where the pattern has its own, so that the two can be compared: queue:mail becomes queue:*.
 func shapesOf(key, pattern string) []string {
 	head := strings.Index(pattern, "*")
 	if head < 0 {
@@ -128,9 +128,9 @@ func shapesOf(key, pattern string) []string {
 	return shapes
 }
 
-// isSlip reports whether two names differ only in case and punctuation, by two swapped letters, or by one letter more.
+// isTypo reports whether two names differ only in case and punctuation, by two swapped letters, or by one letter more.
 // Names that differ by a digit or a replaced letter, as jobs-a and jobs-b do, are likely to be those of two real queues.
-func isSlip(a, b string) bool {
+func isTypo(a, b string) bool {
 	short := lettersAndDigits(a)
 	long := lettersAndDigits(b)
 	if len(short) > len(long) {
@@ -150,7 +150,7 @@ func isSlip(a, b string) bool {
 	case !unicode.IsLetter(long[same]):
 		return false
 	case len(long) == len(short)+1:
-		// A last letter of its own, as in jobs-b, names a sibling. The s of a plural does not.
+		// A separate last letter, as in jobs-b, names a sibling queue. The s of a plural does not.
 		return slices.Equal(short[same:], long[same+1:]) && (same < len(short) || !endsInLoneLetter(a) && !endsInLoneLetter(b))
 	}
 	return len(long) == len(short) && same+1 < len(long) &&

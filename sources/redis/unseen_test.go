@@ -5,7 +5,7 @@ import "testing"
 func TestOnlyASlipOfTheHandIsTakenForTheSameQueue(t *testing.T) {
 	for _, c := range []struct {
 		pattern, key   string
-		isNear, isSlip bool
+		isNear, isTypo bool
 	}{
 		{"job", "jobs", true, true},
 		{"jbos", "jobs", true, true},
@@ -20,9 +20,9 @@ func TestOnlyASlipOfTheHandIsTakenForTheSameQueue(t *testing.T) {
 		{"mail", "sessions", false, false},
 		{"*:work", "celery", false, false},
 	} {
-		key, isSlip := nearest(c.pattern, []string{"other", c.key})
-		if (key == c.key) != c.isNear || isSlip != c.isSlip {
-			t.Errorf("%+v: got %q and %v", c, key, isSlip)
+		key, isTypo := nearest(c.pattern, []string{"other", c.key})
+		if (key == c.key) != c.isNear || isTypo != c.isTypo {
+			t.Errorf("%+v: got %q and %v", c, key, isTypo)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"hpad/scaler"
 )
 
-// urls lists where a replica's page may be. The hosts are the replica's own: a policy cannot aim the agent elsewhere.
+// urls lists where a replica's page may be. It uses only the replica's own hosts, so a policy cannot point the agent elsewhere.
 func (s *source) urls(replica scaler.Replica) ([]string, error) {
 	if len(replica.Addresses) == 0 {
 		return nil, errors.New("the replica has no address: give a Nomad group a port, and a Compose service a network of its own")

@@ -27,7 +27,7 @@ var client = &http.Client{
 	},
 }
 
-// fetchFirst tries each URL, from the one that last answered. A container in several networks may be in reach through only one.
+// fetchFirst tries each URL, starting with the one that last answered. A container in several networks may be reachable through only one.
 func (s *source) fetchFirst(ctx context.Context, urls []string, r *replica) (wanted *selection, err error) {
 	start := max(slices.Index(urls, r.url), 0)
 	for _, url := range slices.Concat(urls[start:], urls[:start]) {
@@ -40,6 +40,10 @@ func (s *source) fetchFirst(ctx context.Context, urls []string, r *replica) (wan
 }
 
 // fetchWhole refuses a page that was cut short.
+//
+// HTTP reports a cut, except in a reply that has no length and ends when its connection closes. If such a page lacks its
+// last newline, it was either cut or its server never sends one. The page is accepted if the replica has never sent
+// that newline, and a second fetch ends at the same series.
 //
 // HTTP shows that, except in a reply that has no length and just ends with its connection. If such a page also lacks its last newline,
 // that is either its server's habit or a cut. It is the habit if no page had that newline, and a second one ends at the same place.
@@ -98,7 +102,8 @@ func (s *source) fetch(ctx context.Context, url string) (p *page, isFramed bool,
 	return p, response.ContentLength >= 0 || len(response.TransferEncoding) > 0 || response.Uncompressed, nil
 }
 
-// accept asks for names as they are only if the wanted one needs that. Otherwise a server spells queue.depth as queue_depth.
+// accept returns the Accept header. It asks for UTF-8 names only if the wanted name needs them.
+// Without that, a server spells queue.depth as queue_depth.
 func (s *source) accept() string {
 	format := "text/plain; version=0.0.4; charset=utf-8"
 	if !model.LegacyValidation.IsValidMetricName(s.metric.Name) {

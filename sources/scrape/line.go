@@ -10,12 +10,12 @@ import (
 
 var (
 	errMalformed = errors.New("the line is malformed")
-	// errOpenQuote may be no fault, since Prometheus lets a quoted text go on in the next line.
+	// errOpenQuote is not always a fault, because Prometheus lets a quoted text continue on the next line.
 	errOpenQuote = errors.New("the line ends inside quotes")
 )
 
 // line is one sample in Prometheus' text format or in OpenMetrics. Its texts are still escaped, and point into the page's buffer.
-// The client library's parser needs a whole page, keeps all of it, and refuses much that the Prometheus server reads.
+// The client library's parser is not used: it keeps the whole page in memory, and refuses much that the Prometheus server accepts.
 type line struct {
 	name   []byte
 	labels []label
@@ -26,7 +26,7 @@ type line struct {
 
 type label struct{ name, value []byte }
 
-// parse replaces the line's content, and allocates nothing for a good one.
+// parse replaces the line's content. It allocates nothing for a valid line.
 func (l *line) parse(text []byte) error {
 	rest := cursor(text)
 	*l = line{name: rest.name(), labels: l.labels[:0]}
@@ -39,10 +39,10 @@ func (l *line) parse(text []byte) error {
 	if l.value, err = number(rest.word()); err != nil || len(l.name) == 0 {
 		return errMalformed
 	}
-	if rest.isOver() {
+	if rest.atEnd() {
 		return nil
 	}
-	if l.timestamp, err = number(rest.word()); err != nil || math.IsNaN(l.timestamp) || math.IsInf(l.timestamp, 0) || !rest.isOver() {
+	if l.timestamp, err = number(rest.word()); err != nil || math.IsNaN(l.timestamp) || math.IsInf(l.timestamp, 0) || !rest.atEnd() {
 		return errMalformed
 	}
 	return nil
@@ -75,7 +75,7 @@ func (l *line) parseLabels(rest *cursor) (err error) {
 }
 
 func number(word []byte) (float64, error) {
-	// Go alone reads 1_000 and 0x1p3.
+	// ParseFloat accepts 1_000 and 0x1p3, which Prometheus does not.
 	if bytes.ContainsAny(word, "_pP") {
 		return 0, errMalformed
 	}
@@ -116,8 +116,8 @@ func (c *cursor) skip(b byte) bool {
 	return true
 }
 
-// isOver reports whether nothing is left, or only an exemplar.
-func (c *cursor) isOver() bool {
+// atEnd reports whether nothing is left, or only an exemplar.
+func (c *cursor) atEnd() bool {
 	rest := *c
 	if rest.skip('#') {
 		return rest.skip('{')

@@ -12,8 +12,8 @@ import (
 	"hpad/internal/httpguard"
 )
 
-// mostJoined is how many lines a quoted text may run over.
-const mostJoined = 100
+// maxJoinedLines is how many lines a quoted text may span.
+const maxJoinedLines = 100
 
 var errCutShort = errors.New("the page was cut short")
 
@@ -24,24 +24,24 @@ type page struct {
 
 	lines  *bufio.Scanner
 	number int
-	// sample and joined are buffers that each line uses anew.
+	// sample and joined are buffers that every line reuses.
 	sample line
 	joined []byte
 
-	// The rest is of the last line that is not blank.
+	// The remaining fields describe the last line that was not blank.
 	last        []byte
 	isMalformed bool
 	hasNewline  bool
 }
 
-// read takes in the whole page. Its errors never quote the page, which may be one that holds secrets.
+// read parses the whole page. Its errors never quote the page, because a wrong port or path may serve secrets.
 func (p *page) read(body io.Reader) error {
 	p.lines = bufio.NewScanner(body)
 	p.lines.Buffer(make([]byte, 32<<10), int(httpguard.Page)+1)
 	p.lines.Split(scanWithNewline)
 	var err error
 	for err == nil && p.scan() {
-		err = p.take(bytes.TrimPrefix(p.lines.Bytes(), []byte("\ufeff")))
+		err = p.readLine(bytes.TrimPrefix(p.lines.Bytes(), []byte("\ufeff")))
 	}
 	switch {
 	case p.lines.Err() != nil:
@@ -54,7 +54,7 @@ func (p *page) read(body io.Reader) error {
 	return nil
 }
 
-// sampleShape tells a sample that is malformed from other text.
+// sampleShape matches text that looks like a sample, even a malformed one.
 var sampleShape = regexp.MustCompile(`^[\pL\d_:.-]*[\pL\d_](\s*\{.*|\s+\S+(\s+-?[\d.]+)?)$`)
 
 // endsBadly reports whether the page ends in half a line, or in other text. A server that fails midway often prints its error there.
@@ -73,15 +73,15 @@ func (p *page) scan() bool {
 	return true
 }
 
-// take reads one line. It passes over one that is malformed, unless that may be of the wanted series.
-func (p *page) take(raw []byte) error {
+// readLine parses one line. It skips a malformed line, unless the line may belong to the wanted series.
+func (p *page) readLine(raw []byte) error {
 	text := bytes.TrimSpace(raw)
 	if len(text) == 0 {
 		return nil
 	}
 	var err error
 	if text[0] == '#' {
-		err = p.takeComment(cursor(text[1:]))
+		err = p.readComment(cursor(text[1:]))
 	} else if err = p.sample.parse(text); errors.Is(err, errOpenQuote) {
 		text, err = p.parseJoined(raw)
 	}
@@ -100,14 +100,14 @@ func (p *page) take(raw []byte) error {
 func (p *page) parseJoined(first []byte) (text []byte, err error) {
 	p.joined = append(p.joined[:0], first...)
 	err = errOpenQuote
-	for added := 0; added < mostJoined && errors.Is(err, errOpenQuote) && p.scan(); added++ {
+	for added := 0; added < maxJoinedLines && errors.Is(err, errOpenQuote) && p.scan(); added++ {
 		p.joined = append(p.joined, p.lines.Bytes()...)
 		err = p.sample.parse(p.joined)
 	}
 	return bytes.TrimSpace(p.joined), err
 }
 
-func (p *page) takeComment(rest cursor) error {
+func (p *page) readComment(rest cursor) error {
 	if string(rest.word()) != "TYPE" {
 		return nil
 	}
@@ -124,7 +124,8 @@ func (p *page) takeComment(rest cursor) error {
 	return nil
 }
 
-// mayBeWanted is false for a malformed line that lacks the wanted name, or is clearly a sample with a longer one.
+// mayBeWanted reports whether a malformed line may belong to the wanted series.
+// It is false if the line lacks the name, or is clearly a sample with a longer name.
 func (p *page) mayBeWanted(text []byte) bool {
 	return bytes.Contains(text, []byte(p.name)) && (mentions(text, p.name) || !sampleShape.Match(text))
 }

@@ -32,17 +32,17 @@ type source struct {
 	replicas map[string]*replica
 }
 
-// replica is what is known of one since it last started.
+// replica is what the source remembers of a replica since that last started.
 type replica struct {
 	started time.Time
 	// url is where it last answered.
 	url string
-	// endsWithNewline is set once one of its pages did.
+	// endsWithNewline is set once a page of this replica has ended with a newline.
 	endsWithNewline bool
 	counter         usage.Series
 	freshness       usage.Freshness
 
-	// The rest is of the last scrape.
+	// The remaining fields are the result of the last scrape.
 	sample scaler.Sample
 	err    error
 	doubt  string

@@ -15,9 +15,9 @@ import (
 	"hpad/internal/tree"
 )
 
-// Of the other names on a page, some are kept to suggest the one that was meant.
+// A selection keeps some of the page's other names, to suggest one if the wanted name is missing.
 const (
-	mostOtherNames   = 2000
+	maxOtherNames    = 2000
 	longestOtherName = 100
 )
 
@@ -26,13 +26,14 @@ type selection struct {
 	name     string
 	matchers promql.Matchers
 
-	// samples has one for each series. One with no timestamp of its own has the timestamp 0.
+	// samples has one sample for each series. Its timestamp is 0 if the page gives none.
 	samples model.Vector
 	index   map[model.Fingerprint]int
-	// Labels take most of the memory, so only the samples that a doubt may name have theirs. The rest share bare.
-	bare   model.Metric
-	oldest model.Time
-	hasOdd bool
+	// Labels take most of the memory, so only the samples that a doubt may name keep theirs: the oldest, and the first
+	// that is negative or not finite. All other samples share bare, which has only the name.
+	bare       model.Metric
+	oldest     model.Time
+	hasInvalid bool
 
 	// parent is the name without the suffix that a histogram or summary adds, if it has one.
 	parent              string
@@ -56,7 +57,7 @@ func newSelection(name string, matchers promql.Matchers) *selection {
 	return s
 }
 
-// declare takes a TYPE line. Of several, the last before the first sample holds.
+// declare records a TYPE line. If there are several, the last one before the first sample wins.
 func (s *selection) declare(family, word []byte) {
 	var declared *model.MetricType
 	switch string(family) {
@@ -73,17 +74,17 @@ func (s *selection) declare(family, word []byte) {
 	}
 }
 
-// add keeps a sample if it is wanted. Of a series that is there twice it keeps the first, or one with a later timestamp, as Prometheus does.
+// add keeps a sample if it is wanted. If a series appears twice, the first sample wins unless the second has a later timestamp, as in Prometheus.
 func (s *selection) add(l *line, isOpenMetrics bool) error {
 	if string(l.name) != s.name {
-		if !s.hasName && len(s.otherNames) < mostOtherNames && len(l.name) <= longestOtherName && !s.otherNames[string(l.name)] {
+		if !s.hasName && len(s.otherNames) < maxOtherNames && len(l.name) <= longestOtherName && !s.otherNames[string(l.name)] {
 			s.otherNames[string(l.name)] = true
 		}
 		return nil
 	}
 	s.hasName = true
 	labels, err := s.labelsOf(l)
-	if err != nil || !s.matchers.Match(asSelected(labels)) {
+	if err != nil || !s.matchers.Match(withSelectorNames(labels)) {
 		return err
 	}
 	sample := &model.Sample{Metric: s.bare, Value: model.SampleValue(l.value), Timestamp: model.Time(l.timestamp)}
@@ -100,8 +101,8 @@ func (s *selection) add(l *line, isOpenMetrics bool) error {
 	default:
 		return nil
 	}
-	if isOdd := l.value < 0 || math.IsNaN(l.value) || math.IsInf(l.value, 0); isOdd && !s.hasOdd {
-		s.hasOdd = true
+	if isInvalid := l.value < 0 || math.IsNaN(l.value) || math.IsInf(l.value, 0); isInvalid && !s.hasInvalid {
+		s.hasInvalid = true
 		sample.Metric = labels
 	}
 	if sample.Timestamp != 0 && sample.Timestamp < s.oldest {
@@ -118,7 +119,7 @@ func (s *selection) labelsOf(l *line) (model.Metric, error) {
 		if _, isRepeated := labels[name]; isRepeated {
 			return nil, errMalformed
 		}
-		// To Prometheus, an empty label is none.
+		// Prometheus treats an empty label as absent.
 		if len(label.value) > 0 {
 			labels[name] = model.LabelValue(unescape(label.value))
 		}
@@ -126,8 +127,8 @@ func (s *selection) labelsOf(l *line) (model.Metric, error) {
 	return labels, nil
 }
 
-// asSelected adds each label such as service.name under the name that a selector has for it.
-func asSelected(labels model.Metric) model.Metric {
+// withSelectorNames also stores a label such as service.name under the name that a selector uses for it, service_name.
+func withSelectorNames(labels model.Metric) model.Metric {
 	selected := labels
 	for name, value := range labels {
 		if !model.LegacyValidation.IsValidLabelName(string(name)) {

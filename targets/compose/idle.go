@@ -45,9 +45,9 @@ func (t *target) activity(ctx context.Context, s *service, request targets.Reque
 	}
 	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
 	defer cancel()
-	return usage.Activities(ctx, serve, request.Work, func(id string) (usage.Glance, error) {
+	return usage.Activities(ctx, serve, request.Work, func(id string) (usage.Snapshot, error) {
 		stats, err := t.engine.Stats(ctx, id)
-		return usage.Glance{Time: stats.Read, CPUTime: time.Duration(stats.CPUStats.CPUUsage.TotalUsage), PIDs: t.pidsIn(ctx, id)}, err
+		return usage.Snapshot{Time: stats.Read, CPUTime: time.Duration(stats.CPUStats.CPUUsage.TotalUsage), PIDs: t.pidsIn(ctx, id)}, err
 	})
 }
 

@@ -140,9 +140,9 @@ func (t *target) activity(ctx context.Context, copies []backend.Copy, request ta
 	if request.Count == 0 || request.Count >= len(groups) {
 		return nil
 	}
-	return usage.Activities(ctx, slices.Collect(maps.Keys(groups)), request.Work, func(id string) (usage.Glance, error) {
+	return usage.Activities(ctx, slices.Collect(maps.Keys(groups)), request.Work, func(id string) (usage.Snapshot, error) {
 		used, err := backend.Usage(groups[id])
-		return usage.Glance{Time: time.Now(), CPUTime: used.CPUTime, PIDs: used.PIDs}, err
+		return usage.Snapshot{Time: time.Now(), CPUTime: used.CPUTime, PIDs: used.PIDs}, err
 	})
 }
 

@@ -14,7 +14,7 @@ type CSV struct {
 	Metrics []string
 	// Column is the one column of values to read, and TimeColumn the column of the times.
 	Column, TimeColumn string
-	// Zone is that of the times that name none.
+	// Zone is the time zone of times that do not name one.
 	Zone *time.Location
 	// DateOrder and DecimalMark settle what 01/02/2026 and 1,234 mean.
 	DateOrder   DateOrder
@@ -59,7 +59,7 @@ func (c CSV) demandOf(t *table) (d Demand, err error) {
 	return d.ofRows(t, rows)
 }
 
-// ofRows returns the demand that some rows of the table describe: in the order of their times, and with a gap where rows are missing.
+// ofRows returns the demand in some rows of the table, sorted by time, with a gap where rows are missing.
 func (d Demand) ofRows(t *table, rows []int) (Demand, error) {
 	slices.SortStableFunc(rows, func(a, b int) int { return d.Times[a].Compare(d.Times[b]) })
 	sorted := Demand{Times: pick(d.Times, rows)}

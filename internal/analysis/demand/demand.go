@@ -1,4 +1,7 @@
-// Package demand is the load that a simulation puts on a workload, and the places that it can come from.
+// Package demand supplies the load for a simulation: from a CSV file, a trace, a Prometheus query or a built-in shape.
+//
+// A CSV file is read in steps (csv.go): split the rows (rows.go), find the header and the time column (layout.go),
+// collect the columns (table.go), and parse the times (times.go, zone.go) and the values (values.go, numbers.go).
 package demand
 
 import (
@@ -18,7 +21,7 @@ const (
 
 // Demand is the load of a whole workload. Each value holds until the next time.
 type Demand struct {
-	// Times rise, and the last is the end.
+	// Times are in increasing order, and the last is the end of the demand.
 	Times  []time.Time
 	Series []Series
 }

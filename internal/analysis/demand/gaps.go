@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Gaps is how long some series has no data.
+// Gaps returns the total time in which at least one series has no data.
 func (d Demand) Gaps() (total time.Duration) {
 	for i, at := range d.Times[1:] {
 		if slices.ContainsFunc(d.Series, func(s Series) bool { return math.IsNaN(s.Values[i]) }) {
@@ -16,7 +16,7 @@ func (d Demand) Gaps() (total time.Duration) {
 	return total
 }
 
-// withGaps ends the value before each stretch of missing points after one usual step. It would otherwise hold for the whole stretch.
+// withGaps inserts a NaN one usual step into each stretch of missing points. The last value would otherwise hold for the whole stretch.
 func (d Demand) withGaps() Demand {
 	gaps := findGaps(d.Times)
 	if len(gaps) == 0 {
@@ -30,13 +30,13 @@ func (d Demand) withGaps() Demand {
 	return marked
 }
 
-// gap lies before the point of the index end.
+// gap is a stretch without data. End is the index of the first point after it.
 type gap struct {
 	start time.Time
 	end   int
 }
 
-// findGaps returns the steps that are over three times as long as is usual, in the whole and on either side.
+// findGaps returns the steps that are over three times the usual step, both of the whole file and of the rows on either side.
 // So a file may change from minutes to hours, as exports of older data do.
 func findGaps(times []time.Time) (gaps []gap) {
 	const factor, nearby, fewSteps = 3, 5, 10
@@ -67,7 +67,7 @@ func stepsOf(times []time.Time) []time.Duration {
 	return steps
 }
 
-// usualStep is the one that two thirds of the steps do not exceed, and 0 for none.
+// usualStep returns the step that two thirds of the steps do not exceed, or 0 if there are none.
 func usualStep(steps []time.Duration) time.Duration {
 	if len(steps) == 0 {
 		return 0

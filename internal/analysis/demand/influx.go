@@ -8,29 +8,30 @@ import (
 	"time"
 )
 
-// InfluxDB puts its series below each other. Version 1 has the columns name, tags, time and one for each field.
+// isInflux reports whether the table is an InfluxDB export, which puts its series below each other.
+// Version 1 has the columns name, tags, time and one for each field.
 // Version 2 has result, table, _time, _value, _field and _measurement, and each table is a series.
 
 func (t *table) isInflux() bool {
-	// The command line of version 1 leaves out the tags if there are none. Its nanoseconds then tell it from any table with a name.
+	// The command line of version 1 leaves out the tags if there are none. Its times in nanoseconds then identify the format.
 	hasNanoseconds := len(t.times.cell(0)) == 19 && !isDate(t.times.cell(0))
 	isVersion1 := t.header.cell(0) == "name" && t.times.name == "time" && (t.header.cell(1) == "tags" || hasNanoseconds)
-	isVersion2 := t.named("table") != nil && t.times.name == "_time"
+	isVersion2 := t.columnNamed("table") != nil && t.times.name == "_time"
 	return isVersion1 || isVersion2
 }
 
-// named returns nil if the table has no such column.
-func (t *table) named(name string) *column {
+// columnNamed returns nil if the table has no such column.
+func (t *table) columnNamed(name string) *column {
 	if i := slices.IndexFunc(t.columns, func(c *column) bool { return c.name == name }); i >= 0 {
 		return t.columns[i]
 	}
 	return nil
 }
 
-// takeLabels moves those of the named columns that the table has out of it, so that none is taken for values.
+// takeLabels removes the named columns from the table and returns them, so that none is mistaken for values.
 func (t *table) takeLabels(names ...string) (labels []*column) {
 	for _, name := range names {
-		if c := t.named(name); c != nil {
+		if c := t.columnNamed(name); c != nil {
 			labels = append(labels, c)
 		}
 	}
@@ -53,7 +54,7 @@ func (c CSV) readInflux(t *table, times []time.Time) (Demand, error) {
 	})
 
 	columns := c
-	if t.named("_value") != nil {
+	if t.columnNamed("_value") != nil {
 		columns.Column = "_value"
 	} else if len(sources) > 0 {
 		columns.Column = ""

@@ -22,7 +22,7 @@ type layout struct {
 	timeAt int
 	// header has no cells if the table has none.
 	header row
-	// firstLine is that of the first row of values.
+	// firstLine is the line number of the first row of values.
 	firstLine int
 }
 
@@ -53,8 +53,8 @@ func findLayout(content, timeColumn string) (l layout, err error) {
 var errNoTimes = fmt.Errorf("none of the first %d rows has a time with its date, such as 2026-03-01 14:05:00, and a value: "+
 	"if the times are there, name their column with --time-column", headRows)
 
-// findSeparator takes the one that gives the most rows with a time, so that a title does not decide. It also returns the first rows.
-// The comma comes last and so loses a tie, since it can be part of a number.
+// findSeparator picks the separator that gives the most rows with a time, so that a title does not decide. It also returns the first rows.
+// The comma is tried last and so loses a tie, because it can be part of a number.
 func findSeparator(content string) (separator rune, head []row, err error) {
 	best := -1
 	for _, candidate := range "\t;|," {
@@ -83,7 +83,8 @@ func readHead(content string, separator rune) (head []row, err error) {
 		if len(r.cells) > maxColumns {
 			return head, tooManyColumns(r)
 		}
-		if head = append(head, r); len(head) == headRows {
+		head = append(head, r)
+		if len(head) == headRows {
 			break
 		}
 	}
@@ -101,10 +102,11 @@ type timeCandidate struct {
 	distinct int
 }
 
-// rank puts first the times that change, unlike the time of an export. Next come dates, since a number may as well count bytes.
+// rank prefers times that change, unlike the time of an export. Next it prefers dates, because a large number may also be a count of bytes.
 func (c timeCandidate) rank() (rank int) {
 	for _, has := range []bool{c.distinct > 1, c.hasDates, c.isNamed} {
-		if rank *= 2; has {
+		rank *= 2
+		if has {
 			rank++
 		}
 	}
@@ -146,13 +148,13 @@ func findTimeColumn(head []row, name string) (int, error) {
 func examineTimes(head []row, at int) timeCandidate {
 	c := timeCandidate{at: at}
 	times := map[string]bool{}
-	dates, others := 0, 0
+	var dates, others int
 	for _, r := range head {
 		switch cell := r.cell(at); {
 		case isDate(cell):
 			times[cell] = true
 			dates++
-		// Many a value lies in the range of a spreadsheet's days, so those need a name above them.
+		// Ordinary values often lie in the range of a spreadsheet's day numbers, so those count only under a time's header.
 		case isTime(cell) && (c.isNamed || !isSerialDay(cell)):
 			times[cell] = true
 			others++
@@ -192,7 +194,7 @@ func (l layout) findFirstRow(head []row) int {
 			break
 		}
 	}
-	// The rows above may lack their value or have a damaged time. They are values still, and must not pass for the header.
+	// The rows above may lack their value or have a damaged time. They are still rows of values, and must not become the header.
 	for ; first > 0; first-- {
 		above := head[first-1]
 		isDamaged := first > 1 && hasNumber(above) && !timeName.MatchString(above.cell(l.timeAt))

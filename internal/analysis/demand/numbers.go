@@ -20,18 +20,18 @@ const (
 	Comma DecimalMark = "comma"
 )
 
-var withPoint, withComma = numbers(".", ","), numbers(",", ".")
+var withPoint, withComma = numberFormat(".", ","), numberFormat(",", ".")
 
 func (c CSV) readNumbers(t *table, from *column) ([]float64, error) {
-	spellings := []spelling[float64]{withPoint, withComma}
+	formats := []cellFormat[float64]{withPoint, withComma}
 	switch {
 	case c.DecimalMark == Comma:
-		spellings = spellings[1:]
-	// Whoever writes a decimal comma separates by something else, or has one in some cell.
+		formats = formats[1:]
+	// A file with decimal commas either has another separator, or has a comma inside some cell.
 	case c.DecimalMark == Point, t.separator == ',' && !strings.Contains(from.text.String(), ","):
-		spellings = spellings[:1]
+		formats = formats[:1]
 	}
-	values, row, ok := readColumn(from, spellings, func(a, b float64) bool { return a == b || math.IsNaN(a) })
+	values, row, ok := readColumn(from, formats, func(a, b float64) bool { return a == b || math.IsNaN(a) })
 	switch {
 	case ok:
 		return values, nil
@@ -47,7 +47,7 @@ func (c CSV) readNumbers(t *table, from *column) ([]float64, error) {
 		"say which with --decimal-mark point or --decimal-mark comma")
 }
 
-// isGap knows what tools write where they have no value.
+// isGap reports whether a cell is one of the placeholders that tools write for a missing value.
 func isGap(cell string) bool {
 	gaps := []string{"", "-", "–", "—", "nan", "null", "(null)", "(empty)", "none", "n/a", "na", "#n/a", "#nv", "undefined", "no data"}
 	return slices.Contains(gaps, strings.ToLower(cell))
@@ -61,9 +61,9 @@ func isNumber(cell string) bool {
 	return ok && !math.IsNaN(value)
 }
 
-// numbers also takes a quantity such as 250m, and the spaces or apostrophes that some put between thousands.
-// U+FFFD is what is left of those in a file that is not UTF-8.
-func numbers(decimal, thousands string) spelling[float64] {
+// numberFormat parses numbers with the given marks. It also accepts a quantity such as 250m, and spaces or apostrophes between thousands.
+// In a file that is not UTF-8, those separators arrive as U+FFFD.
+func numberFormat(decimal, thousands string) cellFormat[float64] {
 	const longest = 64
 	form := regexp.MustCompile(fmt.Sprintf(`^\+?(\d*|[1-9]\d{0,2}([%s '’\x{a0}\x{202f}\x{fffd}]\d{3})+)([%s]\d*)?([eE][-+]?\d+|[mkMG]|[KMG]i)?$`, thousands, decimal))
 	plain := strings.NewReplacer(thousands, "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "", "\ufffd", "", decimal, ".")
@@ -73,7 +73,7 @@ func numbers(decimal, thousands string) spelling[float64] {
 		case len(cell) > longest:
 			return 0, false
 		case cell != "" && strings.Trim(cell, simple) == "":
-			// Nearly all cells are like this, and are spared the slow expression.
+			// Nearly all cells are plain digits, and skip the slow regular expression.
 			value, err := strconv.ParseFloat(strings.Replace(cell, decimal, ".", 1), 64)
 			return value, err == nil
 		case isGap(cell):

@@ -31,7 +31,7 @@ type Range struct {
 	Step   time.Duration
 }
 
-// Fetch adds up the query's series, as the agent does. It tells progress of each piece before it asks for it.
+// Fetch adds up the query's series, as the agent does. It calls progress before it requests each piece.
 func (r Range) Fetch(ctx context.Context, server RangeQuerier, progress func(piece, pieces int)) (Demand, error) {
 	if r.Step < time.Second || r.Length < r.Step {
 		return Demand{}, errors.New("the step must be at least 1 s, and no longer than the range")
@@ -52,8 +52,8 @@ func (r Range) Fetch(ctx context.Context, server RangeQuerier, progress func(pie
 	for first := 0; first < points; first += piecePoints {
 		progress(first/piecePoints+1, (points-1)/piecePoints+1)
 		last := min(first+piecePoints, points) - 1
-		timed, cancel := context.WithTimeout(ctx, pieceTimeout)
-		matrix, err := server.QueryRange(timed, r.Query, times[first], times[last], r.Step)
+		pieceCtx, cancel := context.WithTimeout(ctx, pieceTimeout)
+		matrix, err := server.QueryRange(pieceCtx, r.Query, times[first], times[last], r.Step)
 		cancel()
 		if err != nil {
 			return Demand{}, fmt.Errorf("the query from %s: %w", times[first].Format(time.RFC3339), err)
@@ -64,13 +64,13 @@ func (r Range) Fetch(ctx context.Context, server RangeQuerier, progress func(pie
 			}
 			for _, sample := range series.Values {
 				if i := int(sample.Timestamp.Time().Sub(start).Round(r.Step) / r.Step); first <= i && i <= last {
-					values[i] = values[i] + float64(sample.Value)
+					values[i] += float64(sample.Value)
 					found[i] = true
 				}
 			}
 		}
 	}
-	// The time before a series began is not an outage that a policy would have sat through.
+	// The demand starts at the first sample, because the time before a series began is not an outage.
 	begins := slices.Index(found, true)
 	if begins < 0 {
 		return Demand{}, errors.New("the query has no result in the whole range: check its names and labels, and how long Prometheus keeps data")

@@ -100,7 +100,7 @@ func newParser(r io.Reader, separator rune) *csv.Reader {
 	return parser
 }
 
-// checkRow takes a row as the file has it.
+// checkRow checks a row's raw text for its size and for a stray quote.
 func checkRow(source string, line int, separator rune) error {
 	if len(source) > maxRowSize {
 		return lineError{line, fmt.Sprintf("the row is longer than the limit of %d KiB, or has a quote that is never closed", maxRowSize>>10)}
@@ -117,7 +117,8 @@ func checkRow(source string, line int, separator rune) error {
 func trimCells(cells []string) []string {
 	width := 0
 	for i := range cells {
-		if cells[i] = strings.TrimSpace(cells[i]); cells[i] != "" {
+		cells[i] = strings.TrimSpace(cells[i])
+		if cells[i] != "" {
 			width = i + 1
 		}
 	}

@@ -51,7 +51,7 @@ func (t *table) errorAt(c *column, row int, problem string) error {
 	return cellError(int(t.lines[row]), c.cell(row), problem)
 }
 
-// note keeps the first few, since each of a thousand columns may have one.
+// note adds a note for the user. It keeps only three, because each of a thousand columns may have one.
 func (t *table) note(text string) {
 	if len(t.notes) < 3 {
 		t.notes = append(t.notes, text)
@@ -142,13 +142,14 @@ func (t *table) takeTimes() {
 	}
 }
 
-// spelling reads a cell in one of the ways that people write it.
-type spelling[T any] func(cell string) (T, bool)
+// cellFormat parses a cell that is written in one particular way.
+type cellFormat[T any] func(cell string) (T, bool)
 
-// readColumn reads all cells in one spelling: that 13/02 is a day and a month settles what 01/02 is.
-// If none reads them all, the row is the furthest that one came. If two read them differently, it is the first such row, and values are the first's.
-func readColumn[T any](c *column, spellings []spelling[T], same func(a, b T) bool) (values []T, row int, ok bool) {
-	for _, parse := range spellings {
+// readColumn parses all cells in a single format, so that 13/02 in one row settles what 01/02 means in another.
+// If no format fits every cell, it returns no values, and the furthest row that any format reached.
+// If two formats fit but disagree, it returns the first format's values, and the first row on which they differ.
+func readColumn[T any](c *column, formats []cellFormat[T], same func(a, b T) bool) (values []T, row int, ok bool) {
+	for _, parse := range formats {
 		read := readCells(c, parse)
 		if len(read) < len(c.ends) {
 			row = max(row, len(read))
@@ -164,8 +165,8 @@ func readColumn[T any](c *column, spellings []spelling[T], same func(a, b T) boo
 	return values, row, values != nil
 }
 
-// readCells stops at the first cell that is not in the spelling.
-func readCells[T any](c *column, parse spelling[T]) (values []T) {
+// readCells stops at the first cell that does not fit the format.
+func readCells[T any](c *column, parse cellFormat[T]) (values []T) {
 	for row := range c.ends {
 		value, ok := parse(c.cell(row))
 		if !ok {

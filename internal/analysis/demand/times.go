@@ -22,19 +22,19 @@ const (
 
 const (
 	notATime = "is not a time like 2026-03-01 14:05:00, or like those above it: remove the row if it is a total or a note, or name another column with --time-column"
-	// longestTime keeps long notes from the parser of dates.
+	// longestTime keeps long notes away from the date parser.
 	longestTime = 80
 )
 
-// noZone marks a time that is still as the clock on the wall showed it.
+// noZone marks a wall-clock time that has not been placed in a zone yet.
 var noZone = time.FixedZone("no zone", 0)
 
 func (c CSV) readTimes(t *table) ([]time.Time, error) {
-	spellings := []spelling[time.Time]{fromUnix, fromSerialDay}
+	formats := []cellFormat[time.Time]{fromUnix, fromSerialDay}
 	for _, order := range c.dateOrders(t) {
-		spellings = append(spellings, oncePerHour(dates(order, c.Zone)))
+		formats = append(formats, oncePerHour(dateFormat(order, c.Zone)))
 	}
-	times, row, ok := readColumn(t.times, spellings, time.Time.Equal)
+	times, row, ok := readColumn(t.times, formats, time.Time.Equal)
 	switch {
 	case !ok && times != nil:
 		return nil, t.errorAt(t.times, row, "may have the day or the month first, and no other row tells: say which with --date-order dmy or --date-order mdy")
@@ -57,7 +57,7 @@ func (c CSV) dateOrders(t *table) []DateOrder {
 	return []DateOrder{DayFirst, MonthFirst}
 }
 
-// hasDottedDates is true of 01.02.2026. Whoever writes that puts the day first, and may use a decimal comma.
+// hasDottedDates reports whether the dates look like 01.02.2026. Such files put the day first, and may use a decimal comma.
 func hasDottedDates(t *table) bool {
 	date := yearLast.FindStringSubmatch(t.times.cell(0))
 	return date != nil && date[3] == "."
@@ -74,9 +74,9 @@ func startsAsTime(cell string) bool {
 }
 
 func isDate(cell string) bool {
-	_, ok := dates(DayFirst, time.UTC)(cell)
+	_, ok := dateFormat(DayFirst, time.UTC)(cell)
 	if !ok && yearLast.MatchString(cell) {
-		_, ok = dates(MonthFirst, time.UTC)(cell)
+		_, ok = dateFormat(MonthFirst, time.UTC)(cell)
 	}
 	return ok
 }
@@ -86,8 +86,8 @@ func isSerialDay(cell string) bool {
 	return ok
 }
 
-// fromUnix takes seconds, ms, µs or ns from 2001 on, which cannot be mistaken for each other.
-// Digits that spell a date are none, and nor are those that would lie years ahead, such as 2603122030.
+// fromUnix parses seconds, ms, µs or ns from 2001 on, whose ranges do not overlap.
+// It refuses digits that spell a date, and times that lie years ahead, such as 2603122030.
 func fromUnix(cell string) (time.Time, bool) {
 	const year = 365 * 24 * 60 * 60
 	seconds, err := strconv.ParseFloat(cell, 64)
@@ -119,8 +119,8 @@ var (
 	nameAfterOffset = regexp.MustCompile(`( [-+]\d{4}) (\(.*\)|[A-Z]+)$`)
 )
 
-// dates reads whatever has a year, a month and a day. With no order, it takes no date that needs one.
-func dates(order DateOrder, zone *time.Location) spelling[time.Time] {
+// dateFormat parses any date that has a year, a month and a day. Without an order, it refuses dates such as 01/02/2026.
+func dateFormat(order DateOrder, zone *time.Location) cellFormat[time.Time] {
 	// The library takes what a date leaves out from a default, so a result that depends on the default is not a whole date.
 	// It also takes the names of the local zone, such as CET, from there.
 	const noYear, noDay = 2100, 28
@@ -184,7 +184,7 @@ var pastTheHour = regexp.MustCompile(`[ T]\d\d?:([0-5]\d(?::[0-5]\d(?:\.\d{1,9})
 
 // oncePerHour asks parse for each full hour only once, and adds the minutes itself.
 // The library takes 10 µs for a date, and so half a minute for a year of rows.
-func oncePerHour(parse spelling[time.Time]) spelling[time.Time] {
+func oncePerHour(parse cellFormat[time.Time]) cellFormat[time.Time] {
 	hours := map[string]time.Time{}
 	return func(cell string) (time.Time, bool) {
 		match := pastTheHour.FindStringSubmatchIndex(cell)

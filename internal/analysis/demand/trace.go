@@ -13,7 +13,7 @@ import (
 // Recorded is the demand of a trace, and what the trace tells of its workload.
 type Recorded struct {
 	Demand
-	// Count is that of the first sync.
+	// Count is the count at the first sync.
 	Count int
 	// Requests has what one replica last requested, by the metric's name.
 	Requests map[string]float64
@@ -56,7 +56,7 @@ func (r *Recorded) add(step trace.Step) {
 	for i := range r.Series {
 		r.Series[i].Values = append(r.Series[i].Values, math.NaN())
 	}
-	serving := slices.DeleteFunc(slices.Clone(step.Seen.Replicas), func(r scaler.Replica) bool { return r.State != scaler.Running || !r.Ready })
+	serving := slices.DeleteFunc(slices.Clone(step.Seen.Replicas), func(r scaler.Replica) bool { return !r.Serves() })
 	for i, reading := range step.Seen.Readings {
 		metric := step.Policy.Metrics[i]
 		at := slices.IndexFunc(r.Series, func(s Series) bool { return s.Name == metric.String() })
@@ -64,15 +64,15 @@ func (r *Recorded) add(step trace.Step) {
 			at = len(r.Series)
 			r.Series = append(r.Series, Series{metric.String(), slices.Repeat([]float64{math.NaN()}, len(r.Times))})
 		}
-		r.Series[at].Values[len(r.Times)-1] = whole(metric, reading, serving)
+		r.Series[at].Values[len(r.Times)-1] = totalLoad(metric, reading, serving)
 		if metric.Type.IsResource() && len(serving) > 0 {
 			r.Requests[metric.String()] = requestOf(metric, serving[0])
 		}
 	}
 }
 
-// whole takes an unmeasured replica to have had the load of the others.
-func whole(metric scaler.Metric, reading scaler.Reading, serving []scaler.Replica) float64 {
+// totalLoad returns the load of all replicas together. It assumes that an unmeasured replica had the average load of the others.
+func totalLoad(metric scaler.Metric, reading scaler.Reading, serving []scaler.Replica) float64 {
 	switch {
 	case reading.Empty && metric.EmptyIsZero:
 		return 0
@@ -80,8 +80,8 @@ func whole(metric scaler.Metric, reading scaler.Reading, serving []scaler.Replic
 		var sum, measured float64
 		for _, replica := range serving {
 			if sample, ok := reading.Samples[replica.ID]; ok {
-				sum = sum + float64(sample.Value)/1000
-				measured = measured + 1
+				sum += float64(sample.Value) / 1000
+				measured++
 			}
 		}
 		return sum / measured * float64(len(serving)) // NaN for none

@@ -14,11 +14,11 @@ import (
 
 // readValues returns a series for each column of numbers, or for the one column that was asked for.
 func (c CSV) readValues(t *table) (all []Series, err error) {
-	// Once a metric has its column, no other can be taken in its place, and so no other needs to be sound.
+	// Once a metric has a column of its name, no other column can stand in for it, so errors in the others are ignored.
 	hasWanted := slices.ContainsFunc(t.columns, func(col *column) bool { return c.wants(col.name) })
 	for i, col := range t.columns {
 		isWanted := c.wants(col.name)
-		if !isWanted && (c.Column != "" || !col.holdsAmounts() || (i < t.timeAt && col.countsRows())) {
+		if !isWanted && (c.Column != "" || !col.holdsAmounts() || (i < t.timeAt && col.isRowNumber())) {
 			continue
 		}
 		if isWanted && slices.ContainsFunc(all, func(s Series) bool { return strings.EqualFold(s.Name, col.name) }) {
@@ -60,8 +60,9 @@ var (
 	amountWithUnit = regexp.MustCompile(`(?i)^[-−+$€£]?[\d ,']*\.?[\d,]*\d ?([kmgt]i?|mil)? ?(%|b|bytes|[mµn]?s|min|cores?|reqs?|[a-z]{1,3}ps|\S+/\S+)?$`)
 )
 
-// holdsAmounts tells a column of values from one of notes or host names, by up to 1,000 cells from all over it.
-// Amounts with a unit count, so that the column is refused and no other is taken in its place. They must fill it, since a note may be "5 min".
+// holdsAmounts reports whether a column holds values, and not notes or host names. It samples up to 1,000 cells.
+// Amounts with a unit count as values, so that such a column is refused and not silently replaced by another.
+// They count only if most cells are filled, because a note may be "5 min".
 func (c *column) holdsAmounts() bool {
 	var filled []int
 	for row := range c.ends {
@@ -84,8 +85,8 @@ func (c *column) holdsAmounts() bool {
 	return numbers > 0 && 2*numbers >= seen && !noteName.MatchString(c.name)
 }
 
-// countsRows is true of the numbers that pandas and R put before each row.
-func (c *column) countsRows() bool {
+// isRowNumber reports whether the column holds the row numbers that pandas and R write.
+func (c *column) isRowNumber() bool {
 	first, err := strconv.Atoi(c.cell(0))
 	if err != nil || first > 1 || !counterName.MatchString(c.name) {
 		return false

@@ -68,7 +68,8 @@ func (r Report) curves(width int) (all []curve) {
 			r.draw(&c, count.Time, until, float64(count.Replicas))
 			until = count.Time
 		}
-		c.Top, c.IsCount = float64(peak), true
+		c.Top = float64(peak)
+		c.IsCount = true
 		all = append(all, c)
 	}
 	return all
@@ -102,7 +103,7 @@ func (c curve) height(column int) float64 {
 	return 0
 }
 
-// Label is that of the top of the chart.
+// Label returns the label at the top of the chart's axis.
 func (c curve) Label() string {
 	if c.Top >= 1000 && c.Top < 1e6 {
 		return fmt.Sprintf("%.0f", c.Top)

@@ -24,7 +24,7 @@ func (f *fleet) resize(count int, readyAt time.Time) {
 	}
 }
 
-// start makes ready those whose time has come.
+// start marks the replicas whose startup has ended as ready.
 func (f *fleet) start(now time.Time) {
 	for at, starting := f.nextReady(); starting && !at.After(now); at, starting = f.nextReady() {
 		f.replicas[f.ready].State = scaler.Running

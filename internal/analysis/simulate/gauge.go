@@ -17,14 +17,14 @@ import (
 type gauge struct {
 	metric scaler.Metric
 	load   []float64
-	// These are for one replica. Tolerated is the load up to which it counts as on target.
+	// These are loads of one replica. Up to tolerated, the replica counts as on target.
 	target, tolerated, limit float64
-	// past is one replica's recent CPU use, which a sample is the average of.
+	// past is one replica's recent CPU use. A sample is its average.
 	past    []stretch
 	reading scaler.Reading
 }
 
-// stretch began where the one before it ends.
+// stretch is a time at one level of use. It begins where the previous stretch ends.
 type stretch struct {
 	end   time.Time
 	level float64
@@ -84,7 +84,8 @@ func (r *run) addGauge(metric scaler.Metric, load []float64, tolerance float64) 
 			return fmt.Errorf("its target for %s is a share of what a replica requests: give that, as in --request %q", metric, metric.String()+"="+exampleRequests[metric.Name])
 		}
 		// Each metric has a container of its own, so that it sees no request but this one.
-		metric.Type, metric.Container = scaler.ContainerResourceMetric, metric.String()
+		metric.Container = metric.String()
+		metric.Type = scaler.ContainerResourceMetric
 		r.fleet.requests[metric.Container] = scaler.Resources{scaler.Resource(metric.Name): quantity.Round(request)}
 		g.target = request * float64(metric.Target.Utilization) / 100
 	}
@@ -101,14 +102,14 @@ func (g *gauge) isCPU() bool {
 	return g.metric.Type.IsResource() && g.metric.Name == string(scaler.CPU)
 }
 
-// level is what one replica shows.
+// level returns the value that one replica reports.
 func (g *gauge) level(at, ready int) float64 { return min(g.load[at]/float64(max(ready, 1)), g.limit) }
 
-// isOver goes by the load, and not by the part of it that a saturated replica shows.
+// isOver compares the true load with the target, even if a saturated replica reports less.
 func (g *gauge) isOver(at, ready int) bool { return g.load[at] > g.tolerated*float64(ready) }
 
-// pass notes the level that held until a time.
-func (g *gauge) pass(until time.Time, at, ready int) {
+// record adds the level that held until a time to the CPU history.
+func (g *gauge) record(until time.Time, at, ready int) {
 	if g.isCPU() {
 		g.past = append(g.past, stretch{until, g.level(at, ready)})
 	}
@@ -118,7 +119,7 @@ func (g *gauge) average(now time.Time, window time.Duration) (level float64) {
 	from := now.Add(-window)
 	g.past = slices.DeleteFunc(g.past, func(s stretch) bool { return !s.end.After(from) })
 	for _, s := range g.past {
-		level = level + s.level*s.end.Sub(from).Seconds()/window.Seconds()
+		level += s.level * s.end.Sub(from).Seconds() / window.Seconds()
 		from = s.end
 	}
 	return level

@@ -6,11 +6,11 @@ import (
 )
 
 const (
-	// maxReplicas keeps a slip in a unit from taking all of the machine's memory.
+	// maxReplicas keeps a wrong unit from using up the machine's memory.
 	maxReplicas = 10_000
-	// maxSteps is for the syncs, and again for the scrapes. A year at 15 s has 2.1 million.
+	// maxSteps limits the number of syncs, and also that of scrapes. A year at 15 s has 2.1 million.
 	maxSteps = 3_000_000
-	// maxReadings bounds the time of a run, which grows with the replicas that each step reads each metric of.
+	// maxReadings limits the time of a run, which grows with steps × replicas × metrics.
 	maxReadings = 100_000_000
 )
 
@@ -50,7 +50,7 @@ func (r *run) neededAt(at int) int {
 
 // countReadings catches what checkLimits cannot foresee, such as a count that a schedule or a long window keeps high.
 func (r *run) countReadings() error {
-	// A step also passes over what the scaler and the averages remember, at about an eighth of the cost.
+	// A step also walks the scaler's history and the CPU history, at about an eighth of the cost of a reading per entry.
 	remembered := r.history.Len()
 	for _, g := range r.gauges {
 		remembered += len(g.past)

@@ -18,11 +18,11 @@ type Workload struct {
 	Scrape time.Duration
 	// Requests and Limits are one replica's, by the metric's name. A metric cannot rise above its limit.
 	Requests, Limits map[string]float64
-	// Count is the one to start at, and nil for the one that the first load needs.
+	// Count is the count to start at. If it is nil, the run starts at the count that the first load needs.
 	Count *int
 }
 
-// Policy is one to try.
+// Policy is a policy to simulate.
 type Policy struct {
 	Name   string
 	Period time.Duration
@@ -147,7 +147,9 @@ func (r *run) sync() error {
 	if !r.tick.After(r.now) {
 		r.tick = r.tick.Add(r.policy.Period)
 	}
-	if r.syncAt, r.hurried = r.tick, decision.Hurry; r.hurried {
+	r.syncAt = r.tick
+	r.hurried = decision.Hurry
+	if r.hurried {
 		r.syncAt = earlier(r.tick, r.now.Add(scaler.BurstPeriod))
 	}
 	if decision.Desired == decision.Current {
@@ -176,16 +178,18 @@ func (r *run) advance() {
 	if readyAt, starting := r.fleet.nextReady(); starting {
 		next = earlier(next, readyAt)
 	}
-	span, over := next.Sub(r.now), false
+	span := next.Sub(r.now)
+	over := false
 	for _, g := range r.gauges {
-		g.pass(next, r.at, r.fleet.ready)
+		g.record(next, r.at, r.fleet.ready)
 		over = over || g.isOver(r.at, r.fleet.ready)
 	}
 	if over {
 		r.OverTargetSeconds += span.Seconds()
 	}
 	r.ReplicaHours += float64(len(r.fleet.replicas)) * span.Hours()
-	if r.now = next; !next.Before(r.times[r.at+1]) {
+	r.now = next
+	if !next.Before(r.times[r.at+1]) {
 		r.at++
 	}
 }

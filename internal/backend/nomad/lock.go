@@ -110,7 +110,7 @@ func (l *Lock) Release(ctx context.Context) error {
 func (l *Lock) variable() *api.Variable {
 	return &api.Variable{
 		Namespace: l.store.namespace, Path: l.store.lockPath(),
-		Lock: &api.VariableLock{ID: l.id, TTL: state.LeaseLife.String(), LockDelay: lockDelay.String()},
+		Lock: &api.VariableLock{ID: l.id, TTL: state.LeaseTTL.String(), LockDelay: lockDelay.String()},
 	}
 }
 

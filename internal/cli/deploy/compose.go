@@ -12,8 +12,8 @@ import (
 	"hpad/internal/status"
 )
 
-// compose takes the index of the first of Compose's own arguments.
-func (c Command) compose(ctx context.Context, first int) (Plan, error) {
+// planCompose plans a Compose command. First is the index of Compose's first argument.
+func (c Command) planCompose(ctx context.Context, first int) (Plan, error) {
 	global := newFlags(c.Args[first:], "file,f", "project-name,p", "project-directory", "env-file", "profile", "ansi", "progress", "parallel")
 	global.SetInterspersed(false)
 	if global.Parse(c.Args[first:]) != nil || global.Arg(0) != "up" {
@@ -26,7 +26,7 @@ func (c Command) compose(ctx context.Context, first int) (Plan, error) {
 	}
 
 	// Only Compose knows the project's name, and which services the profiles and the dependencies add up to.
-	project, err := ask[struct {
+	project, err := runJSON[struct {
 		Name     string
 		Services map[string]json.RawMessage
 	}](ctx, c, slices.Concat(c.Args[:up], []string{"config", "--format", "json"}, flags.Args()))

@@ -1,4 +1,4 @@
-// Package deploy understands the commands that deploy a workload: which targets one changes, and how to have it keep their counts.
+// Package deploy parses the commands that deploy a workload, to find the targets that a command changes and to make it keep their counts.
 package deploy
 
 import (
@@ -30,24 +30,24 @@ type Command struct {
 // Plan is what a command deploys.
 type Plan struct {
 	Scope status.Scope
-	// Keep returns the command's arguments, changed so that it keeps the counts. Those are by the targets' names, less the scope's prefix.
-	// The remarks are for the user.
+	// Keep returns the command's arguments, changed so that it keeps the counts, and remarks for the user.
+	// The counts are keyed by the target's name without the scope's prefix.
 	Keep func(counts map[string]int) (args, remarks []string, err error)
 }
 
-// Understand may run the command's program, in a way that changes nothing.
-// Of a command that it does not know, such as a script, any target may be the subject.
-func Understand(ctx context.Context, c Command) (Plan, error) {
+// NewPlan works out what a command deploys. It may run the command's program, in a way that changes nothing.
+// For an unknown command, such as a script, the scope is every target.
+func NewPlan(ctx context.Context, c Command) (Plan, error) {
 	for i, arg := range c.Args {
 		switch program, rest := filepath.Base(arg), c.Args[i+1:]; {
 		case program == "docker-compose":
-			return c.compose(ctx, i+1)
+			return c.planCompose(ctx, i+1)
 		case program == "docker" && slices.Contains(rest, "compose"):
-			return c.compose(ctx, i+1+slices.Index(rest, "compose")+1)
+			return c.planCompose(ctx, i+1+slices.Index(rest, "compose")+1)
 		case program == "docker" && slices.Contains(rest, "stack"):
-			return c.stack(i + 1 + slices.Index(rest, "stack") + 1)
+			return c.planStack(i + 1 + slices.Index(rest, "stack") + 1)
 		case program == "nomad":
-			return c.nomad(ctx, i+1)
+			return c.planNomad(ctx, i+1)
 		}
 	}
 	return c.unknown(), nil
@@ -59,8 +59,8 @@ func (c Command) unknown() Plan {
 	}}
 }
 
-// ask runs a command line, and decodes the JSON that it prints.
-func ask[T any](ctx context.Context, c Command, args []string) (answer T, err error) {
+// runJSON runs a command line, and decodes the JSON that it prints.
+func runJSON[T any](ctx context.Context, c Command, args []string) (answer T, err error) {
 	var stderr strings.Builder
 	command := exec.CommandContext(ctx, args[0], args[1:]...)
 	command.Stderr = &stderr
@@ -80,7 +80,7 @@ func ask[T any](ctx context.Context, c Command, args []string) (answer T, err er
 // input reads Stdin without moving its offset, which the command itself starts from.
 func (c Command) input() io.Reader { return io.NewSectionReader(c.Stdin, 0, 1<<62) }
 
-// newFlags parses another program's flags. It has to know each that takes a value, and takes any other for a switch.
+// newFlags returns a parser for another program's flags. The caller lists the flags that take a value, and all others count as switches.
 func newFlags(args []string, withValue ...string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)

@@ -45,7 +45,7 @@ func TestACommandKeepsTheCountsOfWhatItDeploys(t *testing.T) {
 		"nomad run -namespace eu shop.hcl":                  "{NomadGroup eu shop/} nomad run -preserve-counts -namespace eu shop.hcl",
 		"docker stack deploy --prune -c a.yaml,b.yaml shop": "{SwarmService  shop_} docker stack deploy --prune -c a.yaml,b.yaml shop --compose-file counts.yaml",
 	} {
-		plan, err := Understand(t.Context(), Command{Args: strings.Fields(given)})
+		plan, err := NewPlan(t.Context(), Command{Args: strings.Fields(given)})
 		if err != nil {
 			t.Fatalf("%s: %v", given, err)
 		}

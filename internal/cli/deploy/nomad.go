@@ -12,8 +12,8 @@ import (
 	"hpad/internal/status"
 )
 
-// nomad takes the index of the first of Nomad's own arguments.
-func (c Command) nomad(ctx context.Context, first int) (Plan, error) {
+// planNomad plans a Nomad command. First is the index of Nomad's first argument.
+func (c Command) planNomad(ctx context.Context, first int) (Plan, error) {
 	verb := first
 	if verb < len(c.Args) && c.Args[verb] == "job" {
 		verb++
@@ -24,7 +24,7 @@ func (c Command) nomad(ctx context.Context, first int) (Plan, error) {
 	with := func(flag string) []string { return slices.Insert(slices.Clone(c.Args), verb+1, flag) }
 
 	// With -output, Nomad prints the job with its variables filled in, and submits nothing.
-	parsed, err := ask[struct {
+	parsed, err := runJSON[struct {
 		Job struct {
 			ID, Namespace string
 			TaskGroups    []struct{ Name string }

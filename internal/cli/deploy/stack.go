@@ -14,7 +14,7 @@ import (
 
 // override is a stack file that sets nothing but counts.
 type override struct {
-	// Version must be that of the other files.
+	// Version must match the version of the other files.
 	Version  string                     `json:"version,omitempty"`
 	Services map[string]serviceOverride `json:"services"`
 }
@@ -25,8 +25,8 @@ type serviceOverride struct {
 	} `json:"deploy"`
 }
 
-// stack takes the index of the argument after "stack".
-func (c Command) stack(first int) (Plan, error) {
+// planStack plans a docker stack command. First is the index of the argument after "stack".
+func (c Command) planStack(first int) (Plan, error) {
 	flags := newFlags(c.Args[first:], "compose-file,c", "resolve-image", "orchestrator")
 	if flags.Parse(c.Args[first:]) != nil || flags.NArg() != 2 || !slices.Contains([]string{"deploy", "up"}, flags.Arg(0)) {
 		return c.unknown(), nil //nolint:nilerr // docker says what is wrong with its flags

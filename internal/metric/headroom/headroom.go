@@ -13,8 +13,8 @@ import (
 	"hpad/targets"
 )
 
-// claimLife is how long another workload's new replicas may take to show in the host's figures.
-const claimLife = time.Minute
+// claimTTL is how long a workload's new replicas may take to show in the host's figures.
+const claimTTL = time.Minute
 
 // Host is a machine's memory, in bytes.
 type Host struct{ Total, Available int64 }
@@ -32,13 +32,13 @@ func ThisHost() (Host, error) {
 type Growth struct {
 	Workload string
 	Replicas int
-	// Limit is the most that a replica can use, and 0 if it has none.
+	// Limit is the most memory that a replica can use, or 0 if it has no limit.
 	Limit int64
-	// Used has an entry for each replica that there is, 0 for one that is unmeasured.
+	// Used has the memory of each existing replica, or 0 for an unmeasured one.
 	Used []int64
 }
 
-// size is what one replica is expected to come to use. It is 0 with nothing to go by.
+// size returns how much memory one replica is expected to use, or 0 if there is no limit and no measurement.
 func (g Growth) size() (bytes int64, origin string) {
 	if g.Limit > 0 {
 		return g.Limit, "its limit"
@@ -46,7 +46,7 @@ func (g Growth) size() (bytes int64, origin string) {
 	return slices.Max(append([]int64{0}, g.Used...)), "as the largest uses"
 }
 
-// Guard is safe for concurrent use. The zero value admits everything.
+// Guard decides how many new replicas fit on the host. It is safe for concurrent use, and the zero value admits everything.
 type Guard struct {
 	Reserve Reserve
 
@@ -54,13 +54,13 @@ type Guard struct {
 	claims map[string]claim
 }
 
-// claim is memory that a workload was granted lately, and had yet to use.
+// claim is memory that was recently granted to a workload, and that its replicas do not use yet.
 type claim struct {
 	bytes int64
 	made  time.Time
 }
 
-// IsOn is false if there is no need to measure anything.
+// IsOn reports whether there is a reserve. Without one, the caller need not measure the host.
 func (g *Guard) IsOn() bool { return g.Reserve != Reserve{} }
 
 // Admit returns how many of the new replicas fit above the reserve, and the shortage if not all do.
@@ -73,7 +73,7 @@ func (g *Guard) Admit(host Host, growth Growth) (int, *targets.Shortage) {
 	for _, used := range growth.Used {
 		own += max(size-used, 0)
 	}
-	maps.DeleteFunc(g.claims, func(name string, c claim) bool { return name == growth.Workload || time.Since(c.made) > claimLife })
+	maps.DeleteFunc(g.claims, func(name string, c claim) bool { return name == growth.Workload || time.Since(c.made) > claimTTL })
 	for _, c := range g.claims {
 		others += c.bytes
 	}
@@ -94,8 +94,9 @@ func (g *Guard) Admit(host Host, growth Growth) (int, *targets.Shortage) {
 		host.Available>>20, reserve>>20, (own+others+int64(fit)*size)>>20, size>>20, origin)}
 }
 
-// ErrNoRoom goes with a shortage.
+// ErrNoRoom is the error that a target returns along with a shortage.
 var ErrNoRoom = fmt.Errorf("%w: the host has no memory to spare", targets.ErrBusy)
 
-// Unmeasured is the reason of the warning that replicas were added unchecked: too few of them is the surer harm.
+// Unmeasured is the reason of the warning that replicas were added although the host could not be measured.
+// They are added because too few replicas are the more certain harm.
 const Unmeasured = "HostUnmeasured"

@@ -43,7 +43,7 @@ func TestTwoWorkloadsAreNotPromisedTheSameMemory(t *testing.T) {
 			return fit
 		}
 		first, second := admit("a"), admit("b")
-		time.Sleep(claimLife + time.Second)
+		time.Sleep(claimTTL + time.Second)
 		if got := fmt.Sprint(first, second, admit("b")); got != "2 1 2" {
 			t.Errorf("got %s, want 2 1 2", got)
 		}

@@ -30,7 +30,7 @@ func (r *Reserve) UnmarshalText(text []byte) error {
 	}
 	amount, err := quantity.Parse(string(text))
 	*r = Reserve{bytes: int64(amount.Milli()) / 1000}
-	// So small an amount is 512m meant as megabytes, or 10 meant as percent.
+	// An amount under 1Mi is a mistake, such as 512m meant as megabytes, or 10 meant as a percentage.
 	if err != nil || (amount.Milli() != 0 && r.bytes < 1<<20) {
 		return fmt.Errorf("%.64q is not an amount of 1Mi or more, such as 512Mi or 2Gi, a share such as 10%%, or 0 for none", text)
 	}

@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	// Bucket n has the values up to bucketRatio^n, so a percentile is at most 5% too high. Stored histograms rest on it.
+	// Bucket n has the values up to bucketRatio^n, so a percentile is at most 5% too high. Stored histograms depend on this ratio.
 	bucketRatio = 1.05
 	// lastBucket ends above two million, which is more MHz than a machine has.
 	lastBucket = 300
-	// A bucket at either end goes once it has faded to this share of the whole.
+	// A bucket at either end is dropped once its weight is below this share of the total.
 	negligible = 1e-5
 )
 
-// histogram is how long each level of use lasted, from the lowest level that has any weight to the highest.
+// histogram records how long each level of use lasted. It has only the buckets from the lowest used level to the highest.
 type histogram struct {
 	First   int      `json:"first"`
 	Weights []weight `json:"weights"`
@@ -29,11 +29,12 @@ func (w weight) MarshalJSON() ([]byte, error) {
 	return strconv.AppendFloat(nil, float64(w), 'g', 5, 64), nil
 }
 
-// faded returns a copy with each weight multiplied by a factor.
-func (h histogram) faded(factor float64) histogram {
+// decayed returns a copy with each weight multiplied by a factor.
+func (h histogram) decayed(factor float64) histogram {
 	floor := h.total() * negligible
 	for len(h.Weights) > 0 && h.Weights[0] < floor {
-		h.First, h.Weights = h.First+1, h.Weights[1:]
+		h.First++
+		h.Weights = h.Weights[1:]
 	}
 	for len(h.Weights) > 0 && h.Weights[len(h.Weights)-1] < floor {
 		h.Weights = h.Weights[:len(h.Weights)-1]
@@ -72,7 +73,9 @@ func (h histogram) quantile(share float64) float64 {
 	bucket := h.First
 	left := h.total() * weight(share)
 	for i, w := range h.Weights {
-		if bucket, left = h.First+i, left-w; left <= 0 {
+		bucket = h.First + i
+		left -= w
+		if left <= 0 {
 			break
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"hpad/scaler"
 )
 
-// Data ages by the time that was measured after it, so an outage, a clock that is set or a month at zero replicas erases nothing.
+// Data ages by measured time and not by the clock, so an outage, a clock step or a month at zero replicas erases nothing.
 const (
 	day = 24 * time.Hour
 	// With this half-life, a weekend does not outweigh the week before it.
@@ -22,30 +22,30 @@ const (
 )
 
 // History is what has been learned of a workload, by container. It is stored, and never changes once made.
-type History map[string]learned
+type History map[string]containerHistory
 
-type learned struct {
+type containerHistory struct {
 	CPU    cpuHistory    `json:"cpu,omitzero"`
 	Memory memoryHistory `json:"memory,omitzero"`
 	Last   time.Time     `json:"last"`
 }
 
-// extent is how much has been measured. Replicas that run side by side add samples, and no time.
-type extent struct {
+// coverage is how much has been measured. Replicas that run side by side add samples, but no time.
+type coverage struct {
 	Seconds float64 `json:"seconds"`
 	Samples int64   `json:"samples"`
 }
 
-// cpuHistory is in millicores, or in MHz if it has a CoreMHz: then nodes of different speeds can be compared.
+// cpuHistory is in millicores, or in MHz if CoreMHz is set, so that nodes of different speeds can be compared.
 type cpuHistory struct {
-	extent
+	coverage
 	histogram
 	CoreMHz float64 `json:"coreMHz,omitempty"`
 }
 
 type memoryHistory struct {
-	extent
-	// Peaks has the most bytes of each measured day, oldest first.
+	coverage
+	// Peaks has each measured day's highest use in bytes, oldest first.
 	Peaks []int64 `json:"peaks"`
 }
 
@@ -58,11 +58,11 @@ func (h History) With(uses []usage.Use, replicas []scaler.Replica, span time.Dur
 	}
 	next := make(History, len(h))
 	maps.Copy(next, h)
-	maps.DeleteFunc(next, func(name string, _ learned) bool {
+	maps.DeleteFunc(next, func(name string, _ containerHistory) bool {
 		return !slices.ContainsFunc(replicas, func(r scaler.Replica) bool { _, has := r.Requests[name]; return has })
 	})
 	for name, uses := range byContainer {
-		next[name] = learned{h[name].CPU.with(uses, span), h[name].Memory.with(uses, span), now}
+		next[name] = containerHistory{h[name].CPU.with(uses, span), h[name].Memory.with(uses, span), now}
 	}
 	return next
 }
@@ -71,7 +71,7 @@ func (c cpuHistory) with(uses []usage.Use, span time.Duration) cpuHistory {
 	if !slices.ContainsFunc(uses, func(use usage.Use) bool { return use.CPU != nil }) {
 		return c
 	}
-	c.histogram = c.faded(math.Exp2(-span.Seconds() / halfLife.Seconds()))
+	c.histogram = c.decayed(math.Exp2(-span.Seconds() / halfLife.Seconds()))
 	c.Seconds += span.Seconds()
 	for _, use := range uses {
 		if use.CPU == nil {
@@ -88,14 +88,15 @@ func (c cpuHistory) with(uses []usage.Use, span time.Duration) cpuHistory {
 }
 
 func (m memoryHistory) with(uses []usage.Use, span time.Duration) memoryHistory {
-	before, peak := m.extent, int64(0)
+	before := m.coverage
+	var peak int64
 	for _, use := range uses {
 		if use.Memory != nil {
 			peak = max(peak, int64(*use.Memory/1000))
 			m.Samples++
 		}
 	}
-	if m.extent == before {
+	if m.coverage == before {
 		return m
 	}
 	m.Seconds += span.Seconds()

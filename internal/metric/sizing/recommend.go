@@ -13,33 +13,33 @@ import (
 const (
 	cpuQuantile = 0.95
 	cpuMargin   = 1.15
-	// Too little CPU slows a replica, and too little memory ends it.
+	// The margin for memory is larger, because too little CPU slows a replica, whereas too little memory kills it.
 	memoryMargin = 1.25
 	// CPU is rounded up to a multiple of cpuStep. Nomad refuses less than 10 MiB, and Docker less than 6.
-	cpuStep     = 10
-	leastMemory = 16
-	// enoughData has each hour of the day once.
+	cpuStep   = 10
+	minMemory = 16
+	// enoughData covers each hour of the day once.
 	enoughData = day
 
 	mebibyte = 1 << 20
 )
 
-// Subject is all that a recommendation is made of.
+// Subject is the input of [Recommend].
 type Subject struct {
 	Key     manifest.Key
 	Kind    string
 	Metrics []scaler.Metric
 	History History
-	// Requests are today's, by container. They are unknown while no replica runs.
+	// Requests are the current requests, by container. They are unknown while no replica runs.
 	Requests map[string]scaler.Resources
-	// MHz has the same for CPU, where the backend reserves it in MHz. It is 0 for a container that has whole cores.
+	// MHz has the CPU requests where the backend reserves CPU in MHz. It is 0 for a container that has whole cores.
 	MHz map[string]int
 	Declared
 }
 
-// Declared is what a service's file says beside the amounts that it requests.
+// Declared is what a service's file says about resources, apart from the requested amounts.
 type Declared struct {
-	// Labelled are the requests that a label sets, which overrules a reservation.
+	// Labelled lists the resources whose request comes from a label, which overrules a reservation.
 	Labelled []scaler.Resource
 	Limits   scaler.Resources
 }
@@ -63,14 +63,14 @@ type Container struct {
 	LastMeasured time.Time `json:"lastMeasured"`
 }
 
-// Advice is one request.
+// Advice is the recommended request for one resource of one container.
 type Advice struct {
 	Unit    Unit     `json:"unit"`
 	Request *float64 `json:"request,omitempty"`
 	// Used is the high percentile of CPU, or the peak of memory.
 	Used        float64 `json:"used"`
 	Recommended float64 `json:"recommended"`
-	// MeasuredSeconds and Samples are all that there have been, faded or not.
+	// MeasuredSeconds and Samples count all measurements, however much they have decayed.
 	MeasuredSeconds int64 `json:"measuredSeconds"`
 	Samples         int64 `json:"samples"`
 	EnoughData      bool  `json:"enoughData"`
@@ -89,13 +89,13 @@ const (
 
 var resources = []scaler.Resource{scaler.CPU, scaler.Memory}
 
-// Recommend has nothing to say of what was not measured.
+// Recommend works out the requests. It leaves out any resource that was never measured.
 func Recommend(s Subject) Recommendation {
 	r := Recommendation{Namespace: s.Key.Namespace, Name: s.Key.Name, Containers: []Container{}}
 	for _, name := range slices.Sorted(maps.Keys(s.History)) {
 		r.Containers = append(r.Containers, Container{name, s.cpuAdvice(name), s.memoryAdvice(name), s.History[name].Last})
 	}
-	r.Notes = s.doubts(r.Containers)
+	r.Notes = s.notes(r.Containers)
 	r.Warnings = s.warnings(r.Containers)
 	r.Snippet = s.snippet(r.Containers)
 	return r
@@ -123,7 +123,8 @@ func (s Subject) cpuAdvice(container string) *Advice {
 		a.Used = math.Round(used*100) / 100
 		a.Recommended = math.Ceil(used * cpuMargin)
 	default:
-		if a.Unit = megahertz; inMHz {
+		a.Unit = megahertz
+		if inMHz {
 			a.Request = new(float64(mhz))
 		}
 	}
@@ -136,14 +137,14 @@ func (s Subject) memoryAdvice(container string) *Advice {
 		return nil
 	}
 	peak := float64(slices.Max(history.Peaks)) / mebibyte
-	a := history.advice(mebibytes, math.Ceil(peak), max(math.Ceil(peak*memoryMargin), leastMemory))
+	a := history.advice(mebibytes, math.Ceil(peak), max(math.Ceil(peak*memoryMargin), minMemory))
 	if request, requested := s.Requests[container][scaler.Memory]; requested {
 		a.Request = new(math.Round(float64(request)/10/mebibyte) / 100)
 	}
 	return a
 }
 
-func (e extent) advice(unit Unit, used, recommended float64) *Advice {
+func (e coverage) advice(unit Unit, used, recommended float64) *Advice {
 	return &Advice{
 		Unit: unit, Used: used, Recommended: recommended,
 		MeasuredSeconds: int64(math.Round(e.Seconds)), Samples: e.Samples, EnoughData: e.Seconds >= enoughData.Seconds(),

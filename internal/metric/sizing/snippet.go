@@ -14,7 +14,7 @@ import (
 	"hpad/scaler"
 )
 
-// snippet is in the syntax of the file that declares the workload. It is empty for a kind whose file is not known.
+// snippet writes the requests in the syntax of the workload's own file. It returns "" for a kind whose file format is unknown.
 func (s Subject) snippet(containers []Container) string {
 	if len(containers) == 0 {
 		return ""
@@ -26,18 +26,18 @@ func (s Subject) snippet(containers []Container) string {
 		body = nomadTasks(containers)
 	case manifest.ComposeService:
 		where = "the Compose file"
-		body = under("services", under(yamlKey(c.Name), s.composeService(c)))
-	case "SwarmService":
+		body = nest("services", nest(yamlKey(c.Name), s.composeService(c)))
+	case manifest.SwarmService:
 		// A stack's file has the service under a shorter name than Swarm has.
 		where = "the service in the stack file"
 		body = s.composeService(c)
 	case manifest.Process:
 		where = "the agent's config"
-		body = under("process", under(yamlKey(c.Name), under("requests", processRequests(c))))
+		body = nest("process", nest(yamlKey(c.Name), nest("requests", processRequests(c))))
 	default:
 		return ""
 	}
-	// A snippet is passed on without the notes around it.
+	// People copy a snippet without the notes around it, so it carries its own warning.
 	if least := leastMeasured(containers); least != nil {
 		where += ". It rests on only " + least.Measured() + " of data"
 	}
@@ -76,7 +76,7 @@ func (s Subject) composeService(c Container) string {
 			reservations += fmt.Sprintf("memory: %sM\n", number(a.Recommended)) // Docker's M is a mebibyte
 		}
 	}
-	return under("labels", labels) + under("deploy", under("resources", under("reservations", reservations)))
+	return nest("labels", labels) + nest("deploy", nest("resources", nest("reservations", reservations)))
 }
 
 func processRequests(c Container) (lines string) {
@@ -92,8 +92,8 @@ func (a *Advice) quantity() string {
 	return number(a.Recommended) + strings.TrimSuffix(string(a.Unit), "B")
 }
 
-// under nests lines of YAML below a key, if there are any.
-func under(key, lines string) string {
+// nest nests lines of YAML below a key, if there are any.
+func nest(key, lines string) string {
 	if lines == "" {
 		return ""
 	}

@@ -9,10 +9,11 @@ import (
 	"hpad/scaler"
 )
 
-// Warning is something that the new requests would do beside reserving.
+// Warning describes a side effect of the new requests.
 type Warning struct {
 	Message string `json:"message"`
-	// Metric and AverageValue are set if a Utilization target would shift. That value scales as the target does today.
+	// Metric and AverageValue are set if the new request would shift a Utilization target.
+	// AverageValue is then the target that keeps today's scaling.
 	Metric       string             `json:"metric,omitempty"`
 	AverageValue *quantity.Quantity `json:"averageValue,omitempty"`
 }
@@ -56,19 +57,19 @@ func (s Subject) shift(metric scaler.Metric, containers []Container) (Warning, b
 		if i := slices.IndexFunc(containers, func(c Container) bool { return c.Name == name }); i >= 0 && containers[i].Of(resource) != nil {
 			next = containers[i].Of(resource).milli(request)
 		}
-		before = before + float64(request)
-		after = after + next
+		before += float64(request)
+		after += next
 	}
 	// Utilization is counted in whole percent.
 	if before == 0 || math.Abs(after/before-1) < 0.01 {
 		return Warning{}, false
 	}
 	share := float64(metric.Target.Utilization) / 100
-	today := level(resource, before*share)
+	today := shortQuantity(resource, before*share)
 	return Warning{Metric: metric.String(), AverageValue: &today, Message: fmt.Sprintf(
 		"The %s target of %d%% means %s per replica today, and would mean %s: the same load would get about %s times the replicas. "+
 			"To scale as today, first change the target to type: AverageValue, averageValue: %[3]s (in HCL, average_value = \"%[3]s\").",
-		metric, metric.Target.Utilization, today, level(resource, after*share), number(roughly(before/after)))}, true
+		metric, metric.Target.Utilization, today, shortQuantity(resource, after*share), number(roundToThreeDigits(before/after)))}, true
 }
 
 // milli returns the recommended amount as the scaler would see it. MHz are converted as today's request was.
@@ -86,8 +87,8 @@ func (a *Advice) milli(request scaler.Milli) float64 {
 	return a.Recommended
 }
 
-// level rounds thousandths to a quantity that is short, and within a fraction of a percent for all but the smallest.
-func level(resource scaler.Resource, milli float64) quantity.Quantity {
+// shortQuantity rounds thousandths to a short quantity. The error is under 1% for all but the smallest amounts.
+func shortQuantity(resource scaler.Resource, milli float64) quantity.Quantity {
 	if resource == scaler.CPU {
 		return quantity.FromMilli(scaler.Milli(max(math.Round(milli), 1)))
 	}
@@ -102,8 +103,8 @@ func level(resource scaler.Resource, milli float64) quantity.Quantity {
 	return parsed
 }
 
-// roughly keeps three digits.
-func roughly(ratio float64) float64 {
+// roundToThreeDigits keeps three significant digits, or all whole digits if there are more.
+func roundToThreeDigits(ratio float64) float64 {
 	scale := math.Pow(10, max(2-math.Floor(math.Log10(ratio)), 0))
 	return math.Round(ratio*scale) / scale
 }

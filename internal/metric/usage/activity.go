@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	// glanceTime is how long a scale-down watches the replicas before it chooses among them.
-	glanceTime = time.Second
-	// cpuStep, in cores, is more than the polling and the health checks of two idle replicas differ by.
+	// watchTime is how long a scale-down watches the replicas before it chooses among them.
+	watchTime = time.Second
+	// cpuStep is the smallest difference in cores that counts. Polling and health checks make idle replicas differ by less.
 	cpuStep = 0.05
 
-	parallelGlances = 16
+	parallelSnapshots = 16
 )
 
-// Glance is a replica at one moment.
-type Glance struct {
+// Snapshot is a replica's CPU time and processes at one moment.
+type Snapshot struct {
 	Time    time.Time
 	CPUTime time.Duration
 	PIDs    []int
@@ -30,23 +30,24 @@ type Glance struct {
 type Activity struct {
 	work     float64
 	cpuSteps int
-	// processes shows a worker that waits for a child, which takes no CPU.
+	// processes counts the replica's processes, because a worker that waits for a child is busy but uses no CPU.
 	processes int
 }
 
-// Compare is negative if a is the idler. What the replica itself reports counts most.
+// Compare is negative if a is less busy than b. The work that a replica reports itself counts most.
 func (a Activity) Compare(b Activity) int {
 	return cmp.Or(cmp.Compare(a.work, b.work), cmp.Compare(a.cpuSteps, b.cpuSteps), cmp.Compare(a.processes, b.processes))
 }
 
-// Activities glances at each replica twice. Work is as in a request to scale. One that cannot be measured is taken as busy.
-func Activities(ctx context.Context, ids []string, work map[string]float64, glance func(id string) (Glance, error)) map[string]Activity {
-	first := glanceAtAll(ids, glance)
+// Activities takes two snapshots of each replica, a second apart. Work has the work that each replica reports, by ID.
+// A replica that cannot be measured counts as busy.
+func Activities(ctx context.Context, ids []string, work map[string]float64, snapshot func(id string) (Snapshot, error)) map[string]Activity {
+	first := snapshotAll(ids, snapshot)
 	select {
 	case <-ctx.Done():
-	case <-time.After(glanceTime):
+	case <-time.After(watchTime):
 	}
-	second := glanceAtAll(ids, glance)
+	second := snapshotAll(ids, snapshot)
 
 	activities := map[string]Activity{}
 	cores := map[string]float64{}
@@ -56,7 +57,7 @@ func Activities(ctx context.Context, ids []string, work map[string]float64, glan
 		if a, b := first[i], second[i]; a != nil && b != nil && b.Time.After(a.Time) {
 			cores[id] = float64(b.CPUTime-a.CPUTime) / float64(b.Time.Sub(a.Time))
 			least = min(least, cores[id])
-			// A health check or a poll is there for only one of the two glances.
+			// Only processes in both snapshots count, which leaves out health checks and polls.
 			activity.processes = len(slices.DeleteFunc(b.PIDs, func(pid int) bool { return !slices.Contains(a.PIDs, pid) }))
 		}
 		activities[id] = activity
@@ -69,18 +70,18 @@ func Activities(ctx context.Context, ids []string, work map[string]float64, glan
 	return activities
 }
 
-// glanceAtAll leaves nil for a replica that could not be measured.
-func glanceAtAll(ids []string, glance func(id string) (Glance, error)) []*Glance {
-	glances := make([]*Glance, len(ids))
-	calls := panics.NewGroup(parallelGlances)
+// snapshotAll returns nil for a replica that could not be measured.
+func snapshotAll(ids []string, snapshot func(id string) (Snapshot, error)) []*Snapshot {
+	snapshots := make([]*Snapshot, len(ids))
+	calls := panics.NewGroup(parallelSnapshots)
 	for i, id := range ids {
 		calls.Go(func() error {
-			if one, err := glance(id); err == nil {
-				glances[i] = &one
+			if one, err := snapshot(id); err == nil {
+				snapshots[i] = &one
 			}
 			return nil
 		})
 	}
 	_ = calls.Wait() // none fails
-	return glances
+	return snapshots
 }

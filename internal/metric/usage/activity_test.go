@@ -12,8 +12,8 @@ func TestReplicasAreOrderedByWhatTheyReportThenCPUThenProcesses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		millicores := map[string]int64{"polls": 10, "computes": 300}
-		glance := func(id string) (Glance, error) {
-			g := Glance{Time: time.Now(), CPUTime: time.Duration(time.Since(began).Microseconds() * millicores[id]), PIDs: []int{1}}
+		snapshot := func(id string) (Snapshot, error) {
+			g := Snapshot{Time: time.Now(), CPUTime: time.Duration(time.Since(began).Microseconds() * millicores[id]), PIDs: []int{1}}
 			switch id {
 			case "unmeasured":
 				return g, errors.New("no stats")
@@ -27,7 +27,7 @@ func TestReplicasAreOrderedByWhatTheyReportThenCPUThenProcesses(t *testing.T) {
 		// The first three are equals, and keep their order.
 		want := []string{"polls", "is being checked", "sleeps", "waits for a child", "computes", "unmeasured", "reports a job"}
 		got := slices.Concat(want[3:], want[:3])
-		activities := Activities(t.Context(), got, map[string]float64{"reports a job": 1}, glance)
+		activities := Activities(t.Context(), got, map[string]float64{"reports a job": 1}, snapshot)
 		slices.SortStableFunc(got, func(a, b string) int { return activities[a].Compare(activities[b]) })
 		if !slices.Equal(got, want) {
 			t.Errorf("from the idlest: %q", got)

@@ -9,14 +9,14 @@ import (
 const StaleAfter = 3 * time.Minute
 
 const (
-	// A series has a known pace once its time has moved on this often. It has stalled when it misses as many steps.
-	stepsForPace = 4
+	// A series has a known interval after this many new samples. It has stalled once it misses as many.
+	samplesForInterval = 4
 	// shortestStall keeps a hiccup of a fast series from counting as a stall.
 	shortestStall = 30 * time.Second
 )
 
-// Freshness follows the time of a series' latest sample from read to read. That tells a series
-// which has stalled from one that always arrives late, or whose clock is off. The zero value is ready to use.
+// Freshness follows the time of a series' latest sample from read to read. It can therefore tell a stalled series
+// from one that always arrives late, or whose clock is off. The zero value is ready to use.
 type Freshness struct {
 	sampled time.Time
 	// since is when that sample was first read.
@@ -36,16 +36,16 @@ func (f *Freshness) Observe(sampled, now time.Time) (age time.Duration, stalled 
 		f.sampled = sampled
 		f.since = now
 	}
-	// A sample from a clock that runs ahead is at least as old as the time for which it has been read.
+	// Even if the series' clock runs ahead, a sample is at least as old as the time since it was first read.
 	unchanged := now.Sub(f.since)
 	age = max(now.Sub(sampled), unchanged)
 	switch {
 	case f.steps == 0:
 		return age, age > StaleAfter
-	case f.steps < stepsForPace:
+	case f.steps < samplesForInterval:
 		return age, unchanged > StaleAfter
 	}
-	return age, unchanged > min(max(stepsForPace*f.longestStep, shortestStall), StaleAfter)
+	return age, unchanged > min(max(samplesForInterval*f.longestStep, shortestStall), StaleAfter)
 }
 
 // DoubtOfStall is the doubt that a stalled series raises.
@@ -53,7 +53,7 @@ func DoubtOfStall(series string, age time.Duration) string {
 	return fmt.Sprintf("%s has stalled: its last sample is %.0f s old", series, age.Seconds())
 }
 
-// Older returns the greater of an age so far, which may be unknown, and another.
+// Older returns the greater of two ages. The first may be nil.
 func Older(known *time.Duration, age time.Duration) *time.Duration {
 	if known != nil && *known > age {
 		return known

@@ -12,7 +12,7 @@ import (
 // For this long after a start, CPU use before readiness is the cost of starting.
 const startupPeriod = 5 * time.Minute
 
-// Use is what one container of one replica was last measured at. What was not measured is nil, and never both are.
+// Use is the last measured use of one container of one replica. A resource that was not measured is nil, but never both.
 type Use struct {
 	Replica, Container string
 	CPU, Memory        *scaler.Milli
@@ -20,15 +20,16 @@ type Use struct {
 	CoreMHz float64
 }
 
-// Recaller is a source that can tell all that its reads have fetched, whichever metric they were for.
+// Recaller is a source that can report all the CPU and memory use that its reads have fetched, whichever metric they were for.
 type Recaller interface {
-	// Recall asks no backend. Its error is a reason why some of the running replicas' uses are missing.
+	// Recall does not call the backend. Its error says why the use of some running replicas is missing.
 	Recall(request sources.Request) ([]Use, error)
 }
 
-// Clocked is a source whose backend reserves CPU in MHz.
-type Clocked interface {
-	// ReservedMHz has each of a replica's containers, with 0 for one that has whole cores. It asks no backend.
+// MHzReporter is a source whose backend reserves CPU in MHz.
+type MHzReporter interface {
+	// ReservedMHz returns the reservation of each of a replica's containers, or 0 for one that has whole cores.
+	// It does not call the backend.
 	ReservedMHz(replicaID string) map[string]int
 }
 

@@ -1,4 +1,5 @@
-// Package usage turns a backend's raw CPU and memory figures into samples of Resource metrics.
+// Package usage holds the arithmetic that sources share: it turns a backend's raw CPU and memory figures into samples,
+// computes the rates of counters, adds up series and detects stalled ones.
 package usage
 
 import (
@@ -45,7 +46,7 @@ type Probe func(ctx context.Context, replica scaler.Replica) (map[string]Figures
 
 // Sampler is the source of CPU and memory for one workload.
 type Sampler struct {
-	life  context.Context
+	ctx   context.Context // bounds the probes between syncs
 	probe Probe
 
 	mu        sync.Mutex // held for a whole round, so that concurrent reads share it
@@ -54,7 +55,7 @@ type Sampler struct {
 	midway    *time.Timer
 }
 
-// record is what is known of one replica since it last started.
+// record is what the sampler remembers of a replica since that last started.
 type record struct {
 	started time.Time
 	latest  map[string]Figures
@@ -62,9 +63,9 @@ type record struct {
 	cpu     map[string]*Series
 }
 
-// NewSampler returns a sampler that makes no probe after life ends.
-func NewSampler(life context.Context, probe Probe) *Sampler {
-	return &Sampler{life: life, probe: probe}
+// NewSampler returns a sampler that stops probing when ctx ends.
+func NewSampler(ctx context.Context, probe Probe) *Sampler {
+	return &Sampler{ctx: ctx, probe: probe}
 }
 
 // Read implements [sources.Source].
@@ -89,7 +90,7 @@ func (s *Sampler) Read(ctx context.Context, request sources.Request) (scaler.Rea
 	return reading, err
 }
 
-// age is that of the oldest figures in a replica's sample. A backend that has stopped measuring goes on giving its last ones.
+// age returns the age of the oldest figures in a replica's sample. A backend that has stopped measuring keeps returning its last figures.
 func (r *record) age(replica scaler.Replica, metric scaler.Metric) (oldest time.Duration) {
 	for container := range replica.Requests {
 		if cmp.Or(metric.Container, container) == container {
@@ -164,11 +165,11 @@ func (s *Sampler) planMidwayRound(request sources.Request) {
 	if request.Period < shortestSplitPeriod || !s.seesRates() {
 		return
 	}
-	// Samplers that sync together draw the same number, and so wake together.
+	// Samplers that sync together draw the same number, so the agent wakes once for all of them.
 	draw := rand.New(rand.NewPCG(uint64(time.Now().Truncate(request.Period).Unix()), 0)).Float64()
 	delay := time.Duration(float64(request.Period) * (0.4 + draw/5))
 	s.midway = time.AfterFunc(delay, func() {
-		ctx, cancel := context.WithTimeout(s.life, request.Period/4)
+		ctx, cancel := context.WithTimeout(s.ctx, request.Period/4)
 		defer cancel()
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -36,7 +36,7 @@ func (s *Series) AddTotal(at time.Time, total float64, request sources.Request) 
 	s.add(point{time: at, total: total}, request)
 }
 
-// AddRate adds a reading of how fast the counter grows, taken to have changed evenly since the last.
+// AddRate adds a reading of how fast the counter grows. It assumes that the rate changed linearly since the last reading.
 func (s *Series) AddRate(at time.Time, rate float64, request sources.Request) {
 	p := point{time: at, rate: rate}
 	if len(s.points) > 0 {
@@ -55,7 +55,7 @@ func (s *Series) add(p point, request sources.Request) {
 			s.points = nil // the clock or the counter was reset
 		}
 	}
-	// An average that spans an outage says little about the present. The extra is for slow syncs.
+	// Old points are dropped, because an average that spans an outage says little about the present. The 15 s allow for slow syncs.
 	keep := request.Window + request.Period + 15*time.Second
 	s.points = slices.DeleteFunc(s.points, func(old point) bool { return p.time.Sub(old.time) > keep })
 	s.points = append(s.points, p)

@@ -43,7 +43,7 @@ func DoubtOfPart(part *model.Sample) string {
 	return DoubtOfValue(name, part.Value)
 }
 
-// DoubtOfValue is the same for a value that is of no series.
+// DoubtOfValue is like [DoubtOfPart], for a value that has a name but no labels.
 func DoubtOfValue(name string, value fmt.Stringer) string {
 	return fmt.Sprintf("%s is %s, which is no measure of load", name, value)
 }

@@ -12,35 +12,36 @@ import (
 )
 
 var (
-	metaBucket, versionKey = []byte("meta"), []byte("version")
-	policiesBucket         = []byte("policies")
+	metaBucket     = []byte("meta")
+	versionKey     = []byte("version")
+	policiesBucket = []byte("policies")
 )
 
 // database is one bbolt file of records.
 type database struct {
 	path string
-	// db is nil until the first save, which writes a new file: so a full disk stops no start,
-	// and no save meets damage in a part of the old file that reading did not need.
+	// db is nil until the first save, which writes a new file. So a full disk cannot prevent a start,
+	// and no save runs into damage in a part of the old file that was not read.
 	db *bbolt.DB
 	// loaded is what the new file starts with.
 	loaded []state.Record
-	// left is the file as this agent last read or wrote it, and nil if there was none.
-	left os.FileInfo
+	// lastSeen describes the file as this agent last read or wrote it. It is nil if there was no file.
+	lastSeen os.FileInfo
 }
 
 func newDatabase(path string, loaded []state.Record) *database {
 	d := &database{path: path, loaded: loaded}
-	d.left, _ = os.Stat(path) // there is none at a first start
+	d.lastSeen, _ = os.Stat(path) // there is none at a first start
 	return d
 }
 
 // isUntouched is false once someone else has removed, replaced or overwritten the file.
 func (d *database) isUntouched() bool {
 	now, err := os.Stat(d.path)
-	if err != nil || d.left == nil {
-		return err != nil && d.left == nil
+	if err != nil || d.lastSeen == nil {
+		return err != nil && d.lastSeen == nil
 	}
-	return os.SameFile(now, d.left) && now.Size() == d.left.Size() && now.ModTime().Equal(d.left.ModTime())
+	return os.SameFile(now, d.lastSeen) && now.Size() == d.lastSeen.Size() && now.ModTime().Equal(d.lastSeen.ModTime())
 }
 
 // save stores all of the records or none, and deletes the key of a nil one.
@@ -57,8 +58,8 @@ func (d *database) save(records map[manifest.Key]*state.Record) error {
 }
 
 func (d *database) noteOwnChange() {
-	if now, err := os.Stat(d.path); err == nil && os.SameFile(now, d.left) {
-		d.left = now
+	if now, err := os.Stat(d.path); err == nil && os.SameFile(now, d.lastSeen) {
+		d.lastSeen = now
 	}
 }
 
@@ -88,30 +89,30 @@ func put(policies *bbolt.Bucket, key []byte, record *state.Record) error {
 	return errors.Join(policies.Put(key, encoded), policies.SetSequence(others+1))
 }
 
-// create gives the file its name only once it is whole, or a crash could leave one that passes for damaged.
+// create writes a temporary file and renames it, because a crash could otherwise leave a partial file that looks damaged.
 func (d *database) create(records map[manifest.Key]*state.Record) error {
-	draft := d.path + ".new"
-	if err := os.RemoveAll(draft); err != nil {
+	temporary := d.path + ".new"
+	if err := os.RemoveAll(temporary); err != nil {
 		return err
 	}
-	db, err := bbolt.Open(draft, 0o600, nil)
+	db, err := bbolt.Open(temporary, 0o600, nil)
 	if err != nil {
 		return err
 	}
 	var whole os.FileInfo
 	err = db.Update(func(tx *bbolt.Tx) error { return d.fill(tx, records) })
 	if err == nil {
-		whole, err = os.Stat(draft)
+		whole, err = os.Stat(temporary)
 	}
 	if err == nil {
-		err = os.Rename(draft, d.path)
+		err = os.Rename(temporary, d.path)
 	}
 	if err != nil {
 		return errors.Join(err, db.Close())
 	}
 	d.db = db
 	d.loaded = nil
-	d.left = whole
+	d.lastSeen = whole
 	return nil
 }
 
@@ -141,7 +142,7 @@ func (d *database) setAside(suffix string) (newPath string, err error) {
 	if err := os.Rename(d.path, newPath); err != nil {
 		return "", err
 	}
-	d.left = nil
+	d.lastSeen = nil
 	return newPath, nil
 }
 

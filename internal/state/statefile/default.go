@@ -15,7 +15,7 @@ import (
 	"hpad/internal/state"
 )
 
-// backendsFile, beside the state, has a digest of each of the agent's backends. An address may hold a password.
+// backendsFile lies beside the state, and lists the agent's backends. It has only digests, because an address may hold a password.
 const backendsFile = "backends.json"
 
 // Identity is what tells one of a user's agents from another.
@@ -25,8 +25,8 @@ type Identity struct {
 	Backends Backends
 }
 
-// Backends says, for each kind of target, what its names are relative to. Two clusters may each have a job named shop.
-// The empty kind stands for all others.
+// Backends has the address of the backend for each kind of target, because two clusters may each have a job named shop.
+// The empty kind stands for all other kinds.
 type Backends map[string]string
 
 func (b Backends) of(target state.Target) string {
@@ -38,8 +38,8 @@ func (b Backends) of(target state.Target) string {
 
 func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
 
-// OpenDefault is Open for an agent that was given no folder. Each identity has its own, so that agents can run side by side.
-// One that is started with other flags thus gets a new folder, and finds the state of its targets in the old ones.
+// OpenDefault is Open for an agent that was given no folder. Each identity has its own folder, so that agents can run side by side.
+// An agent that is restarted with other flags gets a new folder, and finds the state of its targets in the old ones.
 func OpenDefault(agent Identity) (*File, error) {
 	root, err := defaultRoot()
 	if err != nil {
@@ -62,7 +62,7 @@ func OpenDefault(agent Identity) (*File, error) {
 
 // prepareDefault makes an agent's default folder, with the file that says which backends its records are of.
 func prepareDefault(dir string, backends Backends) error {
-	if err := makeOwn(filepath.Dir(dir)); err != nil {
+	if err := makeOwnedDir(filepath.Dir(dir)); err != nil {
 		return err
 	}
 	if _, err := readBackends(dir); err == nil {
@@ -75,7 +75,7 @@ func prepareDefault(dir string, backends Backends) error {
 	return os.WriteFile(filepath.Join(dir, backendsFile), text, 0o600)
 }
 
-// defaultRoot makes the platform's usual folder. A service's user may have no home, and gets one that also outlasts a reboot.
+// defaultRoot creates the platform's usual state folder. A service's user may have no home, and then gets a folder in /var/tmp, which survives a reboot.
 func defaultRoot() (string, error) {
 	usual := ".local/state"
 	if runtime.GOOS == "darwin" {
@@ -83,19 +83,19 @@ func defaultRoot() (string, error) {
 	}
 	home, _ := os.UserHomeDir()
 	root := filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, usual)), "hpad")
-	err := makeOwn(root)
+	err := makeOwnedDir(root)
 	if err == nil {
 		return root, nil
 	}
 	root = fmt.Sprint("/var/tmp/hpad-", os.Geteuid())
-	if lastErr := makeOwn(root); lastErr != nil {
+	if lastErr := makeOwnedDir(root); lastErr != nil {
 		return "", errors.Join(err, lastErr)
 	}
 	return root, nil
 }
 
-// makeOwn fails for a folder of another user's, who could pause any policy through it.
-func makeOwn(dir string) error {
+// makeOwnedDir creates a folder, and fails if another user owns it, because that user could pause any policy through it.
+func makeOwnedDir(dir string) error {
 	if !filepath.IsAbs(dir) {
 		return errors.New("neither XDG_STATE_HOME nor HOME is an absolute path")
 	}
@@ -110,9 +110,9 @@ func makeOwn(dir string) error {
 }
 
 // readOthers returns the records that stopped agents have of targets on the same backends.
-// A folder that cannot be read is a running agent's, and damage is its own agent's to report.
+// It ignores errors: a locked folder belongs to a running agent, and each agent reports its own damage.
 func readOthers(root, own string, backends Backends) (records []state.Record) {
-	// This is the least wait for bbolt's lock, which takes 0 to mean for ever.
+	// bbolt takes a timeout of 0 to mean that it should wait for ever.
 	const noWait = time.Nanosecond
 	entries, _ := os.ReadDir(root)
 	for _, entry := range entries {

@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// lockFolder makes a folder if need be, and takes it for this agent alone until the result is closed.
-// A lock on the folder outlasts setting a file aside, and needs no room on the disk.
+// lockFolder creates a folder if needed, and locks it until the result is closed.
+// The lock is on the folder, because that survives renaming a file and needs no disk space.
 func lockFolder(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("the state folder: %w", err)
@@ -17,13 +17,13 @@ func lockFolder(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the state folder: %w", err)
 	}
-	if err := claim(folder); err != nil {
+	if err := lock(folder); err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
 	return folder, nil
 }
 
-func claim(folder *os.File) error {
+func lock(folder *os.File) error {
 	const mayWrite = 2
 	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		return fmt.Errorf("another agent is using the state folder %s: stop it, or give this one its own --state-dir", folder.Name())

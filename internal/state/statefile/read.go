@@ -23,8 +23,8 @@ var (
 
 // read returns the records of a file that are whole, and any damage.
 //
-// It does without bbolt's own check, which a damaged page can send through all of the machine's memory.
-// Each record has a checksum instead, and the bucket's sequence is their number.
+// It does not use bbolt's own check, which can use up all memory on a damaged page.
+// Instead each record has a checksum, and the bucket's sequence holds the number of records.
 func read(path string, lockWait time.Duration) (records []state.Record, damage error) {
 	// bbolt trusts its pages, so damage can be a panic or a read past the end of the mapping.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -44,12 +44,12 @@ func read(path string, lockWait time.Duration) (records []state.Record, damage e
 	if errors.Is(err, state.ErrNewer) {
 		return nil, err
 	}
-	return records, cmp.Or(checkRoots(path, db.Info().PageSize), err)
+	return records, cmp.Or(checkMetaPages(path, db.Info().PageSize), err)
 }
 
-// checkRoots fails unless both of the file's meta pages are whole. Saves write them in turn,
-// and bbolt passes over a damaged one without a word, which opens the file as it was one save earlier.
-func checkRoots(path string, pageSize int) error {
+// checkMetaPages fails unless both of the file's meta pages are intact. Saves write them in turn,
+// and bbolt silently ignores a damaged one, which opens the file as it was one save earlier.
+func checkMetaPages(path string, pageSize int) error {
 	// After the page's header come the fields, and then their FNV-1a hash.
 	const headerSize, fieldsSize, hashSize = 16, 56, 8
 	file, err := os.Open(path)

@@ -13,7 +13,7 @@ import (
 	"hpad/internal/state"
 )
 
-// damagedSuffix is the layout of what a damaged state file gets added to its name.
+// damagedSuffix is the time layout of the suffix that a damaged state file is renamed with.
 const damagedSuffix = ".damaged-20060102T150405.000Z"
 
 // contents is what could be read of a folder.
@@ -25,7 +25,7 @@ type contents struct {
 	pausesLost bool
 }
 
-// readFolder fails only if the state must be left as it is.
+// readFolder reports damage in its result. It returns an error only if the files must not be touched.
 func readFolder(dir string, lockWait time.Duration) (contents, error) {
 	records, damage := read(filepath.Join(dir, fileName), lockWait)
 	switch {
@@ -40,7 +40,7 @@ func readFolder(dir string, lockWait time.Duration) (contents, error) {
 	spares, spareDamage := read(filepath.Join(dir, spareName), lockWait)
 	found := contents{records: merged(records, spares), damage: damage, pausesLost: spareDamage != nil}
 	if found.pausesLost && errors.Is(damage, errLostSave) {
-		unpin(found.records)
+		clearPauseCounts(found.records)
 	}
 	return found, nil
 }
@@ -57,8 +57,8 @@ func merged(records, spares []state.Record) []state.Record {
 	return records
 }
 
-// unpin takes its count from each pause. The lost save may have ended that pause, and its count could now be a scale-down.
-func unpin(records []state.Record) {
+// clearPauseCounts removes the count from each pause. The lost save may have ended the pause, and its count could now be a scale-down.
+func clearPauseCounts(records []state.Record) {
 	for _, record := range records {
 		if record.Pause != nil {
 			record.Pause.Replicas = nil

@@ -32,7 +32,7 @@ type File struct {
 	main, spare *database
 	// inSpare has the keys of the records that the spare file holds.
 	inSpare map[manifest.Key]bool
-	// isLost is set from when Lost found the files gone until a save has started new ones.
+	// isLost is set when Lost finds the files gone, and cleared when a save has started new ones.
 	isLost bool
 }
 
@@ -71,12 +71,12 @@ func (f *File) read() error {
 	return nil
 }
 
-// startWith has the next save write new files, which begin with these records.
+// startWith makes the next save write new files that begin with these records.
 func (f *File) startWith(records []state.Record) {
 	var lasting []state.Record
 	f.inSpare = map[manifest.Key]bool{}
 	for _, record := range records {
-		if record.Lasts() {
+		if record.OutlivesPolicy() {
 			lasting = append(lasting, *spareOf(record))
 			f.inSpare[record.Key()] = true
 		}
@@ -87,14 +87,15 @@ func (f *File) startWith(records []state.Record) {
 
 // spareOf leaves out the large parts of a record, whose loss does no harm.
 func spareOf(record state.Record) *state.Record {
-	record.Events, record.Usage = nil, nil
+	record.Events = nil
+	record.Usage = nil
 	return &record
 }
 
 // Name implements [state.Store].
 func (f *File) Name() string { return filepath.Join(f.dir, fileName) }
 
-// Load returns what Open read. It comes before any save.
+// Load returns what Open read. The caller must call it before the first Save.
 func (f *File) Load(context.Context) (state.Stored, error) { return f.stored, nil }
 
 // Save succeeds only if the records are where the next start will look.
@@ -118,7 +119,7 @@ func (f *File) Save(_ context.Context, records map[manifest.Key]*state.Record) e
 func (f *File) write(records map[manifest.Key]*state.Record) error {
 	spares := map[manifest.Key]*state.Record{}
 	for key, record := range records {
-		if record != nil && record.Lasts() {
+		if record != nil && record.OutlivesPolicy() {
 			spares[key] = spareOf(*record)
 		} else if f.inSpare[key] {
 			spares[key] = nil
@@ -156,10 +157,10 @@ func (f *File) Lost() bool {
 	return f.isLost
 }
 
-// startAfresh takes the folder that the name leads to now, and keeps any state file that someone has put there.
+// startAfresh locks the folder that is now at the path, and renames any state file that someone else has put there.
 func (f *File) startAfresh() error {
 	isOwnFile := f.main.isUntouched()
-	_ = errors.Join(f.main.close(), f.spare.close()) // nothing more is wanted of them
+	_ = errors.Join(f.main.close(), f.spare.close()) // the old files are no longer needed
 	if !isInPlace(f.folder) {
 		if err := f.prepare(); err != nil {
 			return err

@@ -1,4 +1,4 @@
-// Package statetest has what the stored samples of each format must open as, whichever store holds them.
+// Package statetest holds the record that each store's sample files must decode to, for each version of the format.
 package statetest
 
 import (

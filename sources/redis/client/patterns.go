@@ -10,11 +10,11 @@ import (
 // The zero value is ready to use.
 type Patterns struct {
 	mu sync.Mutex
-	// seen is true for each of which a key has existed.
+	// seen has each pattern, and is true once a key has matched it.
 	seen map[string]bool
 }
 
-// Note records what a read of the patterns found, and returns those of which no key has ever existed.
+// Note records which patterns the measured keys match, and returns the patterns that have never matched a key.
 func (p *Patterns) Note(patterns []string, sizes []Size) (unseen []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -43,7 +43,7 @@ func (p *Patterns) Cover(key string) bool {
 	return false
 }
 
-// Matches reports whether a key is one of a pattern, in which a * stands for any text.
+// Matches reports whether a key matches a pattern, in which a * stands for any text.
 func Matches(pattern, key string) bool {
 	parts := strings.Split(pattern, "*")
 	rest, ok := strings.CutPrefix(key, parts[0])

@@ -6,8 +6,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// doubtReplica says so if the server is a replica that has lost its primary, and answers from the data that it last got.
-func (c session) doubtReplica() (string, error) {
+// checkReplication returns a doubt if the server is a replica that has lost its primary, because its data may be old.
+func (c session) checkReplication() (string, error) {
 	reply, allowed, err := c.optional("ROLE")
 	if err != nil || !allowed {
 		return "", err

@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// samplePages bounds a look at the keys to about 10,000 of them.
+	// samplePages limits a sample to about 10,000 keys.
 	samplePages = 10
-	// sampleLife is how long all who ask share one look.
-	sampleLife = 5 * time.Second
-	// databases is how many a server has by default.
+	// sampleTTL is how long all callers share one sample.
+	sampleTTL = 5 * time.Second
+	// databases is how many databases a server has by default.
 	databases = 16
 )
 
-// keySample is the latest look at a server's keys. The zero value is ready to use.
+// keySample caches the latest sample of a server's keys. The zero value is ready to use.
 type keySample struct {
 	mu    sync.Mutex
 	keys  []string
@@ -49,7 +49,7 @@ func (s *Server) SomeKeys(ctx context.Context) []string {
 		}
 	}
 	sample.fresh = true
-	time.AfterFunc(sampleLife, func() {
+	time.AfterFunc(sampleTTL, func() {
 		sample.mu.Lock()
 		defer sample.mu.Unlock()
 		sample.keys = nil
@@ -58,9 +58,9 @@ func (s *Server) SomeKeys(ctx context.Context) []string {
 	return sample.keys
 }
 
-// DatabaseWith returns the number of a database that has a key of the pattern, as far as the user may look.
+// DatabaseWith returns the number of a database in which the pattern matches a key. It stops at the first database that the user may not select.
 func (s *Server) DatabaseWith(ctx context.Context, pattern string) (number int, found bool) {
-	// A connection of the pool would stay in the last database selected.
+	// This dials a new connection, because a pooled one would stay in the last database selected.
 	conn, err := s.pool.DialContext(ctx)
 	if err != nil {
 		return 0, false

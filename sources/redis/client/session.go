@@ -9,8 +9,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// refusalLife is how long a refused command is left out.
-const refusalLife = time.Hour
+// retryRefusedAfter is how long hpad stops sending an optional command that the server has refused.
+const retryRefusedAfter = time.Hour
 
 var errMalformed = errors.New("the reply is malformed")
 
@@ -21,8 +21,8 @@ type session struct {
 	server *Server
 }
 
-// withSession calls read, and again if its connection was broken: the pool may hold several from before a restart of the server.
-// A PING would find those too, but a read-only user may not send one.
+// withSession calls read, and retries if the connection was broken, because the pool may hold several from before a server restart.
+// A PING would detect those too, but a read-only user may not send it.
 func (s *Server) withSession(ctx context.Context, read func(session) error) error {
 	for attempt := 0; ; attempt++ {
 		conn, err := s.pool.GetContext(ctx)
@@ -38,7 +38,7 @@ func (s *Server) withSession(ctx context.Context, read func(session) error) erro
 	}
 }
 
-// command is one that has only a key as its argument, after any subcommand.
+// command is a Redis command whose only argument is a key, after any subcommand.
 type command struct{ name, sub, key string }
 
 func (c command) args() []any {
@@ -68,7 +68,7 @@ func (c session) do(name string, args ...any) (any, error) {
 	return redis.DoContext(c.conn, c.ctx, name, args...)
 }
 
-// optional runs a command that hpad can do without. One that was refused is not soon sent again, or it would fill the server's ACL log.
+// optional runs a command that hpad can do without. It does not repeat a refused command for a while, which would fill the server's ACL log.
 func (c session) optional(name string, args ...any) (reply any, allowed bool, err error) {
 	if _, refused := c.server.refused.Load(name); refused {
 		return nil, false, nil
@@ -76,14 +76,14 @@ func (c session) optional(name string, args ...any) (reply any, allowed bool, er
 	reply, err = c.do(name, args...)
 	if _, refused := errors.AsType[redis.Error](err); refused {
 		c.server.refused.Store(name, true)
-		time.AfterFunc(refusalLife, func() { c.server.refused.Delete(name) })
+		time.AfterFunc(retryRefusedAfter, func() { c.server.refused.Delete(name) })
 		return nil, false, nil
 	}
 	return reply, true, err
 }
 
-// natural decodes a count.
-func natural(reply any) (int64, error) {
+// decodeCount decodes an integer that must not be negative.
+func decodeCount(reply any) (int64, error) {
 	n, err := redis.Int64(reply, nil)
 	if err == nil && n < 0 {
 		err = errMalformed

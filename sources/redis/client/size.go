@@ -27,16 +27,16 @@ const (
 // lengthCommands are by the type of key that they measure.
 var lengthCommands = map[string]string{"list": "LLEN", "set": "SCARD", "zset": "ZCARD", "hash": "HLEN"}
 
-// Size is how many jobs a key holds. It is negative for a key that is no collection, and a stream that lacks the group.
+// Size is how many jobs a key holds. Jobs is negative for a key that is not a collection, and for a stream that lacks the group.
 type Size struct {
 	Key, Type string
 	Jobs      int64
-	// Doubt says why it may hold more.
+	// Doubt says why the key may hold more jobs.
 	Doubt string
 }
 
-// Sizes measures keys, each once. A * in one stands for any text. The doubt is of the whole server.
-// It uses no script and no transaction, since a read-only user may use neither.
+// Sizes measures each key that the patterns match, once. The doubt applies to the whole server.
+// It uses no script and no transaction, because a read-only user may use neither.
 func (s *Server) Sizes(ctx context.Context, patterns []string, group string) (sizes []Size, doubt string, err error) {
 	err = s.withSession(ctx, func(c session) error {
 		keys, err := c.expand(patterns)
@@ -49,7 +49,7 @@ func (s *Server) Sizes(ctx context.Context, patterns []string, group string) (si
 		if err := c.countStreams(sizes, group); err != nil {
 			return err
 		}
-		doubt, err = c.doubtReplica()
+		doubt, err = c.checkReplication()
 		return err
 	})
 	return sizes, doubt, text.ClipError(err)
@@ -73,8 +73,8 @@ func (c session) lengths(keys []string) ([]Size, error) {
 	for i, key := range keys {
 		sizes[i] = Size{Key: key, Type: Missing}
 	}
-	const mostRounds = 10
-	for range mostRounds {
+	const maxRounds = 10
+	for range maxRounds {
 		if appeared, err := c.measure(sizes); err != nil || !appeared {
 			return sizes, err
 		}
@@ -122,7 +122,7 @@ func (c session) measure(sizes []Size) (appeared bool, err error) {
 			}
 			continue
 		}
-		length, err := natural(reply)
+		length, err := decodeCount(reply)
 		if err != nil {
 			return false, command.failed(err)
 		}
@@ -131,8 +131,8 @@ func (c session) measure(sizes []Size) (appeared bool, err error) {
 	return appeared, nil
 }
 
-// onlyStars makes the rest of a glob's special characters plain, since keys such as {app}:[1] have them.
-var onlyStars = strings.NewReplacer(`\`, `\\`, `?`, `\?`, `[`, `\[`)
+// globEscaper escapes every special character of a glob except *, because keys such as {app}:[1] contain them.
+var globEscaper = strings.NewReplacer(`\`, `\\`, `?`, `\?`, `[`, `\[`)
 
 func appendMatches(ctx context.Context, conn redis.Conn, keys []string, pattern string) ([]string, error) {
 	if !strings.Contains(pattern, "*") {
@@ -141,7 +141,8 @@ func appendMatches(ctx context.Context, conn redis.Conn, keys []string, pattern 
 	for cursor := "0"; ; {
 		page, next, err := scan(ctx, conn, cursor, pattern)
 		cursor = next
-		switch keys = append(keys, page...); {
+		keys = append(keys, page...)
+		switch {
 		case len(keys) > maxKeys:
 			return nil, fmt.Errorf("%q matches more than %d keys", pattern, maxKeys)
 		case err != nil, cursor == "0":
@@ -152,7 +153,7 @@ func appendMatches(ctx context.Context, conn redis.Conn, keys []string, pattern 
 
 // scan returns the matches among about 1,000 keys, and the cursor for the next ones, which is "0" at the end.
 func scan(ctx context.Context, conn redis.Conn, cursor, pattern string) (page []string, next string, err error) {
-	reply, err := redis.Values(redis.DoContext(conn, ctx, "SCAN", cursor, "MATCH", onlyStars.Replace(pattern), "COUNT", 1000))
+	reply, err := redis.Values(redis.DoContext(conn, ctx, "SCAN", cursor, "MATCH", globEscaper.Replace(pattern), "COUNT", 1000))
 	if err != nil {
 		return nil, "", err
 	}

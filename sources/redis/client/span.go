@@ -4,9 +4,9 @@ import "time"
 
 // Redis counts a range of a stream only by sending it, so counting is bounded.
 const (
-	mostBytes = 8 << 20
-	// mostTime leaves the rest of a sync its time, on a slow link or with thousands of streams.
-	mostTime = 4 * time.Second
+	maxCountBytes = 8 << 20
+	// maxCountTime leaves time for the rest of the sync, on a slow link or with thousands of streams.
+	maxCountTime = 4 * time.Second
 
 	firstPage   = 4
 	largestPage = 256
@@ -16,17 +16,17 @@ const (
 type budget struct {
 	bytes    int
 	deadline time.Time
-	// largestEntry is the size of the largest one so far.
+	// largestEntry is the size of the largest entry so far.
 	largestEntry int
 }
 
 func newBudget() *budget {
-	return &budget{bytes: mostBytes, deadline: time.Now().Add(mostTime), largestEntry: 1}
+	return &budget{bytes: maxCountBytes, deadline: time.Now().Add(maxCountTime), largestEntry: 1}
 }
 
 func (b *budget) remains() bool { return b.bytes > 0 && time.Now().Before(b.deadline) }
 
-// span is a range of a stream that is counted page by page. It has both of its ends.
+// span is a range of a stream that is counted page by page. It includes both ends.
 type span struct {
 	from, to streamID
 	counted  int64
@@ -45,7 +45,7 @@ func (s stream) advance(r *span) error {
 		r.isDone = true
 		return nil
 	}
-	// Redis 6.0 has no ranges that leave out their start.
+	// Redis 6.0 has no exclusive ranges, so the next page starts at the next ID.
 	next, exists := page[len(page)-1].id.next()
 	r.from = next
 	r.isDone = !exists

@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	// mostUnread and mostRead bound how many entries of a stream are counted after and before its group's position.
-	mostUnread = 10_000
-	mostRead   = 1000
-	// mostPending bounds how many of the pending ones are looked at.
-	mostPending = 10_000
-	// abandonedAfter is how long a consumer is taken to work on an entry that the stream no longer has.
+	// maxUnread and maxRead bound how many entries of a stream are counted after and before its group's position.
+	maxUnread = 10_000
+	maxRead   = 1000
+	// maxPending limits how many pending entries are examined.
+	maxPending = 10_000
+	// abandonedAfter is how long a consumer is assumed to be working on an entry that was trimmed from the stream.
 	abandonedAfter = time.Hour
 )
 
@@ -40,7 +40,7 @@ func (c session) countStreams(sizes []Size, name string) error {
 	return nil
 }
 
-// stream is one that is being measured.
+// stream is a stream that is being measured.
 type stream struct {
 	session
 	budget *budget
@@ -57,7 +57,7 @@ func (s stream) measure(size *Size, name string, groupsReply, lengthReply any) e
 	if i < 0 {
 		return nil
 	}
-	length, err := natural(lengthReply)
+	length, err := decodeCount(lengthReply)
 	if err != nil {
 		return err
 	}
@@ -78,8 +78,8 @@ func (s stream) measure(size *Size, name string, groupsReply, lengthReply any) e
 
 // unread counts the entries after the group's position, or else those before it, whichever are fewer.
 //
-// Redis's own lag comes last. It is the number of entries ever added less the number read, so it goes on counting those
-// that were trimmed before the group got to them. Redis 6 has none, and later ones have none after an XDEL or a SETID.
+// Redis's own lag is the last resort. It is the entries ever added less the entries read, so it still counts entries
+// that were trimmed before the group read them. Redis 6 reports no lag, and later versions report none after an XDEL or a SETID.
 func (s stream) unread(g group, length int64) (unread int64, isPartial bool, err error) {
 	first, exists := g.delivered.next()
 	if !exists {
@@ -87,11 +87,11 @@ func (s stream) unread(g group, length int64) (unread int64, isPartial bool, err
 	}
 	after := span{from: first, to: lastID}
 	before := span{to: g.delivered}
-	for after.counted < mostUnread && s.budget.remains() {
+	for after.counted < maxUnread && s.budget.remains() {
 		if err := s.advance(&after); err != nil || after.isDone {
 			return after.counted, false, err
 		}
-		if before.counted >= mostRead {
+		if before.counted >= maxRead {
 			continue
 		}
 		if err := s.advance(&before); err != nil || before.isDone {
@@ -110,7 +110,7 @@ func (s stream) abandoned(g group) (int64, error) {
 	if g.pending == 0 || !s.budget.remains() {
 		return 0, nil
 	}
-	reply, allowed, err := s.optional("XPENDING", s.key, g.name, "-", "+", mostPending)
+	reply, allowed, err := s.optional("XPENDING", s.key, g.name, "-", "+", maxPending)
 	if err != nil || !allowed {
 		return 0, err
 	}

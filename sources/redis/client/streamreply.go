@@ -69,12 +69,12 @@ func decodeGroup(reply any) (g group, err error) {
 	}
 	var nameErr, pendingErr, deliveredErr error
 	g.name, nameErr = redis.String(fields["name"], nil)
-	g.pending, pendingErr = natural(fields["pending"])
+	g.pending, pendingErr = decodeCount(fields["pending"])
 	g.delivered, deliveredErr = decodeID(fields["last-delivered-id"])
 	if errors.Join(nameErr, pendingErr, deliveredErr) != nil {
 		return g, errMalformed
 	}
-	if lag, err := natural(fields["lag"]); err == nil {
+	if lag, err := decodeCount(fields["lag"]); err == nil {
 		g.lag = &lag
 	}
 	return g, nil

@@ -28,7 +28,7 @@ func (s *source) coreMHz(node string) float64 {
 	return math.Round(mhz * 1000 / float64(millicores))
 }
 
-// ReservedMHz implements [usage.Clocked].
+// ReservedMHz implements [usage.MHzReporter].
 func (s *source) ReservedMHz(replicaID string) map[string]int {
 	placement, ok := s.job.Placement(replicaID)
 	if !ok {

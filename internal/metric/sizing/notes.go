@@ -18,15 +18,15 @@ func (u Unit) Format(amount float64) string {
 	return number(amount) + " " + string(u)
 }
 
-// Measured says for how long the resource has been.
+// Measured says for how long the resource has been measured, such as "5h".
 func (a *Advice) Measured() string {
 	return duration.HumanDuration(time.Duration(a.MeasuredSeconds) * time.Second)
 }
 
 func number(amount float64) string { return strconv.FormatFloat(amount, 'f', -1, 64) }
 
-// doubts says which figures are missing beside those that there are, and whether any rests on too little.
-func (s Subject) doubts(containers []Container) (notes []string) {
+// notes lists what has not been measured, and warns if any advice rests on too little data.
+func (s Subject) notes(containers []Container) (notes []string) {
 	if len(containers) == 0 {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (s Subject) doubts(containers []Container) (notes []string) {
 	return notes
 }
 
-// leastMeasured returns nil if all advice has enough data.
+// leastMeasured returns the advice with the least data, or nil if all advice has enough.
 func leastMeasured(containers []Container) (least *Advice) {
 	for _, c := range containers {
 		for _, resource := range resources {

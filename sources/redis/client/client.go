@@ -1,4 +1,5 @@
-// Package client is the client of one Redis or Valkey server.
+// Package client measures lists, sets, hashes and streams on one Redis or Valkey server, with read-only commands.
+// It holds everything that speaks the Redis protocol. Package redis turns its results into readings.
 package client
 
 import (
@@ -27,7 +28,7 @@ type Config struct {
 
 var database = regexp.MustCompile(`^/?\d*$`)
 
-// Check reports the mistakes in the block at path, and anchors its paths.
+// Check reports the mistakes in the block at path, and resolves its file paths against the config file's folder.
 func (c *Config) Check(d *tree.Decoder, path string) {
 	if u, err := url.Parse(c.URL); err != nil || u.Hostname() == "" || (u.Scheme != "redis" && u.Scheme != "rediss") || !database.MatchString(u.Path) {
 		d.Errorf(path+".url", "must be a URL such as redis://127.0.0.1:6379/0, or rediss:// for TLS")
@@ -38,7 +39,7 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 
 const maxConnections = 8
 
-// Server is safe for concurrent use.
+// Server is a client for one server. It is safe for concurrent use.
 type Server struct {
 	Patterns Patterns
 
@@ -48,10 +49,10 @@ type Server struct {
 	refused sync.Map
 }
 
-// New makes no call to the server. It closes its connections when life ends.
-func New(life context.Context, c Config) *Server {
+// New returns a client without contacting the server. The client closes its connections when ctx ends.
+func New(ctx context.Context, c Config) *Server {
 	pool := &redis.Pool{DialContext: c.dial, MaxActive: maxConnections, MaxIdle: maxConnections, Wait: true, IdleTimeout: 5 * time.Minute}
-	context.AfterFunc(life, func() { _ = pool.Close() })
+	context.AfterFunc(ctx, func() { _ = pool.Close() })
 	return &Server{pool: pool}
 }
 
@@ -72,7 +73,7 @@ func (c Config) dial(ctx context.Context) (redis.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The library's login heeds only its own timeouts.
+	// The library ignores the context while it logs in, so it needs timeouts of its own.
 	const loginTimeout = 5 * time.Second
 	conn, err := redis.DialURLContext(ctx, address.String(), redis.DialTLSConfig(tls), redis.DialReadTimeout(loginTimeout), redis.DialWriteTimeout(loginTimeout))
 	if err != nil {
