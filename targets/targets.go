@@ -10,8 +10,8 @@ import (
 	"hpad/scaler"
 )
 
-// Target is one workload whose count can be set. It reports facts and judges none of them.
-// Its methods are called one at a time, and return soon after their context ends.
+// Target is one workload whose count can be set. It reports facts, and the agent decides what to do about them.
+// The agent calls its methods one at a time, and each must return soon after its context ends.
 type Target interface {
 	// Observe returns the workload's state, at least as fresh as the last call to Scale. It changes nothing.
 	Observe(ctx context.Context) (State, error)
@@ -21,23 +21,23 @@ type Target interface {
 
 // Maintainer is a target that has changes to make beside the count, such as tidying up after a crash.
 type Maintainer interface {
-	// Maintain takes one short step, on the state that Observe has just returned. The agent skips it in a dry run,
-	// during a pause or `hpad deploy`, and without the lease. A failure is a note of the next observation.
+	// Maintain takes one short step, based on the state that Observe has just returned. The agent skips it in a dry run, during a pause
+	// or `hpad deploy`, and without the lease. The target reports a failure as a note in its next observation.
 	Maintain(ctx context.Context)
 }
 
-// Supervisor is a target that keeps its present count in service itself, where another backend would do that
-// with no help: it starts the replicas of that count, or tells a proxy where they are.
+// Supervisor is a target that does work which a scheduler would otherwise do: it starts the
+// replicas of its present count, or tells a proxy where they are.
 type Supervisor interface {
-	// Supervise comes before each Observe. The agent skips it in a dry run and without the lease. It goes on during
-	// a pause, which must not take a service down, so it may neither change the count nor stop a replica.
+	// The agent calls Supervise before each Observe, except in a dry run and without the lease. It also calls it during a pause,
+	// which must not take a service down. So Supervise may neither change the count nor stop a replica.
 	Supervise(ctx context.Context)
 }
 
 // Watcher is a [Supervisor] whose work cannot wait for the next sync.
 type Watcher interface {
-	// Watch returns at once. Until life ends, it calls changed whenever Supervise may have something to do. That never blocks.
-	Watch(life context.Context, changed func())
+	// Watch returns at once. Until ctx ends, it calls changed whenever Supervise may have work to do. Changed never blocks.
+	Watch(ctx context.Context, changed func())
 }
 
 // State is a workload at one moment.
@@ -57,11 +57,11 @@ type State struct {
 	Busy string
 	// MayGrow and MayShrink are set beside Busy if a higher or a lower count can be written all the same.
 	MayGrow, MayShrink bool
-	// Unsafe is the lower counts that would do harm just now. A scale-down to one of them is deferred.
+	// Unsafe is the range of lower counts that would do harm just now. The agent defers a scale-down to any of them.
 	Unsafe *Unsafe
 	// Deploy is set while Count is what a deploy took from the workload's file, unless that deploy failed.
 	Deploy *Deploy
-	// Zero says what set a Count of 0, where the backend shows that no person did.
+	// Zero says what set a Count of 0. It is empty if a person may have set it.
 	Zero scaler.ZeroOrigin
 	// Pool names the machines that the replicas are placed on, where the backend has a scheduler.
 	Pool string
@@ -71,12 +71,12 @@ type State struct {
 	Notes []Note
 }
 
-// Deferral says why the workload cannot take a count just now, and "" if it can.
+// Deferral says why the workload cannot take a count just now. It returns "" if it can.
 func (s State) Deferral(count int) string {
 	shrinks := count < s.Count
-	getsPast := (shrinks && s.MayShrink) || (!shrinks && s.MayGrow)
+	isExempt := (shrinks && s.MayShrink) || (!shrinks && s.MayGrow)
 	switch {
-	case s.Busy != "" && !getsPast:
+	case s.Busy != "" && !isExempt:
 		return s.Busy
 	case shrinks && s.Unsafe != nil && s.Unsafe.Min <= count && count <= s.Unsafe.Max:
 		return s.Unsafe.Why
@@ -84,13 +84,13 @@ func (s State) Deferral(count int) string {
 	return ""
 }
 
-// Unsafe is a range of counts, with both of its ends.
+// Unsafe is a range of counts that includes Min and Max.
 type Unsafe struct {
 	Min, Max int
 	Why      string
 }
 
-// Deploy is what tells whether a deploy undid earlier scaling.
+// Deploy holds the facts from which the agent tells whether a deploy undid earlier scaling.
 type Deploy struct {
 	// Replaced is the highest count since the last scale, stop or failed rollout, where the backend keeps a history.
 	Replaced *int
@@ -100,7 +100,7 @@ type Deploy struct {
 	Prevention string
 }
 
-// Shortage is the replicas that wait for room, and what they reserve together.
+// Shortage counts the replicas that wait for room, and sums up what they reserve.
 type Shortage struct {
 	Replicas int
 	// Memory is in bytes.
@@ -120,7 +120,7 @@ type Note struct {
 // Request asks for a count.
 type Request struct {
 	Count int
-	// Version is that of the state which the count was decided on.
+	// Version is the State.Version that the count was decided on.
 	Version string
 	// Reason is a sentence for the backend's own history.
 	Reason string
@@ -136,7 +136,7 @@ type Result struct {
 	Count int
 	// Detail says which replicas came or went, where the target chose them. It is part of the scale's event.
 	Detail string
-	// Shortage is the replicas that were not added for lack of room. It comes with ErrBusy.
+	// Shortage describes the replicas that were not added for lack of room. It comes with ErrBusy.
 	Shortage *Shortage
 }
 

@@ -13,101 +13,101 @@ import (
 
 const deploymentBlocked = "DeploymentBlocked"
 
-// judgeDeployment adds to a view what the job's deployment allows, or what the next one would.
-func (t *target) judgeDeployment(ctx context.Context, v *view, own []member) error {
-	job := v.job
+// applyDeployment adds to an observation what the job's open deployment allows, or what the next deployment would allow.
+func (t *target) applyDeployment(ctx context.Context, obs *observation, own []member) error {
+	job := obs.job
 	if job.AwaitsRollout {
-		v.state.Busy = "the rollout of the job's new version is about to begin"
+		obs.state.Busy = "the rollout of the job's new version is about to begin"
 		return nil
 	}
 	if _, opens := progressDeadline(job); !opens && !job.Deployment.IsOpen() {
 		return nil
 	}
-	obstacles, err := t.obstacles(ctx, job, own)
+	blockers, err := t.blockers(ctx, job, own)
 	if err != nil {
 		return err
 	}
 	var bypass backend.Bypass
 	var remedy string
-	if len(obstacles) > 0 {
-		bypass, remedy = t.job.StuckBypass(ctx, job)
+	if len(blockers) > 0 {
+		bypass, remedy = t.job.BypassIfStuck(ctx, job)
 	}
-	t.checksOthers = t.checksOthers && len(obstacles) > 0 && bypass == backend.NoBypass
+	t.checkOtherGroups = t.checkOtherGroups && len(blockers) > 0 && bypass == backend.NoBypass
 
 	switch {
 	case job.Deployment.IsOpen():
-		v.state.Busy = fmt.Sprintf("the job's deployment %.8s is %s, and Nomad accepts no scale until it ends", job.Deployment.ID, job.Deployment.Status)
-		if len(obstacles) == 0 {
-			bypass = t.job.EarlyBypass(job)
+		obs.state.Busy = fmt.Sprintf("the job's deployment %.8s is %s, and Nomad accepts no scale until it ends", job.Deployment.ID, job.Deployment.Status)
+		if len(blockers) == 0 {
+			bypass = t.job.BypassForScaleUp(job)
 		}
-		v.bypass = bypass
-		v.state.MayGrow = bypass != backend.NoBypass
-		v.state.MayShrink = v.state.MayGrow && len(obstacles) > 0
-		if len(obstacles) > 0 && bypass == backend.NoBypass {
-			v.warnBlocked(describeStuck(job, obstacles, remedy))
+		obs.bypass = bypass
+		obs.state.MayGrow = bypass != backend.NoBypass
+		obs.state.MayShrink = obs.state.MayGrow && len(blockers) > 0
+		if len(blockers) > 0 && bypass == backend.NoBypass {
+			obs.warnBlocked(describeStuck(job, blockers, remedy))
 		}
-	case len(obstacles) > 0:
-		v.judgeFailure(obstacles, bypass != backend.NoBypass, time.Now())
-		if v.needsRenewal && t.renewalErr != nil {
-			v.warnBlocked(fmt.Sprintf("hpad cannot follow the failed deployment %.8s with another: %v", job.Deployment.ID, t.renewalErr))
+	case len(blockers) > 0:
+		obs.applyFailedDeployment(blockers, bypass != backend.NoBypass, time.Now())
+		if obs.needsRetry && t.retryErr != nil {
+			obs.warnBlocked(fmt.Sprintf("hpad cannot follow the failed deployment %.8s with another: %v", job.Deployment.ID, t.retryErr))
 		}
 		if bypass == backend.NoBypass {
-			v.avoidSticking(t.group, own, obstacles, remedy)
+			obs.deferBlockingScaleDowns(t.group, own, blockers, remedy)
 		}
 	}
 	return nil
 }
 
-// warnBlocked adds to the one note that the reason may have.
-func (v *view) warnBlocked(message string) {
-	notes := v.state.Notes
+// warnBlocked appends to the DeploymentBlocked note, since a target may give only one note for each reason.
+func (obs *observation) warnBlocked(message string) {
+	notes := obs.state.Notes
 	if len(notes) > 0 && notes[0].Reason == deploymentBlocked {
 		notes[0].Message += "; also, " + message
 		return
 	}
-	v.state.Notes = slices.Insert(notes, 0, warning(deploymentBlocked, message))
+	obs.state.Notes = slices.Insert(notes, 0, warning(deploymentBlocked, message))
 }
 
-func describeStuck(job backend.Job, obstacles []obstacle, remedy string) string {
+func describeStuck(job backend.Job, blockers []blocker, remedy string) string {
 	d := job.Deployment
 	deadline := "it has no deadline until a replica is placed"
 	if !d.Deadline.IsZero() {
 		deadline = "its progress deadline is " + d.Deadline.UTC().Format(time.RFC3339)
 	}
-	advice := waysOut(obstacles, remedy)
-	if !job.History.IsProven() && slices.ContainsFunc(obstacles, func(o obstacle) bool { return len(o.unready) > 0 }) {
+	advice := adviceFor(blockers, remedy)
+	if !job.History.IsProven() && slices.ContainsFunc(blockers, func(o blocker) bool { return len(o.unready) > 0 }) {
 		advice = fmt.Sprintf("it rolls out a release that has yet to run well: deploy a fix, or end it with `nomad deployment fail %.8s` and revert", d.ID)
 	}
-	message := fmt.Sprintf("deployment %.8s cannot end, nor another scale begin, while %s; %s; %s", d.ID, describeObstacles(obstacles), deadline, advice)
+	message := fmt.Sprintf("deployment %.8s cannot end, nor another scale begin, while %s; %s; %s", d.ID, describeBlockers(blockers), deadline, advice)
 	if job.Stable {
 		message += fmt.Sprintf("; `nomad deployment fail %.8s` lets one scale through, and reverts nothing", d.ID)
 	}
 	return message
 }
 
-// avoidSticking holds back the scale-downs that would open a deployment which hpad could not get past.
-// That would keep every group from growing, to save a few replicas.
-func (v *view) avoidSticking(group string, own []member, obstacles []obstacle, remedy string) {
-	deadline, _ := progressDeadline(v.job)
-	sticking := targets.Unsafe{Max: v.state.Count - 1}
-	// A group can shed its own obstacle, by shrinking to its ready replicas.
-	if len(obstacles) == 1 && obstacles[0].group.Name == group {
-		sticking.Min = count(own, member.serves) + 1
+// deferBlockingScaleDowns marks a scale-down as unsafe if it would open a deployment that cannot end and that hpad cannot
+// bypass. Such a deployment would keep every group of the job from growing, only to save a few replicas.
+func (obs *observation) deferBlockingScaleDowns(group string, own []member, blockers []blocker, remedy string) {
+	deadline, _ := progressDeadline(obs.job)
+	blocking := targets.Unsafe{Max: obs.state.Count - 1}
+	// A group that is itself the only blocker may shrink to its ready replicas, since that removes the blocker.
+	if len(blockers) == 1 && blockers[0].group.Name == group {
+		blocking.Min = count(own, member.serves) + 1
 	}
-	if sticking.Min > sticking.Max {
+	if blocking.Min > blocking.Max {
 		return
 	}
-	sticking.Why = fmt.Sprintf("a scale-down would open a deployment that blocks every scale of the job until its progress deadline, %s later, since %s; %s",
-		deadline, describeObstacles(obstacles), waysOut(obstacles, remedy))
-	v.warnBlocked(sticking.Why)
-	if costly := v.state.Unsafe; costly != nil {
-		sticking.Min = min(sticking.Min, costly.Min)
-		sticking.Why = costly.Why + "; also, " + sticking.Why
+	blocking.Why = fmt.Sprintf("a scale-down would open a deployment that blocks every scale of the job until its progress deadline, %s later, since %s; %s",
+		deadline, describeBlockers(blockers), adviceFor(blockers, remedy))
+	obs.warnBlocked(blocking.Why)
+	if earlier := obs.state.Unsafe; earlier != nil {
+		blocking.Min = min(blocking.Min, earlier.Min)
+		blocking.Why = earlier.Why + "; also, " + blocking.Why
 	}
-	v.state.Unsafe = &sticking
+	obs.state.Unsafe = &blocking
 }
 
-// progressDeadline returns the longest of the groups that take part in deployments, and false if none does.
+// progressDeadline returns the longest deadline among the groups that take part in deployments. Found is false if no group does.
 func progressDeadline(job backend.Job) (longest time.Duration, found bool) {
 	for _, group := range job.Groups {
 		if group.Update != nil && group.Count > 0 {
@@ -118,43 +118,43 @@ func progressDeadline(job backend.Job) (longest time.Duration, found bool) {
 	return longest, found
 }
 
-// judgeFailure deals with a failed deployment of a sound release. Nomad places and replaces no replica of
-// the job until it has a new version, even once there is room, so hpad follows a timeout of its own with one.
-func (v *view) judgeFailure(obstacles []obstacle, mayBypass bool, now time.Time) {
-	d := v.job.Deployment
-	if !d.HasFailed() || !slices.ContainsFunc(obstacles, obstacle.lacksReplicas) {
+// applyFailedDeployment handles a failed deployment of a good release. After such a failure Nomad places no replica until the
+// job has a new version, even once there is room. So if hpad's own scale timed out, hpad retries it.
+func (obs *observation) applyFailedDeployment(blockers []blocker, mayBypass bool, now time.Time) {
+	d := obs.job.Deployment
+	if !d.HasFailed() || !slices.ContainsFunc(blockers, blocker.lacksReplicas) {
 		return
 	}
-	message := fmt.Sprintf("deployment %.8s has failed, so Nomad places no replica until the next scale, and %s", d.ID, describeObstacles(obstacles))
-	if !v.job.IsOwnDeployment() || !d.TimedOut {
-		v.warnBlocked(message + "; to try again, scale a group to its present count with `nomad job scale`")
+	message := fmt.Sprintf("deployment %.8s has failed, so Nomad places no replica until the next scale, and %s", d.ID, describeBlockers(blockers))
+	if !obs.job.IsOwnDeployment() || !d.TimedOut {
+		obs.warnBlocked(message + "; to try again, scale a group to its present count with `nomad job scale`")
 		return
 	}
 	due := d.Deadline
 	if !mayBypass {
-		// The next deployment may block every scale again, so the job first gets as long without one.
-		wait, _ := progressDeadline(v.job)
+		// The retry may block every scale again, so the job first gets one progress deadline in which it can be scaled.
+		wait, _ := progressDeadline(obs.job)
 		due = due.Add(wait)
-		v.warnBlocked(message + "; hpad tries again after " + due.UTC().Format(time.RFC3339))
+		obs.warnBlocked(message + "; hpad tries again after " + due.UTC().Format(time.RFC3339))
 	}
-	// A group at 0 leaves this to the others, or its scaling event would hide who set that count.
-	v.needsRenewal = !now.Before(due) && v.state.Count > 0 && v.state.Disabled == ""
+	// A group at 0 leaves the retry to the other groups, since its scaling event would hide who set the 0.
+	obs.needsRetry = !now.Before(due) && obs.state.Count > 0 && obs.state.Disabled == ""
 }
 
-// renew scales to the present count. It lets one sync pass first, since any other scale does as well.
-func (t *target) renew(ctx context.Context) {
-	if !t.seen.needsRenewal {
+// retryDeployment scales the group to its present count. It first lets one sync pass, since any real scale has the same effect.
+func (t *target) retryDeployment(ctx context.Context) {
+	if !t.observed.needsRetry {
 		return
 	}
-	failed := t.seen.job.Deployment.ID
-	if t.dueRenewal != failed {
-		t.dueRenewal = failed
+	failed := t.observed.job.Deployment.ID
+	if t.pendingRetry != failed {
+		t.pendingRetry = failed
 		return
 	}
 	reason := fmt.Sprintf("deployment %.8s failed before every replica was placed, so the count is set again", failed)
-	err := t.job.Scale(ctx, t.seen.job, backend.Change{Group: t.group, Count: t.seen.state.Count, Reason: reason})
-	t.renewalErr = nil
+	err := t.job.Scale(ctx, t.observed.job, backend.Change{Group: t.group, Count: t.observed.state.Count, Reason: reason})
+	t.retryErr = nil
 	if !errors.Is(err, targets.ErrConflict) {
-		t.renewalErr = err
+		t.retryErr = err
 	}
 }

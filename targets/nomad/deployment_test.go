@@ -32,7 +32,7 @@ func TestWhatKeepsADeploymentFromEnding(t *testing.T) {
 		{web, "0r 1r 2r 3n", 2 * time.Minute, 0, 1},
 		{noStrategy, "0u 1f 2r", 0, 1, 1},
 	} {
-		o := findObstacle(backend.Job{}, c.group, group(t, c.members), start.Add(c.age))
+		o := findBlocker(backend.Job{}, c.group, group(t, c.members), start.Add(c.age))
 		if o.unplaced != c.unplaced || len(o.unready) != c.unready {
 			t.Errorf("%s after %s: got %d unplaced and %d unready, want %d and %d", c.members, c.age, o.unplaced, len(o.unready), c.unplaced, c.unready)
 		}
@@ -40,13 +40,13 @@ func TestWhatKeepsADeploymentFromEnding(t *testing.T) {
 }
 
 func TestWhichScaleDownsWouldStick(t *testing.T) {
-	mail := obstacle{group: backend.Group{Name: "mail", Count: 2, Update: update}, unplaced: 1}
+	mail := blocker{group: backend.Group{Name: "mail", Count: 2, Update: update}, unplaced: 1}
 	for _, c := range []struct {
 		members string
-		others  []obstacle
+		others  []blocker
 		want    string
 	}{
-		{"0r 1r 2r 3r", []obstacle{mail}, "0-3"},
+		{"0r 1r 2r 3r", []blocker{mail}, "0-3"},
 		{"0r 1r", nil, "3-3"},
 		{"0r 1r 2r", nil, "none"},
 		{"0r 1r 2r 3u", nil, "none"},
@@ -54,12 +54,12 @@ func TestWhichScaleDownsWouldStick(t *testing.T) {
 	} {
 		own := group(t, c.members)
 		job := backend.Job{Spec: backend.Spec{Groups: []backend.Group{web, mail.group}}}
-		v := view{job: job, state: targets.State{Count: web.Count, Unsafe: costlyCounts(own, web.Count)}}
-		obstacles := c.others
-		if obstacles == nil {
-			obstacles = []obstacle{findObstacle(job, web, own, start)}
+		v := observation{job: job, state: targets.State{Count: web.Count, Unsafe: unsafeCounts(own, web.Count)}}
+		blockers := c.others
+		if blockers == nil {
+			blockers = []blocker{findBlocker(job, web, own, start)}
 		}
-		v.avoidSticking(web.Name, own, obstacles, "")
+		v.deferBlockingScaleDowns(web.Name, own, blockers, "")
 		if got := span(v.state.Unsafe); got != c.want || (len(v.state.Notes) == 0) != (got == "none") {
 			t.Errorf("%s: got %s and the notes %v, want %s", c.members, got, v.state.Notes, c.want)
 		}
@@ -68,7 +68,7 @@ func TestWhichScaleDownsWouldStick(t *testing.T) {
 
 func TestAStuckDeploymentIsDescribedWithItsGroupDeadlineAndWayOut(t *testing.T) {
 	d := &backend.Deployment{ID: "0123456789", Status: api.DeploymentStatusRunning, Deadline: start}
-	got := describeStuck(backend.Job{Spec: backend.Spec{Stable: true}, Deployment: d}, []obstacle{{group: web, unplaced: 1, cause: "memory ran out on 1 node"}}, "give it submit-job")
+	got := describeStuck(backend.Job{Spec: backend.Spec{Stable: true}, Deployment: d}, []blocker{{group: web, unplaced: 1, cause: "memory ran out on 1 node"}}, "give it submit-job")
 	for _, want := range []string{"01234567 ", `group "web"`, "memory ran out", "2026-03-12T20:00:00Z", "make room", "submit-job", "deployment fail 01234567"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)

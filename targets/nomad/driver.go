@@ -56,8 +56,8 @@ func (d *nomadDriver) Start(ctx context.Context, env driver.Env) {
 }
 
 func (d *nomadDriver) warnIfOld(ctx context.Context, cluster *backend.Backend) {
-	if lacks := cluster.Lacks(ctx); lacks != "" {
-		d.env.Log.Warn("this Nomad is old", "reason", "OldNomad", "detail", lacks)
+	if missing := cluster.MissingFeatures(ctx); missing != "" {
+		d.env.Log.Warn("this Nomad is old", "reason", "OldNomad", "detail", missing)
 	}
 }
 
@@ -65,7 +65,7 @@ func (d *nomadDriver) IsNamed() bool {
 	return d.config.IsNamed() || *cmp.Or(d.config.Discover, new(false)) || d.env.Settings.DefaultTarget.Kind() == d.Kind()
 }
 
-// DefaultNamespace is where a policy that names no namespace has its job, if the settings say.
+// DefaultNamespace returns the configured namespace for a policy that names none, or "" if none is configured.
 func (d *nomadDriver) DefaultNamespace() string {
 	return cmp.Or(d.config.Namespace, os.Getenv("NOMAD_NAMESPACE"))
 }
@@ -74,7 +74,7 @@ func (d *nomadDriver) Resolve(ctx context.Context, hpa manifest.HPA) (state.Targ
 	return d.FindStandIn(ctx, hpa.Metadata.Namespace, hpa.Spec.ScaleTargetRef.Name)
 }
 
-// FindStandIn takes job/group, or the name of a job that has one group.
+// FindStandIn accepts job/group, or the name of a job that has only one group.
 func (d *nomadDriver) FindStandIn(ctx context.Context, namespace, name string) (state.Target, error) {
 	cluster, err := d.cluster()
 	if err != nil {

@@ -26,7 +26,7 @@ func readBlock(block manifest.ScalingBlock) []driver.Entry {
 func (feed) Name() string { return "Nomad" }
 
 func (f feed) Run(ctx context.Context, publish func(driver.Listing)) {
-	driver.Poll(ctx, time.Second, f.look, publish)
+	driver.Poll(ctx, time.Second, f.list, publish)
 }
 
 // Remind implements [driver.RemindedFeed].
@@ -38,13 +38,13 @@ func (f feed) Remind(targets []state.Target) {
 	}
 }
 
-func (f feed) look(ctx context.Context) driver.Listing {
+func (f feed) list(ctx context.Context) driver.Listing {
 	blocks, err := f.blocks.Next(ctx)
 	if err != nil {
 		return driver.Listing{Err: err}
 	}
 	listing := driver.Listing{Entries: slices.Concat(blocks...), Hidden: f.blocks.Hidden()}
-	// Nomad does not tell of the namespaces that the token never saw.
+	// Nomad silently leaves out the namespaces that the token may not read, so an empty list may mean missing rights.
 	if len(blocks) == 0 && listing.Hidden == nil {
 		listing.Notes = []string{"no Nomad job has a scaling block, or the token lacks list-jobs and read-job where one does"}
 	}

@@ -16,20 +16,20 @@ func deploy(history backend.History, group backend.Group) *targets.Deploy {
 	return &targets.Deploy{Replaced: &replaced, Prevention: "to keep the count, deploy with `nomad job run -preserve-counts`"}
 }
 
-// failedRelease says why a job that holds one is not scaled, and "" if it holds none.
+// failedRelease says why a job whose current release failed to roll out is not scaled. It returns "" for any other job.
 func failedRelease(job backend.Job) string {
 	failed, found := job.FailedRelease()
 	if !found {
 		return ""
 	}
-	wayOut := "run a new release"
+	advice := "run a new release"
 	if stable, found := job.History.LastStable(); found {
-		wayOut = fmt.Sprintf("go back with `nomad job revert JOB %d`, or run a new release", stable.Number)
+		advice = fmt.Sprintf("go back with `nomad job revert JOB %d`, or run a new release", stable.Number)
 	}
-	return fmt.Sprintf("a revert or a new release is needed: the rollout of version %d failed, and any scale would start it again; %s", failed.Number, wayOut)
+	return fmt.Sprintf("a revert or a new release is needed: the rollout of version %d failed, and any scale would start it again; %s", failed.Number, advice)
 }
 
-// rollbackNotes warn of what scales, each of which is a version, do to the job's history where hpad cannot prevent it.
+// rollbackNotes warns when scales damage the job's history and hpad cannot prevent it. Each scale is a new job version.
 func rollbackNotes(history backend.History, tagging backend.Tagging) (notes []targets.Note) {
 	if tagging.Configured && tagging.Err != nil {
 		notes = append(notes, warning("FailedTagRelease", fmt.Sprintf("nomad.tag_releases is set, but tagging failed: %v", tagging.Err)))
@@ -39,7 +39,7 @@ func rollbackNotes(history backend.History, tagging backend.Tagging) (notes []ta
 			"each scale copies the version tag %q, Nomad never drops a version that has a tag, and hpad cannot remove the copies: %v; "+
 				"each `nomad job tag unset -name NAME JOB` removes the newest one", copies[0], tagging.Err)))
 	}
-	if last, left, found := history.Fading(); found && (!tagging.On || tagging.Err != nil) {
+	if last, left, found := history.ExpiringRelease(); found && (!tagging.On || tagging.Err != nil) {
 		cause := "nomad.tag_releases is 0"
 		if tagging.On {
 			cause = tagging.Err.Error()

@@ -1,4 +1,6 @@
 // Package nomad scales a task group of a Nomad service job.
+// It holds the rules: which allocations count and are ready, which counts are unsafe, and what an open
+// deployment allows. The client and its cache of jobs are in internal/backend/nomad.
 package nomad
 
 import (
@@ -18,24 +20,24 @@ type target struct {
 	job       *backend.Tracker
 	group     string
 	readiness readiness.Tracker
-	// seen is the last observation, which Maintain and Scale go on from.
-	seen view
-	// checksOthers is set while the checks of the job's other groups matter. They cost a request for each allocation.
-	checksOthers bool
-	// dueRenewal is the failed deployment that Maintain last found ready to be renewed.
-	dueRenewal string
-	// renewalErr is why that did not work.
-	renewalErr error
+	// observed is the last observation. Maintain and Scale start from it.
+	observed observation
+	// checkOtherGroups is set while the health checks of the job's other groups matter. Reading them costs one request for each allocation.
+	checkOtherGroups bool
+	// pendingRetry is the ID of the failed deployment that Maintain last found due for a retry.
+	pendingRetry string
+	// retryErr is why the last retry failed.
+	retryErr error
 }
 
-// view is a job, and what follows from it for one group.
-type view struct {
+// observation is a job, and the state of one group that follows from it.
+type observation struct {
 	job   backend.Job
 	state targets.State
-	// bypass is the way past the open deployment.
+	// bypass is how a scale can get past the job's open deployment.
 	bypass backend.Bypass
-	// needsRenewal is set once it is time to follow a failed deployment of hpad's own with another.
-	needsRenewal bool
+	// needsRetry is set once it is time to retry a failed deployment that hpad's own scale opened.
+	needsRetry bool
 }
 
 // New returns the target for one group of a job.
@@ -48,18 +50,18 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if err != nil {
 		return targets.State{}, err
 	}
-	t.seen, err = t.view(ctx, job)
-	return t.seen.state, err
+	t.observed, err = t.observe(ctx, job)
+	return t.observed.state, err
 }
 
-func (t *target) view(ctx context.Context, job backend.Job) (view, error) {
+func (t *target) observe(ctx context.Context, job backend.Job) (observation, error) {
 	// A system job has no count, and a batch job's is a number of runs.
 	if job.Type != "service" {
-		return view{}, fmt.Errorf("this is a %s job, and only service jobs can be scaled", job.Type)
+		return observation{}, fmt.Errorf("this is a %s job, and only service jobs can be scaled", job.Type)
 	}
 	i := slices.IndexFunc(job.Groups, func(g backend.Group) bool { return g.Name == t.group })
 	if i < 0 {
-		return view{}, fmt.Errorf("group %q: %w; the job has %q", t.group, targets.ErrNotFound, job.GroupNames())
+		return observation{}, fmt.Errorf("group %q: %w; the job has %q", t.group, targets.ErrNotFound, job.GroupNames())
 	}
 	group := job.Groups[i]
 
@@ -75,7 +77,7 @@ func (t *target) view(ctx context.Context, job backend.Job) (view, error) {
 	switch {
 	case job.Stopped:
 		state.Disabled = "the job is stopped"
-		return view{job: job, state: state}, nil
+		return observation{job: job, state: state}, nil
 	case group.Scaling != nil && !group.Scaling.Enabled:
 		state.Disabled = "the job's scaling block has enabled = false"
 	}
@@ -86,68 +88,69 @@ func (t *target) view(ctx context.Context, job backend.Job) (view, error) {
 	state.Replicas = t.replicas(group, own)
 	t.readiness.Stamp(state.Replicas, time.Now())
 	state.Deploy = deploy(job.History, group)
-	state.Unsafe = costlyCounts(own, group.Count)
+	state.Unsafe = unsafeCounts(own, group.Count)
 	state.Notes = slices.Concat(state.Notes, rollbackNotes(job.History, t.job.Tagging()), consulNote(job, group))
 	var err error
 	if state.Shortage, err = t.shortage(ctx, group, state.Replicas); err != nil {
-		return view{}, err
+		return observation{}, err
 	}
 
-	v := view{job: job, state: state}
+	obs := observation{job: job, state: state}
 	if failed := failedRelease(job); failed != "" {
-		v.state.Busy = failed
-		v.state.Notes = slices.Insert(v.state.Notes, 0, warning("FailedRelease", failed))
-		return v, nil
+		obs.state.Busy = failed
+		obs.state.Notes = slices.Insert(obs.state.Notes, 0, warning("FailedRelease", failed))
+		return obs, nil
 	}
-	err = t.judgeDeployment(ctx, &v, own)
-	return v, err
+	err = t.applyDeployment(ctx, &obs, own)
+	return obs, err
 }
 
 func warning(reason, message string) targets.Note {
 	return targets.Note{Reason: reason, Message: message, Warning: true}
 }
 
-// recheckTimeout is that of looking at the job once more before a scale.
+// recheckTimeout bounds the fresh read of the job that precedes each scale.
 const recheckTimeout = 10 * time.Second
 
 func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
-	now, err := t.recheck(ctx, request)
+	current, err := t.recheck(ctx, request)
 	if err != nil {
 		return targets.Result{}, err
 	}
-	change := backend.Change{Group: t.group, Count: request.Count, Reason: request.Reason, Bypass: now.bypass}
-	if err := t.job.Scale(ctx, now.job, change); err != nil {
+	change := backend.Change{Group: t.group, Count: request.Count, Reason: request.Reason, Bypass: current.bypass}
+	if err := t.job.Scale(ctx, current.job, change); err != nil {
 		return targets.Result{}, err
 	}
 	return targets.Result{Changed: true, Count: request.Count}, nil
 }
 
-// recheck judges the request on the job as it is now. A replica can fail, and a rollout too, without moving the job's index.
-func (t *target) recheck(ctx context.Context, request targets.Request) (view, error) {
+// recheck reads the job again and checks that the request still holds. The job's index does not
+// show everything: a replica or a rollout can fail without changing it.
+func (t *target) recheck(ctx context.Context, request targets.Request) (observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, recheckTimeout)
 	defer cancel()
 	job, err := t.job.Refetch(ctx)
 	if err != nil {
-		return view{}, err
+		return observation{}, err
 	}
-	t.checksOthers = t.checksOthers || request.Count < t.seen.state.Count
-	now, err := t.view(ctx, job)
+	t.checkOtherGroups = t.checkOtherGroups || request.Count < t.observed.state.Count
+	current, err := t.observe(ctx, job)
 	if err != nil {
-		return view{}, err
+		return observation{}, err
 	}
-	// The event that shows a 0 to be a person's comes a moment after its version.
-	zeroChanged := t.seen.state.Version == request.Version && t.seen.state.Zero != now.state.Zero
-	if now.state.Version != request.Version || zeroChanged {
-		return view{}, fmt.Errorf("group %q: %w", t.group, targets.ErrConflict)
+	// Nomad writes a scaling event a moment after its version, and only the event shows that a person set a count of 0.
+	zeroChanged := t.observed.state.Version == request.Version && t.observed.state.Zero != current.state.Zero
+	if current.state.Version != request.Version || zeroChanged {
+		return observation{}, fmt.Errorf("group %q: %w", t.group, targets.ErrConflict)
 	}
-	if reason := now.state.Deferral(request.Count); reason != "" {
-		return view{}, fmt.Errorf("%w: %s", targets.ErrBusy, reason)
+	if reason := current.state.Deferral(request.Count); reason != "" {
+		return observation{}, fmt.Errorf("%w: %s", targets.ErrBusy, reason)
 	}
-	return now, nil
+	return current, nil
 }
 
 // Maintain implements [targets.Maintainer].
 func (t *target) Maintain(ctx context.Context) {
-	t.job.TidyTags(ctx, t.seen.job)
-	t.renew(ctx)
+	t.job.TidyTags(ctx, t.observed.job)
+	t.retryDeployment(ctx)
 }

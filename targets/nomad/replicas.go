@@ -16,7 +16,7 @@ import (
 
 const unplacedPrefix = "unplaced-"
 
-// member is an allocation that is one of its group's count, or was until lately.
+// member is an allocation that is part of its group's count, or was until recently.
 type member struct {
 	backend.Allocation
 	ready bool
@@ -44,8 +44,9 @@ func members(job backend.Job, group string, isReady func(backend.Allocation) boo
 	return all
 }
 
-// holdsPlace reports whether the scheduler has the allocation down as one of the group. A failed one is, until it is rescheduled.
-func (m member) holdsPlace() bool {
+// fillsCount reports whether the scheduler counts the allocation toward its group. It
+// counts a failed allocation until it has rescheduled it.
+func (m member) fillsCount() bool {
 	return m.Wanted && m.ClientStatus != api.AllocClientStatusComplete && m.ClientStatus != api.AllocClientStatusLost
 }
 
@@ -108,11 +109,12 @@ func stateOf(allocation backend.Allocation) scaler.ReplicaState {
 	case status == api.AllocClientStatusPending, isStarting:
 		return scaler.Pending
 	}
-	// That includes "unknown": a client that lost its servers may well be serving.
+	// The status "unknown" counts as running, since a client that has lost its servers may still be serving.
 	return scaler.Running
 }
 
-// ready takes a deployment's "healthy" only for want of better: that outlives a failing check, and each scale resets it.
+// ready prefers the results of Nomad's own checks to a deployment's "healthy" flag, which
+// stays set after a check begins to fail and is reset by each scale.
 func (t *target) ready(ctx context.Context, job backend.Job, allocation backend.Allocation) bool {
 	if allocation.Checks.InConsul && !allocation.Healthy {
 		wasReset := predates(allocation, job.Deployment)
@@ -128,14 +130,14 @@ func (t *target) ready(ctx context.Context, job backend.Job, allocation backend.
 	return pass
 }
 
-// predates reports whether the allocation is from before a deployment that is open.
+// predates reports whether the deployment is open and the allocation is older than it.
 func predates(allocation backend.Allocation, d *backend.Deployment) bool {
 	return d.IsOpen() && allocation.CreateIndex < d.CreateIndex
 }
 
 // shortage returns nil unless the scheduler has tried to place the group's waiting replicas, and failed.
 func (t *target) shortage(ctx context.Context, group backend.Group, replicas []scaler.Replica) (*targets.Shortage, error) {
-	waiting := len(slices.DeleteFunc(slices.Clone(replicas), func(r scaler.Replica) bool { return !strings.HasPrefix(r.ID, unplacedPrefix) }))
+	waiting := count(replicas, func(r scaler.Replica) bool { return strings.HasPrefix(r.ID, unplacedPrefix) })
 	var shortage *targets.Shortage
 	if waiting == 0 {
 		return shortage, nil

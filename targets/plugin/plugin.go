@@ -1,4 +1,5 @@
-// Package plugin scales whatever an executable knows how to count and change.
+// Package plugin scales a workload through an external executable, for the kinds that no built-in driver handles. It checks the
+// plugin's replies and fills in what they leave out. Running the executable is the job of internal/backend/plugin.
 package plugin
 
 import (
@@ -15,46 +16,46 @@ import (
 )
 
 const (
-	// This leaves the plugin's own words time to reach the sync, whose deadline is 10 s.
-	observeLimit = 8 * time.Second
-	scaleLimit   = 2 * time.Minute
+	// observeTimeout is below the sync's 10 s, so that the sync can still report what the plugin printed.
+	observeTimeout = 8 * time.Second
+	scaleTimeout   = 2 * time.Minute
 )
 
 type target struct {
-	program backend.Program
-	subject backend.Request
+	program  backend.Program
+	workload backend.Request
 
-	// isNew is set until hpad has seen the workload above 0, if no earlier agent saw it at all.
+	// isNew is set while no agent has seen the workload at all, or has seen it only at 0 since this target was opened.
 	isNew bool
 
 	readiness readiness.Tracker
-	// firstSeen stands for the start of each running replica whose plugin tells none.
+	// firstSeen replaces the start time of each running replica for which the plugin reports none.
 	firstSeen map[string]time.Time
 }
 
 // New returns the target for one of a plugin's workloads. LastCount is nil for one that hpad has never seen.
 func New(program backend.Program, namespace, name string, lastCount *int) targets.Target {
-	return &target{program: program, subject: backend.Request{Name: name, Namespace: namespace}, isNew: lastCount == nil}
+	return &target{program: program, workload: backend.Request{Name: name, Namespace: namespace}, isNew: lastCount == nil}
 }
 
-func (t *target) ask(ctx context.Context) (seen observation, err error) {
-	if err := t.program.Call(ctx, observeLimit, "observe", t.subject, &seen); err != nil {
-		return seen, err
+func (t *target) observe(ctx context.Context) (observed observation, err error) {
+	if err := t.program.Call(ctx, observeTimeout, "observe", t.workload, &observed); err != nil {
+		return observed, err
 	}
-	if err := seen.check(); err != nil {
-		return seen, fmt.Errorf("%s observe: %w", t.program, err)
+	if err := observed.check(); err != nil {
+		return observed, fmt.Errorf("%s observe: %w", t.program, err)
 	}
-	return seen, nil
+	return observed, nil
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
-	seen, err := t.ask(ctx)
+	observed, err := t.observe(ctx)
 	if err != nil {
 		return targets.State{}, err
 	}
-	replicas := t.replicas(seen)
-	t.stamp(replicas)
-	state := targets.State{Count: *seen.Count, Version: seen.version(), Replicas: replicas, Unsafe: seen.unsafe()}
+	replicas := t.replicas(observed)
+	t.fillTimes(replicas)
+	state := targets.State{Count: *observed.Count, Version: observed.version(), Replicas: replicas, Unsafe: observed.unsafe()}
 	// A plugin does not tell who set a count, but no one has stopped a workload that never ran.
 	t.isNew = t.isNew && state.Count == 0
 	if t.isNew {
@@ -63,10 +64,10 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	return state, nil
 }
 
-// replicas adds what the plugin leaves out: pending ones to a list that is short, and ready ones if it has no list.
-func (t *target) replicas(seen observation) (replicas []scaler.Replica) {
-	missing := *seen.Count
-	for _, given := range seen.Replicas {
+// replicas fills the plugin's list up to the count. It adds pending replicas to a short list, and ready replicas if there is no list.
+func (t *target) replicas(observed observation) (replicas []scaler.Replica) {
+	missing := *observed.Count
+	for _, given := range observed.Replicas {
 		r := given.decode()
 		if r.State != scaler.Stopping {
 			missing--
@@ -75,15 +76,16 @@ func (t *target) replicas(seen observation) (replicas []scaler.Replica) {
 	}
 	for i := range max(missing, 0) {
 		r := scaler.Replica{ID: fmt.Sprint("unlisted-", i+1), State: scaler.Pending}
-		if seen.Replicas == nil {
-			r = scaler.Replica{ID: fmt.Sprint(t.subject.Name, "-", i+1), State: scaler.Running, Ready: true}
+		if observed.Replicas == nil {
+			r = scaler.Replica{ID: fmt.Sprint(t.workload.Name, "-", i+1), State: scaler.Running, Ready: true}
 		}
 		replicas = append(replicas, r)
 	}
 	return replicas
 }
 
-func (t *target) stamp(replicas []scaler.Replica) {
+// fillTimes sets the start and readiness times that the plugin left out.
+func (t *target) fillTimes(replicas []scaler.Replica) {
 	now := time.Now().Round(0)
 	firstSeen := map[string]time.Time{}
 	given := slices.Clone(replicas)
@@ -101,21 +103,21 @@ func (t *target) stamp(replicas []scaler.Replica) {
 }
 
 func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
-	seen, err := t.ask(ctx)
+	observed, err := t.observe(ctx)
 	if err != nil {
 		return targets.Result{}, err
 	}
-	if seen.version() != request.Version {
-		return targets.Result{}, fmt.Errorf("%s: %w", t.subject.Name, targets.ErrConflict)
+	if observed.version() != request.Version {
+		return targets.Result{}, fmt.Errorf("%s: %w", t.workload.Name, targets.ErrConflict)
 	}
-	if unsafe := seen.unsafe(); unsafe != nil && unsafe.Min <= request.Count && request.Count <= unsafe.Max {
+	if unsafe := observed.unsafe(); unsafe != nil && unsafe.Min <= request.Count && request.Count <= unsafe.Max {
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, unsafe.Why)
 	}
-	order := t.subject
-	order.Count = &request.Count
-	order.Version = seen.Version
-	order.Reason = request.Reason
-	if err := t.program.Call(ctx, scaleLimit, "scale", order, nil); err != nil {
+	scaleRequest := t.workload
+	scaleRequest.Count = &request.Count
+	scaleRequest.Version = observed.Version
+	scaleRequest.Reason = request.Reason
+	if err := t.program.Call(ctx, scaleTimeout, "scale", scaleRequest, nil); err != nil {
 		return targets.Result{}, err
 	}
 	return targets.Result{Changed: true, Count: request.Count}, nil

@@ -15,7 +15,7 @@ import (
 	"hpad/targets"
 )
 
-// The limits of a reply, whose parts go into the status, the traces and the state.
+// These limits bound a reply, since its parts go into the status, the traces and the state.
 const (
 	maxCount = 100_000
 	// maxName is the most bytes of an id, an address or any other name.
@@ -58,8 +58,8 @@ func (o observation) unsafe() *targets.Unsafe {
 		`the plugin might remove a ready replica and keep %.100s, which is not: have it remove unready ones first, and reply with "unreadyFirst": true`, unready[0])}
 }
 
-// version has the count in it, so that a plugin with no version of its own is still checked before a write.
-// It is stored, so a long one is replaced by its hash.
+// version includes the count, so that a write is checked for conflicts even if the plugin has no version
+// of its own. The agent stores it, so a long version is replaced by its hash.
 func (o observation) version() string {
 	if len(o.Version) > maxName {
 		return fmt.Sprintf("%d/%x", *o.Count, sha256.Sum256([]byte(o.Version)))

@@ -1,4 +1,5 @@
-// Package process scales the copies of a command on this host.
+// Package process scales replicas of a command that the agent runs as its own child processes.
+// Starting, restarting and stopping them is the job of internal/backend/process.
 package process
 
 import (
@@ -20,42 +21,42 @@ import (
 type target struct {
 	pool     *backend.Pool
 	guard    *headroom.Guard
-	listener driver.Reporter
+	reporter driver.Reporter
 	// initial is the count of a pool that has never been sized.
 	initial int
 	opened  time.Time
 }
 
-// New returns the target for a pool. It starts no copy.
-func New(pool *backend.Pool, guard *headroom.Guard, initial int, listener driver.Reporter) targets.Target {
-	return &target{pool: pool, guard: guard, listener: listener, initial: initial, opened: time.Now().Round(0)}
+// New returns the target for a pool. It starts no replica.
+func New(pool *backend.Pool, guard *headroom.Guard, initial int, reporter driver.Reporter) targets.Target {
+	return &target{pool: pool, guard: guard, reporter: reporter, initial: initial, opened: time.Now().Round(0)}
 }
 
-// Supervise starts the first copies. From then on the pool keeps its count running.
+// Supervise starts the first replicas. From then on the pool keeps its count running.
 func (t *target) Supervise(context.Context) {
-	_ = t.pool.Resize(t.initial, backend.Unsized, nil, t.listener) // a conflict means that it has run before
+	_ = t.pool.Resize(t.initial, backend.Unsized, nil, t.reporter) // a conflict means that it has run before
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	if err := ctx.Err(); err != nil {
 		return targets.State{}, err
 	}
-	copies, version := t.pool.Copies()
+	replicas, version := t.pool.Replicas()
 	state := targets.State{Version: strconv.Itoa(version)}
 	if version == backend.Unsized {
 		state.Count = t.initial
-		state.Replicas = t.standIns()
+		state.Replicas = t.dryRunReplicas()
 		state.Notes = []targets.Note{{Reason: "NotStarted", Message: "a dry run starts no copy, so those that would run are taken as ready, and none is measured"}}
 	}
-	for _, c := range copies {
-		replica := t.replica(c)
+	for _, r := range replicas {
+		replica := t.replica(r)
 		state.Replicas = append(state.Replicas, replica)
-		if c.Stopping {
+		if r.Stopping {
 			continue
 		}
 		state.Count++
-		if c.Failure != "" && state.Notes == nil {
-			state.Notes = []targets.Note{{Reason: "BackOff", Warning: true, Message: fmt.Sprintf("%s is being restarted: %s", replica.ID, c.Failure)}}
+		if r.Failure != "" && state.Notes == nil {
+			state.Notes = []targets.Note{{Reason: "BackOff", Warning: true, Message: fmt.Sprintf("%s is being restarted: %s", replica.ID, r.Failure)}}
 		}
 	}
 	// No one else can set a pool's count.
@@ -65,17 +66,19 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	return state, nil
 }
 
-// standIns are the copies that Supervise would start. They are ready, so that an External metric decides as it would for real ones.
-func (t *target) standIns() (replicas []scaler.Replica) {
+// dryRunReplicas returns the replicas that Supervise would start. They are ready, so
+// that an External metric decides as it would for real replicas.
+func (t *target) dryRunReplicas() (replicas []scaler.Replica) {
 	for index := range t.initial {
-		replica := t.replica(backend.Copy{Index: index, Started: t.opened})
-		replica.State, replica.Ready = scaler.Running, true
+		replica := t.replica(backend.Replica{Index: index, Started: t.opened})
+		replica.State = scaler.Running
+		replica.Ready = true
 		replicas = append(replicas, replica)
 	}
 	return replicas
 }
 
-func (t *target) replica(c backend.Copy) scaler.Replica {
+func (t *target) replica(r backend.Replica) scaler.Replica {
 	requests := scaler.Resources{}
 	if cpu := t.pool.Config.Requests.CPU; cpu != nil {
 		requests[scaler.CPU] = cpu.Milli()
@@ -84,20 +87,21 @@ func (t *target) replica(c backend.Copy) scaler.Replica {
 		requests[scaler.Memory] = memory.Milli()
 	}
 	replica := scaler.Replica{
-		ID:           t.pool.ReplicaID(c.Index),
-		Started:      c.Started,
-		ReadyChanged: c.Started,
+		ID:           t.pool.ReplicaID(r.Index),
+		Started:      r.Started,
+		ReadyChanged: r.Started,
 		Requests:     map[string]scaler.Resources{t.pool.Name: requests},
 	}
 	switch {
-	case c.Stopping:
+	case r.Stopping:
 		replica.State = scaler.Stopping
-	case c.Group == 0:
+	case r.Group == 0:
 		replica.State = scaler.Pending
 	default:
-		replica.State, replica.Ready = scaler.Running, true
-		replica.Addresses = []string{fmt.Sprintf("127.0.0.1:%d", c.Port)}
-		replica.Ports = map[string]int{"http": c.Port}
+		replica.State = scaler.Running
+		replica.Ready = true
+		replica.Addresses = []string{fmt.Sprintf("127.0.0.1:%d", r.Port)}
+		replica.Ports = map[string]int{"http": r.Port}
 	}
 	return replica
 }
@@ -110,16 +114,16 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	if err != nil {
 		return targets.Result{}, fmt.Errorf("version %q: %w", request.Version, targets.ErrConflict)
 	}
-	copies, current := t.pool.Copies()
-	copies = slices.DeleteFunc(copies, func(c backend.Copy) bool { return c.Stopping })
+	replicas, current := t.pool.Replicas()
+	replicas = slices.DeleteFunc(replicas, func(r backend.Replica) bool { return r.Stopping })
 	result := targets.Result{Changed: true, Count: request.Count}
-	if more := request.Count - len(copies); more > 0 && version == current {
-		more, result.Shortage = t.admit(copies, more)
+	if more := request.Count - len(replicas); more > 0 && version == current {
+		more, result.Shortage = t.admit(replicas, more)
 		result.Changed = more > 0
-		result.Count = len(copies) + more
+		result.Count = len(replicas) + more
 	}
 	if result.Changed {
-		if err := t.pool.Resize(result.Count, version, t.activity(ctx, copies, request), t.listener); err != nil {
+		if err := t.pool.Resize(result.Count, version, t.activity(ctx, replicas, request), t.reporter); err != nil {
 			return targets.Result{}, err
 		}
 	}
@@ -129,12 +133,12 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	return result, nil
 }
 
-// activity measures the copies, if the request will have to choose among them.
-func (t *target) activity(ctx context.Context, copies []backend.Copy, request targets.Request) map[string]usage.Activity {
+// activity measures the replicas, if the request has to choose which of them to remove.
+func (t *target) activity(ctx context.Context, replicas []backend.Replica, request targets.Request) map[string]usage.Activity {
 	groups := map[string]int{}
-	for _, c := range copies {
-		if c.Group != 0 {
-			groups[t.pool.ReplicaID(c.Index)] = c.Group
+	for _, r := range replicas {
+		if r.Group != 0 {
+			groups[t.pool.ReplicaID(r.Index)] = r.Group
 		}
 	}
 	if request.Count == 0 || request.Count >= len(groups) {
@@ -146,21 +150,21 @@ func (t *target) activity(ctx context.Context, copies []backend.Copy, request ta
 	})
 }
 
-// admit returns how many of n new copies the host has memory for.
-func (t *target) admit(copies []backend.Copy, n int) (int, *targets.Shortage) {
+// admit returns how many of n new replicas the host has memory for.
+func (t *target) admit(replicas []backend.Replica, n int) (int, *targets.Shortage) {
 	if !t.guard.IsOn() {
 		return n, nil
 	}
-	growth := headroom.Growth{Workload: t.pool.Name, Replicas: n, Used: make([]int64, len(copies))}
-	for i, c := range copies {
-		if c.Group != 0 {
-			used, _ := backend.Usage(c.Group) // an error leaves it unmeasured
+	growth := headroom.Growth{Workload: t.pool.Name, Replicas: n, Used: make([]int64, len(replicas))}
+	for i, r := range replicas {
+		if r.Group != 0 {
+			used, _ := backend.Usage(r.Group) // an error leaves it unmeasured
 			growth.Used[i] = int64(used.Memory)
 		}
 	}
 	host, err := headroom.ThisHost()
 	if err != nil {
-		t.listener.Warn(headroom.Unmeasured, fmt.Sprintf("copies are added with no check of the host's memory: %v", err))
+		t.reporter.Warn(headroom.Unmeasured, fmt.Sprintf("copies are added with no check of the host's memory: %v", err))
 		return n, nil
 	}
 	return t.guard.Admit(host, growth)

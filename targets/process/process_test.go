@@ -107,8 +107,8 @@ func (r *rig) awaitLines(n int) []string {
 func TestItKeepsTheTargetContract(t *testing.T) {
 	t.Parallel()
 	r := open(t, t.TempDir(), "exec sleep 999", time.Minute)
-	copies := func() string { return fmt.Sprint(r.pool.Copies()) }
-	if err := targettest.Check(t.Context(), targettest.Subject{Target: r, Peek: copies}); err != nil {
+	replicas := func() string { return fmt.Sprint(r.pool.Replicas()) }
+	if err := targettest.Check(t.Context(), targettest.Subject{Target: r, Peek: replicas}); err != nil {
 		t.Error(err)
 	}
 }
@@ -120,8 +120,8 @@ func TestAPoolThatIsOnlyObservedStartsNothingAndSaysSo(t *testing.T) {
 	if state.Count != 1 || !state.Replicas[0].Ready || state.Notes[0].Reason != "NotStarted" {
 		t.Errorf("got %+v, want one ready stand-in and a note", state)
 	}
-	if copies, _ := r.pool.Copies(); len(copies) > 0 {
-		t.Errorf("it started %+v", copies)
+	if replicas, _ := r.pool.Replicas(); len(replicas) > 0 {
+		t.Errorf("it started %+v", replicas)
 	}
 }
 

@@ -21,13 +21,13 @@ func AllowSharedVolumes(allow bool) Option {
 	return func(t *target) { t.allowSharedVolumes = allow }
 }
 
-// guard adds to a state what forbids scaling the service, or adding tasks to it.
-func (t *target) guard(ctx context.Context, service swarm.Service, tasks []backend.Task, state *targets.State) error {
+// applyGuards disables a service whose labels forbid scaling, and caps one whose tasks would share their data.
+func (t *target) applyGuards(ctx context.Context, service swarm.Service, tasks []backend.Task, state *targets.State) error {
 	task := service.Spec.TaskTemplate.ContainerSpec
 	if task == nil {
 		return nil
 	}
-	// A stack file has two places for labels, and one that only prevents may count in either.
+	// A stack file has two places for labels. This label only prevents scaling, so it counts in either place.
 	for _, labels := range []map[string]string{service.Spec.Labels, task.Labels} {
 		if forbidden := backend.Forbids(labels); forbidden != "" {
 			state.Disabled = forbidden

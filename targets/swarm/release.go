@@ -11,18 +11,18 @@ import (
 	backend "hpad/internal/backend/docker"
 )
 
-// record is how the tasks of a service's present release have done.
-type record struct {
-	// steady is set if one of them runs, and has proved the release.
+// releaseHealth sums up how the tasks of a service's current release have run.
+type releaseHealth struct {
+	// steady is set if a task is running well right now.
 	steady bool
-	// proven is set if one ever did. A proof lasts, since an overload ends tasks too, and more of them are its cure.
+	// proven is set if a task has ever run well. It stays set, because an overload also kills tasks, and the cure for that is more tasks.
 	proven bool
-	// crash is one that has crashed, or nil.
+	// crash is a task that has crashed, or nil.
 	crash *backend.Task
 }
 
-// judge returns the record of the service's release, and remembers a proof after the swarm has dropped its task.
-func (t *target) judge(service swarm.Service, slots []slot, now time.Time) (r record) {
+// releaseHealthOf sums up the current release. The target remembers a proven release, since Swarm drops old tasks from its history.
+func (t *target) releaseHealthOf(service swarm.Service, slots []slot, now time.Time) (r releaseHealth) {
 	release := service.Spec.TaskTemplate
 	for _, s := range slots {
 		for _, task := range s {
@@ -44,12 +44,12 @@ func (t *target) judge(service swarm.Service, slots []slot, now time.Time) (r re
 	return r
 }
 
-// sameRelease leaves out where and how often the tasks are started, which says nothing of whether they work.
+// sameRelease ignores the placement and the restart policy, which do not affect whether a task works.
 func sameRelease(a, b swarm.TaskSpec) bool {
 	return reflect.DeepEqual(a.ContainerSpec, b.ContainerSpec) && reflect.DeepEqual(a.Resources, b.Resources)
 }
 
-// ranLong finds a task that worked for a long time before it failed, and did not just wait for its health check.
+// ranLong reports whether a task ran for a long time before it failed, not counting the start period of its health check.
 func ranLong(task backend.Task) bool {
 	return task.Status.State == swarm.TaskStateFailed && lifetime(task) >= healthCheck(task.Spec).StartPeriod+backend.LongRun
 }
@@ -59,7 +59,7 @@ func hasHealthCheck(release swarm.TaskSpec) bool {
 	return len(test) > 0 && test[0] != "NONE"
 }
 
-// healthCheck is empty for a check that only the image has.
+// healthCheck returns an empty check if the spec has none, even if the image has one.
 func healthCheck(release swarm.TaskSpec) *container.HealthConfig {
 	return cmp.Or(cmp.Or(release.ContainerSpec, &swarm.ContainerSpec{}).Healthcheck, &container.HealthConfig{})
 }

@@ -14,38 +14,39 @@ import (
 )
 
 const (
-	// givenUpAfter is far longer than the orchestrator takes to follow a task with another.
-	givenUpAfter = 5 * time.Second
-	removalPoll  = 200 * time.Millisecond
+	// abandonedAfter is far longer than the orchestrator takes to restart a task that it means to restart.
+	abandonedAfter      = 5 * time.Second
+	removalPollInterval = 200 * time.Millisecond
 )
 
-// replaceable returns the tasks that the restart policy has given up on, or why a scale-down would not remove just those.
-func replaceable(slots []slot, count int, release record, now time.Time) (ended []backend.Task, obstacle string) {
-	order := keepOrder(occupants(slots, count, now))
-	hasEnded := func(o occupant) bool { return o.task.Ended() }
+// replaceable returns the tasks that the restart policy has given up on. If a scale-down
+// would not remove exactly those tasks, it returns the reason instead.
+func replaceable(slots []slot, count int, release releaseHealth, now time.Time) (ended []backend.Task, blocker string) {
+	order := keepOrder(rankedSlots(slots, count, now))
+	hasEnded := func(ranked rankedSlot) bool { return ranked.task.Ended() }
 	first := slices.IndexFunc(order, hasEnded)
 	switch {
 	case first < 0:
 		return nil, ""
 	case !release.proven || (first == 0 && release.crash == nil):
 		return nil, "no task of the release keeps running"
-	case len(order) != count || slices.ContainsFunc(order[first:], func(o occupant) bool { return !hasEnded(o) }):
+	case len(order) != count || slices.ContainsFunc(order[first:], func(ranked rankedSlot) bool { return !hasEnded(ranked) }):
 		return nil, "Swarm would remove another task in their place"
 	}
-	for _, o := range order[first:] {
-		if now.Sub(o.task.Status.Timestamp) < givenUpAfter {
+	for _, ranked := range order[first:] {
+		if now.Sub(ranked.task.Status.Timestamp) < abandonedAfter {
 			return nil, ""
 		}
-		ended = append(ended, o.task)
+		ended = append(ended, ranked.task)
 	}
 	return ended, ""
 }
 
-// Maintain replaces the tasks that the restart policy has given up on. Swarm has no call for one task, and a forced update
-// would restart them all. So the count goes down by as many, which removes them, and then up again.
+// Maintain replaces the tasks that the restart policy has given up on. Swarm has no call to replace one task, and a forced update
+// would restart all of them. So hpad lowers the count, which removes the ended tasks, and then restores it.
 func (t *target) Maintain(ctx context.Context) {
 	if t.owesCount {
-		_ = t.raiseAgain(ctx, nil) // the next observation has a note while the count is still owed
+		_ = t.restoreCount(ctx, nil) // the next observation has a note while the count is still owed
 		return
 	}
 	if !t.hasEndedTasks || t.replacements.Wait(struct{}{}) != "" {
@@ -58,10 +59,10 @@ func (t *target) Maintain(ctx context.Context) {
 	now := time.Now()
 	slots := slotsOf(tasks)
 	state, err := t.stateOf(service, tasks, now)
-	ended, _ := replaceable(slots, state.Count, t.judge(service, slots, now), now)
+	ended, _ := replaceable(slots, state.Count, t.releaseHealthOf(service, slots, now), now)
 	// A scale would hide a deploy from the agent, which gets one sync to restore its count.
-	mayOweRestore := state.Deploy != nil && !t.hasRested
-	t.hasRested = state.Busy == ""
+	mayOweRestore := state.Deploy != nil && !t.wasIdle
+	t.wasIdle = state.Busy == ""
 	if err != nil || len(ended) == 0 || state.Busy != "" || mayOweRestore {
 		return
 	}
@@ -72,20 +73,20 @@ func (t *target) Maintain(ctx context.Context) {
 	t.replacements.Failed(struct{}{}, cause)
 }
 
-// replace leaves the count owed if it is cut short, and a later call to Maintain goes on from there.
+// replace lowers the count and restores it. If it is interrupted, a label records the count, and a later call to Maintain restores it.
 func (t *target) replace(ctx context.Context, service swarm.Service, count int, ended []backend.Task) error {
-	// An agent that is stopping would leave the count low until its next start.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*givenUpAfter)
+	// The calls outlive ctx, or an agent that is stopping would leave the count low until its next start.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*abandonedAfter)
 	defer cancel()
 	if err := t.service.ScaleForNow(ctx, service, count-len(ended), count); err != nil {
 		return err
 	}
-	return t.raiseAgain(ctx, ended)
+	return t.restoreCount(ctx, ended)
 }
 
-// raiseAgain sets the count that is owed, once the ended tasks have gone. It leaves a count that someone has set since.
-func (t *target) raiseAgain(ctx context.Context, ended []backend.Task) error {
-	for began := time.Now(); ; time.Sleep(removalPoll) {
+// restoreCount sets the count that is owed, once the ended tasks are gone. It does nothing if someone else has set a count since.
+func (t *target) restoreCount(ctx context.Context, ended []backend.Task) error {
+	for began := time.Now(); ; time.Sleep(removalPollInterval) {
 		service, tasks, err := t.service.Inspect(ctx)
 		if err != nil {
 			return err
@@ -98,7 +99,7 @@ func (t *target) raiseAgain(ctx context.Context, ended []backend.Task) error {
 		remains := slices.ContainsFunc(tasks, func(task backend.Task) bool {
 			return slices.ContainsFunc(ended, func(e backend.Task) bool { return e.ID == task.ID })
 		})
-		if !remains || time.Since(began) > givenUpAfter {
+		if !remains || time.Since(began) > abandonedAfter {
 			return t.service.Scale(ctx, service, count)
 		}
 	}

@@ -20,13 +20,13 @@ func replicas(service swarm.Service, slots []slot, count int) []scaler.Replica {
 			switch {
 			case task.Ended(): // the slot's history
 			case task.Wanted():
-				all = append(all, live(service, task))
+				all = append(all, wantedReplica(service, task))
 				owed--
 			default:
 				all = append(all, replica(service, task, scaler.Stopping))
 			}
 		}
-		if s.isGivenUp() {
+		if s.isAbandoned() {
 			failed = append(failed, replica(service, s[0], scaler.Failed))
 		}
 	}
@@ -38,19 +38,19 @@ func replicas(service swarm.Service, slots []slot, count int) []scaler.Replica {
 	return all
 }
 
-// replica has the service's requests of today. A task of an older release that had none may stay on
-// a lost node for days, and would fail each utilization target meanwhile.
+// replica uses the service's current requests. A task of an older release with no requests can stay on a
+// lost node for days, and would make every utilization target fail meanwhile.
 func replica(service swarm.Service, task backend.Task, state scaler.ReplicaState) scaler.Replica {
 	return scaler.Replica{
 		ID: task.ID,
-		// That is the name of its container, by which cAdvisor knows it too.
+		// This is the name of the task's container, which cAdvisor uses too.
 		Name:     fmt.Sprintf("%s.%d.%s", service.Spec.Name, task.Slot, task.ID),
 		State:    state,
 		Requests: requests(service.Spec.Name, service.Spec.TaskTemplate),
 	}
 }
 
-func live(service swarm.Service, task backend.Task) scaler.Replica {
+func wantedReplica(service swarm.Service, task backend.Task) scaler.Replica {
 	r := replica(service, task, scaler.Pending)
 	r.Requests = requests(service.Spec.Name, task.Spec)
 	r.Addresses = addresses(task)

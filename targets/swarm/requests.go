@@ -46,8 +46,8 @@ func resourcesOf(spec swarm.TaskSpec) (swarm.Resources, swarm.Limit) {
 }
 
 // requestNotes say where each request came from.
-func requestNotes(spec swarm.TaskSpec, needed []scaler.Resource) (notes []targets.Note) {
-	for _, resource := range needed {
+func requestNotes(spec swarm.TaskSpec, measured []scaler.Resource) (notes []targets.Note) {
+	for _, resource := range measured {
 		note := targets.Note{Reason: map[scaler.Resource]string{scaler.CPU: "CPURequest", scaler.Memory: "MemoryRequest"}[resource]}
 		if amount, origin := request(spec, resource); origin != "" {
 			metric := scaler.Metric{Type: scaler.ResourceMetric, Name: string(resource)}

@@ -10,7 +10,7 @@ import (
 	backend "hpad/internal/backend/docker"
 )
 
-// slot is one place in a service's count: the tasks that have had it, with the newest first.
+// slot is one position in a service's count. It lists the tasks that have held the position, newest first.
 type slot []backend.Task
 
 // slotsOf returns the slots by number.
@@ -27,13 +27,13 @@ func slotsOf(tasks []backend.Task) (slots []slot) {
 	return slots
 }
 
-// wanted has two tasks while an update starts the new one before it stops the old.
+// wanted returns the tasks that Swarm wants to run. There are two while an update starts the new task before it stops the old.
 func (s slot) wanted() []backend.Task {
 	return slices.DeleteFunc(slices.Clone(s), func(task backend.Task) bool { return !task.Wanted() })
 }
 
-// isGivenUp reports whether the slot's last task has ended by itself, and the restart policy has started no other.
-func (s slot) isGivenUp() bool {
+// isAbandoned reports whether the slot's last task has ended by itself, and the restart policy has started no other.
+func (s slot) isAbandoned() bool {
 	last := s[0]
 	return last.Ended() && last.DesiredState != swarm.TaskStateRemove && last.Status.State != swarm.TaskStateShutdown
 }
@@ -61,5 +61,5 @@ func hasCrashed(task backend.Task) bool {
 	return task.Status.State == swarm.TaskStateFailed || task.Status.State == swarm.TaskStateRejected
 }
 
-// lifetime is that of a task that has ended. It includes the restart delay and the start.
+// lifetime is how long an ended task existed, including its restart delay and its start.
 func lifetime(task backend.Task) time.Duration { return task.Status.Timestamp.Sub(task.CreatedAt) }

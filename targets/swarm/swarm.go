@@ -1,4 +1,6 @@
 // Package swarm scales a replicated service of a Docker swarm.
+// It holds the rules: which tasks count, which counts are unsafe, when an update blocks a scale, and
+// when ended tasks are replaced. The client is in internal/backend/docker.
 package swarm
 
 import (
@@ -16,22 +18,23 @@ import (
 	"hpad/targets"
 )
 
-// pool names all of a swarm's nodes, which it does not group.
+// pool is the name of the one node pool, since a swarm does not group its nodes.
 const pool = "swarm"
 
 type target struct {
 	service *backend.SwarmService
-	// needed are the resources that the policy has a metric of.
-	needed []scaler.Resource
-	// proven is the last release that has proved itself, or nil.
+	// measured lists the resources that the policy's metrics read.
+	measured []scaler.Resource
+	// proven is the last release that has run well, or nil.
 	proven *swarm.TaskSpec
 
-	// hasEndedTasks is from the last observation, and hasRested is set if Maintain has found the service free since.
-	hasEndedTasks, hasRested bool
-	replacements             backend.Retry[struct{}]
-	// owesCount is from the last observation too: a replacement has lowered the count, and has yet to raise it.
+	// hasEndedTasks is set if the last observation found tasks that Swarm will not restart.
+	// WasIdle is set if Maintain has since found the service not busy.
+	hasEndedTasks, wasIdle bool
+	replacements           backend.Retry[struct{}]
+	// owesCount is set if the last observation found that a replacement has lowered the count and has yet to restore it.
 	owesCount bool
-	// allowSharedVolumes is the policy's.
+	// allowSharedVolumes comes from the policy.
 	allowSharedVolumes bool
 }
 
@@ -43,8 +46,8 @@ func New(service *backend.SwarmService, metrics []scaler.Metric, options ...Opti
 	}
 	for _, metric := range metrics {
 		resource := scaler.Resource(metric.Name)
-		if (metric.Type == scaler.ResourceMetric || metric.Type == scaler.ContainerResourceMetric) && !slices.Contains(t.needed, resource) {
-			t.needed = append(t.needed, resource)
+		if (metric.Type == scaler.ResourceMetric || metric.Type == scaler.ContainerResourceMetric) && !slices.Contains(t.measured, resource) {
+			t.measured = append(t.measured, resource)
 		}
 	}
 	return t
@@ -57,7 +60,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	}
 	state, err := t.stateOf(service, tasks, time.Now())
 	if err == nil {
-		err = t.guard(ctx, service, tasks, &state)
+		err = t.applyGuards(ctx, service, tasks, &state)
 	}
 	return state, err
 }
@@ -68,7 +71,7 @@ func (t *target) stateOf(service swarm.Service, tasks []backend.Task, now time.T
 		return targets.State{}, err
 	}
 	slots := slotsOf(tasks)
-	release := t.judge(service, slots, now)
+	release := t.releaseHealthOf(service, slots, now)
 	state := targets.State{
 		Count:    count,
 		Version:  service.Version.String(),
@@ -79,26 +82,26 @@ func (t *target) stateOf(service swarm.Service, tasks []backend.Task, now time.T
 		Pool:     pool,
 		Shortage: shortage(tasks),
 	}
-	_, obstacle := replaceable(slots, count, release, now)
-	ended := endedNote(state.Replicas, cmp.Or(obstacle, t.replacements.Wait(struct{}{})))
+	_, blocker := replaceable(slots, count, release, now)
+	ended := endedNote(state.Replicas, cmp.Or(blocker, t.replacements.Wait(struct{}{})))
 	t.hasEndedTasks = ended != nil
-	t.hasRested = t.hasRested && t.hasEndedTasks
-	state.Notes = slices.Concat(requestNotes(service.Spec.TaskTemplate, t.needed), ended)
+	t.wasIdle = t.wasIdle && t.hasEndedTasks
+	state.Notes = slices.Concat(requestNotes(service.Spec.TaskTemplate, t.measured), ended)
 	owed, owesCount := backend.OwedCount(service)
 	t.owesCount = owesCount
 	if owesCount {
 		state.Notes = append(state.Notes, targets.Note{Reason: "CountOwed", Warning: true,
 			Message: fmt.Sprintf("hpad lowered the count to replace tasks that had ended, and has yet to put it back to %d", owed)})
 	}
-	// At 0 there is no task that could prove a release, so none is held against it.
+	// At 0 no task can show that a release works, so a failed release does not block a scale.
 	if count == 0 {
 		state.Zero = zeroOrigin(service)
-	} else if note := failure(service, tasks, release); note != nil {
+	} else if note := failureNote(service, tasks, release); note != nil {
 		state.MayShrink = state.Busy == "" && !hasOtherRelease(service, tasks)
 		state.Busy = note.Message
 		state.Notes = append(state.Notes, *note)
 	}
-	if len(t.needed) > 0 {
+	if len(t.measured) > 0 {
 		state.Notes = append(state.Notes, unmeasuredNote(tasks)...)
 	}
 	return state, nil
@@ -112,12 +115,12 @@ func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Re
 	if service.Version.String() != request.Version {
 		return targets.Result{}, fmt.Errorf("service %q: %w", t.service.Name, targets.ErrConflict)
 	}
-	// The version does not follow the tasks, and one may have crashed since the observation.
+	// The version does not change with the tasks, and a task may have crashed since the observation.
 	state, err := t.stateOf(service, tasks, time.Now())
 	if err != nil {
 		return targets.Result{}, err
 	}
-	if getsPast := state.MayShrink && request.Count < state.Count; state.Busy != "" && !getsPast {
+	if isExempt := state.MayShrink && request.Count < state.Count; state.Busy != "" && !isExempt {
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, state.Busy)
 	}
 	if unsafe := state.Unsafe; unsafe != nil && unsafe.Min <= request.Count && request.Count <= unsafe.Max {

@@ -15,9 +15,9 @@ import (
 // updateLag is how long a new spec may be there before the swarm says that it is rolling it out.
 const updateLag = 2 * time.Second
 
-// busy says why a scale would disturb an update. Swarm accepts one at any time, but takes it for the
-// start of another update: it forgets the failures so far, and which spec to roll back to.
-func busy(service swarm.Service, release record, now time.Time) string {
+// busy says why a scale would disturb an update. Swarm accepts a scale at any time, but treats it as a
+// new update: it forgets the failures so far, and which spec to roll back to.
+func busy(service swarm.Service, release releaseHealth, now time.Time) string {
 	switch update := service.UpdateStatus; {
 	case update == nil && changedTasks(service) && now.Sub(service.UpdatedAt).Abs() < updateLag:
 		return "the service has just been updated"
@@ -33,8 +33,8 @@ func busy(service swarm.Service, release record, now time.Time) string {
 	return ""
 }
 
-// failure warns of the kinds of busy that do not end by themselves. It is nil if there is none.
-func failure(service swarm.Service, tasks []backend.Task, release record) *targets.Note {
+// failureNote warns of a failed update or release, which blocks scaling until a person acts. It returns nil if there is none.
+func failureNote(service swarm.Service, tasks []backend.Task, release releaseHealth) *targets.Note {
 	update := service.UpdateStatus
 	remedy := "deploy a fix, or the release before it"
 	// After any other update, a rollback would not lead to the release before.
@@ -42,7 +42,7 @@ func failure(service swarm.Service, tasks []backend.Task, release record) *targe
 		remedy = fmt.Sprintf("deploy a fix, or run `docker service rollback %s`", service.Spec.Name)
 	}
 	switch {
-	// A pause stays for good, even once it has no task left to replace and the new ones run well.
+	// Swarm never clears a pause, even once no task is left to replace and the new tasks run well.
 	case isPaused(update) && (!release.steady || hasOlderTasks(service, tasks)):
 		return &targets.Note{Reason: "UpdatePaused", Warning: true,
 			Message: fmt.Sprintf("a scale would resume an update that failed (%s): %s", update.Message, remedy)}
@@ -78,7 +78,7 @@ func hasFailedOrRolledBack(service swarm.Service) bool {
 	return update != nil && update.State != swarm.UpdateStateUpdating && update.State != swarm.UpdateStateCompleted
 }
 
-// isRollback is true for an update that brought back the spec before, and with it that one's count.
+// isRollback reports whether an update restored the previous spec, which includes the previous count.
 func isRollback(update *swarm.UpdateStatus) bool {
 	return update != nil && slices.Contains([]swarm.UpdateState{
 		swarm.UpdateStateRollbackStarted, swarm.UpdateStateRollbackPaused, swarm.UpdateStateRollbackCompleted,
@@ -98,7 +98,7 @@ func deploy(service swarm.Service, count int) *targets.Deploy {
 	return &targets.Deploy{Replaced: &before, RunningSince: service.CreatedAt, Prevention: "to keep the count, deploy with the present one as deploy.replicas; to stay at the file's, use `hpad pause`"}
 }
 
-// redeployed finds the deploy of a stack in the services that it left as they were, but for their count.
+// redeployed reports whether a stack deploy has followed hpad's scale. It detects a deploy that changed nothing but the count.
 func redeployed(service swarm.Service) bool {
 	return service.PreviousSpec != nil && service.PreviousSpec.Labels[backend.ScaledLabel] != "" && service.Spec.Labels[backend.ScaledLabel] == ""
 }

@@ -9,13 +9,14 @@ import (
 
 // zeroOrigin says what set the count of a service that is at 0, as far as its last update shows that.
 func zeroOrigin(service swarm.Service) scaler.ZeroOrigin {
-	spec, previous := service.Spec, service.PreviousSpec
+	spec := service.Spec
+	previous := service.PreviousSpec
 	switch {
 	case hasFailedOrRolledBack(service):
 		return ""
 	case previous == nil:
 		return scaler.ZeroByDeploy
-	// Any update but ours carries the label over as it was, or drops it.
+	// Only hpad's own scale gives this label a new value. Any other update keeps it or drops it.
 	case spec.Labels[backend.ZeroedLabel] != "" && spec.Labels[backend.ZeroedLabel] != previous.Labels[backend.ZeroedLabel]:
 		return scaler.ZeroByAutoscaler
 	case redeployed(service), spec.Labels[backend.StackImageLabel] != previous.Labels[backend.StackImageLabel]:

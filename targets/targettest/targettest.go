@@ -1,5 +1,5 @@
-// Package targettest is the contract that every target must keep, as a function that checks it.
-// It returns errors and does not import testing, so that a program can run it too.
+// Package targettest checks that a target keeps the contract in package targets.
+// It returns errors and does not import testing, so that a program can run the check too.
 package targettest
 
 import (
@@ -13,7 +13,7 @@ import (
 	"hpad/targets"
 )
 
-const pollPause = 100 * time.Millisecond
+const pollInterval = 100 * time.Millisecond
 
 // Subject is what a check runs on.
 type Subject struct {
@@ -42,10 +42,10 @@ func Check(ctx context.Context, subject Subject) error {
 	}{
 		{"observing starts nothing", c.staysUntouched},
 		{"it reports a settled workload", func(ctx context.Context) error { return c.settle(ctx, 1) }},
-		{"observing changes nothing", c.steady},
+		{"observing changes nothing", c.staysSettled},
 		{"it scales up and keeps its replicas", c.scalesUp},
 		{"it refuses a stale version", c.refusesStaleVersion},
-		{"it does nothing once its context has ended", c.heedsContext},
+		{"it does nothing once its context has ended", c.respectsContext},
 		{"it scales down and starts no replica", c.scalesDown},
 		{"it tells a missing workload from an empty one", c.reportsMissing},
 	} {
@@ -58,7 +58,7 @@ func Check(ctx context.Context, subject Subject) error {
 
 type checker struct {
 	Subject
-	// settled is the last state in which nothing was under way.
+	// settled is the last state in which all replicas were ready and the target was not busy.
 	settled      targets.State
 	staleVersion string
 }
@@ -70,7 +70,7 @@ func (c *checker) staysUntouched(ctx context.Context) error {
 		if _, err := c.Target.Observe(ctx); err != nil {
 			return err
 		}
-		time.Sleep(pollPause)
+		time.Sleep(pollInterval)
 	}
 	if after := c.Peek(); after != before {
 		return fmt.Errorf("%q became %q", before, after)
@@ -78,7 +78,7 @@ func (c *checker) staysUntouched(ctx context.Context) error {
 	return nil
 }
 
-func (c *checker) steady(ctx context.Context) error {
+func (c *checker) staysSettled(ctx context.Context) error {
 	if err := c.staysUntouched(ctx); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (c *checker) scalesUp(ctx context.Context) error {
 	if err := c.scale(ctx, 3); err != nil {
 		return err
 	}
-	return contains(c.settled, before)
+	return checkContains(c.settled, before)
 }
 
 func (c *checker) scalesDown(ctx context.Context) error {
@@ -103,7 +103,7 @@ func (c *checker) scalesDown(ctx context.Context) error {
 	if err := c.scale(ctx, 1); err != nil {
 		return err
 	}
-	return contains(before, c.settled)
+	return checkContains(before, c.settled)
 }
 
 func (c *checker) refusesStaleVersion(ctx context.Context) error {
@@ -114,7 +114,7 @@ func (c *checker) refusesStaleVersion(ctx context.Context) error {
 	return c.settle(ctx, 3)
 }
 
-func (c *checker) heedsContext(ctx context.Context) error {
+func (c *checker) respectsContext(ctx context.Context) error {
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
 	if _, err := c.Target.Observe(ended); err == nil {
@@ -176,7 +176,7 @@ func (c *checker) settle(ctx context.Context, count int) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("not settled at %d after %s: %+v", count, c.Patience, state)
 		}
-		time.Sleep(pollPause)
+		time.Sleep(pollInterval)
 	}
 }
 
@@ -220,7 +220,7 @@ func liveIDs(state targets.State) []string {
 	return ids
 }
 
-func contains(larger, smaller targets.State) error {
+func checkContains(larger, smaller targets.State) error {
 	for _, id := range liveIDs(smaller) {
 		if !slices.Contains(liveIDs(larger), id) {
 			return fmt.Errorf("replica %s is not among %q", id, liveIDs(larger))

@@ -8,32 +8,32 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// accessLife is how long it is believed that the token may do something, or may not.
-const accessLife = 15 * time.Second
+// accessTTL is how long hpad caches whether the token has a capability.
+const accessTTL = 15 * time.Second
 
-// access is what the token may do in one namespace. Nomad has no call that tells, so hpad makes calls that
-// need the same capabilities and change nothing.
+// access caches what the token may do in one namespace. Nomad has no call that lists this, so
+// hpad makes calls that need the same capabilities and change nothing.
 type access struct {
-	read   shared[expiring[bool]]
-	bypass shared[expiring[rights]]
+	read   sharedFetch[expiring[bool]]
+	bypass sharedFetch[expiring[bypassRights]]
 }
 
-// rights are those to the two ways past a deployment.
-type rights struct{ fail, register bool }
+// bypassRights says which of the two ways to bypass a deployment the token may use.
+type bypassRights struct{ fail, register bool }
 
 type expiring[T any] struct {
 	value   T
 	expires time.Time
 }
 
-// recall returns the last answer while that is fresh, and else asks. It returns the zero value if there is no answer.
-func recall[T any](ctx context.Context, last shared[expiring[T]], ask func() (T, error)) T {
+// cachedAnswer returns the last answer until it expires, and then asks again. It returns the zero value if asking fails.
+func cachedAnswer[T any](ctx context.Context, last sharedFetch[expiring[T]], ask func() (T, error)) T {
 	answer, _ := last.get(ctx, func(old expiring[T]) (expiring[T], error) {
 		if time.Now().Before(old.expires) {
 			return old, nil
 		}
 		answer, err := ask()
-		return expiring[T]{answer, time.Now().Add(accessLife)}, err
+		return expiring[T]{answer, time.Now().Add(accessTTL)}, err
 	})
 	return answer.value
 }
@@ -42,14 +42,14 @@ func (b *Backend) accessTo(namespace string) *access {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.access[namespace] == nil {
-		b.access[namespace] = &access{newShared[expiring[bool]](), newShared[expiring[rights]]()}
+		b.access[namespace] = &access{newSharedFetch[expiring[bool]](), newSharedFetch[expiring[bypassRights]]()}
 	}
 	return b.access[namespace]
 }
 
 // mayRead reports whether the token has read-job.
 func (b *Backend) mayRead(ctx context.Context, namespace string) bool {
-	return recall(ctx, b.accessTo(namespace).read, func() (bool, error) {
+	return cachedAnswer(ctx, b.accessTo(namespace).read, func() (bool, error) {
 		options := query(ctx, namespace)
 		options.PerPage = 1
 		_, _, err := b.client.Deployments().List(options)
@@ -57,22 +57,23 @@ func (b *Backend) mayRead(ctx context.Context, namespace string) bool {
 	})
 }
 
-func (t *Tracker) rights(ctx context.Context) rights {
-	return recall(ctx, t.backend.accessTo(t.id.Namespace).bypass, func() (rights, error) {
+func (t *Tracker) bypassRights(ctx context.Context) bypassRights {
+	return cachedAnswer(ctx, t.backend.accessTo(t.id.Namespace).bypass, func() (bypassRights, error) {
 		job, err := t.rawJob(ctx)
 		if err != nil {
-			return rights{}, err
+			return bypassRights{}, err
 		}
 		// A plan needs submit-job, which allows both ways.
 		if _, err := t.plan(ctx, registration{Job: job}); !isForbidden(err) {
-			return rights{fail: true, register: true}, unanswered(err)
+			return bypassRights{fail: true, register: true}, transportError(err)
 		}
 		mayFail, err := t.mayFail(ctx)
-		return rights{fail: mayFail}, err
+		return bypassRights{fail: mayFail}, err
 	})
 }
 
-// mayFail looks for the narrower capability fail-deployment, which Nomad checks before it refuses to fail a deployment that has ended.
+// mayFail tests for the narrower capability fail-deployment by failing a deployment that has already ended.
+// Nomad checks the capability first, and then refuses the call, so nothing changes.
 func (t *Tracker) mayFail(ctx context.Context) (bool, error) {
 	deployments, _, err := t.backend.client.Jobs().Deployments(t.id.Name, false, query(ctx, t.id.Namespace))
 	ended := slices.IndexFunc(deployments, func(d *api.Deployment) bool { return !newDeployment(d).IsOpen() })
@@ -80,11 +81,11 @@ func (t *Tracker) mayFail(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	_, _, err = t.backend.client.Deployments().Fail(deployments[ended].ID, write(ctx, t.id.Namespace))
-	return says(err, alreadyEnded), unanswered(err)
+	return errorContains(err, textDeploymentEnded), transportError(err)
 }
 
-// unanswered returns an error only if Nomad did not reply.
-func unanswered(err error) error {
+// transportError returns err only if Nomad did not reply at all.
+func transportError(err error) error {
 	if statusOf(err) != 0 {
 		return nil
 	}

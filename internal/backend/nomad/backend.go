@@ -1,8 +1,9 @@
-// Package nomad is the one client of a Nomad cluster, and its cache of the jobs that policies name.
+// Package nomad talks to a Nomad cluster. It holds the client, the cache of the jobs that policies name, the writes
+// (scales and version tags), and the store and lock for --ha. The scaling rules are in targets/nomad.
 //
-// Three blocking lists cover the whole cluster and tell only which jobs changed. A job's details
-// are fetched when they did, so a steady job costs Nomad nothing. While a list is not current,
-// each question goes to the server: the cache never answers for a server that it has lost.
+// Three blocking lists (watch.go) cover the whole cluster and tell only which jobs changed. A [Tracker]
+// fetches a job's details only after a change, so a steady job costs Nomad nothing. While a list is
+// failing, every read goes to the server, so the cache never hides an outage.
 package nomad
 
 import (
@@ -20,42 +21,42 @@ import (
 // JobID names a job in a cluster.
 type JobID struct{ Namespace, Name string }
 
-// Backend is safe for concurrent use.
+// Backend is the client of one cluster. It is safe for concurrent use.
 type Backend struct {
-	client, forStore, forLock *api.Client
-	namespace                 string
-	tagReleases               *int
-	bypass                    *bool
+	client, storeClient, lockClient *api.Client
+	namespace                       string
+	tagReleases                     *int
+	bypass                          *bool
 
 	watchOnce                      func()
 	jobs, allocations, deployments watch
 	nodes                          nodes
-	fetching                       chan struct{}
+	fetchSlots                     chan struct{}
 
 	mu      sync.Mutex
 	tracked map[JobID]*Tracker
 	access  map[string]*access
 }
 
-// New makes no call. The lists run from when a job is first tracked until life ends.
-func New(life context.Context, config Config) (*Backend, error) {
+// New makes no request. The blocking lists start when the first job is tracked, and run until ctx ends.
+func New(ctx context.Context, config Config) (*Backend, error) {
 	client, namespace, err := config.connect(syncConnections)
-	forStore, _, storeErr := config.connect(storeConnections)
-	forLock, _, lockErr := config.connect(lockConnections)
+	storeClient, _, storeErr := config.connect(storeConnections)
+	lockClient, _, lockErr := config.connect(lockConnections)
 	if err := cmp.Or(err, storeErr, lockErr); err != nil {
 		return nil, fmt.Errorf("nomad settings: %w", err)
 	}
 	b := &Backend{
-		client: client, forStore: forStore, forLock: forLock,
+		client: client, storeClient: storeClient, lockClient: lockClient,
 		namespace: namespace, tagReleases: config.TagReleases, bypass: config.BypassDeployments,
 		nodes:   nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
-		tracked: map[JobID]*Tracker{}, fetching: make(chan struct{}, parallelFetches),
+		tracked: map[JobID]*Tracker{}, fetchSlots: make(chan struct{}, parallelFetches),
 		access: map[string]*access{},
 	}
 	if b.namespace == "" || b.namespace == api.AllNamespacesNamespace {
 		b.namespace = api.DefaultNamespace
 	}
-	b.watchOnce = sync.OnceFunc(func() { b.startWatches(life) })
+	b.watchOnce = sync.OnceFunc(func() { b.startWatches(ctx) })
 	return b, nil
 }
 
@@ -79,8 +80,8 @@ func statusOf(err error) int {
 
 func isForbidden(err error) bool { return statusOf(err) == http.StatusForbidden }
 
-// explain turns a refusal into its fix.
-func explain(err error, capability, namespace string) error {
+// explainForbidden replaces a 403 with a message that names the missing capability.
+func explainForbidden(err error, capability, namespace string) error {
 	if isForbidden(err) {
 		return fmt.Errorf("permission denied: the Nomad token needs the capability %s in namespace %q", capability, namespace)
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// errUnproven means that a bypass might do harm, so the scale waits as it would without one.
-var errUnproven = errors.New("it cannot be bypassed safely")
+// errUnsafeBypass means that a bypass might do harm, so the scale waits for the deployment instead.
+var errUnsafeBypass = errors.New("it cannot be bypassed safely")
 
-// Bypass is a way past the open deployment of hpad's own scale. Neither way stops an allocation.
+// Bypass is a way to scale while the deployment of hpad's own earlier scale is still open. No way stops an allocation.
 type Bypass int
 
 const (
@@ -26,8 +26,8 @@ const (
 	ByRegistering
 )
 
-// mayBeReplaced reports whether the open deployment, if there is one, does nothing but follow a scale of hpad's.
-func (j Job) mayBeReplaced() bool {
+// mayBypass reports whether the open deployment, if there is one, only follows a scale by hpad and rolls out no release.
+func (j Job) mayBypass() bool {
 	d := j.Deployment
 	if j.multiregion || !d.IsOpen() {
 		return !j.multiregion
@@ -37,11 +37,11 @@ func (j Job) mayBeReplaced() bool {
 	return j.IsOwnDeployment() && d.Status == api.DeploymentStatusRunning && !isRollout
 }
 
-// bypassWith picks a way that auto_revert cannot turn into a revert. A stable version's failure reverts nothing,
-// so it may be failed. A registered version is not stable, so that way would expose a stable job to one.
-func (j Job) bypassWith(allowed rights) Bypass {
+// bypassWith picks a way that cannot trigger auto_revert. Failing the deployment of a stable version reverts nothing.
+// Registering makes a version that is not stable, so it would expose a stable job to a revert.
+func (j Job) bypassWith(allowed bypassRights) Bypass {
 	switch {
-	case !j.mayBeReplaced():
+	case !j.mayBypass():
 		return NoBypass
 	case allowed.fail && j.Stable:
 		return ByFailing
@@ -51,21 +51,21 @@ func (j Job) bypassWith(allowed rights) Bypass {
 	return NoBypass
 }
 
-// EarlyBypass returns the way for a scale-up to get past a deployment that is not stuck.
-func (t *Tracker) EarlyBypass(job Job) Bypass {
-	return job.bypassWith(rights{register: value(t.backend.bypass)})
+// BypassForScaleUp returns how a scale-up may get past a deployment that is not stuck.
+func (t *Tracker) BypassForScaleUp(job Job) Bypass {
+	return job.bypassWith(bypassRights{register: value(t.backend.bypass)})
 }
 
-// StuckBypass returns the way past a stuck deployment: the open one, or else one that a scale would open.
-// If there is none, remedy says what would give hpad one, and is "" if nothing would.
-func (t *Tracker) StuckBypass(ctx context.Context, job Job) (way Bypass, remedy string) {
-	if !job.mayBeReplaced() {
+// BypassIfStuck returns how to get past a stuck deployment, whether it is open now or a scale would open it. If there is no
+// way, remedy says what the operator can change to allow one, and is "" if nothing would help.
+func (t *Tracker) BypassIfStuck(ctx context.Context, job Job) (way Bypass, remedy string) {
+	if !job.mayBypass() {
 		return NoBypass, ""
 	}
 	if setting := t.backend.bypass; setting != nil && !*setting {
 		return NoBypass, "remove bypass_deployments = false from the agent's nomad block"
 	}
-	if way = job.bypassWith(t.rights(ctx)); way != NoBypass {
+	if way = job.bypassWith(t.bypassRights(ctx)); way != NoBypass {
 		return way, ""
 	}
 	capability := "submit-job"
@@ -77,7 +77,7 @@ func (t *Tracker) StuckBypass(ctx context.Context, job Job) (way Bypass, remedy 
 
 // bypass writes a change past the job's open deployment.
 func (t *Tracker) bypass(ctx context.Context, job Job, change Change) error {
-	// Someone may just have paused it.
+	// The deployment is read again, since someone may just have paused it.
 	latest, err := t.latestDeployment(ctx, job.Spec)
 	if err != nil {
 		return err
@@ -85,15 +85,16 @@ func (t *Tracker) bypass(ctx context.Context, job Job, change Change) error {
 	if !latest.IsOpen() {
 		return t.scale(ctx, job.Spec, change)
 	}
-	if job.Deployment = latest; !job.mayBeReplaced() {
-		return errUnproven
+	job.Deployment = latest
+	if !job.mayBypass() {
+		return errUnsafeBypass
 	}
 
 	change.Reason += fmt.Sprintf("; set to %d past deployment %.8s", change.Count, latest.ID)
 	if change.Bypass == ByRegistering {
 		return t.register(ctx, job.Spec, change)
 	}
-	if _, _, err := t.backend.client.Deployments().Fail(latest.ID, write(ctx, t.id.Namespace)); err != nil && !says(err, alreadyEnded) {
+	if _, _, err := t.backend.client.Deployments().Fail(latest.ID, write(ctx, t.id.Namespace)); err != nil && !errorContains(err, textDeploymentEnded) {
 		return err
 	}
 	return t.scale(ctx, job.Spec, change)
@@ -112,22 +113,22 @@ func (t *Tracker) register(ctx context.Context, spec Spec, change Change) error 
 	if err != nil {
 		return err
 	}
-	// Nomad's own comparison is the proof that the round trip has lost nothing.
+	// Nomad's own diff shows whether decoding and encoding the job has changed anything but the count.
 	if plan.Diff == nil || isRelease(*plan.Diff) {
-		return fmt.Errorf("%w: registering the job again would change more than the count", errUnproven)
+		return fmt.Errorf("%w: registering the job again would change more than the count", errUnsafeBypass)
 	}
 	options := write(ctx, t.id.Namespace)
 	if _, err := t.backend.client.Raw().Write(t.path(), request, new(api.JobRegisterResponse), options); err != nil {
 		return err
 	}
-	// A registration leaves no scaling event. The count is set, so a note that is lost is no failure.
-	_, _, _ = t.backend.client.Jobs().Scale(t.id.Name, change.Group, nil, messagePrefix+change.Reason, false, signature(spec, change.Count), options)
+	// A registration leaves no scaling event, so hpad adds one. The count is already set, so an error here is ignored.
+	_, _, _ = t.backend.client.Jobs().Scale(t.id.Name, change.Group, nil, messagePrefix+change.Reason, false, scaleMeta(spec, change.Count), options)
 	return nil
 }
 
 func (t *Tracker) path() string { return "/v1/job/" + url.PathEscape(t.id.Name) }
 
-func (t *Tracker) rawJob(ctx context.Context) (job object, err error) {
+func (t *Tracker) rawJob(ctx context.Context) (job rawObject, err error) {
 	_, err = t.backend.client.Raw().Query(t.path(), &job, query(ctx, t.id.Namespace))
 	return job, err
 }
@@ -137,19 +138,19 @@ func (t *Tracker) plan(ctx context.Context, request registration) (plan api.JobP
 	return plan, err
 }
 
-// object keeps the fields that are newer than our client.
-type object map[string]json.RawMessage
+// rawObject is a JSON object that keeps the fields which our version of the client does not know.
+type rawObject map[string]json.RawMessage
 
-// registration is the request for a plan too.
+// registration is the body of both a register request and a plan request.
 type registration struct {
-	Job            object
+	Job            rawObject
 	Diff           bool
 	EnforceIndex   bool
 	JobModifyIndex uint64
 }
 
-func (job object) setCount(group string, count int) (err error) {
-	var groups []object
+func (job rawObject) setCount(group string, count int) (err error) {
+	var groups []rawObject
 	if err := json.Unmarshal(job["TaskGroups"], &groups); err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func (job object) setCount(group string, count int) (err error) {
 			g["Count"] = json.RawMessage(strconv.Itoa(count))
 		}
 	}
-	delete(job, "VersionTag") // that names the version which it was read from
+	delete(job, "VersionTag") // the tag belongs to the version that was read
 	job["TaskGroups"], err = json.Marshal(groups)
 	return err
 }

@@ -19,8 +19,8 @@ import (
 	"hpad/internal/tree"
 )
 
-// Nomad refuses a client address's 101st connection, and others may share ours. These make 32.
-// The store and the lock have their own, so that no crowd of syncs can hold up a save or cost a leader its lease.
+// Nomad accepts 100 connections from one address, which other programs may share, so hpad opens at most 32. The store and the
+// lock have their own pools, so that busy syncs can neither delay a save nor cost a leader its lease.
 const (
 	syncConnections  = 24
 	storeConnections = 6
@@ -41,11 +41,12 @@ type Config struct {
 
 	// TagReleases is how many releases before the current one get a version tag. It is nil for the default.
 	TagReleases *int `json:"tag_releases"`
-	// BypassDeployments is nil to get past the deployment of hpad's own scale once that is stuck.
-	// If it is true a scale-up does not wait even for that, and if it is false every scale waits for the end.
+	// BypassDeployments says when a scale may bypass the deployment of hpad's previous scale. If it is nil, a scale does so once the
+	// deployment is stuck. If it is true, a scale-up does so at once. If it is false, every scale waits.
 	BypassDeployments *bool `json:"bypass_deployments"`
 
-	// Discover is nil to look for policies in jobs whenever Nomad is named. Namespaces limits where.
+	// Discover says whether to look for policies in jobs. If it is nil, hpad looks
+	// whenever Nomad is configured. Namespaces limits the search.
 	Discover   *bool    `json:"discover"`
 	Namespaces []string `json:"namespaces"`
 }
@@ -54,7 +55,7 @@ var knownScheme = regexp.MustCompile(`^(https?|unix)://.`)
 
 const addressRule = "must be a URL that starts with http://, https:// or unix://"
 
-// isValidAddress comes before Nomad's own check, whose error repeats any password.
+// isValidAddress runs before Nomad's own check, whose error would repeat a password in the address.
 func isValidAddress(address string) bool {
 	_, err := url.Parse(address)
 	return knownScheme.MatchString(address) && (err == nil || strings.HasPrefix(address, "unix://"))
@@ -120,7 +121,7 @@ func (c Config) settings(connections int) (*api.Config, error) {
 	return settings, nil
 }
 
-// connect returns a client with a pool of its own, and its namespace.
+// connect returns a client with its own connection pool, and the client's namespace.
 func (c Config) connect(connections int) (*api.Client, string, error) {
 	settings, err := c.settings(connections)
 	if err != nil {

@@ -52,7 +52,7 @@ func TestTheCauseOfAWaitIsBoundedAndSurvivesDamage(t *testing.T) {
 	})
 	b := backendAt(t, server.URL)
 	cause := func() (string, error) {
-		job := &Tracker{backend: b, id: JobID{"default", "shop"}, unplaced: newShared[unplaced]()}
+		job := &Tracker{backend: b, id: JobID{"default", "shop"}, unplaced: newSharedFetch[unplaced]()}
 		return job.WhyUnplaced(t.Context(), "web")
 	}
 	if got, err := cause(); err != nil || !strings.HasSuffix(got, "ruled out 1 node") || len(got) > text.MessageSize {

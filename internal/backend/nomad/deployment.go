@@ -15,12 +15,12 @@ type Deployment struct {
 	CreateIndex uint64
 	// Deadline is when Nomad fails it unless it makes progress. It is zero until a group has had a replica placed.
 	Deadline time.Time
-	// TimedOut is set if that is what failed it.
+	// TimedOut is set if the deployment failed by missing its deadline.
 	TimedOut bool
 
 	version     uint64
 	hasCanaries bool
-	// allHealthy is set if every replica that it has placed is.
+	// allHealthy is set if every replica that the deployment has placed is healthy.
 	allHealthy bool
 }
 
@@ -50,12 +50,13 @@ func newDeployment(d *api.Deployment) *Deployment {
 	return deployment
 }
 
-// fetchDeployment also reports whether the scheduler has yet to open one for a version that is not stable.
+// fetchDeployment returns the job's deployment. Awaited is set if the version is not
+// stable and the scheduler has yet to open its deployment.
 func (t *Tracker) fetchDeployment(ctx context.Context, spec Spec) (d *Deployment, awaited bool, err error) {
 	if d, err = t.latestDeployment(ctx, spec); err != nil || d != nil || spec.Stable || !spec.rollsOut() {
 		return d, false, err
 	}
-	// It is either still to come, or long gone.
+	// The deployment is either still to come, or Nomad has garbage-collected it.
 	evaluations, _, err := t.backend.client.Jobs().Evaluations(t.id.Name, query(ctx, t.id.Namespace))
 	if err != nil {
 		return nil, false, err
@@ -63,12 +64,12 @@ func (t *Tracker) fetchDeployment(ctx context.Context, spec Spec) (d *Deployment
 	if slices.ContainsFunc(evaluations, func(e *api.Evaluation) bool { return e.Status == api.EvalStatusPending && e.WaitUntil.IsZero() }) {
 		return nil, true, nil
 	}
-	// The scheduler may have got to it between the two calls.
+	// The scheduler may have opened the deployment between the two calls.
 	d, err = t.latestDeployment(ctx, spec)
 	return d, false, err
 }
 
-// latestDeployment returns nil unless that is open, or of the spec's version.
+// latestDeployment returns nil unless the job's latest deployment is open or belongs to the spec's version.
 func (t *Tracker) latestDeployment(ctx context.Context, spec Spec) (d *Deployment, err error) {
 	latest, _, err := t.backend.client.Jobs().LatestDeployment(t.id.Name, query(ctx, t.id.Namespace))
 	if err != nil || latest == nil || latest.JobCreateIndex != spec.createIndex {

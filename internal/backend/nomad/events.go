@@ -12,29 +12,29 @@ import (
 	"hpad/scaler"
 )
 
-// hpad knows its own scales by their scaling events, which outlast an agent and its state.
+// hpad recognises its own scales by their scaling events, which outlive an agent and its state.
 const (
 	messagePrefix = "hpad: "
-	// The keys of an event's meta, for the job version that the scale made and the count that it set.
+	// These keys of an event's meta hold the job version that the scale made and the count that it set.
 	metaVersion = "hpad_version"
 	metaCount   = "hpad_count"
 
-	// trackedEvents is how many Nomad keeps for each group.
+	// trackedEvents is how many scaling events Nomad keeps for each group.
 	trackedEvents = 20
 )
 
 // scale is a group's last change of count through the scale endpoint, or through a bypass.
 type scale struct {
 	count int
-	// index is that of its event, and 0 if there was none.
+	// index is the Raft index of the scale's event, and 0 if the group was never scaled.
 	index uint64
 	own   bool
-	// forgotten is set if there may have been one, whose event others have pushed out.
+	// forgotten is set if newer events may have pushed the scale's event out of Nomad's list.
 	forgotten bool
 }
 
-// signature is the meta for the event of a scale that follows spec.
-func signature(spec Spec, count int) map[string]any {
+// scaleMeta returns the meta that marks a scaling event as hpad's. Spec is the job before the scale.
+func scaleMeta(spec Spec, count int) map[string]any {
 	return map[string]any{metaVersion: strconv.FormatUint(spec.version+1, 10), metaCount: strconv.Itoa(count)}
 }
 
@@ -44,7 +44,7 @@ func metaNumber(event api.ScalingEvent, key string) (number int, found bool) {
 	return number, err == nil
 }
 
-// fetchScales adds what the scaling events tell to a history that has its versions.
+// fetchScales adds the scaling events to a history whose versions are already fetched.
 func (t *Tracker) fetchScales(ctx context.Context, spec Spec, h *History) error {
 	if spec.version == 0 {
 		return nil
@@ -59,12 +59,13 @@ func (t *Tracker) fetchScales(ctx context.Context, spec Spec, h *History) error 
 	return err
 }
 
-// lastScale takes a group's events, newest first. One with no count is only a note.
+// lastScale finds the last scale in a group's events, which are newest first. An event with no count is only a note.
 func lastScale(events []api.ScalingEvent) scale {
 	for _, event := range events {
 		count, found := metaNumber(event, metaCount)
 		if event.Count != nil {
-			count, found = int(*event.Count), true
+			count = int(*event.Count)
+			found = true
 		}
 		if found {
 			return scale{count: count, index: event.CreateIndex, own: strings.HasPrefix(event.Message, messagePrefix)}
@@ -75,9 +76,9 @@ func lastScale(events []api.ScalingEvent) scale {
 
 func (h History) markOwnVersions(events []api.ScalingEvent) {
 	for _, event := range events {
-		number, signed := metaNumber(event, metaVersion)
+		number, hasVersion := metaNumber(event, metaVersion)
 		i := slices.IndexFunc(h.Versions, func(v Version) bool { return v.Number == uint64(number) })
-		if signed && i >= 0 {
+		if hasVersion && i >= 0 {
 			h.Versions[i].scaledAt = time.Unix(0, int64(event.Time))
 		}
 	}

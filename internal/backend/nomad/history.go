@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// eventLag covers the moment between a scale's new version and its event, which Nomad writes last.
+// eventLag is how long hpad waits for a scale's event, which Nomad writes just after the new version.
 const eventLag = 250 * time.Millisecond
 
 // History is the versions that Nomad still has of a job, newest first.
@@ -24,7 +24,7 @@ type History struct {
 // Version is one version of a job.
 type Version struct {
 	Number uint64
-	// Release is 0 for the current one, and one more for each before it. The versions of a release differ only in their counts.
+	// Release is 0 for the current release, 1 for the release before it, and so on. The versions of one release differ only in their counts.
 	Release int
 	Tag     string
 	Stopped bool
@@ -38,12 +38,12 @@ type Version struct {
 	deployment *Deployment
 }
 
-// Replaced returns the highest count that a group has had since its last scale, stop or failed rollout.
-// One above its present count was lowered by a deploy.
+// Replaced returns the highest count that a group has had since its last scale, stop or failed
+// rollout. If that is above the present count, a deploy has lowered the count.
 func (h History) Replaced(group string) (highest int) {
 	last := h.scales[group]
 	for _, v := range h.Versions {
-		// The deployment of a scale can fail too, and that is no rollout.
+		// The search ends before the scale's own version, whose deployment can fail without being a failed rollout.
 		if !v.Stopped && v.index < last.index {
 			break
 		}
@@ -55,8 +55,8 @@ func (h History) Replaced(group string) (highest int) {
 	return max(highest, last.count)
 }
 
-// isWhole is false once Nomad has dropped a version.
-func (h History) isWhole() bool {
+// isComplete is false once Nomad has dropped a version.
+func (h History) isComplete() bool {
 	return len(h.Versions) == 0 || uint64(len(h.Versions)) > h.Versions[0].Number
 }
 
@@ -64,7 +64,7 @@ func (h History) hasLowered(groups []Group) bool {
 	return slices.ContainsFunc(groups, func(g Group) bool { return h.Replaced(g.Name) > g.Count })
 }
 
-// fetchHistory asks for the deployments only to rule out a reset or a failed release.
+// fetchHistory fetches the deployments only if a deploy may have lowered a count, or the release may have failed.
 func (t *Tracker) fetchHistory(ctx context.Context, spec Spec) (h History, err error) {
 	if spec.version == 0 && spec.Stable {
 		return History{Versions: []Version{newVersion(spec, 0)}}, nil
@@ -103,7 +103,7 @@ func (t *Tracker) fetchVersions(ctx context.Context) ([]Version, error) {
 	return newVersions(jobs, diffs), err
 }
 
-// newVersions takes a diff from each version to the one before.
+// newVersions numbers the releases. Diffs[i] is the change that led to jobs[i] from the version before it.
 func newVersions(jobs []*api.Job, diffs []*api.JobDiff) []Version {
 	versions := make([]Version, len(jobs))
 	release := 0
@@ -127,7 +127,7 @@ func newVersion(spec Spec, release int) Version {
 	return version
 }
 
-// isRelease reports whether more changed than a scale, a stop or a start changes.
+// isRelease reports whether a diff has changes beyond those of a scale, a stop or a start.
 func isRelease(diff api.JobDiff) bool {
 	return changes(diff.Fields, diff.Objects) || slices.ContainsFunc(diff.TaskGroups, func(group *api.TaskGroupDiff) bool {
 		return changes(group.Fields, group.Objects) || slices.ContainsFunc(group.Tasks, func(task *api.TaskDiff) bool { return task.Type != unchanged })

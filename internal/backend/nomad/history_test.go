@@ -118,7 +118,7 @@ func TestWhatSetAZero(t *testing.T) {
 }
 
 func TestABypassThatRegistersCountsAsAScale(t *testing.T) {
-	note := api.ScalingEvent{Message: messagePrefix + "idle", Meta: signature(Spec{version: 1}, 2), CreateIndex: 31}
+	note := api.ScalingEvent{Message: messagePrefix + "idle", Meta: scaleMeta(Spec{version: 1}, 2), CreateIndex: 31}
 	h := history(t, "1 8h 2")
 	h.scales["web"] = lastScale([]api.ScalingEvent{note})
 	h.markOwnVersions([]api.ScalingEvent{{Meta: note.Meta, Time: 1}})
@@ -148,7 +148,7 @@ func TestWhichTagsChange(t *testing.T) {
 }
 
 func TestWhichWayGetsPastADeployment(t *testing.T) {
-	all, running := rights{fail: true, register: true}, Deployment{Status: api.DeploymentStatusRunning, version: 1}
+	all, running := bypassRights{fail: true, register: true}, Deployment{Status: api.DeploymentStatusRunning, version: 1}
 	with := func(change func(*Deployment)) Deployment {
 		d := running
 		change(&d)
@@ -158,14 +158,14 @@ func TestWhichWayGetsPastADeployment(t *testing.T) {
 		versions   string
 		deployment Deployment
 		autoRevert bool
-		allowed    rights
+		allowed    bypassRights
 		want       Bypass
 	}{
 		"a stable job":                 {"1+ 2h+", running, true, all, ByFailing},
 		"a version that is not stable": {"1+ 2h", running, true, all, ByRegistering},
-		"no right to fail":             {"1+ 2h+", running, false, rights{register: true}, ByRegistering},
-		"that, with auto_revert":       {"1+ 2h+", running, true, rights{register: true}, NoBypass},
-		"no rights":                    {"1+ 2h+", running, false, rights{}, NoBypass},
+		"no right to fail":             {"1+ 2h+", running, false, bypassRights{register: true}, ByRegistering},
+		"that, with auto_revert":       {"1+ 2h+", running, true, bypassRights{register: true}, NoBypass},
+		"no rights":                    {"1+ 2h+", running, false, bypassRights{}, NoBypass},
 		"a person's scale":             {"1+ 2s+", running, false, all, NoBypass},
 		"a release":                    {"1+ 2r", running, false, all, NoBypass},
 		"one of an earlier version":    {"1+ 2s+ 3h+", running, false, all, NoBypass},
@@ -204,7 +204,7 @@ func TestWhatADeployReplaced(t *testing.T) {
 	}
 }
 
-func TestWhenThePreviousReleaseIsFading(t *testing.T) {
+func TestWhenThePreviousReleaseIsAboutToExpire(t *testing.T) {
 	for versions, want := range map[string]int{
 		"1 1r 2s 3s":                   0,
 		"1 1r 2s 3s 4s":                2,
@@ -214,7 +214,7 @@ func TestWhenThePreviousReleaseIsFading(t *testing.T) {
 		"1 1r 2s 3s 4s 5s 6s 7s":       0,
 		"1- 1 1r 2s 3s 4s 5s 6s 7s 8s": 1,
 	} {
-		if _, left, found := history(t, versions).Fading(); found != (want > 0) || (found && left != want) {
+		if _, left, found := history(t, versions).ExpiringRelease(); found != (want > 0) || (found && left != want) {
 			t.Errorf("%s: got %d and %t, want %d", versions, left, found, want)
 		}
 	}

@@ -12,12 +12,12 @@ import (
 	"github.com/hashicorp/nomad/api"
 )
 
-// Job is the little that hpad keeps of a job. It never changes once built.
+// Job holds the parts of a job that hpad needs. It never changes once built.
 type Job struct {
 	Spec
-	// Allocations leaves out those that are over and done with.
+	// Allocations leaves out the allocations that have ended and no longer fill the count.
 	Allocations []Allocation
-	// Deployment is the open one, or else that of the current version. It is nil if there is neither.
+	// Deployment is the open deployment, or else the deployment of the current version. It is nil if there is neither.
 	Deployment *Deployment
 	// AwaitsRollout is set while the scheduler has yet to open the deployment of a version that is not stable.
 	AwaitsRollout bool
@@ -64,14 +64,14 @@ type Group struct {
 	Scaling *Scaling
 	// Update is nil for a group that takes no part in deployments.
 	Update *Update
-	// Tasks are those that run for as long as an allocation does.
+	// Tasks are the main tasks and sidecars, which run for as long as an allocation does.
 	Tasks  []Task
 	Checks Checks
 }
 
-// Checks sums up a group's health checks. Nomad tells the results of its own, and not those of Consul's.
+// Checks sums up a group's health checks. Nomad reports the results of its own checks, but not the results of Consul's.
 type Checks struct {
-	// InNomad counts their names. Nomad has one result for checks that are alike, so it may have more, but not fewer.
+	// InNomad counts the distinct names of Nomad's own checks. Nomad merges identical checks, so it reports at least this many results.
 	InNomad  int
 	InConsul bool
 }
@@ -115,21 +115,21 @@ type Allocation struct {
 	*Placement
 }
 
-// Placement is what a list leaves out of an allocation. It never changes once built.
+// Placement holds the details of an allocation that Nomad's lists leave out. It never changes once built.
 type Placement struct {
 	// These stay the same for the allocation's whole life.
 	Node      string
 	Addresses []string
 	Ports     map[string]int
 
-	// These are of the job's version, which an update in place changes.
+	// These come from the job's version, so an in-place update changes them.
 	Tasks      []Task
 	Checks     Checks
 	jobVersion uint64
 }
 
-// atVersion returns the placement of an allocation that now has a version of the job, and nil if only Nomad can tell it.
-// Each scale updates all allocations in place, so asking for each would cost as many calls.
+// atVersion returns the placement after an in-place update to a version of the job, or nil if it must be fetched. Each
+// scale updates all allocations in place, so fetching would cost one call for each of them.
 func (p *Placement) atVersion(version uint64, current Spec, group string) *Placement {
 	if p == nil || p.jobVersion == version {
 		return p
@@ -152,7 +152,7 @@ func newSpec(job *api.Job) Spec {
 		Stable: value(job.Stable), tag: value(job.VersionTag).Name, multiregion: job.IsMultiregion(),
 	}
 	for _, g := range job.TaskGroups {
-		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: lastingTasks(g), Checks: checksOf(g)}
+		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: longRunningTasks(g), Checks: checksOf(g)}
 		if s := g.Scaling; s != nil {
 			group.Scaling = &Scaling{Min: int(value(s.Min)), Max: int(value(s.Max)), Enabled: value(s.Enabled), HasChecks: s.Policy["check"] != nil}
 		}
@@ -164,8 +164,8 @@ func newSpec(job *api.Job) Spec {
 	return spec
 }
 
-// lastingTasks returns main tasks and sidecars. Nomad still reports the last use of the others, long after they end.
-func lastingTasks(group *api.TaskGroup) []Task {
+// longRunningTasks returns the main tasks and sidecars. Nomad goes on reporting the last usage of other tasks long after they end.
+func longRunningTasks(group *api.TaskGroup) []Task {
 	var tasks []Task
 	for _, t := range group.Tasks {
 		if t.Lifecycle == nil || t.Lifecycle.Hook == "" || t.Lifecycle.Sidecar {
@@ -184,7 +184,7 @@ func newPlacement(allocation *api.Allocation) (*Placement, error) {
 	}
 	placement := &Placement{
 		Node: allocation.NodeID, Ports: map[string]int{},
-		Tasks: lastingTasks(group), Checks: checksOf(group), jobVersion: value(allocation.Job.Version),
+		Tasks: longRunningTasks(group), Checks: checksOf(group), jobVersion: value(allocation.Job.Version),
 	}
 	for _, port := range value(allocation.AllocatedResources).Shared.Ports {
 		placement.Addresses = append(placement.Addresses, net.JoinHostPort(port.HostIP, strconv.Itoa(port.Value)))
@@ -212,8 +212,8 @@ func checksOf(group *api.TaskGroup) Checks {
 	return Checks{InNomad: len(names), InConsul: inConsul}
 }
 
-// matters reports whether an allocation runs, or holds a place in its group that no other has taken.
-func matters(stub *api.AllocationListStub) bool {
+// isRelevant reports whether an allocation runs, or still fills its group's count because nothing has replaced it.
+func isRelevant(stub *api.AllocationListStub) bool {
 	if stub.ClientStatus == api.AllocClientStatusPending || stub.ClientStatus == api.AllocClientStatusRunning {
 		return true
 	}
@@ -241,7 +241,8 @@ func newAllocation(stub *api.AllocationListStub) Allocation {
 	return allocation
 }
 
-// checkTaskStates refuses an allocation that runs and would pass for one that is starting, whose load does not count.
+// checkTaskStates rejects a running allocation whose task states are missing. It would
+// look like one that is starting, and its load would not count.
 func checkTaskStates(stub *api.AllocationListStub, tasks []Task) error {
 	if stub.ClientStatus != api.AllocClientStatusRunning {
 		return nil

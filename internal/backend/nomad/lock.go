@@ -17,7 +17,7 @@ import (
 const (
 	// Nomad frees a lock twice its TTL after the last renewal, plus this delay: 25 s in all.
 	lockDelay = 5 * time.Second
-	// A standby hears of a release at once. It also tries this often, which costs Nomad one write.
+	// A standby learns of a release at once. It also tries for the lock at this interval, which costs Nomad one write.
 	lockWait = 10 * time.Second
 
 	addressItem = "address"
@@ -47,7 +47,7 @@ func (l *Lock) Holder() string { return value(l.holder.Load()) }
 
 // Acquire implements [state.Lease].
 func (l *Lock) Acquire(ctx context.Context) error {
-	// A try whose reply was lost may have got it.
+	// An earlier try may have acquired the lock although its reply was lost.
 	if l.id != "" {
 		if err := l.Renew(ctx); !errors.Is(err, state.ErrTaken) {
 			return err
@@ -55,12 +55,13 @@ func (l *Lock) Acquire(ctx context.Context) error {
 	}
 	// The first refusal comes at once, so that the agent knows its role. Later tries wait for a change.
 	if l.refusedAt != 0 {
-		// With the records fetched beforehand, a takeover needs only those that changed. Load reports a failure.
+		// A standby fetches the records in advance, so that a takeover needs only the changed ones. Load reports any failure.
 		_ = l.store.fetch(ctx)
 	}
-	// Read before the try, so that a release just after it still ends the next wait.
+	// The index is read before the try, so that a release just after the try still ends the next wait.
 	index, err := l.read(ctx, l.refusedAt)
-	if l.refusedAt = 0; err != nil {
+	l.refusedAt = 0
+	if err != nil {
 		return err
 	}
 	if err = l.try(ctx); errors.Is(err, state.ErrTaken) {
@@ -69,15 +70,16 @@ func (l *Lock) Acquire(ctx context.Context) error {
 	return err
 }
 
-// read notes the holder, once the variable has changed from the given index or the wait is over.
+// read waits until the variable has changed since the given index, or for lockWait, and then records the holder.
 func (l *Lock) read(ctx context.Context, after uint64) (index uint64, err error) {
 	options := l.store.query(ctx)
-	options.WaitIndex, options.WaitTime = after, lockWait
+	options.WaitIndex = after
+	options.WaitTime = lockWait
 	variable, _, err := l.store.locks.Peek(l.store.lockPath(), options)
 	if variable != nil {
 		l.holder.Store(new(variable.Items[addressItem]))
 	}
-	return value(variable).ModifyIndex, l.store.explain(err, "read")
+	return value(variable).ModifyIndex, l.store.explainForbidden(err, "read")
 }
 
 func (l *Lock) try(ctx context.Context) error {
@@ -89,13 +91,13 @@ func (l *Lock) try(ctx context.Context) error {
 	if err == nil && held.LockID() != l.id {
 		return fmt.Errorf("--ha needs variable locks, which came with Nomad 1.7: %w", errors.ErrUnsupported)
 	}
-	return l.outcome(err)
+	return l.leaseError(err)
 }
 
 // Renew implements [state.Lease].
 func (l *Lock) Renew(ctx context.Context) error {
 	_, _, err := l.store.locks.RenewLock(l.variable(), l.store.write(ctx))
-	return l.outcome(err)
+	return l.leaseError(err)
 }
 
 // Release implements [state.Lease].
@@ -104,7 +106,7 @@ func (l *Lock) Release(ctx context.Context) error {
 		return state.ErrTaken
 	}
 	_, _, err := l.store.locks.ReleaseLock(l.variable(), l.store.write(ctx))
-	return l.outcome(err)
+	return l.leaseError(err)
 }
 
 func (l *Lock) variable() *api.Variable {
@@ -114,10 +116,10 @@ func (l *Lock) variable() *api.Variable {
 	}
 }
 
-func (l *Lock) outcome(err error) error {
+func (l *Lock) leaseError(err error) error {
 	if status := statusOf(err); status == http.StatusConflict || status == http.StatusNotFound {
 		l.id = ""
 		return state.ErrTaken
 	}
-	return l.store.explain(err, "write")
+	return l.store.explainForbidden(err, "write")
 }

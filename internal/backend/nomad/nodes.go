@@ -17,14 +17,14 @@ import (
 const (
 	// A call that a server relays to a frozen client never returns.
 	clientTimeout = 3 * time.Second
-	// So that such a client cannot use up the connections, it gets few at once, and is then left alone for a while.
+	// Each client gets only a few calls at once, and none for a while after a timeout, so that a frozen client cannot use up the connections.
 	callsPerClient = 4
-	clientRest     = 5 * time.Second
-	// nominalMHz converts requests until some task has used any CPU. All use is zero until then, whatever the unit.
+	clientCooldown = 5 * time.Second
+	// nominalMHz is the assumed speed of a core until some task has used CPU. All usage is zero until then, so the value does not matter.
 	nominalMHz = 1000
 )
 
-// nodes is what calls to the client nodes have shown about them.
+// nodes holds what hpad has learned about the client nodes from its calls to them.
 type nodes struct {
 	mu      sync.Mutex
 	mhz     map[string]int
@@ -73,28 +73,28 @@ func (t *Tracker) ChecksPass(ctx context.Context, allocation Allocation) (bool, 
 
 func (t *Tracker) callClient(ctx context.Context, node string, call func(*api.QueryOptions) error) error {
 	hung := fmt.Errorf("the Nomad client %.8s did not answer within %s", node, clientTimeout)
-	turns := t.backend.nodes.turns(node)
+	callSlots := t.backend.nodes.callSlots(node)
 	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
+	case callSlots <- struct{}{}:
+		defer func() { <-callSlots }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if t.backend.nodes.resting(node) {
+	if t.backend.nodes.inCooldown(node) {
 		return hung
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, clientTimeout, hung)
 	defer cancel()
 	err := call(query(ctx, t.id.Namespace))
 	if err != nil && errors.Is(context.Cause(ctx), hung) {
-		t.backend.nodes.rest(node)
+		t.backend.nodes.startCooldown(node)
 		return hung
 	}
-	return explain(err, "read-job", t.id.Namespace)
+	return explainForbidden(err, "read-job", t.id.Namespace)
 }
 
-// Requests returns what tasks reserve on a node, or on a typical one for "". Nomad reserves CPU in
-// MHz, and the node list that has each core's MHz needs more rights, so stats are the source of it.
+// Requests returns what the tasks reserve on a node, or on a typical node if node is "". Nomad reserves CPU in MHz, so the
+// conversion to cores needs the node's speed. hpad learns that from stats, since the node list needs more rights.
 func (t *Tracker) Requests(node string, tasks []Task) map[string]scaler.Resources {
 	mhz := t.backend.nodes.speed(node)
 	requests := make(map[string]scaler.Resources, len(tasks))
@@ -108,7 +108,8 @@ func (t *Tracker) Requests(node string, tasks []Task) map[string]scaler.Resource
 	return requests
 }
 
-// learnSpeed uses that a sample gives one amount twice: in MHz, and in percent of a core.
+// learnSpeed derives a core's speed from a sample, which gives the same usage in MHz and in
+// percent of a core. For example, 600 MHz at 25% means 2400 MHz.
 func (n *nodes) learnSpeed(node string, cpu api.CpuStats) {
 	if cpu.Percent <= 0 || cpu.TotalTicks <= 0 {
 		return
@@ -128,7 +129,7 @@ func (n *nodes) speed(node string) int {
 	return cmp.Or(n.mhz[node], n.lastMHz, nominalMHz)
 }
 
-func (n *nodes) turns(node string) chan struct{} {
+func (n *nodes) callSlots(node string) chan struct{} {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.calls[node] == nil {
@@ -137,14 +138,14 @@ func (n *nodes) turns(node string) chan struct{} {
 	return n.calls[node]
 }
 
-func (n *nodes) rest(node string) {
+func (n *nodes) startCooldown(node string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.hungAt[node] = time.Now()
 }
 
-func (n *nodes) resting(node string) bool {
+func (n *nodes) inCooldown(node string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return time.Since(n.hungAt[node]) < clientRest
+	return time.Since(n.hungAt[node]) < clientCooldown
 }

@@ -21,8 +21,8 @@ import (
 	"hpad/internal/tree"
 )
 
-// ScalingBlocks follows the groups' scaling blocks. It fetches and reads each only when it has changed,
-// and keeps only what was made of it. Only Expect is safe for concurrent use.
+// ScalingBlocks follows the scaling blocks of task groups. It fetches a block only when it has changed,
+// converts it to a T, and keeps only the T. Only Expect is safe for concurrent use.
 type ScalingBlocks[T any] struct {
 	backend    *Backend
 	namespaces []string
@@ -31,11 +31,11 @@ type ScalingBlocks[T any] struct {
 	known      map[blockVersion]*T
 	// last has the blocks of each namespace as they were last seen.
 	last map[string][]T
-	// hidden is the namespaces that the token should see, and does not.
+	// hidden lists the namespaces that the token should see but cannot.
 	hidden []string
 
 	mu sync.Mutex
-	// expected is the namespaces that the token should see.
+	// expected holds the namespaces that the token should see.
 	expected        map[string]bool
 	isNewlyExpected bool
 	// interrupt ends the wait of the list under way.
@@ -50,7 +50,7 @@ type blockVersion struct {
 	index uint64
 }
 
-// NewScalingBlocks follows those of the namespaces, or of all if none is named. Read is called concurrently.
+// NewScalingBlocks follows the blocks in the namespaces, or in all namespaces if none is named. It calls read concurrently.
 func NewScalingBlocks[T any](b *Backend, namespaces []string, read func(manifest.ScalingBlock) T) *ScalingBlocks[T] {
 	if slices.Contains(namespaces, api.AllNamespacesNamespace) {
 		namespaces = nil
@@ -80,15 +80,15 @@ func (s *ScalingBlocks[T]) Expect(namespaces ...string) {
 	}
 }
 
-// Next returns all the blocks, with those of a hidden namespace as they were last seen.
-// After its first success, it waits a while for one to change.
+// Next returns all the blocks. For a hidden namespace it returns the blocks that it saw last.
+// After its first success, each call waits up to listWait for a change.
 func (s *ScalingBlocks[T]) Next(ctx context.Context) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, listWait+listSlack)
 	defer cancel()
 	stubs, index, err := s.list(ctx)
 	s.index = 0
 	if err != nil {
-		return nil, explain(err, "list-jobs and read-job", api.AllNamespacesNamespace)
+		return nil, explainForbidden(err, "list-jobs and read-job", api.AllNamespacesNamespace)
 	}
 	stubs, hidden, err := s.confirm(ctx, stubs)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s *ScalingBlocks[T]) Next(ctx context.Context) ([]T, error) {
 	})
 	found, err := s.fetch(ctx, stubs)
 
-	// Even after a failure, so that a list too long for one call's time gets further with each.
+	// The fetched blocks are kept even after a failure, so that a list which is too long for one call gets further with each call.
 	s.known = make(map[blockVersion]*T, len(stubs))
 	byNamespace := map[string][]T{}
 	for i, block := range found {
@@ -140,7 +140,7 @@ func (s *ScalingBlocks[T]) Hidden() error {
 		"to look only elsewhere, set nomad.namespaces", strings.Join(names, " and "))
 }
 
-// list returns the policies of the namespaces that are followed. It does not wait while one is newly expected.
+// list returns the policies of the followed namespaces. It does not wait for a change if Expect has just added a namespace.
 func (s *ScalingBlocks[T]) list(ctx context.Context) ([]*api.ScalingPolicyListStub, uint64, error) {
 	waiting, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -165,8 +165,8 @@ func (s *ScalingBlocks[T]) list(ctx context.Context) ([]*api.ScalingPolicyListSt
 	return stubs, value(meta).LastIndex, err
 }
 
-// confirm asks again, by name, for each expected namespace that the list has nothing of. The list of all
-// namespaces leaves out those that the token may not see, whereas the list of one is refused.
+// confirm lists each expected namespace that has no stub again, by name. Nomad silently leaves a forbidden
+// namespace out of the list of all namespaces, but it refuses a list of that namespace alone.
 func (s *ScalingBlocks[T]) confirm(ctx context.Context, stubs []*api.ScalingPolicyListStub) (all []*api.ScalingPolicyListStub, hidden []string, err error) {
 	for _, namespace := range s.missingFrom(stubs) {
 		more, _, err := s.backend.client.Scaling().ListPolicies(query(ctx, namespace))
@@ -180,7 +180,7 @@ func (s *ScalingBlocks[T]) confirm(ctx context.Context, stubs []*api.ScalingPoli
 	return stubs, hidden, nil
 }
 
-// missingFrom returns the expected namespaces that have no stub, and from then on expects those that have one.
+// missingFrom returns the expected namespaces that have no stub. It also adds the stubs' namespaces to the expected ones.
 func (s *ScalingBlocks[T]) missingFrom(stubs []*api.ScalingPolicyListStub) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -213,7 +213,7 @@ func (s *ScalingBlocks[T]) fetch(ctx context.Context, stubs []*api.ScalingPolicy
 			} else if statusOf(err) == http.StatusNotFound {
 				return nil
 			}
-			return explain(err, "list-jobs and read-job", namespace)
+			return explainForbidden(err, "list-jobs and read-job", namespace)
 		})
 	}
 	return blocks, calls.Wait()
@@ -221,7 +221,7 @@ func (s *ScalingBlocks[T]) fetch(ctx context.Context, stubs []*api.ScalingPolicy
 
 func newScalingBlock(policy *api.ScalingPolicy) manifest.ScalingBlock {
 	block := manifest.ScalingBlock{Namespace: policy.Target["Namespace"], Job: policy.Target["Job"], Group: policy.Target["Group"]}
-	// It was JSON a moment ago.
+	// Marshal cannot fail on values that were just decoded from JSON.
 	text, _ := json.Marshal(map[string]any{"min": policy.Min, "max": policy.Max, "enabled": policy.Enabled, "policy": policy.Policy})
 	block.SetJSON(tree.NewScalar(tree.Pos{File: fmt.Sprintf("job %s, group %s", block.Job, block.Group)}, string(text)))
 	return block

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// defaultTrackedVersions is that of the servers' job_tracked_versions, which only an operator's token may read.
+	// defaultTrackedVersions is the default of the servers' job_tracked_versions. Only an operator's token may read the real value.
 	defaultTrackedVersions = 6
-	fadingNotice           = 2
+	// expiryWarningVersions is how many versions in advance hpad warns that Nomad will drop the previous release.
+	expiryWarningVersions = 2
 )
 
 // IsProven reports whether a deployment of the current release has succeeded. Nomad never drops a job's last
@@ -42,7 +43,7 @@ func (j Job) FailedRelease() (failed Version, found bool) {
 	return failed, false
 }
 
-// rolloutFailed is for a version of a release that is not proven.
+// rolloutFailed must be asked only about a version whose release is not proven.
 func (v Version) rolloutFailed() bool {
 	d := v.deployment
 	if d == nil {
@@ -63,7 +64,7 @@ func (h History) LastStable() (stable Version, found bool) {
 	return stable, false
 }
 
-// restoresStable has Nomad compare the current version with the last stable one, across the releases between them.
+// restoresStable asks Nomad whether the current version equals the last stable one, although other releases lie between them.
 func (t *Tracker) restoresStable(ctx context.Context, h History) (bool, error) {
 	stable, found := h.LastStable()
 	if !found || stable.Release < 2 {
@@ -78,20 +79,20 @@ func (t *Tracker) restoresStable(ctx context.Context, h History) (bool, error) {
 	return value(jobs[0].Version) == h.Versions[0].Number && !isRelease(value(diffs[0])), nil
 }
 
-// Fading returns the last version of the release before the current one, if only a few more versions
-// of the job will push it out of Nomad's history, and how many.
-func (h History) Fading() (last Version, left int, found bool) {
+// ExpiringRelease returns the last version of the previous release, if Nomad is about to drop it
+// from the job's history. Left is how many more versions that takes.
+func (h History) ExpiringRelease() (last Version, left int, found bool) {
 	untagged := slices.DeleteFunc(slices.Clone(h.Versions), func(v Version) bool { return v.Tag != "" })
 	i := slices.IndexFunc(untagged, func(v Version) bool { return v.Release == 1 && !v.Stopped })
 	if i < 0 || h.isTagged(1) {
 		return last, 0, false
 	}
-	// Servers that keep more than the default show how many only once they have dropped one.
-	if len(untagged) > defaultTrackedVersions && h.isWhole() {
+	// The limit of servers that keep more than the default is unknown until they have dropped a version.
+	if len(untagged) > defaultTrackedVersions && h.isComplete() {
 		return last, 0, false
 	}
 	left = max(len(untagged), defaultTrackedVersions) - i
-	return untagged[i], left, left <= fadingNotice
+	return untagged[i], left, left <= expiryWarningVersions
 }
 
 func (h History) isTagged(release int) bool {

@@ -55,14 +55,14 @@ func (t *Tracker) Scale(ctx context.Context, job Job, change Change) error {
 		err = t.bypass(ctx, job, change)
 	}
 	switch {
-	case says(err, blocked):
+	case errorContains(err, textDeploymentActive):
 		return fmt.Errorf("%w: job %q has an open deployment", targets.ErrBusy, t.id.Name)
-	case errors.Is(err, errUnproven):
+	case errors.Is(err, errUnsafeBypass):
 		return fmt.Errorf("%w: job %q has an open deployment, and %w", targets.ErrBusy, t.id.Name, err)
-	case says(err, outdated):
+	case errorContains(err, textIndexConflict):
 		return conflict
 	}
-	return explain(err, capability, t.id.Namespace)
+	return explainForbidden(err, capability, t.id.Namespace)
 }
 
 func (t *Tracker) lockWrites(ctx context.Context) (unlock func(), err error) {
@@ -74,21 +74,23 @@ func (t *Tracker) lockWrites(ctx context.Context) (unlock func(), err error) {
 	}
 }
 
-// Nomad tells these from other errors only by their text.
+// Only these texts tell the errors apart, since Nomad gives them no status code of their own.
 const (
-	blocked      = "active deployment"
-	outdated     = "conflicting job modify index"
-	alreadyEnded = "terminal deployment"
+	textDeploymentActive = "active deployment"
+	textIndexConflict    = "conflicting job modify index"
+	textDeploymentEnded  = "terminal deployment"
 )
 
-func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
+func errorContains(err error, text string) bool {
+	return err != nil && strings.Contains(err.Error(), text)
+}
 
 func (t *Tracker) scale(ctx context.Context, spec Spec, change Change) error {
 	_, _, err := t.backend.client.Jobs().ScaleWithRequest(t.id.Name, &api.ScalingRequest{
 		Count:          new(int64(change.Count)),
 		Target:         map[string]string{"Job": t.id.Name, "Group": change.Group},
 		Message:        messagePrefix + change.Reason,
-		Meta:           signature(spec, change.Count),
+		Meta:           scaleMeta(spec, change.Count),
 		JobModifyIndex: spec.Index,
 	}, write(ctx, t.id.Namespace))
 	return err

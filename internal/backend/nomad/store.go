@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -19,7 +18,6 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"hpad/internal/panics"
-
 	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 )
@@ -36,7 +34,7 @@ var errOwnWrite = errors.New("an earlier write of this agent has landed late")
 type Store struct {
 	variables, locks *api.Variables
 	namespace, root  string
-	// writer marks this agent's writes, so that it knows one that landed although its reply never came.
+	// writer marks this agent's writes, so that it recognises a write that succeeded although its reply was lost.
 	writer string
 
 	mu sync.Mutex
@@ -44,10 +42,10 @@ type Store struct {
 	known map[string]*api.Variable
 }
 
-// Store makes no call. The variables are under root, in the default namespace.
+// Store returns the store whose variables are under root, in the default namespace. It makes no request.
 func (b *Backend) Store(root string) *Store {
 	return &Store{
-		variables: b.forStore.Variables(), locks: b.forLock.Variables(), namespace: b.namespace, root: root,
+		variables: b.storeClient.Variables(), locks: b.lockClient.Variables(), namespace: b.namespace, root: root,
 		writer: rand.Text(), known: map[string]*api.Variable{},
 	}
 }
@@ -60,7 +58,7 @@ func (s *Store) recordsPath() string { return s.root + "/policies/" }
 
 var notInPaths = regexp.MustCompile(`[^A-Za-z0-9-]`)
 
-// pathOf is readable at its start, and unique by its end.
+// pathOf starts with the policy's name, for people, and ends with a hash, which makes it unique.
 func (s *Store) pathOf(key manifest.Key) string {
 	return fmt.Sprintf("%s%.40s_%.8x", s.recordsPath(), notInPaths.ReplaceAllString(key.Name, "-"), sha256.Sum256([]byte(key.Namespace+"/"+key.Name)))
 }
@@ -72,40 +70,41 @@ func (s *Store) Load(ctx context.Context) (state.Stored, error) {
 	}
 	var stored state.Stored
 	var damaged []*api.Variable
-	for _, at := range slices.Sorted(maps.Keys(s.known)) {
-		switch record, err := s.decode(s.known[at]); {
+	for _, varPath := range slices.Sorted(maps.Keys(s.known)) {
+		switch record, err := s.decode(s.known[varPath]); {
 		case errors.Is(err, state.ErrNewer):
 			return state.Stored{}, err
 		case err != nil:
-			damaged = append(damaged, s.known[at])
+			damaged = append(damaged, s.known[varPath])
 			stored.PausesLost = true
-			stored.Damage = fmt.Sprintf("%d variables were damaged, such as %s (%v), and are now under %s/damaged/", len(damaged), at, err, s.root)
+			stored.Damage = fmt.Sprintf("%d variables were damaged, such as %s (%v), and are now under %s/damaged/", len(damaged), varPath, err, s.root)
 		default:
 			stored.Records = append(stored.Records, record)
 		}
 	}
 	for _, variable := range damaged {
-		if err := s.setAside(ctx, variable); err != nil {
+		if err := s.quarantine(ctx, variable); err != nil {
 			return state.Stored{}, err
 		}
 	}
 	return stored, nil
 }
 
-// fetch brings what is known up to date.
+// fetch brings s.known up to date.
 func (s *Store) fetch(ctx context.Context) error {
 	listed, _, err := s.variables.PrefixList(s.root+"/", s.query(ctx))
 	if err != nil {
-		return s.explain(err, "list")
+		return s.explainForbidden(err, "list")
 	}
-	// Nomad answers a list that the token may not see with an empty one, which would pass for a first start.
+	// Nomad answers a forbidden list with an empty one, which would look like a first start. The lock's variable shows that the list is real.
 	if !slices.ContainsFunc(listed, func(v *api.VariableMetadata) bool { return v.Path == s.lockPath() }) {
 		return s.denied("list")
 	}
 	present := map[string]bool{}
 	calls, ctx := panics.NewGroupWithContext(ctx, storeConnections)
 	for _, entry := range listed {
-		if present[entry.Path] = true; !strings.HasPrefix(entry.Path, s.recordsPath()) || s.indexOf(entry.Path) == entry.ModifyIndex {
+		present[entry.Path] = true
+		if !strings.HasPrefix(entry.Path, s.recordsPath()) || s.indexOf(entry.Path) == entry.ModifyIndex {
 			continue
 		}
 		calls.Go(func() error {
@@ -113,11 +112,11 @@ func (s *Store) fetch(ctx context.Context) error {
 			if err == nil {
 				s.remember(entry.Path, variable)
 			}
-			return s.explain(err, "read")
+			return s.explainForbidden(err, "read")
 		})
 	}
 	err = calls.Wait()
-	maps.DeleteFunc(s.known, func(at string, _ *api.Variable) bool { return !present[at] })
+	maps.DeleteFunc(s.known, func(varPath string, _ *api.Variable) bool { return !present[varPath] })
 	return err
 }
 
@@ -136,15 +135,15 @@ func (s *Store) decode(variable *api.Variable) (state.Record, error) {
 	return record, err
 }
 
-func (s *Store) setAside(ctx context.Context, damaged *api.Variable) error {
-	aside := api.Variable{Namespace: s.namespace, Path: fmt.Sprintf("%s/damaged/%.57s_%d", s.root, path.Base(damaged.Path), damaged.ModifyIndex), Items: damaged.Items}
-	if _, _, err := s.variables.Update(&aside, s.write(ctx)); err != nil {
-		return s.explain(err, "write")
+func (s *Store) quarantine(ctx context.Context, damaged *api.Variable) error {
+	moved := api.Variable{Namespace: s.namespace, Path: fmt.Sprintf("%s/damaged/%.57s_%d", s.root, path.Base(damaged.Path), damaged.ModifyIndex), Items: damaged.Items}
+	if _, _, err := s.variables.Update(&moved, s.write(ctx)); err != nil {
+		return s.explainForbidden(err, "write")
 	}
 	return s.delete(ctx, damaged.Path)
 }
 
-// Save implements [state.Store]. Each write is a check-and-set, so a late one of a former leader undoes nothing.
+// Save implements [state.Store]. Each write is a check-and-set, so a former leader's late write cannot undo a newer one.
 func (s *Store) Save(ctx context.Context, records map[manifest.Key]*state.Record) error {
 	calls := panics.NewGroup(storeConnections)
 	for key, record := range records {
@@ -159,60 +158,62 @@ func (s *Store) Save(ctx context.Context, records map[manifest.Key]*state.Record
 	return calls.Wait()
 }
 
-func (s *Store) save(ctx context.Context, at string, record *state.Record) error {
+func (s *Store) save(ctx context.Context, varPath string, record *state.Record) error {
 	if record == nil {
-		return s.delete(ctx, at)
+		return s.delete(ctx, varPath)
 	}
-	return s.put(ctx, at, record)
+	return s.put(ctx, varPath, record)
 }
 
-func (s *Store) put(ctx context.Context, at string, record *state.Record) error {
+func (s *Store) put(ctx context.Context, varPath string, record *state.Record) error {
 	encoded, err := record.Encode()
 	if err != nil {
 		return err
 	}
 	written, _, err := s.variables.CheckedUpdate(&api.Variable{
-		Namespace: s.namespace, Path: at, ModifyIndex: s.indexOf(at),
+		Namespace: s.namespace, Path: varPath, ModifyIndex: s.indexOf(varPath),
 		Items: api.VariableItems{versionItem: strconv.Itoa(state.Version), writerItem: s.writer, recordItem: base64.StdEncoding.EncodeToString(encoded)},
 	}, s.write(ctx))
-	return s.settle(at, written, err, "write")
+	return s.recordWrite(varPath, written, err, "write")
 }
 
-func (s *Store) delete(ctx context.Context, at string) error {
-	if s.indexOf(at) == 0 {
+func (s *Store) delete(ctx context.Context, varPath string) error {
+	if s.indexOf(varPath) == 0 {
 		return nil
 	}
-	_, err := s.variables.CheckedDelete(at, s.indexOf(at), s.write(ctx))
-	return s.settle(at, nil, err, "destroy")
+	_, err := s.variables.CheckedDelete(varPath, s.indexOf(varPath), s.write(ctx))
+	return s.recordWrite(varPath, nil, err, "destroy")
 }
 
-// settle remembers what a write left. After a conflict the next try can succeed, but only a leader makes one.
-func (s *Store) settle(at string, left *api.Variable, err error, capability string) error {
+// recordWrite remembers the variable that a write left, or that it conflicted with. So
+// the next try can succeed, and only a leader tries again.
+func (s *Store) recordWrite(varPath string, left *api.Variable, err error, capability string) error {
 	if conflict, is := errors.AsType[api.ErrCASConflict](err); is {
-		s.remember(at, conflict.Conflict)
+		s.remember(varPath, conflict.Conflict)
 		if value(conflict.Conflict).Items[writerItem] == s.writer {
-			return fmt.Errorf("%s: %w", at, errOwnWrite)
+			return fmt.Errorf("%s: %w", varPath, errOwnWrite)
 		}
-		return fmt.Errorf("%s has changed since this agent read it", at)
+		return fmt.Errorf("%s has changed since this agent read it", varPath)
 	}
 	if err == nil {
-		s.remember(at, left)
+		s.remember(varPath, left)
 	}
-	return s.explain(err, capability)
+	return s.explainForbidden(err, capability)
 }
 
-func (s *Store) remember(at string, variable *api.Variable) {
+func (s *Store) remember(varPath string, variable *api.Variable) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.known[at] = variable; value(variable).ModifyIndex == 0 {
-		delete(s.known, at)
+	s.known[varPath] = variable
+	if value(variable).ModifyIndex == 0 {
+		delete(s.known, varPath)
 	}
 }
 
-func (s *Store) indexOf(at string) uint64 {
+func (s *Store) indexOf(varPath string) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return value(s.known[at]).ModifyIndex
+	return value(s.known[varPath]).ModifyIndex
 }
 
 func (s *Store) query(ctx context.Context) *api.QueryOptions { return query(ctx, s.namespace) }
@@ -221,8 +222,8 @@ func (s *Store) write(ctx context.Context) *api.WriteOptions {
 	return write(ctx, s.namespace)
 }
 
-func (s *Store) explain(err error, capability string) error {
-	if statusOf(err) == http.StatusForbidden {
+func (s *Store) explainForbidden(err error, capability string) error {
+	if isForbidden(err) {
 		return s.denied(capability)
 	}
 	return err

@@ -17,8 +17,8 @@ const (
 	tagPrefix = "hpad-release-"
 	// Tagging must leave most of a scale's time to the scale.
 	tagTimeout = 3 * time.Second
-	// tagRetry is the pause after a failure, unless a scale comes first.
-	tagRetry = time.Minute
+	// tagRetryInterval is how long hpad waits after a failure before it tags again, unless a scale comes first.
+	tagRetryInterval = time.Minute
 )
 
 // tagAttempt is the last change of a job's tags.
@@ -27,7 +27,7 @@ type tagAttempt struct {
 	err error
 }
 
-// Tagging is how a job's releases are being kept.
+// Tagging says whether hpad tags a job's releases, and whether that works.
 type Tagging struct {
 	// On is set if releases are tagged, and Configured if the agent's settings say so.
 	On, Configured bool
@@ -47,8 +47,8 @@ func (b *Backend) keptReleases() int {
 	return *b.tagReleases
 }
 
-// CopiedTags has a tag's name once for each version that merely inherited it. A scale copies the current
-// version's tag, and Nomad never drops a version that has one.
+// CopiedTags returns a tag's name once for each version that only inherited the tag. A scale
+// copies the current version's tag, and Nomad never drops a tagged version.
 func (h History) CopiedTags() (names []string) {
 	seen := map[string]bool{}
 	for _, v := range h.Versions {
@@ -64,7 +64,7 @@ func (h History) CopiedTags() (names []string) {
 // The current release needs no tag, and a stopped job must have none of hpad's, or Nomad would never collect it.
 func (j Job) tagChanges(kept int) (add []Version, remove []string) {
 	h := j.History
-	// Nomad takes a version that has lost its tag during its deployment for a changed one, and auto_revert acts on that.
+	// If a version loses its tag during its deployment, Nomad treats the job as changed, and auto_revert may revert it.
 	if j.Deployment.IsOpen() && j.autoReverts() && j.tag != "" {
 		remove = slices.DeleteFunc(h.CopiedTags(), func(name string) bool { return name == j.tag })
 	} else {
@@ -85,14 +85,14 @@ func (j Job) tagChanges(kept int) (add []Version, remove []string) {
 	return add, remove
 }
 
-// TidyTags removes the tags that are no longer wanted. It adds some only where the previous release is about
-// to be lost, since a job that is not scaled needs none.
+// TidyTags removes the tags that are no longer wanted. It adds tags only if Nomad is about to
+// drop the previous release, since a job that is not scaled needs none.
 func (t *Tracker) TidyTags(ctx context.Context, job Job) {
 	add, remove := job.tagChanges(t.backend.keptReleases())
-	_, _, fading := job.History.Fading()
+	_, _, isExpiring := job.History.ExpiringRelease()
 	last := value(t.tagging.Load())
-	isDue := len(remove) > 0 || (fading && len(add) > 0)
-	if !isDue || (last.err != nil && time.Since(last.at) < tagRetry) {
+	isDue := len(remove) > 0 || (isExpiring && len(add) > 0)
+	if !isDue || (last.err != nil && time.Since(last.at) < tagRetryInterval) {
 		return
 	}
 	unlock, err := t.lockWrites(ctx)
@@ -114,7 +114,7 @@ func (t *Tracker) retag(ctx context.Context, job Job) {
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
 		err = errors.New("version tags came with Nomad 1.9")
 	case http.StatusForbidden:
-		err = explain(err, "tag-job-version (before Nomad 1.11.2, submit-job)", t.id.Namespace)
+		err = explainForbidden(err, "tag-job-version (before Nomad 1.11.2, submit-job)", t.id.Namespace)
 	}
 	t.tagging.Store(&tagAttempt{time.Now(), err})
 }
@@ -122,14 +122,15 @@ func (t *Tracker) retag(ctx context.Context, job Job) {
 func (t *Tracker) changeTags(ctx context.Context, job Job) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, tagTimeout)
 	defer cancel()
-	// Nomad untags the newest version that has the name. On an outdated list, one call too many would take the user's own tag.
+	// Nomad untags the newest version that has the name. With an outdated list, hpad
+	// could untag once too often and remove the user's own tag.
 	if job.History.Versions, err = t.fetchVersions(ctx); err != nil {
 		return err
 	}
 	add, remove := job.tagChanges(t.backend.keptReleases())
 	jobs := t.backend.client.Jobs()
 	options := write(ctx, t.id.Namespace)
-	// These come first, since each version that is untagged pushes out the oldest.
+	// Tags are added first, since each untagged version pushes the oldest version out of the history.
 	for _, v := range add {
 		if _, err := jobs.TagVersion(t.id.Name, v.Number, fmt.Sprint(tagPrefix, v.Number), "kept by hpad for `nomad job revert`", options); err != nil {
 			return err

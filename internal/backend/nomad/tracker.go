@@ -12,15 +12,14 @@ import (
 	"github.com/hashicorp/nomad/api"
 
 	"hpad/internal/panics"
-
 	"hpad/targets"
 )
 
 const (
 	// parallelCalls is how many of the connections one job may use at once.
 	parallelCalls = 8
-	// For this long after our write, its allocations are fetched at each call: their list can be a second behind.
-	placingTime = 10 * time.Second
+	// For this long after a write, each read fetches the job's allocations, since the blocking list can be a second behind.
+	listLagWindow = 10 * time.Second
 )
 
 // Tracker is the cached view of one job, shared by the policies of its groups.
@@ -28,52 +27,55 @@ type Tracker struct {
 	backend *Backend
 	id      JobID
 	wakers  map[*func()]bool // guarded by the backend's lock
-	// writing admits one write at a time. Before 2.0.1 Nomad lets two at once past its
-	// check-and-set, and the second then puts back the count of the first one's group.
+	// writing is a lock that allows one write at a time. Before 2.0.1, two concurrent scales can
+	// both pass Nomad's check-and-set, and the second then undoes the first.
 	writing chan struct{}
 
-	fetches shared[cached]
-	// halfFetched lets a job too large for one sync get further with each. It belongs to the fetch under way.
-	halfFetched []Allocation
-	unplaced    shared[unplaced]
-	// writes counts those that have ended, so that a fetch which began before one vouches for nothing after it.
+	fetches sharedFetch[cached]
+	// partialAllocations keeps the progress of a failed fetch, so that a job which is too large for
+	// one sync gets further with each. Only the fetch under way uses it.
+	partialAllocations []Allocation
+	unplaced           sharedFetch[unplaced]
+	// writes counts the finished writes, so that a fetch which began before a write is not reused after it.
 	writes  atomic.Int64
 	latest  atomic.Pointer[Job]
 	tagging atomic.Pointer[tagAttempt]
 }
 
-// cached is a job, and what the lists said just before each of its parts was fetched.
+// cached is a job, with its revisions in the three lists just before it was fetched.
 type cached struct {
 	job                           Job
-	spec, allocations, deployment stamp
+	spec, allocations, deployment revision
 	writes                        int64
 	historyRead, written          time.Time
 }
 
-// outdates reports whether the old history may lack a version, a scaling event, the end of a rollout, or a tag.
-// No list shows a tag that is added by hand, and that matters only to end the warning that asked for it.
+// outdates reports whether the old history may lack a version, a scaling event, the end of a rollout, or a tag. No list shows a
+// tag that a person adds, so the history is read each minute while hpad's warning asks for such a tag.
 func (c cached) outdates(old cached) bool {
-	_, _, fading := old.job.History.Fading()
+	_, _, isExpiring := old.job.History.ExpiringRelease()
 	before := value(old.job.Deployment)
 	after := value(c.job.Deployment)
 	deploymentChanged := after.ID != before.ID || after.Status != before.Status
-	return c.job.Index != old.job.Index || c.writes != old.writes || deploymentChanged || (fading && time.Since(old.historyRead) > time.Minute)
+	return c.job.Index != old.job.Index || c.writes != old.writes || deploymentChanged || (isExpiring && time.Since(old.historyRead) > time.Minute)
 }
 
-// Track follows a job until life ends, and calls wake whenever one of its deployments ends.
-func (b *Backend) Track(life context.Context, id JobID, wake func()) *Tracker {
+// Track follows a job until ctx ends, and calls wake whenever one of its deployments ends.
+func (b *Backend) Track(ctx context.Context, id JobID, wake func()) *Tracker {
 	b.watchOnce()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	t := cmp.Or(b.tracked[id], &Tracker{
 		backend: b, id: id, wakers: map[*func()]bool{}, writing: make(chan struct{}, 1),
-		fetches: newShared[cached](), unplaced: newShared[unplaced](),
+		fetches: newSharedFetch[cached](), unplaced: newSharedFetch[unplaced](),
 	})
-	b.tracked[id], t.wakers[&wake] = t, true
-	context.AfterFunc(life, func() {
+	b.tracked[id] = t
+	t.wakers[&wake] = true
+	context.AfterFunc(ctx, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if delete(t.wakers, &wake); len(t.wakers) == 0 {
+		delete(t.wakers, &wake)
+		if len(t.wakers) == 0 {
 			delete(b.tracked, id)
 		}
 	})
@@ -90,14 +92,14 @@ func (b *Backend) wake(id JobID) {
 	}
 }
 
-// Spec fetches a job, past the cache.
+// Spec fetches a job without using the cache.
 func (b *Backend) Spec(ctx context.Context, id JobID) (Spec, error) {
 	job, _, err := b.client.Jobs().Info(id.Name, query(ctx, id.Namespace))
 	if statusOf(err) == http.StatusNotFound {
 		return Spec{}, fmt.Errorf("job %q in namespace %q: %w; check its name and namespace with `nomad job status`", id.Name, id.Namespace, targets.ErrNotFound)
 	}
 	if err != nil {
-		return Spec{}, explain(err, "read-job", id.Namespace)
+		return Spec{}, explainForbidden(err, "read-job", id.Namespace)
 	}
 	return newSpec(job), nil
 }
@@ -107,11 +109,11 @@ func (t *Tracker) Job(ctx context.Context) (Job, error) {
 	if err := ctx.Err(); err != nil {
 		return Job{}, err
 	}
-	now, err := t.fetches.get(ctx, func(old cached) (cached, error) { return t.refresh(ctx, old) })
-	return now.job, err
+	current, err := t.fetches.get(ctx, func(old cached) (cached, error) { return t.refresh(ctx, old) })
+	return current.job, err
 }
 
-// Refetch returns the job as it is now, where the lists may be a moment behind.
+// Refetch fetches the job even if the lists show no change, since they may be a moment behind.
 func (t *Tracker) Refetch(ctx context.Context) (Job, error) {
 	t.writes.Add(1)
 	return t.Job(ctx)
@@ -119,50 +121,54 @@ func (t *Tracker) Refetch(ctx context.Context) (Job, error) {
 
 func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	b := t.backend
-	now := cached{old.job, b.jobs.stamp(t.id), b.allocations.stamp(t.id), b.deployments.stamp(t.id), t.writes.Load(), old.historyRead, old.written}
-	if now.writes != old.writes {
-		now.written = time.Now()
+	current := old
+	current.spec = b.jobs.revision(t.id)
+	current.allocations = b.allocations.revision(t.id)
+	current.deployment = b.deployments.revision(t.id)
+	current.writes = t.writes.Load()
+	if current.writes != old.writes {
+		current.written = time.Now()
 	}
-	// A job that the list lacks is new or hidden from our token, and the lists cannot vouch for it.
-	changed := !now.spec.confirms(old.spec) || now.spec.value == 0 || now.writes != old.writes
-	// Nor can they for one with no allocation, unless the token would be shown one.
-	changed = changed || (now.allocations.value == 0 && !b.mayRead(ctx, t.id.Namespace))
+	// A job that the list lacks is new or hidden from our token, so the lists would not show its changes.
+	changed := !current.spec.confirms(old.spec) || current.spec.value == 0 || current.writes != old.writes
+	// The same holds for a job with no listed allocation, unless the token may read allocations.
+	changed = changed || (current.allocations.value == 0 && !b.mayRead(ctx, t.id.Namespace))
 	// A short deployment can open and end between two lists.
-	deploying := changed || !now.deployment.confirms(old.deployment) || old.job.Deployment.IsOpen() || old.job.AwaitsRollout
-	placing := deploying || !now.allocations.confirms(old.allocations) || time.Since(now.written) < placingTime
-	if !placing && !now.outdates(old) {
-		return now, nil
+	deploying := changed || !current.deployment.confirms(old.deployment) || old.job.Deployment.IsOpen() || old.job.AwaitsRollout
+	placing := deploying || !current.allocations.confirms(old.allocations) || time.Since(current.written) < listLagWindow
+	if !placing && !current.outdates(old) {
+		return current, nil
 	}
-	leave, err := b.admit(ctx)
+	release, err := b.acquireFetchSlot(ctx)
 	if err != nil {
 		return cached{}, err
 	}
-	defer leave()
+	defer release()
 
 	if deploying {
 		// The end of a deployment can make the job stable, and leaves its index as it is.
-		if now.job.Spec, err = b.Spec(ctx, t.id); err != nil {
+		if current.job.Spec, err = b.Spec(ctx, t.id); err != nil {
 			return cached{}, err
 		}
-		if now.job.Deployment, now.job.AwaitsRollout, err = t.fetchDeployment(ctx, now.job.Spec); err != nil {
-			return cached{}, explain(err, "read-job", t.id.Namespace)
+		if current.job.Deployment, current.job.AwaitsRollout, err = t.fetchDeployment(ctx, current.job.Spec); err != nil {
+			return cached{}, explainForbidden(err, "read-job", t.id.Namespace)
 		}
 	}
-	if now.outdates(old) {
-		if now.job.History, err = t.fetchHistory(ctx, now.job.Spec); err != nil {
-			return cached{}, explain(err, "read-job", t.id.Namespace)
+	if current.outdates(old) {
+		if current.job.History, err = t.fetchHistory(ctx, current.job.Spec); err != nil {
+			return cached{}, explainForbidden(err, "read-job", t.id.Namespace)
 		}
-		now.historyRead = time.Now()
+		current.historyRead = time.Now()
 	}
 	if placing {
-		if now.job.Allocations, err = t.fetchAllocations(ctx, now.job.Spec, slices.Concat(old.job.Allocations, t.halfFetched)); err != nil {
-			t.halfFetched = now.job.Allocations
-			return cached{}, explain(err, "read-job", t.id.Namespace)
+		if current.job.Allocations, err = t.fetchAllocations(ctx, current.job.Spec, slices.Concat(old.job.Allocations, t.partialAllocations)); err != nil {
+			t.partialAllocations = current.job.Allocations
+			return cached{}, explainForbidden(err, "read-job", t.id.Namespace)
 		}
 	}
-	t.halfFetched = nil
-	t.latest.Store(new(now.job))
-	return now, nil
+	t.partialAllocations = nil
+	t.latest.Store(new(current.job))
+	return current, nil
 }
 
 func (t *Tracker) fetchAllocations(ctx context.Context, spec Spec, known []Allocation) ([]Allocation, error) {
@@ -176,7 +182,7 @@ func (t *Tracker) fetchAllocations(ctx context.Context, spec Spec, known []Alloc
 		placements[allocation.ID] = cmp.Or(allocation.Placement, placements[allocation.ID])
 	}
 
-	stubs = slices.DeleteFunc(stubs, func(stub *api.AllocationListStub) bool { return !matters(stub) })
+	stubs = slices.DeleteFunc(stubs, func(stub *api.AllocationListStub) bool { return !isRelevant(stub) })
 	slices.SortFunc(stubs, func(a, b *api.AllocationListStub) int {
 		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
@@ -207,7 +213,7 @@ func (t *Tracker) fetchAllocations(ctx context.Context, spec Spec, known []Alloc
 	return allocations, nil
 }
 
-// Placement returns that of an allocation which the last call to Job reported.
+// Placement returns the placement of an allocation that the last call to Job reported.
 func (t *Tracker) Placement(allocationID string) (*Placement, bool) {
 	for _, allocation := range value(t.latest.Load()).Allocations {
 		if allocation.ID == allocationID {

@@ -11,7 +11,8 @@ import (
 	"hpad/internal/secret"
 )
 
-// guard wraps the transport of a client that is otherwise ready: Nomad's TLS setup needs the bare one.
+// guard adds the token file, the size limits and the checks of replies to a client. It must
+// come last, since Nomad's TLS setup needs the bare transport.
 func guard(client *http.Client, tokenFile string) {
 	if tokenFile != "" {
 		client.Transport = withToken{client.Transport, secret.Token{File: tokenFile}}

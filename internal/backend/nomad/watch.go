@@ -13,52 +13,54 @@ const (
 	// A blocking list is held this long, which also bounds how long a frozen server goes unnoticed.
 	listWait  = 30 * time.Second
 	listSlack = 10 * time.Second
-	// The lists wake on every change in the cluster. The pause keeps a busy one from keeping us busy.
-	listPause = time.Second
+	// The lists wake on every change in the cluster. This interval keeps a busy cluster from keeping the agent busy too.
+	listInterval = time.Second
 	// The list of open deployments is short, and a deferred scale waits on it.
-	deploymentPause = 100 * time.Millisecond
-	retryPause      = 2 * time.Second
+	deploymentInterval = 100 * time.Millisecond
+	retryInterval      = 2 * time.Second
 )
 
-// stamps has a number for each job that differs whenever the list's part of that job does.
-type stamps map[JobID]uint64
+// revisions has a number for each job, which changes whenever the job's entries in a list do.
+type revisions map[JobID]uint64
 
 // watch is the latest result of one blocking list, and nil while the list is failing.
-type watch struct{ latest atomic.Pointer[stamps] }
+type watch struct{ latest atomic.Pointer[revisions] }
 
-// stamp tells whether something that was fetched earlier still holds.
-type stamp struct {
+// revision is a job's number in one list. While it stays the same, what was fetched of the job still holds.
+type revision struct {
 	value uint64
 	// current is false if the list was failing.
 	current bool
 }
 
-func (w *watch) stamp(job JobID) stamp {
+func (w *watch) revision(job JobID) revision {
 	if latest := w.latest.Load(); latest != nil {
-		return stamp{(*latest)[job], true}
+		return revision{(*latest)[job], true}
 	}
-	return stamp{}
+	return revision{}
 }
 
-func (s stamp) confirms(earlier stamp) bool { return s.current && s == earlier }
+func (s revision) confirms(earlier revision) bool { return s.current && s == earlier }
 
-type listFunc func(*api.QueryOptions) (stamps, *api.QueryMeta, error)
+type listFunc func(*api.QueryOptions) (revisions, *api.QueryMeta, error)
 
-// run repeats a list until life ends, and tells changed of each new result.
-func (w *watch) run(life context.Context, list listFunc, pause time.Duration, changed func(before, after stamps)) {
+// run repeats a list until ctx ends, and calls changed with each new result.
+func (w *watch) run(ctx context.Context, list listFunc, interval time.Duration, changed func(before, after revisions)) {
 	var index uint64
-	var before stamps
+	var before revisions
 	for {
-		ctx, cancel := context.WithTimeout(life, listWait+listSlack)
-		options := query(ctx, api.AllNamespacesNamespace)
-		options.WaitIndex, options.WaitTime = index, listWait
+		listCtx, cancel := context.WithTimeout(ctx, listWait+listSlack)
+		options := query(listCtx, api.AllNamespacesNamespace)
+		options.WaitIndex = index
+		options.WaitTime = listWait
 		after, meta, err := list(options)
 		cancel()
 
-		wait := pause
+		wait := interval
 		if err != nil {
 			w.latest.Store(nil)
-			index, wait = 0, retryPause
+			index = 0
+			wait = retryInterval
 		} else {
 			w.latest.Store(&after)
 			changed(before, after)
@@ -66,18 +68,18 @@ func (w *watch) run(life context.Context, list listFunc, pause time.Duration, ch
 			before = after
 		}
 		select {
-		case <-life.Done():
+		case <-ctx.Done():
 			return
 		case <-time.After(wait):
 		}
 	}
 }
 
-func (b *Backend) startWatches(life context.Context) {
-	ignore := func(_, _ stamps) {}
-	go b.jobs.run(life, b.listJobs, listPause, ignore)
-	go b.allocations.run(life, b.listAllocations, listPause, ignore)
-	go b.deployments.run(life, b.listOpenDeployments, deploymentPause, func(before, after stamps) {
+func (b *Backend) startWatches(ctx context.Context) {
+	ignore := func(_, _ revisions) {}
+	go b.jobs.run(ctx, b.listJobs, listInterval, ignore)
+	go b.allocations.run(ctx, b.listAllocations, listInterval, ignore)
+	go b.deployments.run(ctx, b.listOpenDeployments, deploymentInterval, func(before, after revisions) {
 		for job := range before {
 			if _, open := after[job]; !open {
 				b.wake(job)
@@ -87,20 +89,20 @@ func (b *Backend) startWatches(life context.Context) {
 }
 
 // The two long lists decode only what they use, since a busy cluster has them fetched each second.
-func (b *Backend) listJobs(options *api.QueryOptions) (stamps, *api.QueryMeta, error) {
+func (b *Backend) listJobs(options *api.QueryOptions) (revisions, *api.QueryMeta, error) {
 	var jobs []struct {
 		Namespace, ID  string
 		JobModifyIndex uint64
 	}
 	meta, err := b.client.Raw().Query("/v1/jobs", &jobs, options)
-	found := stamps{}
+	found := revisions{}
 	for _, job := range jobs {
 		found[JobID{job.Namespace, job.ID}] = job.JobModifyIndex
 	}
 	return found, meta, err
 }
 
-func (b *Backend) listAllocations(options *api.QueryOptions) (stamps, *api.QueryMeta, error) {
+func (b *Backend) listAllocations(options *api.QueryOptions) (revisions, *api.QueryMeta, error) {
 	options.Filter = `ClientStatus != "complete"`
 	options.Params = map[string]string{"task_states": "false"}
 	var allocations []struct {
@@ -108,7 +110,7 @@ func (b *Backend) listAllocations(options *api.QueryOptions) (stamps, *api.Query
 		ModifyIndex      uint64
 	}
 	meta, err := b.client.Raw().Query("/v1/allocations", &allocations, options)
-	found := stamps{}
+	found := revisions{}
 	for _, allocation := range allocations {
 		if allocation.Namespace == "" || allocation.JobID == "" || allocation.ModifyIndex == 0 {
 			return nil, nil, errors.New("the reply is incomplete, and could hide a change")
@@ -118,10 +120,10 @@ func (b *Backend) listAllocations(options *api.QueryOptions) (stamps, *api.Query
 	return found, meta, err
 }
 
-func (b *Backend) listOpenDeployments(options *api.QueryOptions) (stamps, *api.QueryMeta, error) {
+func (b *Backend) listOpenDeployments(options *api.QueryOptions) (revisions, *api.QueryMeta, error) {
 	options.Filter = `Status != "successful" and Status != "failed" and Status != "cancelled"`
 	deployments, meta, err := b.client.Deployments().List(options)
-	found := stamps{}
+	found := revisions{}
 	for _, deployment := range deployments {
 		found[JobID{deployment.Namespace, deployment.JobID}] += deployment.CreateIndex
 	}

@@ -1,4 +1,4 @@
-// Package plugin runs the executables that stand in for a target or a source, once for each call.
+// Package plugin finds and runs the executables that implement a target or a source. Each call is one run of the executable.
 package plugin
 
 import (
@@ -21,7 +21,7 @@ import (
 	"hpad/targets"
 )
 
-// What a plugin's file name starts with.
+// A plugin's file name starts with one of these prefixes.
 const (
 	TargetPrefix = "hpad-target-"
 	SourcePrefix = "hpad-source-"
@@ -40,10 +40,10 @@ var exitErrors = map[int]error{66: targets.ErrNotFound, 75: targets.ErrBusy}
 // Program is the path of a plugin.
 type Program string
 
-// A name comes from a policy, and must lead nowhere but into the folder.
+// validName keeps a name, which comes from a policy, from leading out of the plugin folder.
 var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 
-// Find returns the plugin of a kind of target or a source's name.
+// Find returns the plugin for a target's kind or a source's name.
 func Find(folder, prefix, name string) (Program, error) {
 	file := prefix + strings.ToLower(name)
 	switch {
@@ -85,14 +85,14 @@ type Request struct {
 	Replicas []Replica         `json:"replicas,omitempty"`
 }
 
-// Replica is one that a Pods metric is asked about.
+// Replica is a replica for which a Pods metric is requested.
 type Replica struct {
 	ID        string   `json:"id"`
 	Name      string   `json:"name,omitempty"`
 	Addresses []string `json:"addresses,omitempty"`
 }
 
-// variables repeat the plainest fields, so that a shell script needs no JSON parser.
+// variables repeats the simplest fields as environment variables, so that a shell script needs no JSON parser.
 func (r Request) variables() []string {
 	variables := []string{"HPAD_NAME=" + r.Name, "HPAD_NAMESPACE=" + r.Namespace, "HPAD_QUERY=" + r.Query}
 	if r.Count != nil {
@@ -101,9 +101,9 @@ func (r Request) variables() []string {
 	return variables
 }
 
-// Call runs a verb, for no longer than limit. Reply is nil for a verb whose output means nothing.
-func (p Program) Call(ctx context.Context, limit time.Duration, verb string, request Request, reply any) error {
-	output, err := p.run(ctx, limit, verb, request)
+// Call runs the plugin with a verb, for no longer than timeout. It decodes the output into reply, unless reply is nil.
+func (p Program) Call(ctx context.Context, timeout time.Duration, verb string, request Request, reply any) error {
+	output, err := p.run(ctx, timeout, verb, request)
 	if err == nil && reply != nil {
 		if err = json.Unmarshal(output, reply); err != nil {
 			err = fmt.Errorf("its reply %.100q is not the JSON that is expected: %w", output, text.ClipError(err))
@@ -115,18 +115,18 @@ func (p Program) Call(ctx context.Context, limit time.Duration, verb string, req
 	return nil
 }
 
-func (p Program) run(ctx context.Context, limit time.Duration, verb string, request Request) ([]byte, error) {
+func (p Program) run(ctx context.Context, timeout time.Duration, verb string, request Request) ([]byte, error) {
 	request.Protocol = protocol
 	input, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not end within %s (%w)", limit, context.DeadlineExceeded))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end within %s (%w)", timeout, context.DeadlineExceeded))
 	defer cancel()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	stdout := &bounded{abort: abort}
+	stdout := &limitedOutput{abort: abort}
 	stderr := &text.Tail{Size: keptStderr}
 	command := exec.CommandContext(ctx, string(p), verb)
 	command.Stdin = bytes.NewReader(append(input, '\n'))
@@ -137,7 +137,8 @@ func (p Program) run(ctx context.Context, limit time.Duration, verb string, requ
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 
-	switch err = subprocess.Run(command); {
+	err = subprocess.Run(command)
+	switch {
 	case err == nil && !stdout.full:
 		return stdout.kept, nil
 	case ctx.Err() != nil:
@@ -145,21 +146,22 @@ func (p Program) run(ctx context.Context, limit time.Duration, verb string, requ
 	default:
 		err = cmp.Or(exitErrors[command.ProcessState.ExitCode()], err)
 	}
-	if said := strings.TrimSpace(strings.ToValidUTF8(stderr.String(), "")); said != "" {
-		err = fmt.Errorf("%w: %s", err, said)
+	if printed := strings.TrimSpace(strings.ToValidUTF8(stderr.String(), "")); printed != "" {
+		err = fmt.Errorf("%w: %s", err, printed)
 	}
 	return nil, err
 }
 
-// bounded ends a plugin that prints too much.
-type bounded struct {
+// limitedOutput collects a plugin's output, and aborts the plugin once that exceeds maxReply.
+type limitedOutput struct {
 	kept  []byte
 	full  bool
 	abort context.CancelCauseFunc
 }
 
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.full = b.full || len(b.kept)+len(p) > maxReply; b.full {
+func (b *limitedOutput) Write(p []byte) (int, error) {
+	b.full = b.full || len(b.kept)+len(p) > maxReply
+	if b.full {
 		b.abort(fmt.Errorf("its reply is over %d MiB", maxReply>>20))
 	} else {
 		b.kept = append(b.kept, p...)

@@ -23,13 +23,13 @@ func script(t *testing.T, body string) string {
 	return folder
 }
 
-func call(t *testing.T, limit time.Duration, body string, request Request) (reply struct{ Said string }, err error) {
+func call(t *testing.T, timeout time.Duration, body string, request Request) (reply struct{ Said string }, err error) {
 	t.Helper()
 	program, err := Find(script(t, body), SourcePrefix, "Test")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return reply, program.Call(t.Context(), limit, "read", request, &reply)
+	return reply, program.Call(t.Context(), timeout, "read", request, &reply)
 }
 
 func TestAPluginGetsItsRequestAsTextAndNoCredential(t *testing.T) {

@@ -1,4 +1,5 @@
-// Package process runs copies of commands on this host, and owns them until they have ended.
+// Package process runs replicas of commands on this host. It starts each in a process group of its own, restarts it when it
+// exits, measures it, and stops it even if the agent is killed. The target is in targets/process.
 package process
 
 import (
@@ -16,7 +17,8 @@ import (
 
 // Backend holds a pool for each process block.
 type Backend struct {
-	life    context.Context
+	// ctx bounds every process of the backend.
+	ctx     context.Context
 	output  *os.File
 	pools   map[string]*Pool
 	running sync.WaitGroup
@@ -25,9 +27,9 @@ type Backend struct {
 	ports map[int]bool
 }
 
-// New returns a backend whose processes write to output, and are stopped when life ends.
-func New(life context.Context, configs map[string]Config, output *os.File) *Backend {
-	b := &Backend{life: life, output: output, pools: map[string]*Pool{}, ports: map[int]bool{}}
+// New returns a backend whose processes write to output, and are stopped when ctx ends.
+func New(ctx context.Context, configs map[string]Config, output *os.File) *Backend {
+	b := &Backend{ctx: ctx, output: output, pools: map[string]*Pool{}, ports: map[int]bool{}}
 	for name, config := range configs {
 		b.pools[name] = &Pool{Name: name, Config: config, backend: b}
 	}
@@ -42,25 +44,25 @@ func (b *Backend) Pool(name string) (*Pool, error) {
 	return nil, fmt.Errorf("process block %q: %w; the agent's config (-c) has %q", name, targets.ErrNotFound, slices.Sorted(maps.Keys(b.pools)))
 }
 
-// Wait returns once life has ended and every process with it.
+// Wait returns once the backend's context has ended and all of its processes have exited.
 func (b *Backend) Wait() { b.running.Wait() }
 
-// takePort gives back the port last held, and returns a free one: the same again where it can.
-// Ports are remembered, since the kernel offers one again until its process has bound it.
+// takePort releases a replica's last port and returns a free port, the same one if possible. The backend tracks
+// the ports in use, because the kernel offers a port again until a process has bound it.
 func (b *Backend) takePort(last int) (int, error) {
 	b.releasePort(last)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for wanted := last; ; wanted = 0 {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: wanted})
+		socket, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: wanted})
 		if err != nil && wanted == 0 {
 			return 0, fmt.Errorf("finding a free port: %w", err)
 		}
 		if err != nil {
 			continue
 		}
-		port := int(netip.MustParseAddrPort(listener.Addr().String()).Port())
-		if err := listener.Close(); err != nil {
+		port := int(netip.MustParseAddrPort(socket.Addr().String()).Port())
+		if err := socket.Close(); err != nil {
 			return 0, err
 		}
 		if !b.ports[port] {

@@ -38,7 +38,10 @@ func (Signal) Values() []string {
 }
 
 // SetDefaults implements [tree.Defaulter].
-func (c *Config) SetDefaults() { c.StopSignal, c.StopTimeout = "SIGTERM", 10*time.Second }
+func (c *Config) SetDefaults() {
+	c.StopSignal = "SIGTERM"
+	c.StopTimeout = 10 * time.Second
+}
 
 // Check reports the mistakes in the block at path, and anchors its paths.
 func (c *Config) Check(d *tree.Decoder, path string) {
@@ -64,7 +67,7 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 	}
 }
 
-// forReplica returns the arguments and the environment of one copy.
+// forReplica returns the arguments and the environment of one replica.
 func (c *Config) forReplica(index, port int) (args, env []string) {
 	expand := strings.NewReplacer("$(HPAD_INDEX)", strconv.Itoa(index), "$(PORT)", strconv.Itoa(port))
 	for _, arg := range c.Command {

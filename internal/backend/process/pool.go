@@ -18,7 +18,7 @@ import (
 
 const (
 	firstRestartDelay = 500 * time.Millisecond
-	lastRestartDelay  = 30 * time.Second
+	maxRestartDelay   = 30 * time.Second
 	// A process that has run this long is no longer crashing.
 	stableAfter = 30 * time.Second
 )
@@ -26,7 +26,7 @@ const (
 // Unsized is the version of a pool until its first Resize.
 const Unsized = 0
 
-// Pool is the copies of one command.
+// Pool runs the replicas of one command.
 type Pool struct {
 	Name    string
 	Config  Config
@@ -37,8 +37,8 @@ type Pool struct {
 	slots   []*slot
 }
 
-// Copy is one copy of the command at one moment.
-type Copy struct {
+// Replica is one replica of the command at one moment.
+type Replica struct {
 	Index, Port int
 	// Group is the ID of its process group, and 0 while it waits to be started.
 	Group    int
@@ -48,42 +48,42 @@ type Copy struct {
 	Failure string
 }
 
-// usefulness ranks a copy in a crash loop below the others, even while it is up.
-func (c Copy) usefulness() int {
+// keepRank is higher for a replica that a scale-down should keep. A replica in a crash loop ranks low even while it is up.
+func (r Replica) keepRank() int {
 	switch {
-	case c.Group == 0:
+	case r.Group == 0:
 		return 0
-	case c.Failure != "":
+	case r.Failure != "":
 		return 1
 	}
 	return 2
 }
 
-// slot keeps one copy running. Its Copy is guarded by the pool's lock.
+// slot keeps one replica running. The pool's lock guards its Replica.
 type slot struct {
-	Copy
+	Replica
 	stop context.CancelFunc
 }
 
-// ReplicaID names the copy with an index.
+// ReplicaID names the replica with an index.
 func (p *Pool) ReplicaID(index int) string { return fmt.Sprintf("%s-%d", p.Name, index) }
 
-// Copies returns the copies by index, and the version that Resize takes.
-func (p *Pool) Copies() (copies []Copy, version int) {
+// Replicas returns the replicas in order of index, and the version that Resize takes.
+func (p *Pool) Replicas() (replicas []Replica, version int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.slots {
 		if s.Group != 0 && time.Since(s.Started) > stableAfter {
 			s.Failure = ""
 		}
-		copies = append(copies, s.Copy)
+		replicas = append(replicas, s.Replica)
 	}
-	slices.SortFunc(copies, func(a, b Copy) int { return a.Index - b.Index })
-	return copies, p.version
+	slices.SortFunc(replicas, func(a, b Replica) int { return a.Index - b.Index })
+	return replicas, p.version
 }
 
-// Resize starts or stops copies, in the background, if the pool is still at version.
-func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, listener driver.Reporter) error {
+// Resize starts or stops replicas in the background, if the pool is still at version.
+func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, reporter driver.Reporter) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if version != p.version {
@@ -92,24 +92,24 @@ func (p *Pool) Resize(count, version int, activity map[string]usage.Activity, li
 	p.version++
 
 	kept := slices.DeleteFunc(slices.Clone(p.slots), func(s *slot) bool { return s.Stopping })
-	// The least useful go first, then the idlest, and of equals the highest indexes.
+	// A scale-down removes the replicas that are down or crashing first, then the idlest, and then the highest indexes.
 	slices.SortFunc(kept, func(a, b *slot) int {
-		return cmp.Or(b.usefulness()-a.usefulness(), activity[p.ReplicaID(b.Index)].Compare(activity[p.ReplicaID(a.Index)]), a.Index-b.Index)
+		return cmp.Or(b.keepRank()-a.keepRank(), activity[p.ReplicaID(b.Index)].Compare(activity[p.ReplicaID(a.Index)]), a.Index-b.Index)
 	})
 	for _, s := range kept[min(count, len(kept)):] {
 		s.Stopping = true
 		s.stop()
 	}
 	for range count - len(kept) {
-		ctx, stop := context.WithCancel(p.backend.life)
-		s := &slot{Copy{Index: p.freeIndex()}, stop}
+		ctx, stop := context.WithCancel(p.backend.ctx)
+		s := &slot{Replica{Index: p.freeIndex()}, stop}
 		p.slots = append(p.slots, s)
-		p.backend.running.Go(func() { p.supervise(ctx, s, listener) })
+		p.backend.running.Go(func() { p.supervise(ctx, s, reporter) })
 	}
 	return nil
 }
 
-// freeIndex skips the indexes of copies that are still stopping, so that no two ever share one.
+// freeIndex skips the indexes of replicas that are still stopping, so that no two ever share one.
 func (p *Pool) freeIndex() int {
 	index := 0
 	for slices.ContainsFunc(p.slots, func(s *slot) bool { return s.Index == index }) {
@@ -118,18 +118,21 @@ func (p *Pool) freeIndex() int {
 	return index
 }
 
-func (p *Pool) supervise(ctx context.Context, s *slot, listener driver.Reporter) {
+func (p *Pool) supervise(ctx context.Context, s *slot, reporter driver.Reporter) {
 	defer p.update(func() {
 		p.backend.releasePort(s.Port)
 		p.slots = slices.DeleteFunc(p.slots, func(other *slot) bool { return other == s })
 	})
-	claim := p.claimIndex(ctx, s.Index)
-	defer releaseIndex(claim)
-	delays := &backoff.ExponentialBackOff{InitialInterval: firstRestartDelay, Multiplier: 2, MaxInterval: lastRestartDelay}
+	indexLock := p.lockIndex(ctx, s.Index)
+	defer unlockIndex(indexLock)
+	delays := &backoff.ExponentialBackOff{InitialInterval: firstRestartDelay, Multiplier: 2, MaxInterval: maxRestartDelay}
 	for ctx.Err() == nil {
 		began := time.Now()
-		err := p.runOnce(ctx, s, claim, listener)
-		p.update(func() { s.Group, s.Failure = 0, err.Error() })
+		err := p.runOnce(ctx, s, indexLock, reporter)
+		p.update(func() {
+			s.Group = 0
+			s.Failure = err.Error()
+		})
 		if time.Since(began) > stableAfter {
 			delays.Reset()
 		}
@@ -141,13 +144,13 @@ func (p *Pool) supervise(ctx context.Context, s *slot, listener driver.Reporter)
 }
 
 // runOnce runs the command until it exits or ctx ends, and returns which it was.
-func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener driver.Reporter) error {
+func (p *Pool) runOnce(ctx context.Context, s *slot, indexLock *os.File, reporter driver.Reporter) error {
 	port, err := p.backend.takePort(s.Port)
 	p.update(func() { s.Port = port })
 	if err != nil {
 		return err
 	}
-	group, err := startGroup(&p.Config, s.Index, port, p.backend.output, claim)
+	group, err := startGroup(&p.Config, s.Index, port, p.backend.output, indexLock)
 	if err != nil {
 		return err
 	}
@@ -162,8 +165,8 @@ func (p *Pool) runOnce(ctx context.Context, s *slot, claim *os.File, listener dr
 	case <-group.exited:
 		err = fmt.Errorf("ended with %s", group.command.ProcessState)
 	}
-	if forced := group.end(); forced {
-		listener.Warn(driver.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_timeout",
+	if forced := group.stop(); forced {
+		reporter.Warn(driver.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_timeout",
 			p.ReplicaID(s.Index), p.Config.StopTimeout, p.Config.StopSignal))
 	}
 	return err

@@ -19,16 +19,16 @@ func allPIDs() ([]int, error) {
 }
 
 // measure includes the children that a process has waited for: a script's work is mostly theirs.
-func measure(pid int) (Used, error) {
+func measure(pid int) (GroupUsage, error) {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
-		return Used{}, err
+		return GroupUsage{}, err
 	}
 	stat, err := proc.Stat()
 	if err != nil {
-		return Used{}, err
+		return GroupUsage{}, err
 	}
-	used := Used{CPUTime: time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * clockTick}
+	used := GroupUsage{CPUTime: time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * clockTick}
 	if stat.State != "Z" {
 		used.Processes = 1
 		used.Memory = uint64(stat.ResidentMemory())

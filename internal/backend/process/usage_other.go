@@ -17,15 +17,15 @@ func allPIDs() ([]int, error) {
 	return pids, err
 }
 
-func measure(pid int) (Used, error) {
+func measure(pid int) (GroupUsage, error) {
 	proc := &process.Process{Pid: int32(pid)}
 	times, err := proc.Times()
 	if err != nil {
-		return Used{}, err
+		return GroupUsage{}, err
 	}
 	memory, err := proc.MemoryInfo()
 	if err != nil {
-		return Used{}, err
+		return GroupUsage{}, err
 	}
-	return Used{Processes: 1, CPUTime: time.Duration((times.User + times.System) * float64(time.Second)), Memory: memory.RSS}, nil
+	return GroupUsage{Processes: 1, CPUTime: time.Duration((times.User + times.System) * float64(time.Second)), Memory: memory.RSS}, nil
 }

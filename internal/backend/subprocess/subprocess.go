@@ -1,4 +1,4 @@
-// Package subprocess runs a command whose output matters.
+// Package subprocess runs a command and collects all of its output, without hanging on a child that the command leaves behind.
 package subprocess
 
 import (
@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// orphanPatience is how long a child that a command leaves behind may hold its output open.
-	orphanPatience = time.Second
+	// orphanWait is how long a child that a command leaves behind may hold its output open.
+	orphanWait = time.Second
 	// largestPipe is the most that Linux lets a pipe hold by default.
 	largestPipe = 1 << 20
 )
 
-// Output is [Run] that returns the standard output.
+// Output calls [Run] and returns the command's standard output.
 func Output(command *exec.Cmd) ([]byte, error) {
 	var stdout bytes.Buffer
 	command.Stdout = &stdout
@@ -28,12 +28,12 @@ func Output(command *exec.Cmd) ([]byte, error) {
 
 // Run runs a command, and delivers all that it printed before it ended. Its Stdout and Stderr must be two writers that never fail.
 //
-// [exec.Cmd.Run] either waits for ever for a child that holds the output, or with a WaitDelay drops what it has not read by then.
-// On a busy machine, that can be all of it.
+// [exec.Cmd.Run] either waits for ever for a child that holds the output open or, with a WaitDelay, drops the
+// output that it has not read by then. On a busy machine, that can be all of the output.
 func Run(command *exec.Cmd) error {
 	var pipes []*pipe
 	defer func() {
-		deadline := time.Now().Add(orphanPatience)
+		deadline := time.Now().Add(orphanWait)
 		for _, p := range pipes {
 			p.finish(deadline)
 		}
@@ -49,8 +49,8 @@ func Run(command *exec.Cmd) error {
 		pipes = append(pipes, p)
 		*output = p.writer
 	}
-	// This now only ends the writing of input that no one reads.
-	command.WaitDelay = orphanPatience
+	// The outputs are files by now, so WaitDelay only ends the writing of input that no one reads.
+	command.WaitDelay = orphanWait
 	if err := command.Run(); !errors.Is(err, exec.ErrWaitDelay) {
 		return err
 	}
@@ -78,7 +78,7 @@ func pipeTo(output io.Writer) (*pipe, error) {
 	return p, nil
 }
 
-// finish is for after the command's end. It waits for more output until the deadline.
+// finish is called once the command has ended. It waits for more output until the deadline.
 func (p *pipe) finish(deadline time.Time) {
 	// These fail only on a file that is closed, or is no pipe.
 	_ = p.writer.Close()

@@ -18,7 +18,7 @@ type lateWriter struct {
 func (w *lateWriter) Write(p []byte) (int, error) {
 	if w.text.Len() == 0 {
 		w.begun()
-		time.Sleep(orphanPatience * 3 / 2)
+		time.Sleep(orphanWait * 3 / 2)
 	}
 	return w.text.Write(p)
 }

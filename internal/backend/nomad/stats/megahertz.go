@@ -21,7 +21,7 @@ func (s *source) Recall(request sources.Request) (placed []usage.Use, gap error)
 	return placed, gap
 }
 
-// coreMHz undoes the conversion of a request, which is so large that its rounding does not count.
+// coreMHz recovers a node's speed by converting a request that is so large that rounding does not matter.
 func (s *source) coreMHz(node string) float64 {
 	const mhz = 1_000_000
 	millicores := s.job.Requests(node, []backend.Task{{MHz: mhz}})[""][scaler.CPU]
@@ -36,7 +36,8 @@ func (s *source) ReservedMHz(replicaID string) map[string]int {
 	}
 	reserved := map[string]int{}
 	for _, task := range placement.Tasks {
-		if reserved[task.Name] = task.MHz; task.Cores > 0 {
+		reserved[task.Name] = task.MHz
+		if task.Cores > 0 {
 			reserved[task.Name] = 0
 		}
 	}

@@ -25,9 +25,9 @@ type source struct {
 }
 
 // New returns the source for the allocations of one job.
-func New(life context.Context, job *backend.Tracker) sources.Source {
+func New(ctx context.Context, job *backend.Tracker) sources.Source {
 	s := &source{job: job}
-	s.sampler = usage.NewSampler(life, s.probe)
+	s.sampler = usage.NewSampler(ctx, s.probe)
 	return s
 }
 
@@ -36,8 +36,8 @@ func (s *source) Read(ctx context.Context, request sources.Request) (scaler.Read
 	if err != nil || request.Metric.Target.Type != scaler.UtilizationTarget || scaler.Resource(request.Metric.Name) != scaler.CPU {
 		return reading, err
 	}
-	// These samples may have shown a node's speed for the first time, after the target converted
-	// its requests without it. Use against such a request would be wrong by that factor.
+	// These samples may have revealed a node's speed after the target had converted its requests with an
+	// assumed speed. The utilization would then be wrong by the ratio of the two.
 	for _, replica := range request.Replicas {
 		placement, ok := s.job.Placement(replica.ID)
 		if ok && !maps.EqualFunc(replica.Requests, s.job.Requests(placement.Node, placement.Tasks), maps.Equal) {
@@ -59,7 +59,7 @@ func (s *source) probe(ctx context.Context, replica scaler.Replica) (map[string]
 	return figures(stats, replica.Started)
 }
 
-// figures returns those of each task.
+// figures returns the usage of each task.
 func figures(stats *api.AllocResourceUsage, started time.Time) (map[string]usage.Figures, error) {
 	// With stats off, Nomad answers with zeros for the whole and with no tasks.
 	if len(stats.Tasks) == 0 && !usage.IsNew(started) {
@@ -86,8 +86,8 @@ func cores(cpu *api.CpuStats, started time.Time) *float64 {
 	return new(cpu.Percent / 100)
 }
 
-// workingSet is as near as Nomad comes: no driver says how much of the file cache is in active use.
-// On cgroup v2, RSS is the cgroup's anon and Cache is its file.
+// workingSet approximates the working set, since no task driver says how much of the file cache is in
+// active use. On cgroup v2, RSS is the cgroup's anon and Cache is its file.
 func workingSet(memory *api.MemoryStats) *uint64 {
 	switch {
 	case memory == nil:

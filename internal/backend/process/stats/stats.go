@@ -11,15 +11,15 @@ import (
 	"hpad/sources"
 )
 
-// New returns the source for the copies in a pool.
-func New(life context.Context, pool *backend.Pool) sources.Source {
-	return usage.NewSampler(life, func(_ context.Context, replica scaler.Replica) (map[string]usage.Figures, error) {
-		copies, _ := pool.Copies()
-		for _, c := range copies {
-			if c.Group == 0 || pool.ReplicaID(c.Index) != replica.ID {
+// New returns the source for the replicas in a pool.
+func New(ctx context.Context, pool *backend.Pool) sources.Source {
+	return usage.NewSampler(ctx, func(_ context.Context, replica scaler.Replica) (map[string]usage.Figures, error) {
+		replicas, _ := pool.Replicas()
+		for _, r := range replicas {
+			if r.Group == 0 || pool.ReplicaID(r.Index) != replica.ID {
 				continue
 			}
-			used, err := backend.Usage(c.Group)
+			used, err := backend.Usage(r.Group)
 			if err != nil || used.Processes == 0 {
 				return nil, err
 			}

@@ -19,8 +19,8 @@ func shortage(tasks []backend.Task) *targets.Shortage {
 	for _, task := range tasks {
 		if task.Wanted() && task.Status.State == swarm.TaskStatePending && strings.HasPrefix(task.Status.Err, "no suitable node") {
 			reserved, _ := resourcesOf(task.Spec)
-			s.Replicas = s.Replicas + 1
-			s.Memory = s.Memory + reserved.MemoryBytes
+			s.Replicas++
+			s.Memory += reserved.MemoryBytes
 			s.Cause = "the scheduler finds " + task.Status.Err
 		}
 	}
@@ -30,21 +30,22 @@ func shortage(tasks []backend.Task) *targets.Shortage {
 	return &s
 }
 
-// endedNote takes what keeps hpad from replacing the tasks, if anything does.
+// endedNote warns of tasks that Swarm will not restart. Wait says why hpad cannot replace them yet, and is "" if it can.
 func endedNote(replicas []scaler.Replica, wait string) []targets.Note {
 	i := slices.IndexFunc(replicas, func(r scaler.Replica) bool { return r.State == scaler.Failed })
 	if i < 0 {
 		return nil
 	}
-	outlook := "hpad replaces them"
+	nextStep := "hpad replaces them"
 	if wait != "" {
-		outlook = "they stay, since " + wait
+		nextStep = "they stay, since " + wait
 	}
 	return []targets.Note{{Reason: "TasksEnded", Warning: true, Message: fmt.Sprintf(
-		"tasks such as %s have ended and are not restarted, but still fill the count, and %s: give the service a restart policy with the condition any and no max_attempts", replicas[i].Name, outlook)}}
+		"tasks such as %s have ended and are not restarted, but still fill the count, and %s: give the service a restart policy with the condition any and no max_attempts", replicas[i].Name, nextStep)}}
 }
 
-// unmeasuredNote comes at once. The agent waits a while before it reports a missing sample, but these will never come.
+// unmeasuredNote warns at once of tasks whose node hpad cannot reach. The agent waits before
+// it reports a missing sample, but these samples will never come.
 func unmeasuredNote(tasks []backend.Task) []targets.Note {
 	var nodes []string
 	for _, task := range tasks {
@@ -57,7 +58,8 @@ func unmeasuredNote(tasks []backend.Task) []targets.Note {
 	}
 	slices.Sort(nodes)
 	const named = 3
-	if nodes = slices.Compact(nodes); len(nodes) > named {
+	nodes = slices.Compact(nodes)
+	if len(nodes) > named {
 		nodes = append(nodes[:named], fmt.Sprintf("%d more", len(nodes)-named))
 	}
 	return []targets.Note{{Reason: "UnmeasuredNodes", Warning: true, Message: fmt.Sprintf(

@@ -15,10 +15,10 @@ import (
 	"hpad/internal/text"
 )
 
-// unplacedLife is how long a cause is believed. No list shows a new one, and a full cluster has many jobs that wait.
-const unplacedLife = 5 * time.Minute
+// unplacedTTL is how long a cause is cached. It is long because a full cluster has many waiting jobs, and no list shows a new cause.
+const unplacedTTL = 5 * time.Minute
 
-// unplaced is each group's cause, and the job that it was fetched for.
+// unplaced caches why each group cannot be placed, with the job's index and number of allocations at the time of the fetch.
 type unplaced struct {
 	causes      map[string]string
 	index       uint64
@@ -26,22 +26,22 @@ type unplaced struct {
 	expires     time.Time
 }
 
-// WhyUnplaced returns what the scheduler last said kept it from placing a group, and "" if it is not blocked on that.
+// WhyUnplaced returns the scheduler's last reason for not placing a group. It returns "" if no evaluation is blocked on the group.
 func (t *Tracker) WhyUnplaced(ctx context.Context, group string) (string, error) {
 	job := value(t.latest.Load())
-	now, err := t.unplaced.get(ctx, func(old unplaced) (unplaced, error) {
+	current, err := t.unplaced.get(ctx, func(old unplaced) (unplaced, error) {
 		if old.causes[group] != "" && old.index == job.Index && old.allocations == len(job.Allocations) && time.Now().Before(old.expires) {
 			return old, nil
 		}
-		leave, err := t.backend.admit(ctx)
+		release, err := t.backend.acquireFetchSlot(ctx)
 		if err != nil {
 			return old, err
 		}
-		defer leave()
+		defer release()
 		evaluations, _, err := t.backend.client.Jobs().Evaluations(t.id.Name, query(ctx, t.id.Namespace))
-		return unplaced{causesOf(evaluations), job.Index, len(job.Allocations), time.Now().Add(unplacedLife - rand.N(unplacedLife/2))}, err
+		return unplaced{causesOf(evaluations), job.Index, len(job.Allocations), time.Now().Add(unplacedTTL - rand.N(unplacedTTL/2))}, err
 	})
-	return now.causes[group], err
+	return current.causes[group], err
 }
 
 // causesOf takes a job's evaluations, newest first, and returns each group's last failure.

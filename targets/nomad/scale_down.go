@@ -8,10 +8,10 @@ import (
 	"hpad/targets"
 )
 
-// costlyCounts returns those at which Nomad could stop a replica and keep a worse one, now or once it has room.
-// For ready, unready, ready, ready those are 2 and 3. For ready, failed it is 1.
-func costlyCounts(members []member, present int) *targets.Unsafe {
-	placed := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.holdsPlace() })
+// unsafeCounts returns the counts at which Nomad could stop a replica and keep a worse one, now or once it has room.
+// For the replicas ready, unready, ready, ready, it returns 2 to 3. For ready, failed, it returns 1.
+func unsafeCounts(members []member, present int) *targets.Unsafe {
+	placed := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !m.fillsCount() })
 	slices.SortStableFunc(placed, func(a, b member) int { return cmp.Compare(a.Index, b.Index) })
 	ready := count(placed, member.serves)
 	if ready == len(placed) {
@@ -21,7 +21,7 @@ func costlyCounts(members []member, present int) *targets.Unsafe {
 	var unsafe *targets.Unsafe
 	// At 0 Nomad stops them all.
 	for wanted := 1; wanted < len(placed); wanted++ {
-		loss := needlessLoss(placed, wanted)
+		loss := avoidableStop(placed, wanted)
 		if loss == "" {
 			continue
 		}
@@ -33,7 +33,7 @@ func costlyCounts(members []member, present int) *targets.Unsafe {
 	if len(placed) >= present || ready+1 >= present {
 		return unsafe
 	}
-	// During a drain the ready replicas wait for a node. A scale-down drops those first, and the unready one fills the count.
+	// During a drain the good replicas wait for a node. A scale-down drops the waiting replicas first, and keeps the unready one.
 	if unsafe == nil {
 		unsafe = &targets.Unsafe{Min: ready + 1, Why: describeKept(placed, "drop a replica that waits to be placed")}
 	}
@@ -41,9 +41,9 @@ func costlyCounts(members []member, present int) *targets.Unsafe {
 	return unsafe
 }
 
-// needlessLoss says what Nomad could stop on the way to a count while it keeps something worse, and is "" if nothing.
-func needlessLoss(placed []member, wanted int) string {
-	stopped := worstStops(placed, wanted)
+// avoidableStop names a replica that Nomad could stop to reach a count while it keeps a worse one. It returns "" if there is none.
+func avoidableStop(placed []member, wanted int) string {
+	stopped := worstCaseStops(placed, wanted)
 	if ready := count(placed, member.serves); ready-count(stopped, member.serves) < min(ready, wanted) {
 		return "stop " + stopped[slices.IndexFunc(stopped, member.serves)].Name + ", which is ready"
 	}
@@ -54,11 +54,11 @@ func needlessLoss(placed []member, wanted int) string {
 	return ""
 }
 
-// worstStops returns what Nomad's reconciler stops on the way to a count, at worst. Placed is in order of index.
+// worstCaseStops returns the replicas that Nomad's reconciler stops, at worst, to reach a count. Placed must be sorted by index.
 //
-// It stops the highest indexes, whatever their health. It counts an allocation that has failed and cannot stop it,
-// so it picks another at random. It picks at random among those that share an index too.
-func worstStops(placed []member, wanted int) []member {
+// Nomad stops the highest indexes, whatever their health. It counts a failed allocation but cannot stop it, so it
+// stops another at random. It also picks at random among allocations that share an index.
+func worstCaseStops(placed []member, wanted int) []member {
 	surplus := len(placed) - count(placed, member.isDisconnected) - wanted
 	if surplus <= 0 {
 		return nil
@@ -97,9 +97,9 @@ func describeKept(placed []member, instead string) string {
 		instead, kept.Name, kept.ID)
 }
 
-func count(members []member, matches func(member) bool) (n int) {
-	for _, m := range members {
-		if matches(m) {
+func count[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
 			n++
 		}
 	}

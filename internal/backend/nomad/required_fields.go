@@ -6,7 +6,8 @@ import (
 	"hpad/internal/httpguard"
 )
 
-// required has the values of each reply that must not be read as zero. Nomad has always sent them since 1.6.
+// required lists the fields that each reply must have, because a missing field would
+// be misread as zero. Every Nomad since 1.6 sends them.
 var required = []httpguard.Route{
 	httpguard.Require(`GET /v1/job/[^/]+`, jobFields...),
 	httpguard.Require(`GET /v1/job/[^/]+/versions`, slices.Concat(under("Versions.*", jobFields), under("Diffs?.*", diffFields))...),

@@ -63,7 +63,7 @@ func TestWhichCountsCostAReadyReplica(t *testing.T) {
 		"2u 10r":      "1-1",
 	} {
 		all := group(t, members)
-		if got := span(costlyCounts(all, count(all, member.holdsPlace))); got != want {
+		if got := span(unsafeCounts(all, count(all, member.fillsCount))); got != want {
 			t.Errorf("%s: got %s, want %s", members, got, want)
 		}
 	}
@@ -78,7 +78,7 @@ func TestWhichCountsCostAReplicaThatWaitsForRoom(t *testing.T) {
 		"0r 1s":       "none",
 		"":            "none",
 	} {
-		if got := span(costlyCounts(group(t, members), 4)); got != want {
+		if got := span(unsafeCounts(group(t, members), 4)); got != want {
 			t.Errorf("%s, of 4: got %s, want %s", members, got, want)
 		}
 	}
