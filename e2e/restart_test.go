@@ -302,7 +302,7 @@ func TestAKillInAComposeShrinkLeavesNothingBehind(t *testing.T) {
 		a.crashAndRestart()
 		// The killed agent's signal must not pass for someone else's stop, which would defer this.
 		a.pin(2)
-		awaitEqual(t, "the containers", func() string { return p.numbers() }, "1 2 3")
+		p.awaitOnly("1 2 3")
 		lab.Write(t, p.dir, "go", "")
 		p.awaitOnly("1 3")
 	})

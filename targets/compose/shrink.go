@@ -151,7 +151,7 @@ func (t *target) stopAndSettle(s *service, c backend.Container, then afterStop) 
 func (t *target) stop(s *service, c backend.Container) (isOursAlone bool, err error) {
 	earlierSignals := t.engine.RunOf(c.ID).Signals
 	signals := func() int { return t.engine.RunOf(c.ID).Signals - earlierSignals }
-	if c.State.Status == container.StateRunning {
+	if c.State.Status == container.StateRunning && !c.IsStopping {
 		ctx, cancel := context.WithTimeout(context.Background(), hookTimeout)
 		defer cancel()
 		if err := t.engine.RunHooks(ctx, c.ID, s.definition.PreStop.Value); err != nil {
