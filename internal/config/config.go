@@ -46,11 +46,11 @@ type Config struct {
 
 	// NoDiscovery overrules each backend's setting. Only a command sets it.
 	NoDiscovery bool `json:"-"`
-	// Warnings are of the settings that are valid, but suspect.
+	// Warnings lists the settings that are valid, but suspect.
 	Warnings tree.Problems `json:"-"`
 }
 
-// DefaultTarget is the backend in which a Deployment is looked for, by its name or by that of its kind of target.
+// DefaultTarget names the backend in which the agent looks for a Deployment, such as "nomad" or "NomadGroup".
 type DefaultTarget string
 
 func (DefaultTarget) Values() []string {

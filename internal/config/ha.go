@@ -9,10 +9,10 @@ import (
 	"hpad/internal/tree"
 )
 
-// HighAvailability is the settings of agents that take turns.
+// HighAvailability holds the settings that let several agents elect one leader.
 type HighAvailability struct {
 	HA bool `json:"ha"`
-	// HAPath is where in Nomad's variables they keep their lock and their records.
+	// HAPath is the path in Nomad's variables at which the agents keep their lock and their records.
 	HAPath string `json:"ha_path"`
 	// Advertise is the URL at which the other agents reach this one.
 	Advertise string `json:"advertise"`
@@ -34,7 +34,7 @@ func (c *Config) checkHA(d *tree.Decoder) {
 	}
 }
 
-// AdvertisedAt returns the agent's URL, given the address that it came to listen on.
+// AdvertisedAt returns the agent's URL, given the address that it listens on.
 func (c *Config) AdvertisedAt(listening string) string {
 	switch {
 	case c.Advertise != "":

@@ -1,9 +1,7 @@
 package config
 
 import (
-	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -20,7 +18,7 @@ const (
 	envPrefix = "HPAD_"
 	// nesting separates the levels of a key, as in HPAD_NOMAD__ADDRESS. One underscore is part of a name.
 	nesting = "__"
-	// koanf spells out each level of the name of each setting.
+	// koanf stores the full name of every level of a setting, so deep or long names would cost much memory.
 	maxDepth, maxPathSize = 10, 250
 )
 
@@ -33,13 +31,13 @@ type Blocks struct {
 	Check func(*tree.Decoder, *Config)
 }
 
-// Load merges the layers and checks the result. File may be empty.
+// Load merges the file, the variables and the flags, in that order, and checks the result. File may be empty.
 //
 // The values that koanf merges are tree nodes, so a mistake is reported under the line, variable or flag that it came from.
 func Load(file string, environ []string, flags *pflag.FlagSet, blocks Blocks) (Config, error) {
-	layers := layers{keys: map[string]tree.Pos{}}
-	fromFile := layers.readFile(file)
-	if err := layers.problems.Err(); err != nil {
+	layer := fileLayer{keys: map[string]tree.Pos{}}
+	fromFile := layer.readFile(file)
+	if err := layer.problems.Err(); err != nil {
 		return Config{}, err
 	}
 
@@ -54,7 +52,7 @@ func Load(file string, environ []string, flags *pflag.FlagSet, blocks Blocks) (C
 
 	var config Config
 	decoder := tree.Decoder{File: file, ExtraFields: blocks.Fields}
-	decoder.Decode(layers.toTree(merged.Raw(), ""), "", &config)
+	decoder.Decode(layer.toTree(merged.Raw(), ""), "", &config)
 	config.check(&decoder)
 	config.anchorPaths(&decoder)
 	blocks.Check(&decoder, &config)
@@ -62,7 +60,7 @@ func Load(file string, environ []string, flags *pflag.FlagSet, blocks Blocks) (C
 	return config, decoder.Problems.Err()
 }
 
-// setting returns the key for a variable's or a flag's name, and "" for one that is no setting.
+// setting returns the key for the name of a variable or a flag, or "" if the name is not a setting.
 func (b Blocks) setting(name string) string {
 	switch top, _, _ := strings.Cut(name, nesting); {
 	case name == "file":
@@ -76,10 +74,11 @@ func (b Blocks) setting(name string) string {
 }
 
 func (b Blocks) fromVariable(name, value string) (string, any) {
-	// The names in a process's env are the one place where case counts.
+	// Keys are lowercased, except the names in a process's env, which are case-sensitive.
 	const envKey = nesting + "ENV" + nesting
 	key, variable, isEnv := strings.Cut(strings.TrimPrefix(name, envPrefix), envKey)
-	if key = b.setting(strings.ToLower(key)); key == "" || value == "" {
+	key = b.setting(strings.ToLower(key))
+	if key == "" || value == "" {
 		return "", nil
 	}
 	pos := tree.Pos{File: name}
@@ -114,71 +113,4 @@ func list(pos tree.Pos, items []string) *tree.Node {
 		node.Items = append(node.Items, tree.NewScalar(pos, item))
 	}
 	return node
-}
-
-// layers converts between trees and the nested maps that koanf merges.
-type layers struct {
-	// keys has the position of each key of the file, which a map cannot hold.
-	keys     map[string]tree.Pos
-	problems tree.Problems
-}
-
-func (l *layers) readFile(file string) map[string]any {
-	settings := map[string]any{}
-	if file == "" {
-		return settings
-	}
-	parsed := tree.ReadFile(file)
-	l.problems = parsed.Problems
-	for _, document := range parsed.Documents {
-		switch {
-		case document.Kind != tree.Object:
-			l.problems.Errorf(document.Pos, "", "must be an object of settings, not %s", document.Kind)
-		case document.Get("apiVersion") != nil || document.Get("hpa") != nil:
-			l.problems.Errorf(document.Pos, "", "this is a policy, not the agent's config: pass it with -f")
-		default:
-			l.toMap(document, "", 1, settings)
-		}
-	}
-	return settings
-}
-
-// toMap merges objects that share a key, as repeated HCL blocks do.
-func (l *layers) toMap(object *tree.Node, path string, depth int, into map[string]any) {
-	for _, f := range object.Fields {
-		path := tree.Join(path, f.Key)
-		child, isMap := into[f.Key].(map[string]any)
-		switch _, given := into[f.Key]; {
-		case depth > maxDepth || len(path) > maxPathSize:
-			l.problems.Errorf(f.Pos, path, "is past the limit of %d levels and %d bytes for a setting's name", maxDepth, maxPathSize)
-		case given && (!isMap || f.Value.Kind != tree.Object):
-			l.problems.Errorf(f.Pos, path, "is given twice")
-		case f.Value.Kind != tree.Object:
-			into[f.Key], l.keys[path] = f.Value, f.Pos
-		default:
-			if !isMap {
-				child = map[string]any{}
-				into[f.Key], l.keys[path] = child, f.Pos
-			}
-			l.toMap(f.Value, path, depth+1, child)
-		}
-	}
-}
-
-func (l *layers) toTree(settings map[string]any, path string) *tree.Node {
-	object := &tree.Node{Kind: tree.Object, Pos: l.keys[path]}
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		path := tree.Join(path, key)
-		value, isLeaf := settings[key].(*tree.Node)
-		if child, ok := settings[key].(map[string]any); ok && !isLeaf {
-			value = l.toTree(child, path)
-		}
-		pos := l.keys[path]
-		if pos.File != value.Pos.File {
-			pos = value.Pos
-		}
-		object.Fields = append(object.Fields, tree.Field{Key: key, Pos: pos, Value: value})
-		object.Pos = cmp.Or(object.Pos, pos)
-	}
-	return object
 }

@@ -67,7 +67,7 @@ func (q Quantity) String() string {
 // MarshalText writes the canonical form.
 func (q Quantity) MarshalText() ([]byte, error) { return []byte(q.String()), nil }
 
-// UnmarshalText is Parse.
+// UnmarshalText reads the quantity with [Parse].
 func (q *Quantity) UnmarshalText(text []byte) (err error) {
 	*q, err = Parse(string(text))
 	return err

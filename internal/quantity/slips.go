@@ -17,7 +17,7 @@ var (
 	withGrouping = regexp.MustCompile(`^[\d.]+[, _'][\d.]`)
 )
 
-// fixFor says how to write what was probably meant by a text that is no quantity.
+// fixFor returns advice for a text that is not a quantity, such as "write 512Mi" for "512MB".
 func fixFor(written string) string {
 	if at, advice := text.FindPasted(written); at >= 0 {
 		return "it has " + advice
@@ -45,7 +45,7 @@ func fixFor(written string) string {
 	return "write one such as 30, 0.5, 500m, 2k or 128Mi"
 }
 
-// SlipAs finds an amount of a replica's CPU or memory that was written in another unit than was meant.
+// SlipAs finds an amount of CPU or memory that was probably written in the wrong unit, such as 500 cores for 500m.
 func (q Quantity) SlipAs(resource scaler.Resource) (slip tree.Slip, found bool) {
 	const (
 		manyCores, tooManyCores = 64, 1024

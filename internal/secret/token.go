@@ -1,4 +1,4 @@
-// Package secret reads credentials, and keeps them out of what hpad says.
+// Package secret reads credentials, and keeps them out of hpad's messages and logs.
 package secret
 
 import (
@@ -13,10 +13,10 @@ import (
 
 const maxFileSize = 64 << 10
 
-// Token is a credential that is given as it is, or as a file. The file wins.
+// Token is a credential that is given directly or in a file. If both are set, the file wins.
 type Token struct{ Value, File string }
 
-// IsSet reports whether there is one.
+// IsSet reports whether a value or a file is given.
 func (t Token) IsSet() bool { return t != Token{} }
 
 // Check reports the mistakes in the settings token and token_file of the block at path.

@@ -27,7 +27,7 @@ func Decode(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The decoder has changed only UTF-16, in which it has replaced each broken character.
+	// The decoder changes only UTF-16 input, where it replaces each broken character with U+FFFD.
 	wasUTF16 := !bytes.HasSuffix(data, decoded)
 	for at := 0; at < len(decoded); {
 		r, size := utf8.DecodeRune(decoded[at:])
@@ -49,7 +49,7 @@ func Decode(data []byte) ([]byte, error) {
 	return decoded, nil
 }
 
-// ReadFile returns a file's bytes, and refuses a file of more than limit, which is whole KiB.
+// ReadFile returns a file's bytes, and refuses a file of more than limit bytes. The limit must be a whole number of KiB.
 func ReadFile(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {

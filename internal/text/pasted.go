@@ -6,8 +6,8 @@ import (
 	"unicode"
 )
 
-// FindPasted returns the offset of the first character that a web page, a chat or a word processor puts in place of
-// a plain one, with what it is and what to do about it. The offset is -1 if there is none.
+// FindPasted finds the first character that a web page, a chat or a word processor puts in place of a plain one, such as a curly quote.
+// It returns the character's offset, or -1 if there is none, and advice that names the character and the fix.
 func FindPasted(s string) (offset int, advice string) {
 	for offset, r := range s {
 		if r <= unicode.MaxASCII {

@@ -1,4 +1,4 @@
-// Package text carries users' text in and out of the program.
+// Package text decodes the text that users give hpad, and makes outside text safe and short enough to show.
 package text
 
 import (

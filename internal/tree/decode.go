@@ -3,27 +3,22 @@ package tree
 import (
 	"encoding"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"net/url"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 )
 
-// Decoder fills Go values from a tree. It goes on after a mistake, so that one run finds them all,
-// and remembers where each field came from, so that later checks can point at it too.
+// Decoder fills Go values from a tree. It continues after a mistake, so that one run reports them all.
+// It also remembers where each field was written, so that later checks can point at the right line.
 //
-// Fields are named by their yaml or json tag. A *Node field takes its subtree unread, and a json.RawMessage takes an object as JSON.
+// Fields are named by their yaml or json tag. A *Node field takes its subtree undecoded, and a json.RawMessage takes an object as JSON.
 type Decoder struct {
 	// Spell turns a field's tag into the key that this file uses for it. Nil leaves it as it is.
 	Spell    func(tag string) string
 	Problems Problems
-	// ExtraFields are those that the document may have at its top, beside the fields of the type that it is decoded into.
+	// ExtraFields are accepted at the top of the document, beside the fields of the target type.
 	ExtraFields []ExtraField
-	// File is the one that Anchor makes paths relative to, or "".
+	// File is the file that [Decoder.Anchor] makes paths relative to. It may be empty.
 	File string
 	// ObjectFillsList lets a lone object stand for a list of one. Once Nomad has stored a job, the two look the same.
 	ObjectFillsList bool
@@ -38,18 +33,15 @@ type ExtraField struct {
 	Into any
 }
 
-// place is a value's path by its tags, and how to show it to the file's author.
+// place locates a value: path names it by its tags, and shown names it as the file's author wrote it.
 type place struct {
 	path, shown string
 	pos         Pos
-	// faulted is set once a mistake was reported here, so that what follows from it is not.
-	faulted bool
+	// hasMistake is set once a mistake was reported here, so that the mistakes which follow from it stay unreported.
+	hasMistake bool
 }
 
 const plainValueRule = "must be a plain value: hpad evaluates no variables or functions"
-
-// Enum is a string type with a fixed set of values.
-type Enum interface{ Values() []string }
 
 // Defaulter is a struct whose defaults are set before it is decoded.
 type Defaulter interface{ SetDefaults() }
@@ -73,7 +65,7 @@ func (d *Decoder) value(n *Node, v reflect.Value, at place) {
 	if n.Kind == Scalar {
 		at.pos = n.Pos
 	}
-	d.remember(at)
+	d.recordPlace(at)
 	if v.Type() == reflect.TypeFor[*Node]() {
 		v.Set(reflect.ValueOf(n))
 		return
@@ -113,9 +105,6 @@ func (d *Decoder) value(n *Node, v reflect.Value, at place) {
 	}
 }
 
-// legacyUnmarshaler is how the types of Prometheus' HTTP settings read themselves.
-type legacyUnmarshaler interface{ UnmarshalYAML(func(any) error) error }
-
 func kindFor(v reflect.Value) Kind {
 	if _, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
 		return Scalar
@@ -131,74 +120,6 @@ func kindFor(v reflect.Value) Kind {
 		}
 	}
 	return Scalar
-}
-
-func setScalar(v reflect.Value, text string) error {
-	switch target := v.Addr().Interface().(type) {
-	case *time.Duration:
-		duration, err := time.ParseDuration(text)
-		if err != nil {
-			return fmt.Errorf("%q is not a duration such as 15s or 2m", text)
-		}
-		*target = duration
-		return nil
-	case Enum:
-		if !slices.Contains(target.Values(), text) {
-			return fmt.Errorf("unknown value %q; %s", text, Suggest(text, target.Values()))
-		}
-	case encoding.TextUnmarshaler:
-		return target.UnmarshalText([]byte(text))
-	case legacyUnmarshaler:
-		err := target.UnmarshalYAML(func(into any) error { return setScalar(reflect.ValueOf(into).Elem(), text) })
-		// That error repeats the URL, with any password in it.
-		if _, isURL := errors.AsType[*url.Error](err); isURL {
-			return errors.New("is not a URL")
-		}
-		return err
-	}
-	switch {
-	case v.Kind() == reflect.String:
-		v.SetString(text)
-	case v.Kind() == reflect.Bool:
-		value, err := strconv.ParseBool(text)
-		if err != nil {
-			return fmt.Errorf("%q is neither true nor false", text)
-		}
-		v.SetBool(value)
-	case v.CanInt():
-		return setInt(v, text)
-	default:
-		return errors.New("cannot be set here")
-	}
-	return nil
-}
-
-func setInt(v reflect.Value, text string) error {
-	value, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return fmt.Errorf("%s is out of range", text)
-	case err != nil:
-		return fmt.Errorf("%q is not a whole number%s", text, wholeNumberFix(text))
-	case value > 7 && text[0] == '0':
-		return fmt.Errorf("%s could be octal or decimal: drop the leading zero", text)
-	}
-	v.SetInt(value)
-	return nil
-}
-
-// wholeNumberFix ends a message with the number that was probably meant, if there is one.
-func wholeNumberFix(text string) string {
-	if number, isShare := strings.CutSuffix(text, "%"); isShare {
-		return ": leave out the percent sign, as in " + strings.TrimSpace(number)
-	}
-	if duration, err := time.ParseDuration(text); err == nil && strings.HasSuffix(text, "s") && duration%time.Second == 0 {
-		return fmt.Sprintf(": leave out the unit, as in %d", duration/time.Second)
-	}
-	if share, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && share > 0 && share < 1 {
-		return fmt.Sprintf(": for %.0f%%, write %.0[1]f", share*100)
-	}
-	return ""
 }
 
 func (d *Decoder) entries(n *Node, v reflect.Value, at place) {
@@ -245,7 +166,7 @@ func (d *Decoder) fields(n *Node, v reflect.Value, at place) {
 		case i < 0:
 			d.Problems.Unknown(f, at.shown, keys)
 			if meant := slices.Index(keys, Nearest(f.Key, keys)); meant >= 0 {
-				d.remember(place{path: Join(at.path, tags[meant].name), faulted: true})
+				d.recordPlace(place{path: Join(at.path, tags[meant].name), hasMistake: true})
 			}
 		// Repeated HCL blocks with labels add up to one map.
 		case given[i] && tags[i].value.Kind() != reflect.Map:

@@ -12,19 +12,19 @@ import (
 	"hpad/internal/text"
 )
 
-// headSize is how much of a file is searched for signs of its language, or of a faulty paste.
+// headSize is how many bytes at the start of a file are searched for signs of its language, or of a faulty paste.
 const headSize = 64 << 10
 
 const (
 	// Stdin is the path that stands for standard input.
 	Stdin = "-"
-	// StdinName is what positions call it.
+	// StdinName is the file name of standard input in positions.
 	StdinName = "<stdin>"
 	// CommandLine is the origin of a policy that is in no file.
 	CommandLine = "<command line>"
 )
 
-// File is a parsed file. One with a syntax error has the documents that came before it.
+// File is a parsed file. After a syntax error, it still has the documents that came before the error.
 type File struct {
 	Name      string
 	IsHCL     bool
@@ -34,7 +34,7 @@ type File struct {
 	Text []byte
 }
 
-// isHCL has each extension that hpad knows. JSON is read as the YAML that it is.
+// isHCL lists the extensions that hpad knows. JSON is a subset of YAML, so the YAML parser reads it.
 var isHCL = map[string]bool{".hcl": true, ".nomad": true, ".yaml": false, ".yml": false, ".json": false}
 
 // startsAsHCL matches text whose first line after any comments opens a block or sets an attribute.
@@ -59,7 +59,7 @@ func ReadFile(path string) File {
 	return Read(path, file)
 }
 
-// Read parses r, in the language that name's extension says or else that it starts in. Positions carry the name.
+// Read parses r. The extension of name gives the language, or else the start of the text does. Positions carry the name.
 func Read(name string, r io.Reader) File {
 	data, err := io.ReadAll(io.LimitReader(r, maxYAMLSize+1))
 	if err != nil {
@@ -100,7 +100,7 @@ func tooLarge(name string, limit int) Problems {
 }
 
 // ReadEmbedded parses the one YAML or JSON value that a scalar holds as text, such as an annotation's.
-// Positions are those in the outer file for a block scalar, and otherwise all the scalar's own.
+// In a block scalar, each value gets its position in the outer file. Otherwise, all values get the position of the scalar.
 func ReadEmbedded(scalar *Node, path string) (*Node, Problems) {
 	var file File
 	if len(scalar.Text) > maxEmbeddedSize {

@@ -16,7 +16,7 @@ func parseHCL(name string, data []byte) ([]*Node, Problems) {
 		return nil, tooLarge(name, maxHCLSize)
 	}
 	var problems Problems
-	// The lexer takes its input whole, so ever longer beginnings let a refusal come early.
+	// The lexer cannot stop midway. Checking ever longer prefixes refuses a bad file without lexing all of it.
 	for checked := 0; checked < len(data); {
 		checked = min(max(4*checked, 16<<10), checked+maxHCLTokens, len(data))
 		if pos, err := checkTokens(name, data[:checked]); err != nil {

@@ -15,7 +15,7 @@ var longExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
 func checkTokens(name string, data []byte) (Pos, error) {
 	tokens, _ := hclsyntax.LexConfig(data, name, hcl.InitialPos) // the parser reports the errors
 	var depth hclDepth
-	var joins hclJoins
+	var copyCost hclCopyCost
 	for i, token := range tokens {
 		switch {
 		case depth.after(token) > maxDepth:
@@ -24,7 +24,7 @@ func checkTokens(name string, data []byte) (Pos, error) {
 			return hclPos(token.Range), fmt.Errorf("this number is longer than the limit of %d digits", maxDigits)
 		case token.Type == hclsyntax.TokenNumberLit && longExponent.Match(token.Bytes):
 			return hclPos(token.Range), errors.New("this number is out of range")
-		case joins.after(token) > maxHCLJoined:
+		case copyCost.after(token) > maxHCLJoined:
 			return hclPos(token.Range), errors.New("the strings and heredocs are past their limit, which is about 7,000 lines in one: keep such a text in a file of its own")
 		case i == maxHCLTokens:
 			return hclPos(token.Range), fmt.Errorf("has more than the limit of %d tokens: split it into several files", maxHCLTokens)
@@ -33,14 +33,14 @@ func checkTokens(name string, data []byte) (Pos, error) {
 	return Pos{}, nil
 }
 
-// hclJoins follows how many bytes the parser would copy. For each line of a heredoc, or piece of a string, it copies all those before.
-type hclJoins struct {
+// hclCopyCost counts the bytes that the parser would copy. For each line of a heredoc or piece of a string, the parser copies all earlier ones.
+type hclCopyCost struct {
 	// open has the size so far of each string that the token is in.
 	open   []int64
 	copied int64
 }
 
-func (j *hclJoins) after(token hclsyntax.Token) int64 {
+func (j *hclCopyCost) after(token hclsyntax.Token) int64 {
 	// The parser also moves its list of the pieces.
 	const perPiece = 32
 	switch last := len(j.open) - 1; {
@@ -56,7 +56,7 @@ func (j *hclJoins) after(token hclsyntax.Token) int64 {
 	return j.copied
 }
 
-// hclDepth follows how deep the parser would be at each token.
+// hclDepth tracks how deeply the parser would recurse at each token.
 type hclDepth struct {
 	brackets, directives int
 	// links counts the operators of one expression. Each is a level of the parser's tree.

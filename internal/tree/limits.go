@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Limits on what is read. A file of 1,000 policies is within them, and the worst file within them costs a few seconds.
+// These limits bound the cost of reading. A file of 1,000 policies is within them, and the worst file within them costs a few seconds.
 const (
 	maxYAMLSize     = 8 << 20
 	maxHCLSize      = 2 << 20
@@ -19,11 +19,11 @@ const (
 
 	maxValues = 300_000
 	maxDepth  = 100
-	// maxEntries is for the items of a list, the keys of an object and the documents of a file.
+	// maxEntries bounds the items of a list, the keys of an object and the documents of a file.
 	maxEntries = 5000
-	// maxMerges is for the << keys of one object.
+	// maxMerges bounds the << keys of one object.
 	maxMerges = 10
-	// maxDigits is for a number in HCL, whose parser takes time by the square of the length.
+	// maxDigits bounds a number in HCL, since the parser's time grows with the square of its length.
 	maxDigits = 100
 
 	// A raw object is written out again, as in a trace. These two keep it far enough below the other limits to be read back.
@@ -33,7 +33,7 @@ const (
 
 var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
 
-// Budget counts what input comes to once its aliases, variables and references are expanded.
+// Budget bounds the size of some input after its aliases, variables and references are expanded.
 type Budget struct {
 	MaxValues, MaxBytes int
 
@@ -80,7 +80,7 @@ func countMarks(data []byte) int {
 	return count(",", ":", "[", "]", "{", "}", "-", "?", "&", "*", "!", "#", "...") + count(`"`, "'")/4
 }
 
-// checkShape finds a list or an object that is too long, since much that reads one compares each entry with each other.
+// checkShape refuses a list or an object that is too long, since many readers compare each entry with every other.
 // It also finds the depth that the labels of HCL blocks add.
 func checkShape(node *Node, depth int) Problems {
 	if depth > maxDepth {

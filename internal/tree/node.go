@@ -26,7 +26,7 @@ func (p Pos) String() string {
 // Kind is the shape of a node.
 type Kind int
 
-// Expression is HCL that would have to be evaluated. It is an error only where it is used.
+// An Expression is HCL that would have to be evaluated. It is an error only if hpad needs its value.
 const (
 	Null Kind = iota
 	Scalar
@@ -44,11 +44,11 @@ type Node struct {
 	Kind Kind
 	Pos  Pos
 	// Text is a scalar as it was written. Only the field that it is decoded into gives it a type.
-	// For an expression that is just a reference, it is that: "var.count".
+	// For an expression that is only a reference, Text is the reference, such as "var.count".
 	Text   string
 	Items  []*Node
 	Fields []Field
-	// Path, if set, is what messages call a node that was moved from where its author put it.
+	// Path, if set, names the node in messages. A node needs it once it is moved from where its author wrote it.
 	Path string
 	// HasTag is set for a YAML value that was written with one, such as !reset.
 	HasTag bool

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"bytes"
 	"regexp"
 
 	"hpad/internal/text"
@@ -9,8 +8,8 @@ import (
 
 const noComments = "JSON has no comments: remove this one"
 
-// pasteFaults are what copying from a page or a chat leaves in a file. A parser trips over them
-// somewhere else, or names a character that looks right.
+// pasteFaults are the traces that copying from a web page or a chat leaves in a file.
+// The parser's own error would point at another line, or at a character that looks right.
 var pasteFaults = []struct {
 	pattern *regexp.Regexp
 	message string
@@ -30,14 +29,4 @@ func pasteFault(name string, data []byte) (Problem, bool) {
 		}
 	}
 	return Problem{}, false
-}
-
-// lineOf returns a line by its number from 1, and nil past the end.
-func lineOf(data []byte, number int) []byte {
-	for line := range bytes.Lines(data) {
-		if number--; number == 0 {
-			return line
-		}
-	}
-	return nil
 }

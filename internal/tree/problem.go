@@ -7,9 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/agext/levenshtein"
 
 	"hpad/internal/text"
 )
@@ -20,8 +17,8 @@ type Problem struct {
 	Path    string
 	Message string
 	Warning bool
-	// NeverWorks marks a warning of something that can never work, although the rest of its policy can.
-	// The agent runs that rest, and [Problems.Strict] makes a mistake of it.
+	// NeverWorks marks a warning about a part that can never work, although the rest of its policy can.
+	// The agent still runs the policy, while [Problems.Strict] turns the warning into a mistake.
 	NeverWorks bool
 	// UnknownKey is set if the mistake is a field that does not exist.
 	UnknownKey string
@@ -39,7 +36,7 @@ func (p Problem) String() string {
 	return text.Clip(text.Line(strings.Join(append(parts, p.Message), ": ")), longestLine)
 }
 
-// Limits on what is said of a file.
+// These limits bound the messages about a file.
 const (
 	longestLine    = 1000
 	longestMessage = 500
@@ -47,10 +44,10 @@ const (
 	maxKept        = 1000
 )
 
-// Problems is all that is wrong with some input.
+// Problems lists the mistakes and warnings about some input.
 type Problems []Problem
 
-// IsFull reports whether there are so many problems, with a mistake among them, that looking for more is of no use.
+// IsFull reports whether readers should stop looking: the list is at its limit, and ends in a mistake.
 func (ps Problems) IsFull() bool { return len(ps) >= maxKept && !ps[len(ps)-1].Warning }
 
 func (ps *Problems) add(p Problem, format string, args ...any) {
@@ -103,11 +100,11 @@ func (ps *Problems) WarnOfSlip(pos Pos, path string, slip Slip) {
 type Slip struct {
 	// Message has the cause and the fix.
 	Message string
-	// NeverWorks is set if the value can never work, and not if it is only suspect.
+	// NeverWorks is true if the value can never work, and false if it is only suspect.
 	NeverWorks bool
 }
 
-// Strict returns the problems with each futile one as a mistake.
+// Strict returns a copy in which each warning that is marked NeverWorks is a mistake.
 func (ps Problems) Strict() Problems {
 	ps = slices.Clone(ps)
 	for i, p := range ps {
@@ -116,7 +113,7 @@ func (ps Problems) Strict() Problems {
 	return ps
 }
 
-// Lines returns the problems in the order of the text. Of too many it keeps the first, and mistakes before warnings.
+// Lines returns one line for each problem, in the order of the text. Past 50 problems it drops the rest, warnings first.
 func (ps Problems) Lines() []string {
 	shown := slices.Concat(ps.only(false).sorted(), ps.only(true).sorted())
 	if len(ps) <= maxShown {
@@ -149,38 +146,4 @@ func (ps Problems) Err() error {
 		return errors.New(strings.Join(mistakes.Lines(), "\n"))
 	}
 	return nil
-}
-
-var noJoiners = strings.NewReplacer("_", "", "-", "")
-
-// Nearest returns the choice that word is probably a misspelling of, or "".
-func Nearest(word string, choices []string) string {
-	fold := func(s string) string { return noJoiners.Replace(strings.ToLower(s)) }
-	const longestWord = 64
-	if len(word) > longestWord {
-		return ""
-	}
-	nearest := ""
-	least := max(2, len(word)/3) + 1
-	word = fold(word)
-	length := utf8.RuneCountInString(word)
-	for _, choice := range choices {
-		// The distance is at least the difference in length, which costs far less to find.
-		folded := fold(choice)
-		if max(len(folded)-length, length-len(folded)) >= least {
-			continue
-		}
-		if distance := levenshtein.Distance(word, folded, nil); distance < least && distance < len(choice) {
-			nearest, least = choice, distance
-		}
-	}
-	return nearest
-}
-
-// Suggest ends a message about an unknown word with the likely one, or else with all of them.
-func Suggest(word string, choices []string) string {
-	if nearest := Nearest(word, choices); nearest != "" {
-		return fmt.Sprintf("did you mean %q?", nearest)
-	}
-	return "expected one of " + strings.Join(choices, ", ")
 }

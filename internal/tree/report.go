@@ -18,21 +18,21 @@ func (d *Decoder) Key(tag string) string {
 // For a field that the file lacks, it points at the nearest one around it.
 // It is silent where a mistake was already reported.
 func (d *Decoder) Errorf(path, format string, args ...any) {
-	if at := d.locate(path); !at.faulted {
+	if at := d.locate(path); !at.hasMistake {
 		d.fail(at, format, args...)
 	}
 }
 
 // Warnf is like Errorf, for something that is valid.
 func (d *Decoder) Warnf(path, format string, args ...any) {
-	if at := d.locate(path); !at.faulted {
+	if at := d.locate(path); !at.hasMistake {
 		d.Problems.Warnf(at.pos, at.shown, format, args...)
 	}
 }
 
 // WarnOfSlip is like Warnf, and takes its message from the slip.
 func (d *Decoder) WarnOfSlip(path string, slip Slip) {
-	if at := d.locate(path); !at.faulted {
+	if at := d.locate(path); !at.hasMistake {
 		d.Problems.WarnOfSlip(at.pos, at.shown, slip)
 	}
 }
@@ -52,22 +52,22 @@ func (d *Decoder) Anchor(path string, name *string) {
 }
 
 // Faulted reports whether a mistake was found at path or around it.
-func (d *Decoder) Faulted(path string) bool { return d.locate(path).faulted }
+func (d *Decoder) Faulted(path string) bool { return d.locate(path).hasMistake }
 
 // IsEmpty reports whether the file has the key at path with no value, which is decoded as if it were not there.
 func (d *Decoder) IsEmpty(path string) bool { return slices.Contains(d.empty, path) }
 
 func (d *Decoder) fail(at place, format string, args ...any) {
 	d.Problems.Errorf(at.pos, at.shown, format, args...)
-	at.faulted = true
-	d.remember(at)
+	at.hasMistake = true
+	d.recordPlace(at)
 }
 
-func (d *Decoder) remember(at place) {
+func (d *Decoder) recordPlace(at place) {
 	if d.places == nil {
 		d.places = map[string]place{}
 	}
-	if !d.places[at.path].faulted {
+	if !d.places[at.path].hasMistake {
 		d.places[at.path] = at
 	}
 }

@@ -26,8 +26,8 @@ func parseYAML(name string, data []byte, budget *Budget) ([]*Node, Problems) {
 		return nil, Problems{{Pos: Pos{name, 1, 1}, Message: fmt.Sprintf("has more than the limit of %d punctuation marks: split it into several files", maxMarks)}}
 	}
 	data = JSONAsYAML(data)
-	// The parser keeps every token of a bracket that starts a line, until it sees whether the whole is a key.
-	// After a document's start mark it cannot be one, and then needs half the memory.
+	// The parser buffers every token of a bracket that starts a line, in case the whole bracket turns out to be a key.
+	// After "--- " it cannot be a key, so the parser needs half the memory.
 	if isJSON {
 		const start = "--- "
 		data = slices.Concat([]byte(start), data)
@@ -74,7 +74,7 @@ func syntaxProblem(name string, data []byte, err error) Problem {
 	}
 	problem := Problem{Pos: Pos{name, max(failure.Mark.Line, 1), max(failure.Mark.Column, 1)}, Message: "YAML syntax: " + failure.Message}
 	switch {
-	// The scanner notices this on the next line, which is innocent.
+	// The scanner notices this only on the next line, so the position of its context is the one to report.
 	case failure.Message == "could not find expected ':'":
 		problem.Pos = Pos{name, failure.ContextMark.Line, failure.ContextMark.Column}
 		problem.Message = "YAML syntax: this is neither `key: value` nor a list item"
@@ -97,7 +97,7 @@ type yamlReader struct {
 	problems Problems
 	// shift is how many characters were put before the first line.
 	shift int
-	// unread is the text from the start of a line on, and line is that one's number.
+	// unread is the text from the start of a line onward, and line is the number of that line.
 	unread []byte
 	line   int
 	// indents has the result of blockIndent for each line that was passed.
@@ -131,7 +131,7 @@ func (r *yamlReader) convert(n *yaml.Node, depth int, alias *yaml.Node) *Node {
 	return node
 }
 
-// blockIndent is what the file's first line of a literal block has before its text.
+// blockIndent returns how far the first line of a literal block is indented in the file.
 func (r *yamlReader) blockIndent(n *yaml.Node) int {
 	if n.Style&yaml.LiteralStyle == 0 {
 		return 0
@@ -159,7 +159,8 @@ func (r *yamlReader) fields(mapping *yaml.Node, depth int, alias *yaml.Node) []F
 			own = append(own, Field{key.Text, key.Pos, value})
 			continue
 		}
-		if merges++; merges > maxMerges && r.problems == nil {
+		merges++
+		if merges > maxMerges && r.problems == nil {
 			r.problems.Errorf(key.Pos, "", "is past the limit of %d merge keys in one object", maxMerges)
 		}
 		merged = append(merged, value.Fields...)
@@ -188,4 +189,15 @@ func (r *yamlReader) pos(n *yaml.Node) Pos {
 		return Pos{r.name, 1, n.Column - r.shift}
 	}
 	return Pos{r.name, n.Line, n.Column}
+}
+
+// lineOf returns a line by its number from 1, and nil past the end.
+func lineOf(data []byte, number int) []byte {
+	for line := range bytes.Lines(data) {
+		number--
+		if number == 0 {
+			return line
+		}
+	}
+	return nil
 }

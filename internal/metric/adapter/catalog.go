@@ -3,7 +3,6 @@ package adapter
 import (
 	"cmp"
 	"context"
-
 	"fmt"
 	"slices"
 	"sync"
@@ -15,7 +14,7 @@ import (
 )
 
 const (
-	// relistAfter is as often as the adapter looks for new series, and as far back as it looks.
+	// relistAfter is how often the catalog looks for new series, and how far back it looks. The Prometheus Adapter uses the same time.
 	relistAfter = 10 * time.Minute
 	// While a metric has no data, its series are looked for this often.
 	retryAfter  = 10 * time.Second
@@ -27,30 +26,31 @@ type Lister interface {
 	Series(ctx context.Context, selector string, within time.Duration) ([]model.LabelSet, error)
 }
 
-// Catalog is what some rules offer of one server's series. It is safe for concurrent use.
+// Catalog holds the metrics that the rules make of one server's series. It is safe for concurrent use.
 type Catalog struct {
-	life   context.Context
+	// ctx bounds the listings that run in the background.
+	ctx    context.Context
 	server Lister
 
 	mu     sync.Mutex
 	rules  []*Rule
 	latest *listing
-	// listing is closed when the list under way ends, and nil while there is none.
-	listing chan struct{}
+	// listingDone closes when the running listing ends. It is nil while none runs.
+	listingDone chan struct{}
 }
 
-// listing never changes once made.
+// listing is the result of asking the server for the series of every rule. It never changes once it is made.
 type listing struct {
 	at    time.Time
 	rules []*Rule
-	// byRule keeps a rule's last offers while its seriesQuery fails.
+	// byRule holds each rule's metrics. A rule keeps its last ones while its seriesQuery fails.
 	byRule [][]*AdapterMetric
 	err    error
 }
 
-// NewCatalog makes no call until it is asked something.
-func NewCatalog(life context.Context, rules []*Rule, server Lister) *Catalog {
-	return &Catalog{life: life, rules: rules, server: server}
+// NewCatalog returns a catalog that does not contact the server until its first use.
+func NewCatalog(ctx context.Context, rules []*Rule, server Lister) *Catalog {
+	return &Catalog{ctx: ctx, rules: rules, server: server}
 }
 
 // HasRules reports whether the catalog could offer anything.
@@ -67,8 +67,8 @@ func (c *Catalog) SetRules(rules []*Rule) {
 	c.rules = rules
 }
 
-// Find returns the offer for a metric. As in the adapter, the last rule that has one wins.
-// It fails, and does not say "none", if a rule that could not be listed may have had it.
+// Find returns the adapter metric for a policy's metric. As in the Prometheus Adapter, the last matching rule wins.
+// If nothing matches and a rule could not be listed, Find returns that error, since the rule may have matched.
 func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (adapterMetric *AdapterMetric, found bool, err error) {
 	adapterMetrics, err := c.list(ctx, relistAfter, false)
 	for _, adapterMetric := range slices.Backward(adapterMetrics) {
@@ -76,12 +76,12 @@ func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (adapterMetr
 			return adapterMetric, true, nil
 		}
 	}
-	return nil, false, cmp.Or(err, c.claimed(metric))
+	return nil, false, cmp.Or(err, c.unmatchedRuleError(metric))
 }
 
-// claimed is an error if a rule is plainly meant for a metric, and has nothing for it. The bare
-// series would then be the wrong thing to ask for: a counter, say, where the rule takes its rate.
-func (c *Catalog) claimed(metric manifest.Metric) error {
+// unmatchedRuleError returns an error if a rule is clearly meant for the metric, but found no series.
+// Querying the bare series would then be wrong: it may be a counter of which the rule takes the rate.
+func (c *Catalog) unmatchedRuleError(metric manifest.Metric) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, rule := range slices.Backward(c.rules) {
@@ -97,7 +97,7 @@ func (c *Catalog) claimed(metric manifest.Metric) error {
 // RelistSoon has the series listed again. A source calls it when a metric has no data, since the series may have changed.
 func (c *Catalog) RelistSoon() { c.refresh(retryAfter) }
 
-// AdapterMetrics returns all that is offered now, along with any rule's failure.
+// AdapterMetrics returns every metric that the rules give now, and the first error of any rule.
 func (c *Catalog) AdapterMetrics(ctx context.Context) ([]*AdapterMetric, error) {
 	return c.list(ctx, retryAfter, true)
 }
@@ -115,22 +115,22 @@ func (c *Catalog) list(ctx context.Context, maxAge time.Duration, wait bool) ([]
 	return slices.Concat(latest.byRule...), latest.err
 }
 
-// refresh starts a list in the background if the latest is too old, so that no sync waits for one but the first.
+// refresh starts a listing in the background if the latest is too old, so that only the first sync has to wait for one.
 func (c *Catalog) refresh(maxAge time.Duration) (latest *listing, done <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.latest != nil && c.latest.err != nil {
 		maxAge = time.Second
 	}
-	if c.listing == nil && (c.latest == nil || time.Since(c.latest.at) > maxAge || !slices.Equal(c.latest.rules, c.rules)) {
-		c.listing = make(chan struct{})
+	if c.listingDone == nil && (c.latest == nil || time.Since(c.latest.at) > maxAge || !slices.Equal(c.latest.rules, c.rules)) {
+		c.listingDone = make(chan struct{})
 		go c.relist(c.rules, c.latest)
 	}
-	return c.latest, c.listing
+	return c.latest, c.listingDone
 }
 
 func (c *Catalog) relist(rules []*Rule, last *listing) {
-	ctx, cancel := context.WithTimeout(c.life, listTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, listTimeout)
 	defer cancel()
 	next := &listing{rules: rules, byRule: make([][]*AdapterMetric, len(rules))}
 	if last != nil && slices.Equal(last.rules, rules) {
@@ -153,6 +153,7 @@ func (c *Catalog) relist(rules []*Rule, last *listing) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next.at = time.Now()
-	close(c.listing)
-	c.latest, c.listing = next, nil
+	close(c.listingDone)
+	c.latest = next
+	c.listingDone = nil
 }

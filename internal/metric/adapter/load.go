@@ -2,13 +2,8 @@
 package adapter
 
 import (
-	"cmp"
-	"fmt"
 	"regexp"
-	"strconv"
-	"text/template"
 
-	"hpad/internal/metric/promql/lint"
 	"hpad/internal/tree"
 )
 
@@ -46,10 +41,10 @@ func Load(path string) ([]*Rule, tree.Problems) {
 }
 
 type loader struct {
-	rules    []*Rule
-	problems tree.Problems
-	budget   *tree.Budget
-	checked  int
+	rules        []*Rule
+	problems     tree.Problems
+	budget       *tree.Budget
+	checkedBytes int
 }
 
 func (l *loader) document(node *tree.Node) {
@@ -62,7 +57,8 @@ func (l *loader) document(node *tree.Node) {
 		for _, f := range node.Get("data").Entries() {
 			if mentionsRules.MatchString(f.Value.Text) {
 				config, problems := tree.ReadEmbedded(f.Value, tree.Join("data", f.Key))
-				if l.problems = append(l.problems, problems...); config != nil {
+				l.problems = append(l.problems, problems...)
+				if config != nil {
 					l.config(config)
 				}
 			}
@@ -78,7 +74,7 @@ func (l *loader) document(node *tree.Node) {
 			Existing *tree.Node `json:"existing"`
 			Resource *tree.Node `json:"resource"`
 		}
-		decode(l, node.Get("rules"), "rules", &values)
+		l.decode(node.Get("rules"), "rules", &values)
 		l.list(values.Custom, "rules.custom", false)
 		l.list(values.External, "rules.external", true)
 	case node.Get("rules") != nil || node.Get("externalRules") != nil:
@@ -95,12 +91,12 @@ func (l *loader) config(node *tree.Node) {
 		// CPU and memory come from the backends.
 		ResourceRules *tree.Node `json:"resourceRules"`
 	}
-	decode(l, node, "", &config)
+	l.decode(node, "", &config)
 	l.list(config.Rules, "rules", false)
 	l.list(config.ExternalRules, "externalRules", true)
 }
 
-func decode[T any](l *loader, node *tree.Node, path string, into *T) {
+func (l *loader) decode(node *tree.Node, path string, into any) {
 	var d tree.Decoder
 	d.Decode(node, path, into)
 	l.problems = append(l.problems, d.Problems...)
@@ -117,113 +113,10 @@ func (l *loader) list(list *tree.Node, path string, external bool) {
 		var spec ruleSpec
 		var d tree.Decoder
 		d.Decode(item, tree.Index(path, i), &spec)
-		rule := compiler{&d, l.budget, &l.checked}.rule(spec)
-		rule.origin, rule.external = item.Pos, external
+		rule := compiler{&d, l.budget, &l.checkedBytes}.rule(spec)
+		rule.origin = item.Pos
+		rule.external = external
 		l.rules = append(l.rules, rule)
 		l.problems = append(l.problems, d.Problems...)
 	}
-}
-
-// compiler checks a rule's patterns and templates, so that none can fail first in the night.
-type compiler struct {
-	*tree.Decoder
-	budget *tree.Budget
-	// checked counts the bytes of the queries of all rules.
-	checked *int
-}
-
-func (c compiler) rule(spec ruleSpec) *Rule {
-	for path, value := range map[string]string{"seriesQuery": spec.SeriesQuery, "metricsQuery": spec.MetricsQuery} {
-		if value == "" {
-			c.Errorf(path, "is required")
-		}
-	}
-	rule := &Rule{
-		seriesQuery: spec.SeriesQuery,
-		name:        c.pattern("name.matches", cmp.Or(spec.Name.Matches, ".*")),
-		as:          spec.Name.As,
-		overrides:   spec.Resources.Overrides,
-		namespaced:  spec.Resources.Namespaced == nil || *spec.Resources.Namespaced,
-		label:       c.template("resources.template", spec.Resources.Template, groupResource{}),
-		query:       c.template("metricsQuery", spec.MetricsQuery, queryArguments{GroupBySlice: []string{""}}),
-	}
-	c.checkQueries(spec.SeriesQuery, rule.query)
-	for i, f := range spec.SeriesFilters {
-		path := tree.Index("seriesFilters", i)
-		if (f.Is == "") == (f.IsNot == "") {
-			c.Errorf(path, "takes either is or isNot")
-		}
-		rule.filters = append(rule.filters, filter{c.pattern(path, f.Is+f.IsNot), f.Is != ""})
-	}
-	switch groups := rule.name.NumSubexp(); {
-	case rule.as != "":
-	case groups == 0:
-		rule.as = "$0"
-	case groups == 1:
-		rule.as = "$1"
-	default:
-		c.Errorf("name.as", "is required, since name.matches has more than one group")
-	}
-	return rule
-}
-
-func (c compiler) pattern(path, text string) *regexp.Regexp {
-	var pattern *regexp.Regexp
-	err := c.budget.Spend(patternSize(text), 0)
-	if err == nil {
-		pattern, err = regexp.Compile(text)
-	}
-	if err != nil {
-		c.Errorf(path, "%v", err)
-		return regexp.MustCompile("")
-	}
-	return pattern
-}
-
-var countedRepeat = regexp.MustCompile(`\{(?:\d*,)?(\d{1,4}),?\}`)
-
-// patternSize estimates how many steps a pattern compiles to. One that is repeated, as by {1000}, is written out that often.
-func patternSize(text string) int {
-	const mostRepeats = 1000 // RE2 allows no more, even of nested ones
-	repeats := 1
-	for _, match := range countedRepeat.FindAllStringSubmatch(text, -1) {
-		count, _ := strconv.Atoi(match[1])
-		repeats = min(repeats*max(count, 1), mostRepeats)
-	}
-	const stepsPerValue = 4
-	return len(text) * repeats / stepsPerValue
-}
-
-// checkQueries finds the slips in a rule's two queries, the second as it would be for some series.
-func (c compiler) checkQueries(seriesQuery string, metricsQuery *template.Template) {
-	queries := map[string]string{"seriesQuery": seriesQuery}
-	if !c.Faulted("metricsQuery") {
-		sample := queryArguments{Series: "series", LabelMatchers: `a="b"`, GroupBy: "a", GroupBySlice: []string{"a"}}
-		if query, err := render(metricsQuery, sample); err == nil {
-			queries["metricsQuery"] = query
-		}
-	}
-	for path, query := range queries {
-		// Past that, a file has far more rules than anyone writes by hand.
-		const mostChecked = 512 << 10
-		if *c.checked += len(query); *c.checked > mostChecked {
-			return
-		}
-		if slip, found := lint.Query(query); found && slip.NeverWorks {
-			slip.Message = fmt.Sprintf("in `%.200s`: %s", query, slip.Message)
-			c.WarnOfSlip(path, slip)
-		}
-	}
-}
-
-// template parses a template, and runs it once on a sample to find the mistakes that parsing misses.
-func (c compiler) template(path, text string, sample any) *template.Template {
-	parsed, err := parseTemplate(path, text)
-	if err == nil {
-		_, err = render(parsed, sample)
-	}
-	if err != nil {
-		c.Errorf(path, "%v", err)
-	}
-	return parsed
 }

@@ -18,7 +18,7 @@ type AdapterMetric struct {
 	Metric, Series string
 
 	rule *Rule
-	// labels are those that any of the series has, and namespaces the values of the one for namespaces.
+	// labels holds every label that any of the series has, and namespaces holds the values of the namespace label.
 	labels     map[model.LabelName]bool
 	namespaces map[string]bool
 }
@@ -26,15 +26,15 @@ type AdapterMetric struct {
 // Rule is where the rule was written.
 func (o *AdapterMetric) Rule() tree.Pos { return o.rule.origin }
 
-// PodLabel is the label that names a series' replica, and "" if the offer is not for Pods metrics.
+// PodLabel returns the label that names a series' replica, or "" if this cannot serve a Pods metric.
 func (o *AdapterMetric) PodLabel() model.LabelName { return o.labelFor(pods) }
 
-// ObjectLabel is the label that names objects of that one's kind, and "" if the series have none.
+// ObjectLabel returns the label that names objects of the given kind, or "" if the series have none.
 func (o *AdapterMetric) ObjectLabel(object manifest.Reference) model.LabelName {
 	return o.labelFor(resourceOf(object))
 }
 
-// Type is the type of metric that the offer is chiefly for. One for Pods may serve an Object metric too.
+// Type returns the type of metric that this mainly serves. A Pods metric may serve as an Object metric too.
 func (o *AdapterMetric) Type() scaler.MetricType {
 	switch {
 	case o.rule.external:

@@ -6,7 +6,7 @@ import (
 	"github.com/VictoriaMetrics/metricsql"
 )
 
-// Addends lists the expressions whose series the query adds up, and where a negative one would hide the others: lag in sum(lag).
+// Addends lists the expressions whose series the query adds up, such as lag in sum(lag). One negative series there would hide the others.
 func (q Query) Addends() []string {
 	var found []string
 	for _, addend := range addendsIn(q.root) {
@@ -36,7 +36,7 @@ func addendsIn(root metricsql.Expr) []*metricsql.Expr {
 	metricsql.VisitAll(root, func(expr metricsql.Expr) {
 		switch e := expr.(type) {
 		case *metricsql.AggrFuncExpr:
-			if (e.Name == "sum" || e.Name == "avg") && len(e.Args) == 1 && isLevel(e.Args[0]) {
+			if (e.Name == "sum" || e.Name == "avg") && len(e.Args) == 1 && isNegativeOnlyByMistake(e.Args[0]) {
 				places = append(places, &e.Args[0])
 			}
 		case *metricsql.BinaryOpExpr:
@@ -50,8 +50,8 @@ func addendsIn(root metricsql.Expr) []*metricsql.Expr {
 	return places
 }
 
-// isLevel reports whether an expression could be negative, and only by mistake. A rate cannot be, and a slope may be.
-func isLevel(expr metricsql.Expr) bool {
+// isNegativeOnlyByMistake is true for a level, such as a queue's lag. A rate is never negative, and a slope may rightly be.
+func isNegativeOnlyByMistake(expr metricsql.Expr) bool {
 	if call, ok := expr.(*metricsql.FuncExpr); ok && slices.Contains([]string{"rate", "irate", "increase"}, call.Name) {
 		return false
 	}
@@ -59,7 +59,7 @@ func isLevel(expr metricsql.Expr) bool {
 	metricsql.VisitAll(expr, func(inner metricsql.Expr) {
 		switch e := inner.(type) {
 		case *metricsql.FuncExpr:
-			isSigned = isSigned || slices.Contains(signed, e.Name)
+			isSigned = isSigned || slices.Contains(slopeFunctions, e.Name)
 		case *metricsql.RollupExpr: // x - x offset 1m is a slope too
 			isSigned = isSigned || e.Offset != nil && inner != expr
 		}

@@ -47,7 +47,7 @@ func (q Query) format(expr metricsql.Expr) string {
 	unquoted := stringLiteral.ReplaceAllString(q.text, "")
 	var replacements []string
 	standIn := func(label *string) {
-		if spelled := spellLabel(model.LabelName(*label)); spelled != *label && !strings.Contains(unquoted, *label) {
+		if spelled := formatLabel(model.LabelName(*label)); spelled != *label && !strings.Contains(unquoted, *label) {
 			*label = fmt.Sprintf("hpad_label_%d_", len(replacements))
 			replacements = append(replacements, *label, spelled)
 		}

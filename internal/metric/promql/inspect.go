@@ -17,24 +17,24 @@ const Lookback = 5 * time.Minute
 // longestSmoothing is the longest range of a gauge that is taken to be about the present load.
 const longestSmoothing = 15 * time.Minute
 
-// Functions by what they make of their range.
+// These lists group functions by what they do with the samples of their range.
 var (
 	// These count over the range, so that a stretch without samples lowers them.
-	counting = []string{"rate", "increase", "delta", "changes", "resets"}
-	adding   = []string{"sum_over_time", "count_over_time"}
+	counterFunctions = []string{"rate", "increase", "delta", "changes", "resets"}
+	summingFunctions = []string{"sum_over_time", "count_over_time"}
 	// These pick one sample, which with a long range is meant to be an old one.
-	picking = []string{"last_over_time", "max_over_time", "min_over_time", "present_over_time", "absent_over_time"}
+	pickingFunctions = []string{"last_over_time", "max_over_time", "min_over_time", "present_over_time", "absent_over_time"}
 	// With these, one low sample is the result for as long as the range has it.
-	holding = []string{"last_over_time", "min_over_time"}
+	holdingFunctions = []string{"last_over_time", "min_over_time"}
 	// These are negative whenever a gauge falls.
-	signed = []string{"deriv", "delta", "idelta", "predict_linear"}
+	slopeFunctions = []string{"deriv", "delta", "idelta", "predict_linear"}
 )
 
 // Query is a parsed query.
 type Query struct {
 	text string
 	root metricsql.Expr
-	// outer is set for a recording rule's query, to the range and offset with which its result is read.
+	// outer is set only for a recording rule's query. It holds the range and offset with which the rule's result is read.
 	outer Selector
 }
 
@@ -44,7 +44,7 @@ func Parse(text string) (Query, error) {
 	return Query{text: text, root: root}, err
 }
 
-// Selector is one place where a query reads the present from series.
+// Selector is one place where a query reads current samples of some series.
 type Selector struct {
 	// Name is empty if the series may have several.
 	Name string
@@ -59,7 +59,7 @@ type Selector struct {
 	matchers string
 }
 
-// Series selects the same series, with any more conditions.
+// Series returns a selector for the same series, narrowed by any further matchers.
 func (s Selector) Series(more ...Matcher) string {
 	matchers := s.matchers
 	if len(more) > 0 {
@@ -74,10 +74,10 @@ func (s Selector) Series(more ...Matcher) string {
 	return "{" + matchers + "}"
 }
 
-// String is for messages. It leaves out the matchers where it can, since a rule's list the replicas.
+// String names the selector in messages. It leaves out the matchers where it can, since those of an adapter rule list every replica.
 func (s Selector) String() string { return cmp.Or(s.Name, s.Series()) }
 
-// Selectors lists each once. It leaves out those that ask for the past on purpose, with @, a long offset or a long range.
+// Selectors lists each of the query's selectors once. It leaves out those that read the past on purpose, with @, a long offset or a long range.
 func (q Query) Selectors() []Selector {
 	var found []Selector
 	for _, selector := range selectorsIn(q.root, q.outer, "") {
@@ -96,7 +96,7 @@ func selectorsIn(expr metricsql.Expr, outer Selector, function string) []Selecto
 		if len(e.LabelFilterss) != 1 {
 			return nil
 		}
-		outer.Name, outer.matchers = spell(e.LabelFilterss[0])
+		outer.Name, outer.matchers = formatFilters(e.LabelFilterss[0])
 		return []Selector{outer}
 	case *metricsql.RollupExpr:
 		inner, isPresent := outer.within(e, function)
@@ -123,28 +123,28 @@ func selectorsIn(expr metricsql.Expr, outer Selector, function string) []Selecto
 func (s Selector) within(rollup *metricsql.RollupExpr, function string) (Selector, bool) {
 	window := time.Duration(rollup.Window.Duration(0)) * time.Millisecond
 	s.Offset += time.Duration(rollup.Offset.Duration(0)) * time.Millisecond
-	isPicking := slices.Contains(picking, function)
+	isPicking := slices.Contains(pickingFunctions, function)
 	switch {
 	case rollup.At != nil:
 		return s, false
-	case slices.Contains(counting, function):
+	case slices.Contains(counterFunctions, function):
 		s.Accumulates = window > 0
 	case isPicking && rollup.ForSubquery():
 		return s, true // the subquery's latest step is about the present
-	case slices.Contains(holding, function) && window > Lookback:
+	case slices.Contains(holdingFunctions, function) && window > Lookback:
 		s.Sparse = true
 		s.Accumulates = false
 	case isPicking && window > Lookback, window > longestSmoothing:
 		return s, false
-	case slices.Contains(adding, function):
+	case slices.Contains(summingFunctions, function):
 		s.Accumulates = window > 0
 	}
 	s.Range += window
 	return s, true
 }
 
-// spell writes filters as Prometheus reads them. The parser's own spelling of unusual names is VictoriaMetrics' alone.
-func spell(filters []metricsql.LabelFilter) (name, matchers string) {
+// formatFilters writes filters as Prometheus reads them. The parser's own spelling of unusual names is VictoriaMetrics' alone.
+func formatFilters(filters []metricsql.LabelFilter) (name, matchers string) {
 	var parts []string
 	for _, filter := range filters {
 		if isName(filter) {
@@ -152,7 +152,7 @@ func spell(filters []metricsql.LabelFilter) (name, matchers string) {
 				continue
 			}
 		}
-		parts = append(parts, spellLabel(model.LabelName(filter.Label))+operator(filter.IsRegexp, filter.IsNegative)+strconv.Quote(filter.Value))
+		parts = append(parts, formatLabel(model.LabelName(filter.Label))+operator(filter.IsRegexp, filter.IsNegative)+strconv.Quote(filter.Value))
 	}
 	return name, strings.Join(parts, ",")
 }

@@ -57,7 +57,7 @@ func FromSelector(selector *manifest.Selector) Matchers {
 	return matchers
 }
 
-// withFloatSpellings has each whole number as both 1 and 1.0. Prometheus 3 stores the second, and other servers what the exporter wrote.
+// withFloatSpellings returns each whole number as both 1 and 1.0. Prometheus 3 stores 1.0, and other servers store what the exporter wrote.
 func withFloatSpellings(values []string) []string {
 	all := slices.Clone(values)
 	for _, value := range values {
@@ -111,20 +111,20 @@ func (ms Matchers) Match(labels model.Metric) bool {
 }
 
 func (m Matcher) String() string {
-	return spellLabel(m.Label) + operator(len(m.Values) > 1, m.Negated) + `"` + m.Text() + `"`
+	return formatLabel(m.Label) + operator(len(m.Values) > 1, m.Negated) + `"` + m.Text() + `"`
 }
 
 // Grouping returns a clause that keeps series apart if they differ in one of the labels.
 // Servers disagree on how a name such as service.name is written there, so with one of those it keeps all series apart.
 func Grouping(labels ...model.LabelName) string {
-	if slices.ContainsFunc(labels, func(label model.LabelName) bool { return spellLabel(label) != string(label) }) {
+	if slices.ContainsFunc(labels, func(label model.LabelName) bool { return formatLabel(label) != string(label) }) {
 		return "without ()"
 	}
 	return fmt.Sprintf("by (%s)", model.LabelNames(labels))
 }
 
-// spellLabel quotes a name that only Prometheus 3 allows, such as service.name.
-func spellLabel(label model.LabelName) string {
+// formatLabel quotes a name that only Prometheus 3 allows, such as service.name.
+func formatLabel(label model.LabelName) string {
 	if model.LegacyValidation.IsValidLabelName(string(label)) {
 		return string(label)
 	}
@@ -146,7 +146,7 @@ func operator(isPattern, negated bool) string {
 // otherQuotes are escaped too, since a rule's template may put the text between any of PromQL's three.
 var otherQuotes = strings.NewReplacer("'", `\x27`, "`", `\x60`)
 
-// Text is what goes between the quotes: the one value, or a regular expression for exactly the several.
+// Text returns what goes between the quotes: the single value, or a regular expression that matches exactly the values.
 func (m Matcher) Text() string {
 	values := slices.Clone(m.Values)
 	if len(values) > 1 {

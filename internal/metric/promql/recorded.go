@@ -15,7 +15,7 @@ func (s Selector) Behind(rule Query, labels model.LabelSet) (Query, bool) {
 	if series, ok := parsed.(*metricsql.MetricExpr); ok && len(series.LabelFilterss) == 1 {
 		for _, filter := range series.LabelFilterss[0] {
 			value, isSet := labels[model.LabelName(filter.Label)]
-			if isSet && !admits(filter, string(value)) {
+			if isSet && !filterMatches(filter, string(value)) {
 				return Query{}, false
 			}
 			if !isSet && filter.Label != model.MetricNameLabel {
@@ -27,7 +27,7 @@ func (s Selector) Behind(rule Query, labels model.LabelSet) (Query, bool) {
 	return Query{text: rule.text, root: metricsql.PushdownBinaryOpFilters(rule.root, inherited), outer: outer}, true
 }
 
-func admits(filter metricsql.LabelFilter, value string) bool {
+func filterMatches(filter metricsql.LabelFilter, value string) bool {
 	if !filter.IsRegexp {
 		return (filter.Value == value) != filter.IsNegative
 	}

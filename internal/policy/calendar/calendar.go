@@ -15,7 +15,7 @@ type Calendar struct {
 	Start, End Cron
 	Zone       *time.Location
 
-	// latest spares all but a few syncs the search.
+	// latest caches the current open or closed span, so that a sync searches only when that span has ended.
 	latest atomic.Pointer[span]
 }
 
@@ -34,7 +34,7 @@ func (c *Calendar) At(now time.Time) (open bool, until time.Time) {
 	return s.open, s.until
 }
 
-// occurrence is one start or end. Those of a skipped hour all come at once, and their readings give their order.
+// occurrence is one start or end. All occurrences in an hour that daylight saving skips happen at once, and their clock readings order them.
 type occurrence struct{ at, reading time.Time }
 
 func (c *Calendar) isOpen(at time.Time) bool {

@@ -5,7 +5,7 @@ import (
 	"sort"
 	"time"
 
-	// A host or an image may have no zones.
+	// The zone database is embedded, since a host or an image may have none.
 	_ "time/tzdata"
 )
 

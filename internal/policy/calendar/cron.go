@@ -12,7 +12,7 @@ import (
 // As in crontab, a day of the month and a day of the week match if either does. 29 February can be 8 years off.
 var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom).WithMaxSearchYears(9)
 
-// Cron is the readings of a clock that match an expression. They are times in UTC, whatever the zone.
+// Cron is a parsed expression. It matches wall-clock readings, which are written as times in UTC whatever the zone.
 type Cron struct{ spec *cron.SpecSchedule }
 
 // ParseCron reads five fields.
@@ -31,7 +31,7 @@ func ParseCron(text string) (Cron, error) {
 	return Cron{spec}, nil
 }
 
-// last includes the reading itself.
+// last returns the latest match at or before a reading.
 func (c Cron) last(reading time.Time) time.Time {
 	return c.spec.Prev(reading.Truncate(time.Minute).Add(time.Second))
 }

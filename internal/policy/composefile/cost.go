@@ -7,7 +7,7 @@ import (
 	"hpad/internal/tree"
 )
 
-// These say how many of the loader's cheaper steps cost as much as reading one value.
+// Each constant says how many of one of the loader's cheaper steps cost as much as reading one value.
 const (
 	passesPerValue      = 2
 	copiesPerValue      = 20
@@ -21,8 +21,8 @@ var (
 	withDefault = regexp.MustCompile(`\$\{\w+:?[-+?]`)
 )
 
-// spendOnText pays for a text with its variables filled in. Each $ counts as a value.
-func spendOnText(budget *tree.Budget, text string, values map[string]string) error {
+// chargeText charges for a text with its variables filled in. Each $ counts as a value.
+func chargeText(budget *tree.Budget, text string, values map[string]string) error {
 	uses := strings.Count(text, "$")
 	if err := budget.Spend(uses, len(text)); err != nil || uses == 0 {
 		return err
@@ -39,41 +39,41 @@ func spendOnText(budget *tree.Budget, text string, values map[string]string) err
 	return budget.Spend(0, size)
 }
 
-// weight is what a part of a file costs the loader.
-type weight struct {
+// cost measures the loader's work on a part of a file.
+type cost struct {
 	values int
 	// tags counts each !reset and !override, which the loader compares with every value.
 	tags int
 }
 
-func (w *weight) add(other weight) {
-	w.values += other.values
-	w.tags += other.tags
+func (c *cost) add(other cost) {
+	c.values += other.values
+	c.tags += other.tags
 }
 
-// weigh pays for a node and all below it. The loader spells out the path of each value, so a long path costs more.
-func (s *survey) weigh(node *tree.Node, pathSize int, values map[string]string) weight {
-	total := weight{values: 1 + pathSize/pathBytesPerValue}
+// chargeNode charges for a node and everything below it. The loader builds the full path of each value, so a long path costs more.
+func (c *limitChecker) chargeNode(node *tree.Node, pathSize int, values map[string]string) cost {
+	total := cost{values: 1 + pathSize/pathBytesPerValue}
 	if node.HasTag {
 		total.tags = 1
 	}
-	s.spend(node.Pos, total.values)
-	s.check(node.Pos, spendOnText(s.budget, node.Text, values))
-	if s.err != nil {
+	c.spend(node.Pos, total.values)
+	c.check(node.Pos, chargeText(c.budget, node.Text, values))
+	if c.err != nil {
 		return total
 	}
 	for _, item := range node.Items {
-		total.add(s.weigh(item, pathSize+len(".[]"), values))
+		total.add(c.chargeNode(item, pathSize+len(".[]"), values))
 	}
 	// The loader compares each key with each other, and would report each pair that is equal.
-	s.spend(node.Pos, len(node.Fields)*len(node.Fields)/keyPairsPerValue)
+	c.spend(node.Pos, len(node.Fields)*len(node.Fields)/keyPairsPerValue)
 	given := map[string]bool{}
 	for _, f := range node.Fields {
 		if given[f.Key] {
-			s.refuse(f.Pos, "the key %.64q is given twice", f.Key)
+			c.refuse(f.Pos, "the key %.64q is given twice", f.Key)
 		}
 		given[f.Key] = true
-		total.add(s.weigh(f.Value, pathSize+len(".")+len(f.Key), values))
+		total.add(c.chargeNode(f.Value, pathSize+len(".")+len(f.Key), values))
 	}
 	return total
 }

@@ -26,7 +26,7 @@ type envFile struct {
 	content []byte
 }
 
-// envFiles leaves out those of size 0. They are empty, or they are pipes, devices and files
+// envFiles leaves out the files of size 0. They are empty, or they are pipes, devices and files
 // under /proc, which would block, never end or hold our own environment.
 func envFiles(at Location) []string {
 	files := slices.Clone(at.EnvFiles)
@@ -72,7 +72,7 @@ func parseEnvFiles(files []envFile, shell map[string]string, budget *tree.Budget
 			return value, isSet
 		}
 		var err error
-		if overspent = spendOnText(budget, string(file.content), nil); overspent == nil {
+		if overspent = chargeText(budget, string(file.content), nil); overspent == nil {
 			err = dotenv.ParseWithFormat(bytes.NewReader(file.content), file.name, values, lookup, dotenv.DotEnv)
 		}
 		if overspent != nil {
@@ -85,9 +85,9 @@ func parseEnvFiles(files []envFile, shell map[string]string, budget *tree.Budget
 	return values, nil
 }
 
-// garbledIn returns why a variable cannot be used, for each whose value is in another encoding than UTF-8.
+// badEncodingIn returns an error for each variable whose value is not UTF-8.
 // Compose accepts such a file, so a comment or an unused variable in it must not keep a service from being scaled.
-func garbledIn(files []envFile, values map[string]string) map[string]error {
+func badEncodingIn(files []envFile, values map[string]string) map[string]error {
 	var first error
 	byName := map[string]error{}
 	for _, file := range files {
@@ -100,14 +100,14 @@ func garbledIn(files []envFile, values map[string]string) map[string]error {
 			}
 		}
 	}
-	garbled := map[string]error{}
+	badEncoding := map[string]error{}
 	for name, value := range values {
 		// A value can span lines, or be made of another.
 		if first != nil && strings.ContainsRune(value, utf8.RuneError) {
-			garbled[name] = cmp.Or(byName[name], first)
+			badEncoding[name] = cmp.Or(byName[name], first)
 		}
 	}
-	return garbled
+	return badEncoding
 }
 
 // quotesEnvFile matches the loader's error for an env file that it cannot parse, which goes on to quote the file.

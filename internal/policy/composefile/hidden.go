@@ -9,14 +9,14 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 )
 
-// Hidden are the settings of a service that Podman applies, and does not show of a container. Docker shows them all.
+// Hidden holds the settings that Podman applies, but leaves out when it describes a container. Docker shows them all.
 type Hidden struct {
 	Sysctls           types.Mapping
 	LogOptions        types.Options
 	Devices           []types.DeviceMapping
 	DeviceCgroupRules []string
 	UsernsMode        string
-	// Err is why one of those cannot be known.
+	// Err says why one of the settings above cannot be known.
 	Err error
 
 	// Ports tell a host port that Podman chose from one that was asked for.
@@ -28,11 +28,11 @@ type Hidden struct {
 }
 
 func (p *Project) hidden(v Variables, service string) Hidden {
-	sysctls := part[types.Mapping](p, v, service, "sysctls").certain("sysctls")
-	logOptions := part[types.Options](p, v, service, "logging", "options").certain("logging")
-	devices := parsedPart[types.DeviceMapping](p, v, service, "devices").certain("devices")
-	rules := part[[]string](p, v, service, "device_cgroup_rules").certain("device_cgroup_rules")
-	userns := part[string](p, v, service, "userns_mode").certain("userns_mode")
+	sysctls := part[types.Mapping](p, v, service, "sysctls").requireCertain("sysctls")
+	logOptions := part[types.Options](p, v, service, "logging", "options").requireCertain("logging")
+	devices := parsedPart[types.DeviceMapping](p, v, service, "devices").requireCertain("devices")
+	rules := part[[]string](p, v, service, "device_cgroup_rules").requireCertain("device_cgroup_rules")
+	userns := part[string](p, v, service, "userns_mode").requireCertain("userns_mode")
 	h := Hidden{
 		Sysctls: sysctls.Value, LogOptions: logOptions.Value, Devices: devices.Value, DeviceCgroupRules: rules.Value, UsernsMode: userns.Value,
 		Err:   cmp.Or(sysctls.Err, logOptions.Err, devices.Err, rules.Err, userns.Err),

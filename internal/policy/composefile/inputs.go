@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// Inputs is what Compose would make a project's containers from.
+// Inputs describes the files and variables from which Compose would create a project's containers.
 type Inputs struct {
 	// Edited is when one of the project's files or env files last changed.
 	Edited time.Time
-	// Variables has those that each service's containers depend on.
+	// Variables lists, for each service, the variables that its containers depend on.
 	Variables map[string][]string
 	// Known has the variables that an env file sets to a plain value.
 	Known map[string]bool
@@ -34,13 +34,13 @@ func ReadInputs(ctx context.Context, at Location) (Inputs, error) {
 		}
 	}
 	for name := range p.variables.values {
-		inputs.Known[name] = p.variables.doubts[name] == 0
+		inputs.Known[name] = p.variables.uncertain[name] == 0
 	}
 	shared := slices.Concat(variablesIn(p.find("networks")), variablesIn(p.find("volumes")))
 	for _, service := range p.Services() {
 		keys, _ := p.find("services", service).(model)
 		keys = maps.Clone(keys)
-		// These are no part of a container.
+		// These keys do not affect a container.
 		maps.DeleteFunc(keys, func(key string, _ any) bool { return strings.HasPrefix(key, "x-") || key == "build" || key == "scale" })
 		names := slices.Concat(shared, variablesIn(keys), passedOn(keys["environment"]), p.GuessedFiles(service))
 		inputs.Variables[service] = slices.Compact(slices.Sorted(slices.Values(names)))
@@ -71,7 +71,7 @@ func variablesIn(value any) (names []string) {
 	return names
 }
 
-// passedOn returns the entries of an environment that are a name alone, and so take their value from the shell.
+// passedOn returns the entries of an environment that have only a name, and so take their value from the shell.
 func passedOn(environment any) (names []string) {
 	entries, _ := environment.([]any)
 	for _, entry := range entries {

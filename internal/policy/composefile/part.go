@@ -11,7 +11,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/template"
 )
 
-// Part is one setting of a service, or why it cannot be known.
+// Part holds one setting of a service, or the error that says why hpad cannot know it.
 type Part[T any] struct {
 	Value T
 	Err   error
@@ -36,8 +36,8 @@ func part[T any](p *Project, variables Variables, service string, keys ...string
 	return result
 }
 
-// certain turns a guess into an error, for a part that makes a replica what it is.
-func (p Part[T]) certain(key string) Part[T] {
+// requireCertain turns a guess into an error. It is for settings that a clone must copy exactly.
+func (p Part[T]) requireCertain(key string) Part[T] {
 	if len(p.Defaulted) > 0 {
 		p.Err = guessError(key, p.Defaulted[0])
 	}

@@ -28,7 +28,7 @@ func init() { logrus.SetOutput(io.Discard) }
 
 // Location is where a project's files are, as Compose labels its containers.
 type Location struct {
-	// Host is set if the paths may be those of another machine. A file here that has the same path could be any other.
+	// Host is set if the paths may belong to another machine. A local file with the same path could then be unrelated.
 	Host string
 	// Project is empty for a project that is to be named as Compose would name it.
 	Project    string
@@ -58,11 +58,11 @@ type Project struct {
 	model      model
 	variables  Variables
 	containers Containers
-	// paths has what each path of an include or an extends came to, by its text.
+	// paths maps each path of an include or an extends, as it is written, to its interpolated form.
 	paths map[string]Expansion
-	// referenced has the files that those paths lead to.
+	// referenced caches the files that those paths lead to.
 	referenced map[string]tree.File
-	// defined has the definitions of each service that was asked for.
+	// defined caches the definitions of each service.
 	defined map[string][]definition
 }
 
@@ -76,7 +76,7 @@ func ReadFiles(at Location) ([]tree.File, error) {
 	}
 	var files []tree.File
 	for _, name := range at.Files {
-		// A path such as /dev/stdin meant something else to Compose than it does to us.
+		// A path such as /dev/stdin meant the input of Compose, and here it would mean that of hpad.
 		if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
 			return nil, fmt.Errorf("%s is not a regular file", name)
 		}
@@ -104,7 +104,7 @@ func Merge(ctx context.Context, at Location, files []tree.File, containers Conta
 		return nil, err
 	}
 	p := &Project{dir: at.WorkingDir, files: files, variables: variables, containers: containers, referenced: map[string]tree.File{}, defined: map[string][]definition{}}
-	if err := p.survey(variables, false); err != nil {
+	if err := p.checkLimits(variables, false); err != nil {
 		return nil, err
 	}
 	p.Name = cmp.Or(at.Project, p.defaultName())
@@ -117,12 +117,12 @@ func Merge(ctx context.Context, at Location, files []tree.File, containers Conta
 	forPaths := p.variables
 	if p.hasVariableInPath() {
 		for _, service := range p.Services() {
-			if forPaths, err = p.recover(forPaths, service); err != nil {
+			if forPaths, err = p.withContainerVariables(forPaths, service); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if err := p.survey(forPaths, true); err != nil {
+	if err := p.checkLimits(forPaths, true); err != nil {
 		return nil, err
 	}
 	if err := p.load(ctx, forPaths, true); err != nil {
@@ -131,7 +131,7 @@ func Merge(ctx context.Context, at Location, files []tree.File, containers Conta
 	return p, nil
 }
 
-// load merges the files, and if it is to follow them, also those that they include and extend.
+// load merges the files. If follow is set, it also merges the files that they include and extend.
 func (p *Project) load(ctx context.Context, variables Variables, follow bool) (err error) {
 	// The loader trusts its schema, which we cannot apply before interpolation, and panics on some files that break it.
 	defer func() {
@@ -186,7 +186,7 @@ func (p *Project) Services() []string {
 	return slices.Sorted(maps.Keys(services))
 }
 
-// Profiles returns those that a service is in.
+// Profiles returns the profiles that a service belongs to.
 func (p *Project) Profiles(service string) []string {
 	return part[[]string](p, p.variables, service, "profiles").Value
 }

@@ -15,7 +15,7 @@ const SecretsDir = "/run/secrets"
 // apiSocketCredentials is where Compose copies the user's registry credentials for use_api_socket.
 const apiSocketCredentials = SecretsDir + "/docker/config.json"
 
-// Service is what only the files say of a service.
+// Service holds the settings of a service that only its files show, and its containers do not.
 type Service struct {
 	HasContainerName bool
 	// Replicas is the count that `up` sets.
@@ -64,7 +64,7 @@ func Load(ctx context.Context, at Location, service string, containerEnv []strin
 		HasContainerName: p.find("services", service, "container_name") != nil,
 		Replicas:         p.replicas(v, service),
 		CPUReservation:   part[types.NanoCPUs](p, v, service, "deploy", "resources", "reservations", "cpus"),
-		PostStart:        part[[]Hook](p, v, service, "post_start").certain("post_start"),
+		PostStart:        part[[]Hook](p, v, service, "post_start").requireCertain("post_start"),
 		PreStop:          part[[]Hook](p, v, service, "pre_stop"),
 		InjectedFiles:    p.injectedFiles(v, service),
 		Uncopyable:       p.uncopyable(service),
@@ -89,7 +89,7 @@ func (p *Project) replicas(v Variables, service string) Part[int] {
 
 func (p *Project) injectedFiles(v Variables, service string) (paths Part[[]string]) {
 	for _, section := range []struct{ key, dir string }{{"configs", "/"}, {"secrets", SecretsDir}} {
-		references := part[[]types.FileReferenceConfig](p, v, service, section.key).certain(section.key)
+		references := part[[]types.FileReferenceConfig](p, v, service, section.key).requireCertain(section.key)
 		paths.Err = cmp.Or(paths.Err, references.Err)
 		for _, reference := range references.Value {
 			target := cmp.Or(reference.Target, reference.Source)
@@ -111,7 +111,7 @@ func (p *Project) uncopyable(service string) string {
 	if p.find("services", service, "umask") != nil {
 		return "umask"
 	}
-	// The engine shows it just as one that it made up.
+	// The engine shows a configured value exactly as it shows one that it generated.
 	networks, _ := p.find("services", service, "networks").(model)
 	for network := range networks {
 		if p.find("services", service, "networks", network, "mac_address") != nil {

@@ -17,21 +17,21 @@ import (
 const projectNameVariable = "COMPOSE_PROJECT_NAME"
 
 // Variables are what a project is interpolated with: its env files, and what its containers show.
-// Our environment is no part of them, or whoever writes a policy or a hook could read it.
+// hpad's own environment is left out, since the author of a policy or a hook could otherwise read it.
 type Variables struct {
 	values types.Mapping
-	// doubts has the variables whose value is not certain.
-	doubts map[string]doubt
-	// garbled has the variables whose value is not UTF-8, each with where that is.
-	garbled map[string]error
+	// uncertain says, for each variable whose value is a guess, why it is one.
+	uncertain map[string]uncertainty
+	// badEncoding holds an error, with file and line, for each variable whose value is not UTF-8.
+	badEncoding map[string]error
 }
 
-type doubt int
+type uncertainty int
 
 const (
-	// mayBeUnset is for a variable that a container shows with the very value that it would show if it were unset.
-	mayBeUnset doubt = iota + 1
-	// fromShell is for a variable that an env file makes from one of the shell's.
+	// mayBeUnset marks a variable whose value in the container equals its default, so it may not have been set at all.
+	mayBeUnset uncertainty = iota + 1
+	// fromShell marks a variable that an env file builds from a variable of the shell.
 	fromShell
 )
 
@@ -42,14 +42,14 @@ type Expansion struct {
 	Guessed []string
 }
 
-// MakeKnown tells the user how to end a guess.
+// MakeKnown returns advice on how to give hpad the value of a variable.
 func MakeKnown(name string) string {
 	return fmt.Sprintf("set %s to a plain value in the project's .env file, or pass it on in the service's environment", name)
 }
 
-// ValuesAt returns those of a project's variables, any of which may be a secret.
+// ValuesAt returns the values of a project's variables, any of which may be a secret.
 func ValuesAt(at Location) []string {
-	variables, _ := variablesAt(at) // there are none then
+	variables, _ := variablesAt(at) // On an error there are no values.
 	return slices.Collect(maps.Values(variables.values))
 }
 
@@ -62,7 +62,7 @@ func variablesAt(at Location) (Variables, error) {
 	if err != nil {
 		return Variables{}, err
 	}
-	// A value rests on the shell if it comes out differently once the shell has each variable that the files lack.
+	// A value depends on the shell if it changes once the shell sets every variable that the files lack.
 	shell := map[string]string{}
 	for _, file := range files {
 		for line := range strings.Lines(string(file.content)) {
@@ -74,11 +74,11 @@ func variablesAt(at Location) (Variables, error) {
 			}
 		}
 	}
-	inShell, _ := parseEnvFiles(files, shell, tree.FileBudget()) // whatever it lacks is doubted
-	v := Variables{values, map[string]doubt{}, garbledIn(files, values)}
+	inShell, _ := parseEnvFiles(files, shell, tree.FileBudget()) // On an error, every variable counts as uncertain.
+	v := Variables{values, map[string]uncertainty{}, badEncodingIn(files, values)}
 	for name, value := range values {
 		if inShell[name] != value {
-			v.doubts[name] = fromShell
+			v.uncertain[name] = fromShell
 		}
 	}
 	return v, nil
@@ -86,7 +86,7 @@ func variablesAt(at Location) (Variables, error) {
 
 // Expand fails on an unset variable that Compose would take as blank: it was probably set at the time.
 func (v Variables) Expand(text string) (Expansion, error) {
-	if err := spendOnText(tree.FileBudget(), text, v.values); err != nil {
+	if err := chargeText(tree.FileBudget(), text, v.values); err != nil {
 		return Expansion{}, err
 	}
 	expanded, err := template.Substitute(text, v.values.Resolve)
@@ -94,11 +94,11 @@ func (v Variables) Expand(text string) (Expansion, error) {
 	expansion := Expansion{Text: expanded}
 	for _, name := range namesIn(text) {
 		switch _, isSet := v.values[name]; {
-		case v.garbled[name] != nil:
-			return Expansion{}, fmt.Errorf("uses ${%s}, but %w", name, v.garbled[name])
+		case v.badEncoding[name] != nil:
+			return Expansion{}, fmt.Errorf("uses ${%s}, but %w", name, v.badEncoding[name])
 		case !isSet && bare[name]:
 			return Expansion{}, fmt.Errorf("uses ${%s}, whose value hpad cannot know: set it in the project's .env file, or write $$ for a plain $", name)
-		case !isSet, v.doubts[name] == fromShell, v.doubts[name] == mayBeUnset && v.expandWithout(name, text) != expanded:
+		case !isSet, v.uncertain[name] == fromShell, v.uncertain[name] == mayBeUnset && v.expandWithout(name, text) != expanded:
 			expansion.Guessed = append(expansion.Guessed, name)
 		}
 	}
@@ -131,20 +131,20 @@ func namesIn(text string) []string {
 
 // with returns a copy in which a variable is certain.
 func (v Variables) with(name, value string) Variables {
-	v = Variables{maps.Clone(v.values), maps.Clone(v.doubts), maps.Clone(v.garbled)}
+	v = Variables{maps.Clone(v.values), maps.Clone(v.uncertain), maps.Clone(v.badEncoding)}
 	v.values[name] = value
-	delete(v.doubts, name)
-	delete(v.garbled, name)
+	delete(v.uncertain, name)
+	delete(v.badEncoding, name)
 	return v
 }
 
 // VariablesOf returns the variables that a service was deployed with, as far as they are known.
 func (p *Project) VariablesOf(service string) (Variables, error) {
-	return p.recover(p.variables, service)
+	return p.withContainerVariables(p.variables, service)
 }
 
-// recover adds what the shell held, as a service's container shows it. That beats the env files, as the shell did.
-func (p *Project) recover(v Variables, service string) (Variables, error) {
+// withContainerVariables adds the variables of the deploy's shell that a service's container reveals. They override the env files, as the shell did.
+func (p *Project) withContainerVariables(v Variables, service string) (Variables, error) {
 	if p.containers == nil {
 		return v, nil
 	}
@@ -152,15 +152,15 @@ func (p *Project) recover(v Variables, service string) (Variables, error) {
 	if err != nil {
 		return v, err
 	}
-	v = v.learn(p.find("services", service, "labels"), container.Labels, false)
-	return v.learn(p.find("services", service, "environment"), types.NewMapping(container.Env), true), nil
+	v = v.inferFromEntries(p.find("services", service, "labels"), container.Labels, false)
+	return v.inferFromEntries(p.find("services", service, "environment"), types.NewMapping(container.Env), true), nil
 }
 
 // passedThrough matches a text that has one variable, and captures what is before it, its name in either form, and what is after it.
 var passedThrough = regexp.MustCompile(`^([^$]*)\$(?:(\w+)|\{(\w+)(?::?[-?][^}$]*)?\})([^$]*)$`)
 
-// learn reads the variables from entries such as `TOKEN: ${API_TOKEN}`. In an environment, a name alone passes its variable on too.
-func (v Variables) learn(entries any, shown map[string]string, isEnvironment bool) Variables {
+// inferFromEntries reads the variables from entries such as `TOKEN: ${API_TOKEN}`. In an environment, a name alone passes its variable on too.
+func (v Variables) inferFromEntries(entries any, shown map[string]string, isEnvironment bool) Variables {
 	var declared types.MappingWithEquals
 	if loader.Transform(entries, &declared) != nil {
 		return v
@@ -170,7 +170,7 @@ func (v Variables) learn(entries any, shown map[string]string, isEnvironment boo
 		switch written := declared[key]; {
 		case !isShown:
 		case written != nil:
-			v = v.learnFrom(*written, actual)
+			v = v.inferFromValue(*written, actual)
 		case isEnvironment:
 			v = v.with(key, actual)
 		}
@@ -178,7 +178,7 @@ func (v Variables) learn(entries any, shown map[string]string, isEnvironment boo
 	return v
 }
 
-func (v Variables) learnFrom(written, actual string) Variables {
+func (v Variables) inferFromValue(written, actual string) Variables {
 	match := passedThrough.FindStringSubmatch(written)
 	if match == nil {
 		return v
@@ -190,8 +190,9 @@ func (v Variables) learnFrom(written, actual string) Variables {
 	if known, err := v.Expand(written); !hasPrefix || !hasSuffix || (err == nil && known.Guessed == nil && known.Text == actual) {
 		return v
 	}
-	if v = v.with(name, value); v.expandWithout(name, written) == actual {
-		v.doubts[name] = mayBeUnset
+	v = v.with(name, value)
+	if v.expandWithout(name, written) == actual {
+		v.uncertain[name] = mayBeUnset
 	}
 	return v
 }

@@ -9,7 +9,7 @@ import (
 	"hpad/scaler"
 )
 
-// advise warns of what is valid, but will disappoint.
+// advise warns of settings that are valid, but probably not what the author wants.
 func (v validator) advise(spec Spec) {
 	if *spec.MinReplicas == spec.MaxReplicas && spec.Schedules == nil {
 		v.Warnf("spec.maxReplicas", "equals %s, so the count can never change", v.Key("minReplicas"))
@@ -69,7 +69,7 @@ func (v validator) adviseOnSeries(path string, id Identifier) {
 	}
 }
 
-// adviseOnText finds a name that looks right, and will match nothing.
+// adviseOnText warns of a pasted character, such as a curly quote, that makes a name look right and match nothing.
 func (v validator) adviseOnText(path string, names ...string) {
 	for _, name := range names {
 		if at, advice := text.FindPasted(name); at >= 0 {

@@ -9,7 +9,7 @@ import (
 	"hpad/scaler"
 )
 
-// Burst says when to scale up faster than the rules beside it allow.
+// Burst says when to scale up faster than the scaleUp rules allow.
 type Burst struct {
 	Metric           string             `json:"metric,omitempty"`
 	ThresholdPercent *int               `json:"thresholdPercent,omitempty"`
@@ -26,9 +26,10 @@ const (
 	defaultBurstFactor  = 3
 	maxBurstFactor      = 10
 	defaultHoldSeconds  = 60
-	// Two of Prometheus' usual scrapes. A metric with a value for each replica needs none, as it shows which are missing.
+	// 30 s covers two of Prometheus' usual scrapes. A per-replica metric needs no wait, since it shows which replicas are missing.
 	defaultSettleSeconds = 30
-	// A replica whose limit is its request stays a little short of 100%. A target near that must not count as saturated.
+	// A replica whose limit equals its request stays a little below 100%, so 95% counts as saturated.
+	// A target above 80% gets no default, since normal load would come too close to it.
 	defaultCPUSaturation  = 95
 	highestUnsaturatedCPU = 80
 )
@@ -41,13 +42,13 @@ func (s Spec) burst() *Burst {
 	return s.Behavior.ScaleUp.Burst
 }
 
-// watched returns the index of the burst's metric, and -1 if there is none of its name.
-func (b Burst) watched(metrics []Metric) int {
+// metricIndex returns the index of the metric that the burst watches, or -1 if no metric has that name.
+func (b Burst) metricIndex(metrics []Metric) int {
 	return slices.IndexFunc(metrics, func(m Metric) bool { return b.Metric == "" || b.Metric == m.Compile().Name })
 }
 
 func (b *Burst) fillDefaults(metrics []Metric) {
-	metric := metrics[b.watched(metrics)].Compile()
+	metric := metrics[b.metricIndex(metrics)].Compile()
 	b.ThresholdPercent = cmp.Or(b.ThresholdPercent, new(defaultBurstPercent))
 	b.Factor = cmp.Or(b.Factor, new(defaultBurstFactor))
 	b.HoldSeconds = cmp.Or(b.HoldSeconds, new(defaultHoldSeconds))
@@ -62,7 +63,7 @@ func (b *Burst) fillDefaults(metrics []Metric) {
 
 func (b Burst) compile(metrics []Metric) *scaler.Burst {
 	burst := &scaler.Burst{
-		Metric: b.watched(metrics), Threshold: float64(*b.ThresholdPercent) / 100, Factor: *b.Factor,
+		Metric: b.metricIndex(metrics), Threshold: float64(*b.ThresholdPercent) / 100, Factor: *b.Factor,
 		Settle: seconds(*b.SettleSeconds), Hold: seconds(*b.HoldSeconds),
 	}
 	if b.Saturation != nil {
@@ -82,23 +83,23 @@ func (v validator) burst(spec Spec) {
 	if scaler.Select(spec.Behavior.ScaleUp.SelectPolicy) == scaler.SelectDisabled {
 		v.Errorf(burstPath, "would scale up, which %s Disabled forbids: remove one of the two", v.Key("selectPolicy"))
 	}
-	v.between(burstPath+".thresholdPercent", *cmp.Or(b.ThresholdPercent, new(defaultBurstPercent)), 101, math.MaxInt32)
-	v.between(burstPath+".factor", *cmp.Or(b.Factor, new(defaultBurstFactor)), 2, maxBurstFactor)
-	v.between(burstPath+".settleSeconds", *cmp.Or(b.SettleSeconds, new(0)), 0, MaxPeriodSeconds)
-	v.between(burstPath+".holdSeconds", *cmp.Or(b.HoldSeconds, new(defaultHoldSeconds)), 1, MaxWindowSeconds)
+	v.betweenIfSet(burstPath+".thresholdPercent", b.ThresholdPercent, 101, math.MaxInt32)
+	v.betweenIfSet(burstPath+".factor", b.Factor, 2, maxBurstFactor)
+	v.betweenIfSet(burstPath+".settleSeconds", b.SettleSeconds, 0, MaxPeriodSeconds)
+	v.betweenIfSet(burstPath+".holdSeconds", b.HoldSeconds, 1, MaxWindowSeconds)
 
 	metrics := spec.metricsOrDefault()
 	if slices.ContainsFunc(metrics, func(m Metric) bool {
-		return !slices.Equal(m.filled(), []MetricType{m.Type}) || len(m.givenLevels()) != 1
+		return !slices.Equal(m.presentTypes(), []MetricType{m.Type}) || len(m.givenLevels()) != 1
 	}) {
-		return // that has been reported
+		return // The validator has already reported that metric.
 	}
-	i := b.watched(metrics)
+	i := b.metricIndex(metrics)
 	if i < 0 {
 		v.Errorf(burstPath+".metric", "must name one of the policy's metrics")
 		return
 	}
-	if b.Metric != "" && b.watched(metrics[i+1:]) >= 0 {
+	if b.Metric != "" && b.metricIndex(metrics[i+1:]) >= 0 {
 		v.Errorf(burstPath+".metric", "is the name of several metrics: leave it out, and put the one to watch first")
 		return
 	}

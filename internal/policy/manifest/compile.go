@@ -12,7 +12,15 @@ func (s Spec) Policy() scaler.Policy {
 	for _, metric := range s.Metrics {
 		policy.Metrics = append(policy.Metrics, metric.Compile())
 	}
-	s.compileExtras(&policy)
+	if s.Activation != nil {
+		policy.Activation = s.Activation.compile()
+	}
+	if s.Fallback != nil {
+		policy.Fallback = s.Fallback.compile()
+	}
+	for _, schedule := range s.Schedules {
+		policy.Schedules = append(policy.Schedules, schedule.compile())
+	}
 	if s.Behavior != nil {
 		defaults := scaler.DefaultBehavior()
 		policy.Behavior = &scaler.Behavior{
@@ -27,9 +35,9 @@ func (s Spec) Policy() scaler.Policy {
 }
 
 // SyncPeriod returns the policy's own period, or else the agent's.
-func (s Spec) SyncPeriod(agents time.Duration) time.Duration {
+func (s Spec) SyncPeriod(agentDefault time.Duration) time.Duration {
 	if s.SyncPeriodSeconds == nil {
-		return agents
+		return agentDefault
 	}
 	return seconds(*s.SyncPeriodSeconds)
 }
@@ -44,7 +52,8 @@ func (m Metric) Compile() scaler.Metric {
 	if custom := m.Custom(); custom != nil {
 		metric.EmptyIsZero = custom.Metric.OnEmpty == Zero
 	}
-	switch metric.Target.Type = m.givenLevels()[0].kind; metric.Target.Type {
+	metric.Target.Type = m.givenLevels()[0].kind
+	switch metric.Target.Type {
 	case scaler.UtilizationTarget:
 		metric.Target.Utilization = *target.AverageUtilization
 	case scaler.AverageValueTarget:

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,7 @@ import (
 	"hpad/scaler"
 )
 
-// Where a Compose service carries a policy's spec: as a key of its own, or as the text of a label.
+// A Compose service carries a policy's spec under ComposeKey, or as the text of the label SpecLabel.
 const (
 	ComposeKey = "x-hpa"
 	SpecLabel  = "hpad.spec"
@@ -33,13 +32,15 @@ func ReadSpecText(text *tree.Node, path string, carrier Carrier) Set {
 
 func (s *Set) readSpecText(text *tree.Node, path string, carrier Carrier) {
 	spec, problems := tree.ReadEmbedded(text, path)
-	if s.Problems = append(s.Problems, problems...); spec != nil {
+	s.Problems = append(s.Problems, problems...)
+	if spec != nil {
 		s.readSpec(spec, path, carrier)
 	}
 }
 
 func (s *Set) readSpec(spec *tree.Node, path string, carrier Carrier) {
-	switch spec.Path = path; {
+	spec.Path = path
+	switch {
 	case spec.Kind != tree.Object:
 		s.Problems.Errorf(spec.Pos, path, "must be the spec of an HPA, such as {maxReplicas: 5}, not %s", spec.Kind)
 	case spec.Get("spec") != nil:
@@ -88,7 +89,7 @@ func ReadService(project *composefile.Project, name string) Set {
 	return r.Set
 }
 
-// checkRequestLabels finds a request that is no amount of its resource. It passes over one that has a variable.
+// checkRequestLabels warns of a request that is not a sensible amount of its resource. It skips a label that has a variable.
 func (r *serviceReader) checkRequestLabels(labels *tree.Node, path string) {
 	for _, resource := range []scaler.Resource{scaler.CPU, scaler.Memory} {
 		name := RequestLabel + string(resource)
@@ -120,7 +121,7 @@ type serviceReader struct {
 	Set
 	project *composefile.Project
 	carrier Carrier
-	// guesses are those of the value that was last interpolated.
+	// guesses belong to the value that was interpolated last.
 	guesses []Guess
 }
 
@@ -182,7 +183,8 @@ func (r *serviceReader) markGuesses(path string) {
 	}
 }
 
-// markInherited passes over a base that is only a template, since its policy can be meant for nothing else.
+// markInherited warns of a policy that the service inherits through extends. It stays silent if the base is only a template,
+// since a template's policy can only be meant for the services that extend it.
 func (r *serviceReader) markInherited(path string, keys ...string) {
 	author := r.project.Author(r.carrier.Child, keys...)
 	if len(r.HPAs) > 0 && author != r.carrier.Child && slices.Contains(r.project.Services(), author) {
@@ -196,25 +198,5 @@ func (h HPA) Inheritance() string {
 	return fmt.Sprintf("this service is scaled because it extends %s, and so inherits its policy: if that is not meant, give it `%s: null`", h.InheritedFrom, ComposeKey)
 }
 
-// Guess is a value of a policy that rests on a variable which the deploy's shell may have set.
-type Guess struct {
-	// Field is the field of the spec that the value is in, and empty if it may be in any.
-	Field    string
-	Variable string
-}
-
-func (g Guess) String() string {
-	return fmt.Sprintf("%s rests on ${%s}, which may have had another value at the deploy, so it lowers no count: %s",
-		cmp.Or(g.Field, "the policy"), g.Variable, composefile.MakeKnown(g.Variable))
-}
-
-// GuessAgainstLowering returns a guess that could be the cause of a scale-down from count, if there is one.
-// A maximum can be the cause only of one from above it.
-func (h HPA) GuessAgainstLowering(count int) (Guess, bool) {
-	for _, guess := range h.Guesses {
-		if guess.Field != "maxReplicas" || count > h.Spec.MaxReplicas {
-			return guess, true
-		}
-	}
-	return Guess{}, false
-}
+// RequestLabel is the prefix of the labels that set a Compose service's requests, as in hpad.requests.cpu.
+const RequestLabel = "hpad.requests."

@@ -12,7 +12,12 @@ const DefaultCPUUtilization = 80
 func (s *Spec) fillDefaults() {
 	s.MinReplicas = cmp.Or(s.MinReplicas, new(1))
 	s.Metrics = s.metricsOrDefault()
-	s.fillExtras()
+	if s.Activation != nil {
+		s.Activation.fillDefaults()
+	}
+	if s.Fallback != nil {
+		s.Fallback.fillDefaults()
+	}
 	if burst := s.burst(); burst != nil {
 		burst.fillDefaults(s.Metrics)
 	}

@@ -45,8 +45,8 @@ func FitName(text string) string {
 	return cmp.Or(name[:min(len(name), longest)], "policy")
 }
 
-// readEmbedded binds a document to its carrier and reads it. A reference of the author's own may
-// stay, as when a spec is pasted from elsewhere, but only if it means the carrier.
+// readEmbedded reads a document whose target is its carrier. The author may still name a target,
+// as in a spec that was pasted from a file, but only if that target is the carrier.
 func (s *Set) readEmbedded(document *tree.Node, carrier Carrier, r rewriter) {
 	metadata := document.Get("metadata")
 	spec := document.Get("spec")
@@ -78,8 +78,8 @@ func (s *Set) readEmbedded(document *tree.Node, carrier Carrier, r rewriter) {
 	s.readHPA(document, "", r)
 }
 
-// isMisspeltHPA finds a key that was meant to hold a policy. Nomad and Compose take any key there,
-// so it would be passed over in silence. A word this short is too near to others for an edit distance.
+// isMisspeltHPA reports whether a key was meant to be "hpa". Nomad and Compose accept any key there, so a typo would go unnoticed.
+// The typos are listed because an edit distance would match too many other short words.
 func isMisspeltHPA(key string) bool {
 	return slices.Contains([]string{"hpa", "hap", "pha", "hpad", "hpas"}, strings.ToLower(key))
 }

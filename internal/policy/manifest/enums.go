@@ -2,7 +2,7 @@ package manifest
 
 import "hpad/scaler"
 
-// The fields that take one of a few words. Each implements [tree.Enum].
+// Each of these types takes one of a few words, and implements [tree.Enum].
 
 type (
 	// MetricType says what a metric measures.
@@ -13,7 +13,7 @@ type (
 	TargetType scaler.TargetType
 	// Select chooses among a direction's policies.
 	Select scaler.Select
-	// RateUnit is what one of those counts in.
+	// RateUnit says whether a rate limit counts replicas or percent.
 	RateUnit scaler.RateUnit
 	// Operator is how a Requirement compares a label.
 	Operator string

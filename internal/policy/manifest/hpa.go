@@ -1,5 +1,3 @@
-// Package manifest reads policies. Every format decodes into one type, [HPA], which one validator
-// checks and which compiles to a [scaler.Policy].
 package manifest
 
 import (
@@ -13,14 +11,14 @@ import (
 	"hpad/internal/tree"
 )
 
-// What an HPA calls itself.
+// These are the apiVersion and the kind of every policy that hpad writes.
 const (
 	APIVersion = "autoscaling/v2"
 	Kind       = "HorizontalPodAutoscaler"
 )
 
 // HPA is an autoscaling/v2 HorizontalPodAutoscaler, with hpad's optional fields.
-// One that this package returns is valid and has its defaults filled in.
+// Every HPA that this package returns is valid and has its defaults filled in.
 type HPA struct {
 	APIVersion string   `json:"apiVersion" hcl:"-"`
 	Kind       string   `json:"kind" hcl:"-"`
@@ -29,7 +27,7 @@ type HPA struct {
 
 	// Origin is where the policy was written.
 	Origin tree.Pos `json:"-"`
-	// Guesses are the values that rest on a Compose variable which hpad does not know.
+	// Guesses are the values that depend on a Compose variable which hpad does not know.
 	Guesses []Guess `json:"-"`
 	// InheritedFrom names the Compose service that the policy was written for, if this one only extends it.
 	InheritedFrom string `json:"-"`
@@ -53,16 +51,16 @@ type Metadata struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// Key is what no two policies may share.
+// Key identifies a policy. No two policies may have the same key.
 type Key struct{ Namespace, Name string }
 
-// DefaultNamespace is that of a policy that names none.
+// DefaultNamespace is the namespace of a policy that names none.
 const DefaultNamespace = "default"
 
 // Key returns the policy's namespace and name.
 func (m Metadata) Key() Key { return Key{cmp.Or(m.Namespace, DefaultNamespace), m.Name} }
 
-// Key is that of the policy's metadata.
+// Key returns the policy's namespace and name.
 func (h HPA) Key() Key { return h.Metadata.Key() }
 
 func (k Key) String() string {
@@ -146,7 +144,7 @@ type Identifier struct {
 	// Port and Path say where the scrape source finds each replica's metrics.
 	Port string `json:"port,omitempty"`
 	Path string `json:"path,omitempty"`
-	// Keys are those that the redis source adds up, and Group is the consumer group of the streams among them.
+	// Keys are the Redis keys whose lengths are added up. Group is the consumer group of any streams among them.
 	Keys  []string `json:"keys,omitempty"`
 	Group string   `json:"group,omitempty"`
 	// Params are the source's own settings, which its driver checks. Every single value in them is a string.
@@ -155,9 +153,9 @@ type Identifier struct {
 	OnEmpty OnEmpty `json:"onEmpty,omitempty"`
 }
 
-// The sources that the document itself has fields for.
+// The document has fields of its own for these sources. Any other source takes params.
 const (
-	// DefaultSource is that of a metric which names none.
+	// DefaultSource is the source of a metric that names none.
 	DefaultSource = "prometheus"
 	// ScrapeSource reads the replicas themselves.
 	ScrapeSource = "scrape"
@@ -167,12 +165,12 @@ const (
 // ReservedSources always mean the built-in source, whatever blocks and plugins a user has.
 var ReservedSources = []string{ScrapeSource, RedisSource}
 
-// KeysMistake is that of a metric which has keys or a group, and whose source turns out to be no Redis.
+// KeysMistake returns the error for a metric that has keys or a group, although its source is not a Redis server.
 func (id Identifier) KeysMistake() error {
 	return fmt.Errorf("keys and group are for Redis, and the agent's config has no redis block %q", id.Source)
 }
 
-// RedisRule is what a metric from Redis must keep to.
+// RedisRule is the message for a Redis metric of the wrong type, or with a query.
 const RedisRule = "a metric from Redis is External or Object, and takes keys, not a query"
 
 // Selector narrows a metric by its labels.
@@ -181,7 +179,7 @@ type Selector struct {
 	MatchExpressions []Requirement     `json:"matchExpressions,omitempty" hcl:"match_expression"`
 }
 
-// Requirements returns all that the selector asks, its labels first and in order. It may be nil.
+// Requirements returns the selector's conditions: its labels in sorted order, then its expressions. The selector may be nil.
 func (s *Selector) Requirements() []Requirement {
 	if s == nil {
 		return nil

@@ -10,7 +10,7 @@ const (
 	Process        = "Process"
 )
 
-// OwnKinds lists them.
+// OwnKinds lists the kinds of target that need no plugin.
 var OwnKinds = []string{NomadGroup, ComposeService, SwarmService, Process}
 
 // ClusterKinds are the kinds of a cluster's workloads, which stand for the Nomad job or Compose service of that name.
@@ -24,6 +24,3 @@ func SplitName(name string) (parent, child string) {
 	}
 	return name[:slash], name[slash+1:]
 }
-
-// RequestLabel sets a Compose service's request, with a resource's name after it.
-const RequestLabel = "hpad.requests."

@@ -11,20 +11,20 @@ import (
 	"hpad/internal/tree"
 )
 
-// Set is the valid policies of some input, and all that is wrong with the rest.
+// Set holds the valid policies of some input, and the problems that were found in it.
 type Set struct {
 	HPAs     []HPA
 	Problems tree.Problems
-	// Documents counts those that hold anything, a policy or not.
+	// Documents counts the documents that are not empty, whether or not they hold a policy.
 	Documents int
 	// Autoscalers are the blocks that are meant for the Nomad Autoscaler.
 	Autoscalers []ScalingBlock
 	// Unread has the place of each policy that was passed over with a warning.
 	Unread []tree.Pos
 
-	// queries are those of all policies, valid or not.
+	// queries holds the queries of all policies, including the invalid ones.
 	queries []query
-	// unworkable has each policy with a part that can never work.
+	// unworkable lists the policies that have a part which can never work.
 	unworkable []Key
 }
 
@@ -38,7 +38,7 @@ func (s *Set) skip(pos tree.Pos, path, why string) {
 // Each Compose file is a project by itself.
 func Load(paths []string) Set { return load(paths, nil) }
 
-// load gathers the Compose files into projects, unless that is nil.
+// load merges Compose files into projects. If projects is nil, each Compose file is read by itself.
 func load(paths []string, projects *Projects) Set {
 	var set Set
 	seen := map[string]bool{}
@@ -50,7 +50,7 @@ func load(paths []string, projects *Projects) Set {
 		for _, file := range files {
 			if !seen[filepath.Clean(file)] {
 				seen[filepath.Clean(file)] = true
-				if parsed := tree.ReadFile(file); projects == nil || !projects.take(parsed, file != path) {
+				if parsed := tree.ReadFile(file); projects == nil || !projects.addIfCompose(parsed, file != path) {
 					set.addFile(parsed)
 				}
 			}
@@ -59,7 +59,7 @@ func load(paths []string, projects *Projects) Set {
 	if projects != nil {
 		projects.readInto(&set)
 	}
-	set.checkTogether()
+	set.checkConflicts()
 	return set
 }
 
@@ -67,14 +67,15 @@ func load(paths []string, projects *Projects) Set {
 func Read(name string, r io.Reader) Set {
 	var set Set
 	set.add(tree.Read(name, r))
-	set.checkTogether()
+	set.checkConflicts()
 	return set
 }
 
-// Check passes a policy that a program made through the one validator, which also fills in its defaults.
+// Check validates a policy that was built in code, and fills in its defaults.
 func Check(hpa HPA) (HPA, tree.Problems) {
-	hpa.APIVersion, hpa.Kind = APIVersion, Kind
-	text, _ := json.Marshal(hpa) // each of its fields can be
+	hpa.APIVersion = APIVersion
+	hpa.Kind = Kind
+	text, _ := json.Marshal(hpa) // Every field of an HPA encodes.
 	set := Read("made.json", bytes.NewReader(text))
 	if len(set.HPAs) == 1 {
 		set.HPAs[0].Origin = hpa.Origin
@@ -83,7 +84,7 @@ func Check(hpa HPA) (HPA, tree.Problems) {
 	return hpa, set.Problems
 }
 
-// Files returns the policy files in a folder, or else the path itself: reading that says what is wrong with it.
+// Files returns the policy files in a folder. For any other path it returns the path, so that reading it reports what is wrong.
 func Files(path string) ([]string, error) {
 	if info, _ := os.Stat(path); info == nil || !info.IsDir() {
 		return []string{path}, nil
@@ -105,7 +106,8 @@ func (s *Set) addFile(file tree.File) { s.expectPolicy(file, func() { s.add(file
 func (s *Set) expectPolicy(file tree.File, read func()) {
 	found := func() int { return len(s.HPAs) + len(s.Problems) + len(s.Autoscalers) }
 	before := found()
-	if read(); found() == before {
+	read()
+	if found() == before {
 		s.Problems.Warnf(tree.Pos{File: file.Name, Line: 1, Column: 1}, "", "holds no policy")
 	}
 }
@@ -126,7 +128,7 @@ func (s *Set) add(file tree.File) {
 	}
 }
 
-// LoadToRun is Load for a caller that has no use for the Nomad Autoscaler's policies, and says so of each.
+// LoadToRun is like Load, and also reports each Nomad Autoscaler policy, since hpad cannot run those.
 func LoadToRun(paths []string) Set { return withoutAutoscalers(Load(paths)) }
 
 func withoutAutoscalers(set Set) Set {
@@ -141,8 +143,8 @@ func withoutAutoscalers(set Set) Set {
 	return set
 }
 
-// checkTogether finds what is wrong only between policies.
-func (s *Set) checkTogether() {
+// checkConflicts reports policies that share a name or a target.
+func (s *Set) checkConflicts() {
 	type target struct{ namespace, reference string }
 	named := map[Key]HPA{}
 	scaled := map[target]HPA{}

@@ -14,8 +14,8 @@ func lowerFirst(word string) string {
 	return strings.ToLower(word[:first]) + word[first:]
 }
 
-// filled lists the types whose block is present. A valid metric has one.
-func (m Metric) filled() []MetricType {
+// presentTypes lists the metric types whose block is present. A valid metric has exactly one.
+func (m Metric) presentTypes() []MetricType {
 	var types []MetricType
 	for i, present := range []bool{m.Resource != nil, m.ContainerResource != nil, m.Pods != nil, m.Object != nil, m.External != nil} {
 		if present {
@@ -44,7 +44,7 @@ func (m Metric) Custom() *CustomMetric {
 	return m.External
 }
 
-// RedisObjectRule is the mistake of a metric for which [Metric.LacksObjectKey] holds.
+// RedisObjectRule is the message for a metric for which [Metric.LacksObjectKey] is true.
 const RedisObjectRule = "an Object metric on Redis needs keys that name its object's queue, since describedObject selects no key"
 
 // LacksObjectKey reports whether Redis would read the same key for this metric whatever object it describes.
@@ -114,3 +114,5 @@ func (m Metric) givenLevels() []targetField {
 	}
 	return given
 }
+
+func (m Metric) measurableAtZero() bool { return !scaler.MetricType(m.Type).PerReplica() }

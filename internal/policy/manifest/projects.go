@@ -16,20 +16,21 @@ import (
 type Projects struct {
 	// EnvFiles take the place of each project's .env file.
 	EnvFiles []string
-	// NoOverride leaves out the override file that Compose takes unasked.
+	// NoOverride leaves out the override file that Compose loads by default.
 	NoOverride bool
-	// Overrides are the override files that were taken unasked.
+	// Overrides are the override files that were loaded by default.
 	Overrides []string
 
 	// groups has the files of each project, in order.
 	groups [][]tree.File
 }
 
-// LoadToRun is like the function of that name, but each Compose file overrides the one before it, unless it begins another project.
+// LoadToRun is like [LoadToRun], but each Compose file overrides the previous one, unless it begins another project.
 func (p *Projects) LoadToRun(paths []string) Set { return withoutAutoscalers(load(paths, p)) }
 
-// take reports whether the file is a Compose file. Those of a folder have no order, so none overrides another.
-func (p *Projects) take(file tree.File, inFolder bool) bool {
+// addIfCompose adds a Compose file to its project, and returns false for any other file.
+// The files of a folder have no order, so none of them overrides another.
+func (p *Projects) addIfCompose(file tree.File, inFolder bool) bool {
 	if !isCompose(file) || file.Problems != nil {
 		return false
 	}
@@ -43,7 +44,8 @@ func (p *Projects) take(file tree.File, inFolder bool) bool {
 
 // overrides is false for a file that has the name of a project's main file, or that names another project.
 func overrides(file, first tree.File) bool {
-	name, firstName := file.Documents[0].Get("name").String(), first.Documents[0].Get("name").String()
+	name := file.Documents[0].Get("name").String()
+	firstName := first.Documents[0].Get("name").String()
 	namesAnother := name != "" && firstName != "" && name != firstName
 	isBesideMain := composefile.IsMainFile(first.Name) && filepath.Dir(file.Name) == filepath.Dir(first.Name)
 	return !composefile.IsMainFile(file.Name) && (!namesAnother || isBesideMain)
@@ -88,13 +90,14 @@ func (s *Set) readComposeFile(file tree.File) {
 
 func (s *Set) readProject(files []tree.File, envFiles []string) {
 	for _, file := range files {
-		if s.Problems = append(s.Problems, file.Problems...); file.Problems != nil {
+		s.Problems = append(s.Problems, file.Problems...)
+		if file.Problems != nil {
 			return
 		}
 		s.Documents += len(file.Documents)
 	}
 	at := composefile.Location{WorkingDir: filepath.Dir(files[0].Name), EnvFiles: envFiles}
-	// What comes through a pipe belongs to the folder that we are in.
+	// A file that comes through a pipe has no folder, so its paths start from the current directory.
 	if info, err := os.Stat(files[0].Name); err == nil && !info.Mode().IsRegular() {
 		at.WorkingDir = "."
 	}
@@ -120,9 +123,10 @@ func (s *Set) readProject(files []tree.File, envFiles []string) {
 	}
 }
 
-// placeOfFailure returns where the files name one that could not be opened. The loader gives no place, so any other failure is put at their start.
+// placeOfFailure finds the line that names a file which could not be opened.
+// The loader gives no position, so any other failure is reported at the start of the first file.
 func placeOfFailure(files []tree.File, err error) tree.Pos {
-	if unopened := new(fs.PathError); errors.As(err, &unopened) {
+	if unopened, ok := errors.AsType[*fs.PathError](err); ok {
 		for _, file := range files {
 			for _, document := range file.Documents {
 				for node := range document.Walk {

@@ -9,7 +9,7 @@ import (
 // maxCheckedQueries bounds the time that the checks take. It is room for 3,000 queries of 300 bytes.
 const maxCheckedQueries = 1 << 20
 
-// query is a metric that has one, and where that was written.
+// query is a metric's query, with the position at which it was written.
 type query struct {
 	metric Identifier
 	policy Key
@@ -17,7 +17,7 @@ type query struct {
 	path   string
 }
 
-func (s *Set) noteQueries(hpa HPA, d *tree.Decoder) {
+func (s *Set) collectQueries(hpa HPA, d *tree.Decoder) {
 	for i, metric := range hpa.Spec.Metrics {
 		path := tree.Join(tree.Index("spec.metrics", i), metric.Type.blockTag()) + ".metric.query"
 		if custom := metric.Custom(); custom != nil && custom.Metric.Query != "" && !d.Faulted(path) {
@@ -27,7 +27,7 @@ func (s *Set) noteQueries(hpa HPA, d *tree.Decoder) {
 }
 
 // CheckQueries warns of the slip that check finds in each query.
-// It is no part of reading a policy, since only the agent's config tells which language a source speaks.
+// It is a separate step from reading, since only the agent's config says which query language a source speaks.
 func (s *Set) CheckQueries(check func(Identifier) (tree.Slip, bool)) {
 	checked := 0
 	for _, q := range s.queries {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"slices"
+	"strings"
 
 	"hpad/internal/tree"
 )
@@ -12,7 +13,7 @@ type rewriter struct {
 	problems tree.Problems
 	// spell gives the key of a field in the rewritten tree, and is nil where that is the field's tag.
 	spell func(tag string) string
-	// levelNames are what the author's version calls a target's levels, where that differs.
+	// levelNames holds an older version's names for a target's levels, such as targetAverageValue, for use in messages.
 	levelNames map[string]string
 }
 
@@ -45,7 +46,7 @@ func emptyObjectAt(block *tree.Node) *tree.Node {
 	return &tree.Node{Kind: tree.Object, Pos: block.Pos, Path: block.Path}
 }
 
-// fields returns the known fields of a block. One that is misspelt is reported, and then read as what was meant.
+// fields returns the known fields of a block. It reports a misspelt field and then reads it under the right key, so that one typo gives one message.
 func (r *rewriter) fields(body *tree.Node, keys []string) []tree.Field {
 	var fields []tree.Field
 	for _, f := range body.Fields {
@@ -61,4 +62,17 @@ func (r *rewriter) fields(body *tree.Node, keys []string) []tree.Field {
 		}
 	}
 	return fields
+}
+
+// put adds a value at a dotted path below an object, with the objects on the way.
+func put(object *tree.Node, path string, value *tree.Node) {
+	key, rest, deeper := strings.Cut(path, ".")
+	if !deeper {
+		object.Add(key, value)
+		return
+	}
+	if object.Get(key) == nil {
+		object.Add(key, emptyObjectAt(object))
+	}
+	put(object.Get(key), rest, value)
 }

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -10,7 +9,7 @@ import (
 	"hpad/internal/tree"
 )
 
-// The longest window, period of a rate limit, and sync period.
+// These are the upper limits of a stabilization window, a rate limit's period and a sync period.
 const (
 	MaxWindowSeconds = 3600
 	MaxPeriodSeconds = 1800
@@ -31,22 +30,30 @@ type validator struct {
 }
 
 func (v validator) hpa(h *HPA) {
-	if v.required("metadata.name", h.Metadata.Name) && !validName.MatchString(h.Metadata.Name) {
-		v.Errorf("metadata.name", "must be up to 253 letters, digits and _.- that start with a letter or digit")
-	}
+	v.name("metadata.name", h.Metadata.Name)
 	if h.Metadata.Namespace != "" && !validNamespace.MatchString(h.Metadata.Namespace) {
 		v.Errorf("metadata.namespace", "must be up to 128 letters, digits and _- that start with a letter or digit")
 	}
 	spec := h.Spec
 	v.target("spec.scaleTargetRef", spec.ScaleTargetRef)
 	v.bounds(spec)
-	if spec.SyncPeriodSeconds != nil {
-		v.between("spec.syncPeriodSeconds", *spec.SyncPeriodSeconds, 1, MaxSyncSeconds)
-	}
+	v.betweenIfSet("spec.syncPeriodSeconds", spec.SyncPeriodSeconds, 1, MaxSyncSeconds)
 	for i, metric := range spec.Metrics {
 		v.metric(tree.Index("spec.metrics", i), metric)
 	}
-	v.extras(spec)
+	for _, path := range []string{"spec.activation", burstPath} {
+		if v.IsEmpty(path) {
+			v.Errorf(path, "has no value, which would leave it off: write {} for its defaults")
+		}
+	}
+	v.schedules(spec)
+	least, most := spec.widestBounds()
+	if spec.Activation != nil {
+		v.activation(*spec.Activation, spec.Metrics, least)
+	}
+	if spec.Fallback != nil {
+		v.fallback(*spec.Fallback, most)
+	}
 	if spec.Behavior != nil {
 		v.rules("spec.behavior.scaleUp", spec.Behavior.ScaleUp)
 		v.rules("spec.behavior.scaleDown", spec.Behavior.ScaleDown)
@@ -91,120 +98,8 @@ func (v validator) bounds(spec Spec) {
 		v.Errorf("spec.minReplicas", "must not be negative")
 	case least > spec.MaxReplicas:
 		v.Errorf("spec.maxReplicas", "must be at least %s, which is %d", v.Key("minReplicas"), least)
-	case least == 0 && !slices.ContainsFunc(spec.Metrics, Metric.survivesZero):
+	case least == 0 && !slices.ContainsFunc(spec.Metrics, Metric.measurableAtZero):
 		v.Errorf("spec.minReplicas", zeroRule)
-	}
-}
-
-func (v validator) metric(path string, m Metric) {
-	if !v.required(path+".type", string(m.Type)) {
-		return
-	}
-	filled := m.filled()
-	for _, other := range filled {
-		if other != m.Type {
-			v.Errorf(tree.Join(path, other.blockTag()), "does not belong in a metric of type %s", m.Type)
-		}
-	}
-	path = tree.Join(path, m.Type.blockTag())
-	if !slices.Contains(filled, m.Type) {
-		v.Errorf(path, "is required in a metric of type %s", m.Type)
-	}
-	if !slices.Equal(filled, []MetricType{m.Type}) {
-		return
-	}
-
-	if custom := m.Custom(); custom != nil {
-		v.identifier(path+".metric", custom.Metric, m)
-	} else {
-		v.required(path+".name", string(m.resource().Name))
-	}
-	if m.ContainerResource != nil {
-		v.required(path+".container", m.ContainerResource.Container)
-	}
-	if m.Object != nil {
-		v.reference(path+".describedObject", m.Object.DescribedObject)
-	}
-	v.level(path+".target", m)
-}
-
-func (v validator) identifier(path string, id Identifier, m Metric) {
-	v.required(path+".name", id.Name)
-	if id.ReplicaLabel != "" && m.Pods == nil {
-		v.Errorf(path+".replicaLabel", "applies only to a Pods metric")
-	}
-	v.scrape(path, id, m)
-	v.redis(path, id, m)
-	if id.Selector == nil {
-		return
-	}
-	for i, requirement := range id.Selector.MatchExpressions {
-		path := tree.Index(path+".selector.matchExpressions", i)
-		v.required(path+".key", requirement.Key)
-		takesValues := requirement.Operator == In || requirement.Operator == NotIn
-		if v.required(path+".operator", string(requirement.Operator)) && takesValues != (len(requirement.Values) > 0) {
-			v.Errorf(path+".values", "must be given with In and NotIn, and only with those")
-		}
-	}
-}
-
-func (v validator) scrape(path string, id Identifier, m Metric) {
-	if id.Source != ScrapeSource {
-		for tag, value := range map[string]string{"port": id.Port, "path": id.Path} {
-			if value != "" {
-				v.Errorf(tree.Join(path, tag), "applies only with the source %s", ScrapeSource)
-			}
-		}
-		return
-	}
-	if m.Pods == nil {
-		v.Errorf(path+".source", "%s reads each replica, so it needs a metric of type Pods", ScrapeSource)
-	}
-	for tag, value := range map[string]string{"query": id.Query, "replicaLabel": id.ReplicaLabel, "onEmpty": string(id.OnEmpty)} {
-		if value != "" {
-			v.Errorf(tree.Join(path, tag), "does not apply to the source %s, which takes a series' name and a selector", ScrapeSource)
-		}
-	}
-	if id.Path != "" && !strings.HasPrefix(id.Path, "/") {
-		v.Errorf(path+".path", "must start with /")
-	}
-}
-
-// redis checks what it can without the agent's config, in which any other name may be a Redis server's too.
-func (v validator) redis(path string, id Identifier, m Metric) {
-	switch {
-	case id.Source == RedisSource && (m.Pods != nil || id.Query != ""):
-		v.Errorf(path+".source", RedisRule)
-	case id.Source == RedisSource && m.LacksObjectKey():
-		v.Errorf(path+".keys", RedisObjectRule)
-	case (id.Keys != nil || id.Group != "") && (id.Source == "" || id.Source == ScrapeSource):
-		v.Errorf(path+".source", "keys and group are for Redis: set source to %s, or to the name of a redis block", RedisSource)
-	case id.Keys != nil && (len(id.Keys) == 0 || slices.Contains(id.Keys, "")):
-		v.Errorf(path+".keys", "must list one or more keys, none of them empty")
-	}
-}
-
-func (v validator) level(path string, m Metric) {
-	var keys []string
-	for _, field := range m.Type.targetFields() {
-		if v.Faulted(tree.Join(path, field.tag)) {
-			return
-		}
-		keys = append(keys, cmp.Or(v.levelNames[tree.Join(string(m.Type), field.tag)], v.levelNames[field.tag], v.Key(field.tag)))
-	}
-	given := m.givenLevels()
-	switch {
-	case len(given) == 0:
-		v.Errorf(path, "a metric of type %s needs %s", m.Type, strings.Join(keys, " or "))
-		return
-	case len(given) > 1:
-		v.Errorf(path, "takes %s, not both", strings.Join(keys, " or "))
-		return
-	}
-	_, target := m.nameAndTarget()
-	v.required(path+".type", string(target.Type))
-	if level := m.Compile().Target; level.Utilization <= 0 && level.Value <= 0 {
-		v.Errorf(tree.Join(path, given[0].tag), "must be above 0")
 	}
 }
 
@@ -212,9 +107,7 @@ func (v validator) rules(path string, rules *Rules) {
 	if rules == nil {
 		return
 	}
-	if rules.StabilizationWindowSeconds != nil {
-		v.between(path+".stabilizationWindowSeconds", *rules.StabilizationWindowSeconds, 0, MaxWindowSeconds)
-	}
+	v.betweenIfSet(path+".stabilizationWindowSeconds", rules.StabilizationWindowSeconds, 0, MaxWindowSeconds)
 	if rules.Tolerance != nil && rules.Tolerance.Float() < 0 {
 		v.Errorf(path+".tolerance", "must not be negative")
 	}
@@ -234,6 +127,18 @@ func (v validator) required(path, value string) bool {
 		v.Errorf(path, "is required")
 	}
 	return value != ""
+}
+
+func (v validator) name(path, name string) {
+	if v.required(path, name) && !validName.MatchString(name) {
+		v.Errorf(path, "must be up to 253 letters, digits and _.- that start with a letter or digit")
+	}
+}
+
+func (v validator) betweenIfSet(path string, value *int, least, most int) {
+	if value != nil {
+		v.between(path, *value, least, most)
+	}
 }
 
 func (v validator) between(path string, value, least, most int) {

@@ -21,28 +21,28 @@ const (
 func (c *converter) check(name string, block *tree.Node) {
 	strategies := block.Get("strategy").Entries()
 	if len(strategies) != 1 || len(block.All("strategy")) != 1 {
-		c.lose("check %q, which must have one strategy", name)
+		c.reportLoss("check %q, which must have one strategy", name)
 		return
 	}
 	strategy := strategies[0].Key
 	settings := strategies[0].Value
 	metric, err := c.metric(name, block, strategy, settings)
 	if err != nil {
-		c.lose("check %q: %v. Without it, the count may be lower than it was", name, err)
+		c.reportLoss("check %q: %v. Without it, the count may be lower than it was", name, err)
 		return
 	}
 	c.spec.Metrics = append(c.spec.Metrics, metric)
 
 	where := fmt.Sprintf("check %q", name)
 	// Both strategies take only the newest value of the query_window, so its length changes no count.
-	c.expect(block, where, "source", "query", "query_window", "query_window_offset", "group", "on_error", "schedule", "strategy")
-	c.expect(settings, where, "target", "threshold", "max_scale_up", "max_scale_down")
+	c.reportUnknown(block, where, "source", "query", "query_window", "query_window_offset", "group", "on_error", "schedule", "strategy")
+	c.reportUnknown(settings, where, "target", "threshold", "max_scale_up", "max_scale_down")
 	// Nomad's own figures are always those of the present.
 	if c.seconds(block, "query_window_offset", 0) > 0 && metric.External != nil {
-		c.lose("query_window_offset of %s: put an offset in the query", where)
+		c.reportLoss("query_window_offset of %s: put an offset in the query", where)
 	}
 	if block.Get("schedule") != nil {
-		c.lose("schedule of %s: the metric counts at all times", where)
+		c.reportLoss("schedule of %s: the metric counts at all times", where)
 	}
 
 	converted := check{
@@ -78,15 +78,15 @@ func (c *converter) metric(name string, check *tree.Node, strategy string, setti
 	external := &manifest.CustomMetric{Metric: manifest.Identifier{Name: name, Query: query}}
 	if source != "prometheus" {
 		external.Metric.Source = source
-		c.differ("the agent's config needs a prometheus block named %q", source)
+		c.reportDifference("the agent's config needs a prometheus block named %q", source)
 	}
 	if strategy == passThrough {
 		// One replica for each unit of the value.
 		external.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.AverageValueTarget), AverageValue: c.level(name, 1)}
-		c.differ("a pass-through value with a fraction is rounded up, not down")
+		c.reportDifference("a pass-through value with a fraction is rounded up, not down")
 	} else {
 		external.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.ValueTarget), Value: c.level(name, level)}
-		c.differ("a query's value over its target is multiplied by the replicas that are ready, not by the count")
+		c.reportDifference("a query's value over its target is multiplied by the replicas that are ready, not by the count")
 	}
 	return manifest.Metric{Type: manifest.MetricType(scaler.ExternalMetric), External: external}, nil
 }
@@ -108,15 +108,15 @@ func (c *converter) resourceMetric(name, query string, level float64) (manifest.
 	case "avg_cpu-allocated", "avg_memory-allocated":
 		percent := int(math.Round(min(level, math.MaxInt32)))
 		metric.Target = manifest.MetricTarget{Type: manifest.TargetType(scaler.UtilizationTarget), AverageUtilization: &percent}
-		c.rounded(name, level, float64(percent))
+		c.reportRounding(name, level, float64(percent))
 	default:
 		return manifest.Metric{}, fmt.Errorf("an HPA averages CPU or memory over the replicas, which %q does not", query)
 	}
 	if strings.Contains(short, "memory") {
 		metric.Name = manifest.ResourceName(scaler.Memory)
-		c.differ("memory is the resident set, where the Nomad Autoscaler counts the file cache too: expect lower values")
+		c.reportDifference("memory is the resident set, where the Nomad Autoscaler counts the file cache too: expect lower values")
 	} else {
-		c.differ("CPU is an average over the sync period, and replicas that are starting are left out")
+		c.reportDifference("CPU is an average over the sync period, and replicas that are starting are left out")
 	}
 	return manifest.Metric{Type: manifest.MetricType(scaler.ResourceMetric), Resource: metric}, nil
 }
@@ -124,16 +124,16 @@ func (c *converter) resourceMetric(name, query string, level float64) (manifest.
 // level returns a check's target in thousandths.
 func (c *converter) level(check string, value float64) *quantity.Quantity {
 	milli := quantity.Round(value)
-	c.rounded(check, value, float64(milli)/1000)
+	c.reportRounding(check, value, float64(milli)/1000)
 	return new(quantity.FromMilli(milli))
 }
 
-// rounded reports a target that has moved. The Nomad Autoscaler itself ignores an error of up to its default threshold.
-func (c *converter) rounded(check string, from, to float64) {
+// reportRounding reports a target that has moved. The Nomad Autoscaler itself ignores an error of up to its default threshold.
+func (c *converter) reportRounding(check string, from, to float64) {
 	const floatError = 1e-6
 	if moved := math.Abs(to/from - 1); moved > defaultThreshold {
-		c.lose("the target of check %q: %.6g is rounded to %.6g", check, from, to)
+		c.reportLoss("the target of check %q: %.6g is rounded to %.6g", check, from, to)
 	} else if moved > floatError {
-		c.differ("the target of check %q is rounded from %.6g to %.6g", check, from, to)
+		c.reportDifference("the target of check %q is rounded from %.6g to %.6g", check, from, to)
 	}
 }

@@ -33,7 +33,7 @@ func LostInWriting(hpa manifest.HPA, write func(io.Writer, manifest.HPA) error) 
 	return lost
 }
 
-// specText has one field on a line.
+// specText returns the spec as YAML, which has one field on each line.
 func specText(hpa manifest.HPA) string {
 	var text strings.Builder
 	_ = manifest.WriteYAML(&text, hpa.Spec) // each of its fields can be written

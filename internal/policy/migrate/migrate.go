@@ -13,7 +13,7 @@ import (
 	"hpad/internal/tree"
 )
 
-// The Nomad Autoscaler's defaults. Its agent's config can change the first two.
+// These are the Nomad Autoscaler's defaults. Its agent's config can change the first two.
 const (
 	defaultInterval  = 10 * time.Second
 	defaultCooldown  = 5 * time.Minute
@@ -26,9 +26,9 @@ type Result struct {
 	Subject string
 	// HPA is nil if nothing of the policy could be carried over.
 	HPA *manifest.HPA
-	// Lost is what the source says and the HPA does not, so that the two would set different counts.
+	// Lost lists what the source says and the HPA does not, so that the two would set different counts.
 	Lost []string
-	// Differences is where any HPA of this kind works otherwise than the Nomad Autoscaler, and roundings of at most 1%.
+	// Differences lists the ways in which any such HPA works differently from the Nomad Autoscaler, and roundings of at most 1%.
 	Differences []string
 }
 
@@ -49,34 +49,34 @@ func Convert(block manifest.ScalingBlock) Result {
 	if !c.target(policy) || !c.enabled(block) {
 		return c.Result
 	}
-	c.expect(block.Body, "the scaling block", "enabled", "type", "min", "max", "policy")
-	c.expect(policy, "the policy", "check", "target", "schedule", "cooldown", "cooldown_on_scale_up", "evaluation_interval", "on_check_error")
+	c.reportUnknown(block.Body, "the scaling block", "enabled", "type", "min", "max", "policy")
+	c.reportUnknown(policy, "the policy", "check", "target", "schedule", "cooldown", "cooldown_on_scale_up", "evaluation_interval", "on_check_error")
 	for _, f := range policy.All("check") {
 		for _, check := range f.Value.Fields {
 			c.check(check.Key, check.Value)
 		}
 	}
 	if len(c.spec.Metrics) == 0 {
-		c.lose("the whole policy, since none of its checks could be")
+		c.reportLoss("the whole policy, since none of its checks could be")
 		return c.Result
 	}
 	c.mergeChecks()
-	c.groups()
+	c.reportGroups()
 	c.bounds(block.Body)
-	c.pace(policy)
+	c.convertCooldowns(policy)
 	if policy.Get("schedule") != nil {
-		c.lose("its schedule: the HPA acts at all times")
+		c.reportLoss("its schedule: the HPA acts at all times")
 	}
-	c.errorHandling(policy)
+	c.reportErrorHandling(policy)
 	c.finish(cmp.Or(block.Name, c.carrier.PolicyName()))
 	return c.Result
 }
 
-func (c *converter) lose(format string, args ...any) {
+func (c *converter) reportLoss(format string, args ...any) {
 	c.Lost = appendOnce(c.Lost, fmt.Sprintf(format, args...))
 }
 
-func (c *converter) differ(format string, args ...any) {
+func (c *converter) reportDifference(format string, args ...any) {
 	c.Differences = appendOnce(c.Differences, fmt.Sprintf(format, args...))
 }
 
@@ -87,27 +87,27 @@ func appendOnce(lines []string, line string) []string {
 	return append(lines, line)
 }
 
-// target finds the group that the policy scales. One inside a job may name another, and a file's must.
+// target finds the group that the policy scales. A policy inside a job may name another group, and one in a policy file must name its group.
 func (c *converter) target(policy *tree.Node) bool {
 	if len(policy.All("target")) > 1 {
-		c.lose("the whole policy, which must have one target")
+		c.reportLoss("the whole policy, which must have one target")
 		return false
 	}
 	for _, f := range policy.Get("target").Entries() {
 		if f.Key != "nomad-target" && f.Key != "nomad" {
-			c.lose("the whole policy: its target is %q, and hpad scales task groups", f.Key)
+			c.reportLoss("the whole policy: its target is %q, and hpad scales task groups", f.Key)
 			return false
 		}
-		c.expect(f.Value, "the target", "Namespace", "Job", "Group", "dry-run")
+		c.reportUnknown(f.Value, "the target", "Namespace", "Job", "Group", "dry-run")
 		if f.Value.Get("dry-run").String() == "true" {
-			c.lose("its dry-run: the HPA really scales, unless the agent runs with --dry-run")
+			c.reportLoss("its dry-run: the HPA really scales, unless the agent runs with --dry-run")
 		}
 		c.carrier.Namespace = cmp.Or(f.Value.Get("Namespace").String(), c.carrier.Namespace)
 		c.carrier.Parent = cmp.Or(f.Value.Get("Job").String(), c.carrier.Parent)
 		c.carrier.Child = cmp.Or(f.Value.Get("Group").String(), c.carrier.Child)
 	}
 	if c.carrier.Parent == "" || c.carrier.Child == "" {
-		c.lose("the whole policy: its target names no Job and Group")
+		c.reportLoss("the whole policy: its target names no Job and Group")
 		return false
 	}
 	c.Subject = SubjectOf(c.carrier)
@@ -131,11 +131,11 @@ func (c *converter) enabled(block manifest.ScalingBlock) bool {
 	case isOn:
 	case !isGiven(setting) && block.Job != "": // Nomad's default is on
 	case !isGiven(setting):
-		c.lose("that it is off: the Nomad Autoscaler runs a policy from a file only if it has enabled = true")
+		c.reportLoss("that it is off: the Nomad Autoscaler runs a policy from a file only if it has enabled = true")
 	case isSameGroup(c.carrier, block.Carrier()):
-		c.differ("the job's scaling block is disabled, or the job is stopped, and hpad too leaves it alone until that changes")
+		c.reportDifference("the job's scaling block is disabled, or the job is stopped, and hpad too leaves it alone until that changes")
 	default:
-		c.lose("the whole policy: it has enabled = false, and an HPA has no such switch")
+		c.reportLoss("the whole policy: it has enabled = false, and an HPA has no such switch")
 		return false
 	}
 	return true
@@ -150,9 +150,9 @@ func (c *converter) bounds(body *tree.Node) {
 	most := int(c.count(body, "max", 0))
 	if least == 0 && !slices.ContainsFunc(c.spec.Metrics, func(m manifest.Metric) bool { return m.External != nil }) {
 		least = 1
-		c.lose("its min of 0: the minimum is 1, since CPU and memory cannot be measured with no replica")
+		c.reportLoss("its min of 0: the minimum is 1, since CPU and memory cannot be measured with no replica")
 	} else if least == 0 {
-		c.differ("hpad does not scale up a group that someone else scaled to 0")
+		c.reportDifference("hpad does not scale up a group that someone else scaled to 0")
 	}
 	c.spec.MinReplicas, c.spec.MaxReplicas = &least, most
 }
@@ -168,6 +168,6 @@ func (c *converter) finish(name string) {
 	for _, problem := range problems {
 		mistakes = append(mistakes, problem.Path+" "+problem.Message)
 	}
-	c.lose("the whole policy, which would not be a valid HPA: %s", strings.Join(mistakes, "; "))
+	c.reportLoss("the whole policy, which would not be a valid HPA: %s", strings.Join(mistakes, "; "))
 	c.Differences = nil
 }

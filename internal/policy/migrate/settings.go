@@ -9,18 +9,18 @@ import (
 	"hpad/internal/tree"
 )
 
-// expect reports each setting of a block that the conversion would pass over: nobody can say that it changes no count.
-func (c *converter) expect(block *tree.Node, where string, known ...string) {
+// reportUnknown reports each setting that the conversion would ignore as lost, since it might change a count.
+func (c *converter) reportUnknown(block *tree.Node, where string, known ...string) {
 	for _, f := range block.Entries() {
 		if !slices.Contains(known, f.Key) {
-			c.lose("%s in %s, which hpad does not know", f.Key, where)
+			c.reportLoss("%s in %s, which hpad does not know", f.Key, where)
 		} else if f.Value.Kind == tree.Expression {
-			c.lose("%s in %s, which is an expression: write its value", f.Key, where)
+			c.reportLoss("%s in %s, which is an expression: write its value", f.Key, where)
 		}
 	}
 }
 
-// isGiven is false for an expression too, which expect reports.
+// isGiven is false for an expression too, which reportUnknown reports.
 func isGiven(value *tree.Node) bool {
 	return value != nil && value.Kind != tree.Null && value.Kind != tree.Expression
 }
@@ -31,7 +31,7 @@ func (c *converter) number(block *tree.Node, key string, otherwise float64) floa
 	}
 	value, err := strconv.ParseFloat(block.Get(key).String(), 64)
 	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-		c.lose("%s, which is not a number", key)
+		c.reportLoss("%s, which is not a number", key)
 		return otherwise
 	}
 	return value
@@ -41,7 +41,7 @@ func (c *converter) number(block *tree.Node, key string, otherwise float64) floa
 func (c *converter) count(block *tree.Node, key string, otherwise float64) float64 {
 	value := c.number(block, key, otherwise)
 	if value < 0 || value != math.Trunc(value) {
-		c.lose("%s, which is not a count of replicas", key)
+		c.reportLoss("%s, which is not a count of replicas", key)
 		return otherwise
 	}
 	return value
@@ -53,7 +53,7 @@ func (c *converter) seconds(block *tree.Node, key string, otherwise time.Duratio
 	if isGiven(block.Get(key)) {
 		given, err := time.ParseDuration(block.Get(key).String())
 		if err != nil || given < 0 {
-			c.lose("%s, which is not a duration", key)
+			c.reportLoss("%s, which is not a duration", key)
 		} else if given > 0 {
 			duration = given
 		}

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	// common are the functions that a misspelt one is compared with. MetricsQL has them all.
-	common = strings.Fields(`sum avg min max count rate irate increase delta idelta deriv changes resets topk bottomk quantile stddev
+	// commonFunctions are the functions that a misspelt one is compared with. MetricsQL has them all.
+	commonFunctions = strings.Fields(`sum avg min max count rate irate increase delta idelta deriv changes resets topk bottomk quantile stddev
 		abs absent ceil floor round clamp clamp_min clamp_max scalar vector time timestamp histogram_quantile predict_linear
 		label_replace label_join count_values avg_over_time min_over_time max_over_time sum_over_time count_over_time
 		last_over_time quantile_over_time stddev_over_time present_over_time absent_over_time`)
@@ -24,7 +24,7 @@ var (
 	keywords = slices.Concat(wordOperators, strings.Fields("by without on ignoring group_left group_right bool offset with"))
 	// macros are the functions that MetricsQL's parser writes out, some with an argument twice.
 	macros = strings.Fields("ru ttf range_median alias")
-	// otherNames has what PromQL calls the functions of other tools.
+	// otherNames maps the function names of other tools to those of PromQL.
 	otherNames = map[string]string{"average": "avg", "mean": "avg", "maximum": "max", "minimum": "min", "total": "sum", "derivative": "deriv"}
 )
 
@@ -45,7 +45,7 @@ func (c *checker) unknownFunction(t token) {
 	if c.slip.NeverWorks {
 		return
 	}
-	if meant := cmp.Or(otherNames[t.lower()], tree.Nearest(t.text, slices.Concat(common, keywords))); meant != "" {
+	if meant := cmp.Or(otherNames[t.lower()], tree.Nearest(t.text, slices.Concat(commonFunctions, keywords))); meant != "" {
 		c.fail(t.offset, "unknown function %q; did you mean %q?", t.text, meant)
 	} else {
 		c.suspect(t.offset, "hpad knows no function %.64q: check that your server has it", t.text)

@@ -1,7 +1,7 @@
 // Package lint finds the slips that people make in a query.
 //
-// Prometheus, VictoriaMetrics, Mimir and Thanos each have a grammar of their own, and add to it. So a slip is
-// futile only where it breaks a rule that all of them share. What hpad merely cannot parse is suspect.
+// Prometheus, VictoriaMetrics, Mimir and Thanos each have a grammar of their own, and keep extending it. So a slip is marked
+// NeverWorks only if it breaks a rule that all of them share. A query that hpad merely cannot parse is only suspect.
 package lint
 
 import (
@@ -15,7 +15,7 @@ import (
 // MaxSize is the longest query that is checked, and the longest that VictoriaMetrics takes by default.
 const MaxSize = 16 << 10
 
-// Query returns the first slip that is futile, or else the first that is suspect.
+// Query returns the first slip that can never work, or else the first that is suspect.
 func Query(text string) (slip tree.Slip, found bool) {
 	if len(text) > MaxSize {
 		return tree.Slip{Message: fmt.Sprintf("was not checked, since it is longer than the limit of %d KiB", MaxSize>>10)}, true
@@ -23,14 +23,15 @@ func Query(text string) (slip tree.Slip, found bool) {
 	c := checker{text: text, tokens: tokenize(text)}
 	c.hasTemplates = c.calls("with") > 0
 	for _, check := range []func(){c.characters, c.brackets, c.matchers, c.operators, c.numbers, c.functions, c.result, c.grammar} {
-		if check(); c.slip.NeverWorks {
+		check()
+		if c.slip.NeverWorks {
 			break
 		}
 	}
 	return c.slip, c.slip.Message != ""
 }
 
-// checker holds one query. Each check may rely on those before it having found nothing futile.
+// checker holds one query. Each check may assume that the earlier ones found no slip that can never work.
 type checker struct {
 	text   string
 	tokens []token
@@ -39,7 +40,7 @@ type checker struct {
 	slip         tree.Slip
 }
 
-// at returns a token of no kind past either end.
+// at returns the token at an index, or an empty token for an index past either end.
 func (c *checker) at(i int) token {
 	if i < 0 || i >= len(c.tokens) {
 		return token{offset: len(c.text)}
@@ -70,11 +71,11 @@ func (c *checker) suspect(offset int, format string, args ...any) {
 	}
 }
 
-// whole is the offset for a slip that has no one place.
-const whole = -1
+// noOffset marks a slip that concerns the whole query.
+const noOffset = -1
 
 func (c *checker) place(offset int) string {
-	if offset == whole {
+	if offset == noOffset {
 		return ""
 	}
 	return fmt.Sprintf("at character %d, ", utf8.RuneCountInString(c.text[:offset])+1)

@@ -49,7 +49,7 @@ func TestValidQueriesOfEveryDialectPass(t *testing.T) {
 	}
 }
 
-func TestWhatCanNeverWorkIsFutile(t *testing.T) {
+func TestWhatCanNeverWorkIsMarked(t *testing.T) {
 	for query, want := range map[string]string{
 		`sum(größe{queue=“mail”})`:        `at character 17, this is a curly quote (U+201C): write a plain "`,
 		`a{b="mail”}`:                     "at character 10, this is a curly quote",

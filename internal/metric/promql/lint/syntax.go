@@ -12,7 +12,7 @@ var plainSigns = map[string]string{"×": "*", "÷": "/", "≥": ">=", "≤": "<=
 
 func (c *checker) characters() {
 	if len(c.tokens) == 0 {
-		c.fail(whole, "has no expression: write one, or leave the query out")
+		c.fail(noOffset, "has no expression: write one, or leave the query out")
 	}
 	for _, t := range c.tokens {
 		switch {
@@ -67,7 +67,7 @@ func (c *checker) brackets() {
 
 var (
 	binaryOperators = []string{"+", "-", "*", "/", "%", "^", "==", "!=", "<", ">", "<=", ">="}
-	// foreignOperators has what PromQL calls those of other languages.
+	// foreignOperators maps the operators of other languages to those of PromQL.
 	foreignOperators = map[string]string{"=": "==", "===": "==", "!==": "!=", "<>": "!=", "=>": ">=", "=<": "<=", "&&": "and", "||": "or"}
 )
 
@@ -89,7 +89,7 @@ func (c *checker) operators() {
 }
 
 var (
-	// Both take the forms of every dialect: 1_000, 0x1f, MetricsQL's 2Ki, 1.5h and 5i.
+	// Both patterns accept the forms of every dialect: 1_000, 0x1f, and MetricsQL's 2Ki, 1.5h and 5i.
 	validNumber   = regexp.MustCompile(`^(?i:0x[\da-f_.p]+|0[ob][\d_]+|[\d_]*\.?[\d_]*(?:e[-+]?[\d_]+)?(?:[kmgt]i?b?)?)$`)
 	validDuration = regexp.MustCompile(`^(?i:(?:\d*\.?\d*(?:ms|[smhdwyi]))+)$`)
 )
@@ -124,7 +124,7 @@ func (c *checker) result() {
 		top = outermost(tokens)
 	}
 	if len(tokens) == 1 && tokens[0].kind == quoted {
-		c.fail(whole, "is a string, and a metric needs a number: remove the quotes around the whole query")
+		c.fail(noOffset, "is a string, and a metric needs a number: remove the quotes around the whole query")
 	}
 	isOperator := func(t token) bool { return t.is(binaryOperators...) || slices.Contains(wordOperators, t.lower()) }
 	if i := slices.IndexFunc(top, func(t token) bool { return t.is("[") }); i >= 0 && !slices.ContainsFunc(top, isOperator) {

@@ -52,7 +52,7 @@ var patterns = []struct {
 
 var closers = map[string]string{"(": ")", "[": "]", "{": "}"}
 
-// tokenize leaves out spaces and comments. It ends at a stray character, which is futile whatever follows.
+// tokenize leaves out spaces and comments. It stops at a stray character, since the query then fails whatever follows.
 func tokenize(text string) (tokens []token) {
 	open := []string{""}
 	for offset := 0; offset < len(text); {

@@ -25,7 +25,7 @@ var movedFields = map[string]map[string]string{
 	"external":          {"metricName": "metric.name", "metricSelector": "metric.selector", "targetValue": "target.value", "targetAverageValue": "target.averageValue"},
 }
 
-// versionOf has the fields that give a mix of versions away.
+// versionOf names the version of each field that only some versions have, so that a message can point out a mix of versions.
 var versionOf = map[string]string{
 	"targetCPUUtilizationPercentage": v1,
 	"targetAverageUtilization":       v2beta1, "targetAverageValue": v2beta1, "targetValue": v2beta1, "metricName": v2beta1, "metricSelector": v2beta1,
@@ -60,7 +60,7 @@ func (r *rewriter) fromOlderVersion(document *tree.Node, path, version string) {
 		spec.Add("metrics", metrics)
 	}
 	if behavior := r.annotation(document, path, behaviorAnnotation); behavior != nil {
-		// A cluster writes this one from a Go type without tags, so its keys start with capitals.
+		// A cluster writes this annotation from a Go type without tags, so its keys start with capitals.
 		for node := range behavior.Walk {
 			for i, f := range node.Fields {
 				node.Fields[i].Key = lowerFirst(f.Key)
@@ -94,13 +94,15 @@ func (r *rewriter) annotation(document *tree.Node, path, name string) *tree.Node
 		return nil
 	}
 	value, problems := tree.ReadEmbedded(text, annotationPath(path, name))
-	if r.problems = append(r.problems, problems...); value != nil {
+	r.problems = append(r.problems, problems...)
+	if value != nil {
 		value.Path = annotationPath(path, name)
 	}
 	return value
 }
 
-// dropVersionAnnotations removes those annotations, as a cluster does. The others among them are status.
+// dropVersionAnnotations removes the annotations under annotationPrefix, as a cluster does.
+// If unread is set, it warns of the metrics and behavior annotations. The others only hold status.
 func (r *rewriter) dropVersionAnnotations(document *tree.Node, path string, unread bool) {
 	annotations := document.Get("metadata", "annotations")
 	if annotations == nil {
@@ -137,7 +139,8 @@ func (r *rewriter) moveMetrics(list *tree.Node, path string) {
 }
 
 func (r *rewriter) moveBlock(old *tree.Node, moves map[string]string, kind MetricType) *tree.Node {
-	block, target := emptyObjectAt(old), emptyObjectAt(old)
+	block := emptyObjectAt(old)
+	target := emptyObjectAt(old)
 	block.Add("target", target)
 	// An empty name is reported as missing, under the path that this version has for it.
 	if moves["metricName"] != "" && !slices.ContainsFunc(old.Fields, func(f tree.Field) bool { return tree.Nearest(f.Key, []string{"metricName"}) != "" }) {
@@ -151,17 +154,4 @@ func (r *rewriter) moveBlock(old *tree.Node, moves map[string]string, kind Metri
 	}
 	r.implyTargetType(target, kind)
 	return block
-}
-
-// put adds a value at a dotted path below an object, with the objects on the way.
-func put(object *tree.Node, path string, value *tree.Node) {
-	key, rest, deeper := strings.Cut(path, ".")
-	if !deeper {
-		object.Add(key, value)
-		return
-	}
-	if object.Get(key) == nil {
-		object.Add(key, emptyObjectAt(object))
-	}
-	put(object.Get(key), rest, value)
 }

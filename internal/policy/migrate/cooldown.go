@@ -13,8 +13,8 @@ import (
 // defaultRatePeriod is the period, in seconds, of the rate limits of an HPA that sets none.
 const defaultRatePeriod = 15
 
-// pace carries the cooldowns over as nearly as it can. They forbid any change after one, which an HPA never does.
-func (c *converter) pace(policy *tree.Node) {
+// convertCooldowns approximates the cooldowns with a window and rate limits. A cooldown forbids any change after the last one, which an HPA never does.
+func (c *converter) convertCooldowns(policy *tree.Node) {
 	cooldown := c.seconds(policy, "cooldown", defaultCooldown)
 	upCooldown := c.seconds(policy, "cooldown_on_scale_up", time.Duration(cooldown)*time.Second)
 	period := c.atMost(manifest.MaxSyncSeconds, c.seconds(policy, "evaluation_interval", defaultInterval), "evaluation_interval", "sync period")
@@ -27,15 +27,15 @@ func (c *converter) pace(policy *tree.Node) {
 	}
 	c.spec.Behavior.ScaleDown.StabilizationWindowSeconds = &window
 
-	c.differ("the cooldown of %d s is now a window: the count falls only once it could have for %d s on end", cooldown, window)
+	c.reportDifference("the cooldown of %d s is now a window: the count falls only once it could have for %d s on end", cooldown, window)
 	if !math.IsInf(c.maxUp, 1) {
 		return
 	}
 	const unpaced = "a scale-up waits for no cooldown, but adds at most 4 replicas or 100% in 15 s"
 	if policy.Get("cooldown_on_scale_up") != nil && upCooldown > max(period, defaultRatePeriod) {
-		c.lose("cooldown_on_scale_up, which needs a max_scale_up: %s", unpaced)
+		c.reportLoss("cooldown_on_scale_up, which needs a max_scale_up: %s", unpaced)
 	} else {
-		c.differ("%s", unpaced)
+		c.reportDifference("%s", unpaced)
 	}
 }
 
@@ -54,7 +54,7 @@ func (c *converter) rules(setting string, step float64, seconds int) *manifest.R
 // atMost cuts a setting's seconds down to the longest that the HPA's field takes.
 func (c *converter) atMost(longest, seconds int, setting, field string) int {
 	if seconds > longest {
-		c.lose("%s, which is %d s: an HPA's longest %s is %d s", setting, seconds, field, longest)
+		c.reportLoss("%s, which is %d s: an HPA's longest %s is %d s", setting, seconds, field, longest)
 	}
 	return min(seconds, longest)
 }
