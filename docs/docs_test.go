@@ -23,15 +23,19 @@ import (
 // fence matches an example. The word after its language says what it is, and none means a policy.
 var fence = regexp.MustCompile("(?ms)^```(yaml|hcl|jsonl) ?(\\S*)\n(.*?)^```$")
 
+var (
+	link        = regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+)
+
 type example struct{ kind, file string }
 
 // examples saves each of a page's examples as a file.
 func examples(t *testing.T, page string) []example {
 	t.Helper()
-	text, err := os.ReadFile(page)
-	must(t, err)
 	var found []example
-	for _, match := range fence.FindAllStringSubmatch(string(text), -1) {
+	for _, match := range fence.FindAllStringSubmatch(read(t, page), -1) {
 		file := filepath.Join(t.TempDir(), "example."+match[1])
 		must(t, os.WriteFile(file, []byte(match[3]), 0o600))
 		found = append(found, example{match[2], file})
@@ -55,6 +59,13 @@ func glob(t *testing.T, patterns ...string) (files []string) {
 func pages(t *testing.T) []string {
 	t.Helper()
 	return glob(t, "../README.md", "*.md", "*/*.md")
+}
+
+func read(t *testing.T, page string) string {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	must(t, err)
+	return string(text)
 }
 
 func must(t *testing.T, err error) {
@@ -139,21 +150,34 @@ func TestTheAutoscalerExampleConvertsAsItsPageSays(t *testing.T) {
 	}
 }
 
+// anchors lists a page's headings as GitHub spells them in a link.
+func anchors(t *testing.T, page string) (found []string) {
+	t.Helper()
+	for _, match := range heading.FindAllStringSubmatch(read(t, page), -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(match[1]), "")
+		found = append(found, strings.ReplaceAll(words, " ", "-"))
+	}
+	return found
+}
+
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
-	for _, page := range pages(t) {
-		text, err := os.ReadFile(page)
-		must(t, err)
-		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+	for _, page := range append(pages(t), "../CHANGELOG.md") {
+		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page)))
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if anchor := match[2]; anchor != "" && !slices.Contains(anchors(t, target), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, anchor)
 			}
-			content, _ := os.ReadFile(target)
-			heading := regexp.MustCompile("(?mi)^#+ `?" + strings.ReplaceAll(match[2], "-", "[ `-]+") + "`?$")
-			if match[2] != "" && !heading.Match(content) {
-				t.Errorf("%s: %s has no heading for #%s", page, target, match[2])
-			}
+		}
+	}
+}
+
+func TestTheIndexListsEveryPage(t *testing.T) {
+	index := read(t, "README.md")
+	for _, page := range glob(t, "*/*.md") {
+		if !strings.Contains(index, "]("+page+")") {
+			t.Errorf("README.md has no link to %s", page)
 		}
 	}
 }

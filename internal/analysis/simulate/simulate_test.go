@@ -83,7 +83,7 @@ func TestTheLoopIsClosed(t *testing.T) {
 	}
 }
 
-// The log of this test is the table of docs/guides/peaks.md.
+// The log of this test is the table of bursts in docs/reference/performance.md.
 func TestABurstIsFasterAndItsOvershootIsBounded(t *testing.T) {
 	const burst = "behavior {\nscale_up {\nburst {\nfactor = %d\n%s\n}\n}\n}"
 	onCPU := simulate.Workload{Startup: 10 * time.Second, Requests: map[string]float64{"cpu": 100}, Limits: map[string]float64{"cpu": 100}}
