@@ -10,5 +10,5 @@ services:
   queue:
     image: hpad-demo-shop
     pull_policy: never
-    command: [/shop, queue, ":8080"]
+    command: [/shop, rush, ":8080"]
     profiles: [load]

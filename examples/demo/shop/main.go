@@ -1,6 +1,7 @@
-// Command shop is the service that the demo scales.
+// Command shop is the service that the demo and the tutorials scale.
 //
-//	shop queue ADDRESS    hands out orders at a steady rate, for a while
+//	shop queue ADDRESS    hands out orders at a steady rate
+//	shop rush ADDRESS     does the same, and exits after 30 s
 //	shop worker ADDRESS   takes orders from the queue, and spends CPU time on each
 package main
 
@@ -23,10 +24,13 @@ func main() {
 	switch {
 	case len(os.Args) == 3 && os.Args[1] == "queue":
 		queue(os.Args[2])
+	case len(os.Args) == 3 && os.Args[1] == "rush":
+		time.AfterFunc(rushLength, func() { os.Exit(0) })
+		queue(os.Args[2])
 	case len(os.Args) == 3 && os.Args[1] == "worker":
 		work(os.Args[2])
 	default:
-		log.Fatal("usage: shop queue|worker ADDRESS")
+		log.Fatal("usage: shop queue|rush|worker ADDRESS")
 	}
 }
 
@@ -39,7 +43,6 @@ func queue(address string) {
 		case <-r.Context().Done():
 		}
 	})
-	time.AfterFunc(rushLength, func() { os.Exit(0) })
 	log.Fatal(http.ListenAndServe(address, nil))
 }
 
