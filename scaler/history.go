@@ -58,7 +58,8 @@ func (h History) Conditions() Conditions { return h.state.Conditions }
 // ScaledToZero reports whether the count is a 0 that metrics may raise again.
 func (h History) ScaledToZero() bool { return h.state.ScaledToZero }
 
-// Len returns how many recommendations and changes the history holds. The time of a decision grows with it.
+// Len returns how many recommendations and changes the history holds.
+// A decision takes time in proportion to it, so a replay or a simulation can use it to limit its work.
 func (h History) Len() int {
 	return len(h.state.Recommendations) + len(h.state.Added) + len(h.state.Removed) + len(h.state.Resets)
 }

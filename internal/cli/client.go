@@ -14,6 +14,7 @@ import (
 	"hpad/internal/policy/manifest"
 	"hpad/internal/server/api"
 	"hpad/internal/status"
+	"hpad/internal/text"
 	"hpad/internal/tree"
 )
 
@@ -120,4 +121,18 @@ func repeat(command *cobra.Command, watch bool, show func(first bool) error) err
 		}
 		last = err
 	}
+}
+
+// printAnswer makes a command ask the agent one question, and print the answer on one line.
+func printAnswer(command *cobra.Command, ask func(context.Context, api.Client) (string, error)) *cobra.Command {
+	var agent api.Client
+	clientFlags(command, &agent)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		answer, err := ask(command.Context(), agent)
+		if err == nil {
+			fmt.Fprintln(command.OutOrStdout(), text.Line(answer))
+		}
+		return err
+	}
+	return command
 }

@@ -1,12 +1,11 @@
 package cli
 
 import (
-	"fmt"
+	"context"
 
 	"github.com/spf13/cobra"
 
 	"hpad/internal/server/api"
-	"hpad/internal/text"
 )
 
 // dashboardCommand starts no browser: the link would be among its arguments, which every user can read.
@@ -19,15 +18,5 @@ agent's host, and open the link: that browser may then pause and resume until th
 Keep the link to yourself.`,
 		Args: cobra.NoArgs,
 	}
-	var agent api.Client
-	clientFlags(command, &agent)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		link, err := agent.DashboardLink(command.Context())
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(command.OutOrStdout(), text.Line(link))
-		return nil
-	}
-	return command
+	return printAnswer(command, func(ctx context.Context, agent api.Client) (string, error) { return agent.DashboardLink(ctx) })
 }

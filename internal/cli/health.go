@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"fmt"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -11,14 +11,5 @@ import (
 // healthCommand is for an image that has no curl.
 func healthCommand() *cobra.Command {
 	command := &cobra.Command{Use: "health", Short: "Fail unless the agent answers and its syncs are happening", Args: cobra.NoArgs}
-	var agent api.Client
-	clientFlags(command, &agent)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := agent.Healthy(command.Context()); err != nil {
-			return err
-		}
-		fmt.Fprintln(command.OutOrStdout(), "healthy")
-		return nil
-	}
-	return command
+	return printAnswer(command, func(ctx context.Context, agent api.Client) (string, error) { return "healthy", agent.Healthy(ctx) })
 }

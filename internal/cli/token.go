@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -8,7 +9,6 @@ import (
 
 	"hpad/internal/server/api"
 	"hpad/internal/server/owner"
-	"hpad/internal/text"
 )
 
 func tokenCommand() *cobra.Command {
@@ -20,18 +20,11 @@ The hpad commands fetch it by themselves.`,
 		Example: `  echo "Authorization: Bearer $(hpad token)" | curl -H @- -X POST http://127.0.0.1:8642/v1/policies/default/web/pause`,
 		Args:    cobra.NoArgs,
 	}
-	var agent api.Client
-	clientFlags(command, &agent)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		token, err := agent.OwnerToken(command.Context())
+	return printAnswer(command, func(ctx context.Context, agent api.Client) (string, error) {
+		token, err := agent.OwnerToken(ctx)
 		if errors.Is(err, owner.ErrNoSocket) {
-			return fmt.Errorf("%w: check --address or HPAD_ADDR; an agent with a token or --allow-anonymous has none", err)
+			return "", fmt.Errorf("%w: check --address or HPAD_ADDR; an agent with a token or --allow-anonymous has none", err)
 		}
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(command.OutOrStdout(), text.Line(token))
-		return nil
-	}
-	return command
+		return token, err
+	})
 }

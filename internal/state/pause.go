@@ -9,7 +9,7 @@ import (
 type Pause struct {
 	// Replicas, if set, is the count to hold the target at.
 	Replicas *int `json:"replicas,omitempty"`
-	// Since is when the pause was requested, and Until is when it ends. Both are zero for a pause that lasts until it is resumed.
+	// Until is when the pause ends, and Since is when the agent computed that. Both are zero for a pause that lasts until it is resumed.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
 }

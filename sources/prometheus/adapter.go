@@ -13,13 +13,13 @@ import (
 )
 
 // AdapterMetrics lists the metrics that the adapter rules define. Given a name, it lists only that metric, with its values over all series.
-func AdapterMetrics(ctx context.Context, server *backend.Server, catalog *adapter.Catalog, name string) ([]status.AdapterMetric, error) {
-	adapterMetrics, err := catalog.AdapterMetrics(ctx)
+func (s server) AdapterMetrics(ctx context.Context, name string) ([]status.AdapterMetric, error) {
+	adapterMetrics, err := s.catalog.AdapterMetrics(ctx)
 	var listed []status.AdapterMetric
 	for _, metric := range adapterMetrics {
 		item := status.AdapterMetric{Name: metric.Metric, Type: metric.Type(), Series: metric.Series, Rule: metric.Rule().String()}
 		if name == metric.Metric {
-			item.Result = preview(ctx, server, metric)
+			item.Result = preview(ctx, s.Server, metric)
 		}
 		if name == metric.Metric || name == "" {
 			listed = append(listed, item)

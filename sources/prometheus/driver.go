@@ -9,7 +9,6 @@ import (
 	"hpad/internal/metric/adapter"
 	"hpad/internal/metric/promql/lint"
 	"hpad/internal/policy/manifest"
-	"hpad/internal/status"
 	"hpad/sources"
 )
 
@@ -50,8 +49,3 @@ func (s server) Source(metric driver.Metric[driver.None]) sources.Source {
 
 // SetAdapterRules replaces the rules that say which metrics the server's series make.
 func (s server) SetAdapterRules(rules []*adapter.Rule) { s.catalog.SetRules(rules) }
-
-// AdapterMetrics lists the metrics that the adapter rules define. Given a name, it lists only that metric, with its values.
-func (s server) AdapterMetrics(ctx context.Context, name string) ([]status.AdapterMetric, error) {
-	return AdapterMetrics(ctx, s.Server, s.catalog, name)
-}

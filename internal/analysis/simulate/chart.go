@@ -51,7 +51,7 @@ type curve struct {
 // curves returns the demand and then each policy's count. The counts share one scale.
 func (r Report) curves(width int) (all []curve) {
 	for _, series := range r.Demand {
-		c := r.newCurve("demand: "+text.Clip(series.Name, 200), width)
+		c := newCurve("demand: "+text.Clip(series.Name, 200), width)
 		for i, value := range series.Values[:len(r.Times)-1] {
 			r.draw(&c, r.Times[i], r.Times[i+1], value)
 		}
@@ -62,7 +62,7 @@ func (r Report) curves(width int) (all []curve) {
 		peak = max(peak, result.Peak)
 	}
 	for _, result := range r.Results {
-		c := r.newCurve("replicas: "+result.Policy, width)
+		c := newCurve("replicas: "+result.Policy, width)
 		until := r.End
 		for _, count := range slices.Backward(result.Counts) {
 			r.draw(&c, count.Time, until, float64(count.Replicas))
@@ -75,12 +75,8 @@ func (r Report) curves(width int) (all []curve) {
 	return all
 }
 
-func (Report) newCurve(title string, width int) curve {
-	c := curve{Title: title, columns: make([]float64, width)}
-	for i := range c.columns {
-		c.columns[i] = math.NaN()
-	}
-	return c
+func newCurve(title string, width int) curve {
+	return curve{Title: title, columns: slices.Repeat([]float64{math.NaN()}, width)}
 }
 
 func (r Report) draw(c *curve, from, until time.Time, value float64) {

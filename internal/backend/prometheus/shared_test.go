@@ -13,9 +13,9 @@ import (
 
 func TestOnlyTheSameQueryAtTheSameMomentIsShared(t *testing.T) {
 	type caller struct {
-		query           string
-		after, patience time.Duration
-		fails           bool
+		query          string
+		after, timeout time.Duration
+		fails          bool
 	}
 	const soon, long = 10 * time.Millisecond, time.Minute
 	for name, test := range map[string]struct {
@@ -47,7 +47,7 @@ func TestOnlyTheSameQueryAtTheSameMomentIsShared(t *testing.T) {
 				for _, c := range test.callers {
 					calls.Go(func() {
 						time.Sleep(c.after)
-						ctx, cancel := context.WithTimeout(t.Context(), c.patience)
+						ctx, cancel := context.WithTimeout(t.Context(), c.timeout)
 						defer cancel()
 						if vector, err := shared.get(ctx, c.query, ask); (err != nil) != c.fails || (err == nil && string(vector[0].Metric["query"]) != c.query) {
 							t.Errorf("%+v got %v, %v", c, vector, err)

@@ -67,10 +67,10 @@ func TestACounterIsAveragedOverTheWindow(t *testing.T) {
 
 func TestARateIsSampledBetweenSyncsUntilItsLifeEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		life, end := context.WithCancel(t.Context())
+		samplerCtx, end := context.WithCancel(t.Context())
 		began, probes := time.Now(), atomic.Int32{}
 		// It is idle at each sync and busy in between.
-		sampler := usage.NewSampler(life, both(func() usage.Figures {
+		sampler := usage.NewSampler(samplerCtx, both(func() usage.Figures {
 			probes.Add(1)
 			return usage.Figures{Time: time.Now(), CPURate: new(min(float64(time.Since(began)%(15*time.Second)), 1)), Memory: new(uint64(1))}
 		}))

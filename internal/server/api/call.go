@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +22,14 @@ var ErrNoAgent = errors.New("no agent answers")
 // errBadAddress does not repeat the address, which may hold a password.
 var errBadAddress = errors.New("the agent's address must be host:port, or a URL such as https://host:8642")
 
-func (c Client) call(ctx context.Context, method, route string, body []byte) ([]byte, error) {
+// call sends the request as JSON, unless it is nil, and returns the body of the answer.
+func (c Client) call(ctx context.Context, method, route string, request any) (answer []byte, err error) {
+	var body []byte
+	if request != nil {
+		if body, err = json.Marshal(request); err != nil {
+			return nil, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	response, err := c.send(ctx, method, route, body, c.withToken)
@@ -39,7 +47,7 @@ func (c Client) call(ctx context.Context, method, route string, body []byte) ([]
 			return nil, err
 		}
 	}
-	answer, err := io.ReadAll(response.Body)
+	answer, err = io.ReadAll(response.Body)
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return nil, c.refused(response, bytes.TrimSpace(answer))
 	}

@@ -61,16 +61,19 @@ func (c Client) Recommendation(ctx context.Context, key manifest.Key) (sizing.Re
 
 // Pause pauses a policy.
 func (c Client) Pause(ctx context.Context, key manifest.Key, request status.PauseRequest) error {
-	body, err := json.Marshal(request)
-	if err == nil {
-		_, err = c.call(ctx, http.MethodPost, routeOf(key)+"/pause", body)
-	}
+	_, err := c.call(ctx, http.MethodPost, routeOf(key)+"/pause", request)
 	return err
 }
 
 // Resume ends any pause of a policy.
 func (c Client) Resume(ctx context.Context, key manifest.Key) error {
 	_, err := c.call(ctx, http.MethodPost, routeOf(key)+"/resume", nil)
+	return err
+}
+
+// Healthy returns the error that /healthz reports, if any.
+func (c Client) Healthy(ctx context.Context) error {
+	_, err := c.call(ctx, http.MethodGet, "/healthz", nil)
 	return err
 }
 
@@ -87,7 +90,7 @@ func get[T any](ctx context.Context, c Client, route string) (T, error) {
 	return ask[T](ctx, c, http.MethodGet, route, nil)
 }
 
-func ask[T any](ctx context.Context, c Client, method, route string, request []byte) (value T, err error) {
+func ask[T any](ctx context.Context, c Client, method, route string, request any) (value T, err error) {
 	body, err := c.call(ctx, method, route, request)
 	if err != nil {
 		return value, err

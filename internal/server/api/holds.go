@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
 
@@ -31,11 +30,7 @@ func (s Server) endHold(w http.ResponseWriter, r *http.Request) {
 
 // Hold starts or renews a deploy's hold on some targets, and returns the state of each.
 func (c Client) Hold(ctx context.Context, id string, scope status.Scope) ([]status.Held, error) {
-	body, err := json.Marshal(scope)
-	if err != nil {
-		return nil, err
-	}
-	held, err := ask[manifest.List[status.Held]](ctx, c, http.MethodPut, holdsRoute+"/"+url.PathEscape(id), body)
+	held, err := ask[manifest.List[status.Held]](ctx, c, http.MethodPut, holdsRoute+"/"+url.PathEscape(id), scope)
 	return held.Items, err
 }
 

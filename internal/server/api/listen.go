@@ -30,7 +30,10 @@ func (a Access) Listen(address string, routes Server, log hclog.Logger) (*http.S
 	}
 	server := &http.Server{
 		ErrorLog:       stdlog.New(serverLog{log}, "", 0),
-		MaxHeaderBytes: maxHeaderSize, ReadTimeout: 10 * time.Second, WriteTimeout: 2 * timeout, IdleTimeout: idleTimeout,
+		MaxHeaderBytes: maxHeaderSize,
+		ReadTimeout:    10 * time.Second,
+		WriteTimeout:   2 * timeout,
+		IdleTimeout:    idleTimeout,
 	}
 	serve := server.Serve
 	if a.TLS.IsOn() {
