@@ -408,7 +408,7 @@ func TestSwarmPutsBackACountThatAReplacementLeftLow(t *testing.T) {
 		lab.Await(t, "the lower count", func() error {
 			current, _, err := service.Inspect(t.Context())
 			lab.Must(t, err)
-			return service.ScaleForNow(t.Context(), current, 1, 2)
+			return service.ScaleTemporarily(t.Context(), current, 1, 2)
 		})
 	}
 	countAfterRestart := func() string {

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// Compose creates a container and starts it once its dependencies are ready.
-	// One that has waited longer than this was abandoned, and must not hold us up for ever.
-	composePatience = 5 * time.Minute
-	// `compose stop` ends a service's dependents first. A slow one holds us up no longer than this.
-	siblingPatience = 30 * time.Second
+	// Compose creates a container, and starts it once its dependencies are ready. A container that has
+	// waited longer than this was abandoned, and must not block scaling for ever.
+	composeStartTimeout = 5 * time.Minute
+	// `compose stop` stops a service's dependents first. A slow dependent blocks scaling for no longer than this.
+	siblingStopTimeout = 30 * time.Second
 )
 
 // temporaryName is how Compose names a replacement until the old container is gone.
@@ -29,7 +29,7 @@ func finalName(c backend.Container) string { return temporaryName.ReplaceAllStri
 func (t *target) busy(s *service) string {
 	for _, c := range s.members {
 		switch {
-		case temporaryName.MatchString(c.PlainName()) && time.Since(c.CreatedAt()) < composePatience+c.Grace():
+		case temporaryName.MatchString(c.PlainName()) && time.Since(c.CreatedAt()) < composeStartTimeout+c.Grace():
 			return "Compose is recreating " + finalName(c)
 		case awaitsStart(c):
 			return "Compose has created " + c.PlainName() + " and has yet to start it"
@@ -40,15 +40,16 @@ func (t *target) busy(s *service) string {
 		}
 	}
 	for _, stop := range t.engine.Stops(t.id.Project) {
-		patience, stopSignal := siblingPatience, ""
+		timeout := siblingStopTimeout
+		stopSignal := ""
 		if i := slices.IndexFunc(s.members, func(c backend.Container) bool { return c.ID == stop.Container }); i >= 0 {
-			patience = patience + s.members[i].Grace()
+			timeout += s.members[i].Grace()
 			stopSignal = s.members[i].Config.StopSignal
 		}
-		// The engine replays the signals of an agent before us too.
-		ours := slices.ContainsFunc(t.departures, func(d state.PendingRemoval) bool { return d.ID == stop.Container && !d.Kept }) ||
+		// The engine also replays the signals that an earlier agent sent, so the stored removals decide which are hpad's.
+		ours := slices.ContainsFunc(t.removals, func(d state.PendingRemoval) bool { return d.ID == stop.Container && !d.Kept }) ||
 			(s.parked && s.template.ID == stop.Container)
-		if !ours && stop.Ends(stopSignal) && time.Since(stop.Signalled) < patience {
+		if !ours && stop.Ends(stopSignal) && time.Since(stop.Signalled) < timeout {
 			return "someone is stopping " + stop.Name
 		}
 	}
@@ -56,5 +57,5 @@ func (t *target) busy(s *service) string {
 }
 
 func awaitsStart(c backend.Container) bool {
-	return c.State.Status == container.StateCreated && c.State.Error == "" && time.Since(c.CreatedAt()) < composePatience
+	return c.State.Status == container.StateCreated && c.State.Error == "" && time.Since(c.CreatedAt()) < composeStartTimeout
 }

@@ -24,17 +24,17 @@ import (
 type clonePlan struct {
 	*target
 	service *service
-	// template is the service's, with an image that the engine has. Image is the name to ask for that by.
+	// template is the service's template, with an image that the engine has. Image is the tag or ID by which to ask for that image.
 	template backend.Container
 	image    string
 	// files is a tar archive of what Compose copied into the template.
 	files []byte
-	// isStandby is set for a container that waits to be started, and so must not pass for an abandoned clone.
-	isStandby bool
+	// staysStopped is set for a container that is created now and started later. It gets no clone label, or it would be removed as abandoned.
+	staysStopped bool
 }
 
 func (t *target) planClones(ctx context.Context, s *service) (clonePlan, error) {
-	if err := s.mayDiffer(); err != nil {
+	if err := s.cloneMismatch(); err != nil {
 		return clonePlan{}, fmt.Errorf("%w: a clone may differ from its service: %w", targets.ErrBusy, err)
 	}
 	template, err := t.withUsableImage(ctx, s.template)
@@ -47,13 +47,13 @@ func (t *target) planClones(ctx context.Context, s *service) (clonePlan, error) 
 	return plan, err
 }
 
-// draft is a clone that has been created, and the networks that it has yet to join.
-type draft struct {
+// newClone is a clone that has been created but not started, with the networks that it has yet to join.
+type newClone struct {
 	id, name  string
 	endpoints map[string]*network.EndpointSettings
 }
 
-func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
+func (p clonePlan) create(ctx context.Context, number int) (newClone, error) {
 	prefix, _ := namePrefix(p.template)
 	name := prefix + strconv.Itoa(number)
 	config := p.config(number)
@@ -66,49 +66,49 @@ func (p clonePlan) create(ctx context.Context, number int) (draft, error) {
 		delete(endpoints, primary)
 	}
 
-	// A create that was given up on could still succeed, and we would not know the container.
+	// The create outlives ctx. A cancelled create could still succeed, and hpad would not learn the container's ID.
 	createCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	if err := ctx.Err(); err != nil {
-		return draft{}, err
+		return newClone{}, err
 	}
 	created, err := p.engine.Client.ContainerCreate(createCtx, config, host, first, nil, name)
 	if err != nil {
-		return draft{}, fmt.Errorf("creating %s: %w", name, err)
+		return newClone{}, fmt.Errorf("creating %s: %w", name, err)
 	}
-	return draft{created.ID, name, endpoints}, nil
+	return newClone{created.ID, name, endpoints}, nil
 }
 
-// finish starts a draft.
-func (p clonePlan) finish(ctx context.Context, d draft) error {
-	err := p.prepare(ctx, d)
+// finish prepares a new clone and starts it.
+func (p clonePlan) finish(ctx context.Context, clone newClone) error {
+	err := p.prepare(ctx, clone)
 	if err == nil {
-		err = p.start(ctx, d.id, p.service.definition.PostStart.Value)
+		err = p.start(ctx, clone.id, p.service.definition.PostStart.Value)
 	}
 	if err != nil {
-		return fmt.Errorf("starting %s: %w", d.name, err)
+		return fmt.Errorf("starting %s: %w", clone.name, err)
 	}
 	return nil
 }
 
-// prepare checks the image of a draft, and gives it its other networks and its files.
-func (p clonePlan) prepare(ctx context.Context, d draft) error {
-	created, err := p.engine.Inspect(ctx, d.id)
+// prepare checks the image of a new clone, connects it to its other networks, and copies its files in.
+func (p clonePlan) prepare(ctx context.Context, clone newClone) error {
+	created, err := p.engine.Inspect(ctx, clone.id)
 	if err != nil {
 		return err
 	}
 	if created.Image != p.template.Image {
 		return fmt.Errorf("the tag %s has just moved to another image", p.image)
 	}
-	for name, endpoint := range d.endpoints {
-		if err := p.engine.Client.NetworkConnect(ctx, name, d.id, endpoint); err != nil {
+	for name, endpoint := range clone.endpoints {
+		if err := p.engine.Client.NetworkConnect(ctx, name, clone.id, endpoint); err != nil {
 			return err
 		}
 	}
 	if p.files == nil {
 		return nil
 	}
-	return p.engine.Client.CopyToContainer(ctx, d.id, "/", bytes.NewReader(p.files), container.CopyToContainerOptions{})
+	return p.engine.Client.CopyToContainer(ctx, clone.id, "/", bytes.NewReader(p.files), container.CopyToContainerOptions{})
 }
 
 func (t *target) start(ctx context.Context, id string, postStart []composefile.Hook) error {
@@ -127,7 +127,7 @@ const cleanupTimeout = 30 * time.Second
 func (t *target) discard(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	// Retiring it keeps the kill from passing for someone else's stop.
+	// While the container is retiring, hpad does not mistake its own kill for someone else's stop.
 	done := make(chan error)
 	t.engine.Retire(id, func() {
 		done <- t.engine.Discard(ctx, id)
@@ -149,16 +149,16 @@ func (p clonePlan) config(number int) *container.Config {
 		config.Labels[provenLabel] = template.Image
 	}
 	delete(config.Labels, backend.ReplaceLabel)
-	if p.isStandby {
+	if p.staysStopped {
 		delete(config.Labels, backend.CloneLabel)
 	}
-	if template.Config.Labels[backend.CloneLabel] == "" {
+	if !isClone(template) {
 		config.Labels[backend.DeployedLabel] = strconv.FormatInt(template.CreatedAt().Unix(), 10)
 	}
-	if p.service.unreadable != nil {
+	if p.service.filesErr != nil {
 		config.Labels[selfContainedLabel] = "true"
 	}
-	// The engine shows no entrypoint where one was cleared, and would give a clone that names none the image's.
+	// The engine shows a cleared entrypoint as nil, but a clone created with nil would get the image's entrypoint.
 	if config.Entrypoint == nil {
 		config.Entrypoint = []string{""}
 	}
@@ -185,13 +185,13 @@ func (p clonePlan) hostConfig() *container.HostConfig {
 	return &host
 }
 
-// isInherited reports whether a mount is an anonymous volume that Compose carried over when it
-// recreated the container. It then mounts it by name, so clones would share it and removal would leave it.
+// isInherited reports whether a mount is an anonymous volume that Compose carried over when it recreated the container. Compose
+// mounts such a volume by name, so clones would share it, and removing the container would leave it behind.
 func (s *service) isInherited(m mount.Mount) bool {
 	return m.Type == mount.TypeVolume && backend.IsGeneratedName(m.Source) && !slices.Contains(s.definition.Volumes, m.Source)
 }
 
-// endpoints keeps how the template is attached to each network, but not its addresses or its own names.
+// endpoints copies the template's network settings, without its addresses and its own names.
 func (p clonePlan) endpoints(name string, number int) map[string]*network.EndpointSettings {
 	template := p.template
 	endpoints := map[string]*network.EndpointSettings{}
@@ -212,7 +212,7 @@ func (p clonePlan) endpoints(name string, number int) map[string]*network.Endpoi
 	return endpoints
 }
 
-// renumber gives links the clone's number. Compose calls a linked container db-2 and shop-db-2 in the second replica of its user.
+// renumber puts the clone's number into its links. In a service's second replica, Compose names a linked container db-2 and shop-db-2.
 func (p clonePlan) renumber(links []string, number int) []string {
 	renumbered := slices.Clone(links)
 	for long, link := range links {

@@ -1,7 +1,3 @@
-// Package compose scales a service of a Docker Compose project, through the engine alone.
-//
-// A new replica is a clone of a current one. Compose itself would apply the files as they are now,
-// with this shell's variables, and recreate the running replicas if anything differs.
 package compose
 
 import (
@@ -23,11 +19,11 @@ import (
 	"hpad/targets"
 )
 
-// Settings are the agent's, but for those that are marked.
+// Settings configure one target. Guard and RolloutWait come from the agent's config.
 type Settings struct {
 	Guard       *headroom.Guard
 	RolloutWait time.Duration
-	// AllowSharedVolumes is the policy's.
+	// AllowSharedVolumes comes from the policy.
 	AllowSharedVolumes bool
 	// MaySleep is set if the policy can take the service to zero.
 	MaySleep bool
@@ -37,55 +33,63 @@ type target struct {
 	Settings
 	engine   *backend.Backend
 	id       backend.ServiceID
-	listener driver.Reporter
-	// needed are the requests that the policy has a use for.
+	reporter driver.Reporter
+	// needed lists the resources whose requests the policy's utilization targets need.
 	needed []scaler.Resource
 
-	// departures are stored, since the engine cannot tell a container that we stopped from one that crashed.
-	departures []state.PendingRemoval
-	// writes is set once this policy may have made a clone. An agent that only watches must remove none.
-	writes bool
+	// removals lists the containers that hpad has decided to stop. The agent stores it, since the
+	// engine cannot tell a container that hpad stopped from one that crashed.
+	removals []state.PendingRemoval
+	// mayHaveCloned is set once this policy may have made a clone. Until then any abandoned clone is another agent's, and stays.
+	mayHaveCloned bool
 
 	// observed is what Observe last saw, for Maintain.
 	observed *service
-	// absence takes its place while a service that may sleep has no container.
+	// absence replaces observed while a service that may sleep has no container.
 	absence *absence
-	// proven has the releases that have proved themselves, for as long as the service has a container of them.
+	// proven holds the releases that have run well, for as long as the service has a container of them.
 	proven map[release]bool
 
-	// starts and replacements back off, the first from scale-ups that failed and the second from replicas that keep exiting.
+	// starts backs off after a failed scale-up, and replacements backs off while replicas keep exiting.
 	starts, replacements backend.Retry[release]
 
-	// standbyErr is why a service with no container was not given one, at standbyTried.
-	standbyErr   error
-	standbyTried time.Time
-	blueprintErr error
+	// recreateErr is why hpad could not give an absent service a container, when it last tried at lastRecreate.
+	recreateErr      error
+	lastRecreate     time.Time
+	savedTemplateErr error
 
 	kept keptImage
 	lost lostImage
-	// comparisons are by the IDs of a lost image and of one that may stand in for it.
+	// comparisons is keyed by the IDs of a lost image and of its possible substitute.
 	comparisons map[[2]string]*comparison
 
-	readiness readiness.Tracker
-	deploys   deploys
-	labels    labelCheck
-	// told has the addresses that each proxy was last given.
-	told map[proxyRun]string
-	// hasProxies is read by the engine's watch too.
+	readiness      readiness.Tracker
+	deployDetector deployDetector
+	labels         labelCheck
+	// sentAddresses has the addresses that each proxy was last given.
+	sentAddresses map[proxyRun]string
+	// hasProxies is atomic because the goroutine that follows the engine's events reads it too.
 	hasProxies atomic.Bool
-	// proxyErr is why Supervise could not tell one.
+	// proxyErr is why Supervise could not notify a proxy.
 	proxyErr error
-	// definition is the files as first read for definitionHash, so that later edits do not apply before `up`.
+	// definition is the service as the files defined it when hpad first saw definitionHash, so that later edits do not apply before an `up`.
 	definition     *composefile.Service
 	definitionHash string
-	// selfContained is the last release that the engine showed to need none of the files.
+	// selfContained is the last release whose events showed that it can be cloned without the files.
 	selfContained release
 }
 
-// New returns the target for a service. It has notes on the requests that the metrics need, and on no others.
-func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, listener driver.Reporter) targets.Target {
-	t := &target{Settings: settings, engine: engine, id: id, listener: listener, departures: past.Removals, writes: past.Intents != nil || !past.LastScale.IsZero()}
-	t.comparisons = map[[2]string]*comparison{}
+// New returns the target for a service. The metrics decide only which requests it gives notes on.
+func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metrics []scaler.Metric, past state.Progress, reporter driver.Reporter) targets.Target {
+	t := &target{
+		Settings:      settings,
+		engine:        engine,
+		id:            id,
+		reporter:      reporter,
+		removals:      past.Removals,
+		mayHaveCloned: past.Intents != nil || !past.LastScale.IsZero(),
+		comparisons:   map[[2]string]*comparison{},
+	}
 	for _, metric := range metrics {
 		if metric.Target.Type == scaler.UtilizationTarget {
 			t.needed = append(t.needed, scaler.Resource(metric.Name))
@@ -95,8 +99,9 @@ func New(engine *backend.Backend, settings Settings, id backend.ServiceID, metri
 }
 
 func (t *target) Observe(ctx context.Context) (targets.State, error) {
-	t.observed, t.absence = nil, nil
-	s, err := t.look(ctx)
+	t.observed = nil
+	t.absence = nil
+	s, err := t.inspectService(ctx)
 	if errors.Is(err, targets.ErrNotFound) && t.MaySleep {
 		return t.observeAbsence(ctx, err)
 	}
@@ -105,7 +110,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 	}
 	requests, notes := s.requests(t.needed)
 	t.observed = s
-	t.standbyErr = nil
+	t.recreateErr = nil
 	seen := targets.State{
 		Count:    s.count(),
 		Version:  s.version(),
@@ -113,28 +118,28 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 		Bounds:   s.bounds(),
 		Disabled: s.disabled(),
 		Busy:     t.busy(s),
-		Notes:    slices.Concat(notes, t.proxyNotes(), s.warnings(), s.stopping(), t.lastingMix(s), t.checkLabels(ctx), t.blueprintNotes(), t.imageNotes(s)),
+		Notes:    slices.Concat(notes, t.proxyNotes(), s.warnings(), s.drainNotes(), t.mixedReleaseNotes(s), t.checkLabels(ctx), t.savedTemplateNotes(), t.imageNotes(s)),
 	}
 	if s.parked {
 		if err := t.observeAsleep(ctx, s, &seen); err != nil {
 			return targets.State{}, err
 		}
 	}
-	seen.Deploy = t.deploys.find(ctx, s, seen.Busy != "")
-	seen.Notes = append(seen.Notes, t.deploys.notes(s)...)
+	seen.Deploy = t.deployDetector.find(ctx, s, seen.Busy != "")
+	seen.Notes = append(seen.Notes, t.deployDetector.notes(s)...)
 	// For a moment during a recreate, no container runs.
 	if seen.Disabled != "" && seen.Busy != "" {
 		seen.Disabled = seen.Busy
 	}
-	// Nobody stopped such a service, so the count that it had is still owed.
+	// The containers failed by themselves, so the service is busy and not stopped: hpad will bring its count back.
 	if seen.Busy == "" && (s.hasCrashed() || s.hasFailedToStart()) {
 		seen.Busy = "none of the service's containers has kept running, and " + cmp.Or(t.replacementWait(s), "hpad starts them again")
 		seen.Disabled = seen.Busy
-		seen.Notes = slices.Concat(seen.Notes, t.replicasDown(s), s.failedRelease())
+		seen.Notes = slices.Concat(seen.Notes, t.replicasDownNotes(s), s.failedReleaseNotes())
 	}
 	if seen.Disabled == "" && seen.Busy == "" {
-		seen.Notes = slices.Concat(seen.Notes, t.replicasDown(s), s.failedRelease())
-		seen.Busy = s.unproven()
+		seen.Notes = slices.Concat(seen.Notes, t.replicasDownNotes(s), s.failedReleaseNotes())
+		seen.Busy = s.whyUnproven()
 		seen.MayShrink = seen.Busy != ""
 	}
 	t.readiness.Stamp(seen.Replicas, time.Now())
@@ -142,7 +147,7 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 }
 
 func (t *target) Scale(ctx context.Context, request targets.Request) (targets.Result, error) {
-	s, err := t.lookWithActivity(ctx, request)
+	s, err := t.inspectWithActivity(ctx, request)
 	if err != nil {
 		return targets.Result{}, err
 	}
@@ -160,8 +165,8 @@ func (t *target) scale(ctx context.Context, s *service, request targets.Request)
 	if disabled := s.disabled(); disabled != "" {
 		return targets.Result{}, fmt.Errorf("service %s is left alone: %s", t.id, disabled)
 	}
-	// On Podman, only this look shows that another service is being stopped.
-	p, err := t.lookAtProject(ctx)
+	// On Podman, only inspecting the whole project shows that another service is being stopped.
+	p, err := t.inspectProject(ctx)
 	if err != nil {
 		return targets.Result{}, err
 	}
@@ -169,22 +174,23 @@ func (t *target) scale(ctx context.Context, s *service, request targets.Request)
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, busy)
 	}
 
-	t.writes = true
-	// Maintain does not run during a pause, and a leftover may hold the port or the container that this scale needs.
-	t.finishLeftovers(ctx, s, p)
+	t.mayHaveCloned = true
+	// Maintain does not run during a pause, and an interrupted removal may hold the port or the container that this scale needs.
+	t.resumeRemovals(ctx, s, p)
 	if request.Count < s.count() {
-		if comingUp := p.comingUp(); comingUp != "" {
-			return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, comingUp)
+		if upInProgress := p.upInProgress(); upInProgress != "" {
+			return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, upInProgress)
 		}
 		err := t.shrink(ctx, s, request.Count)
 		return targets.Result{Changed: err == nil, Count: request.Count}, err
 	}
-	if wait := cmp.Or(p.replacing(), s.unproven(), t.starts.Wait(releaseOf(s.template))); wait != "" {
+	if wait := cmp.Or(p.recreateInProgress(), s.whyUnproven(), t.starts.Wait(releaseOf(s.template))); wait != "" {
 		return targets.Result{}, fmt.Errorf("%w: %s", targets.ErrBusy, wait)
 	}
 	result := targets.Result{Count: s.count()}
-	var fit int
-	if fit, result.Shortage = t.admit(ctx, s, request.Count-s.count()); fit > 0 {
+	fit, shortage := t.admit(ctx, s, request.Count-s.count())
+	result.Shortage = shortage
+	if fit > 0 {
 		var added int
 		added, err = t.grow(ctx, s, fit)
 		result.Changed = added > 0

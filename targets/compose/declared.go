@@ -1,11 +1,8 @@
 package compose
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
-	backend "hpad/internal/backend/docker"
 	"hpad/internal/metric/sizing"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
@@ -23,15 +20,13 @@ func (d *composeDriver) Declared(ctx context.Context, target state.Target) (decl
 	if err != nil || len(containers) == 0 {
 		return declared, err
 	}
-	newest := slices.MaxFunc(containers, func(a, b backend.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) })
+	newest := newestOf(containers)
 	for _, resource := range []scaler.Resource{scaler.CPU, scaler.Memory} {
 		if _, labelled := newest.Config.Labels[manifest.RequestLabel+string(resource)]; labelled {
 			declared.Labelled = append(declared.Labelled, resource)
 		}
 	}
-	const defaultPeriod = 100_000
 	host := newest.HostConfig
-	cores := max(float64(host.NanoCPUs)/1e9, float64(host.CPUQuota)/float64(cmp.Or(host.CPUPeriod, defaultPeriod)))
-	declared.Limits = scaler.Resources{scaler.CPU: quantity.Round(cores), scaler.Memory: quantity.Round(float64(host.Memory))}
+	declared.Limits = scaler.Resources{scaler.CPU: cpuLimit(host), scaler.Memory: quantity.Round(float64(host.Memory))}
 	return declared, nil
 }

@@ -10,19 +10,19 @@ import (
 	"hpad/targets"
 )
 
-// deploys tells the count that `docker compose up` leaves from any other.
-type deploys struct {
-	// fileCount is as read for the members at version. The definition will not do:
-	// an edit of the count alone changes no config hash.
+// deployDetector recognises a count that `docker compose up` took from the service's file.
+type deployDetector struct {
+	// fileCount is the count in the files, as read when the service was at version. The cached definition
+	// cannot supply it, because editing only the count changes no config hash.
 	fileCount int
 	version   string
 	err       error
-	// mixed is the count of a mix that outlasted its wait, until the service has come to rest with one release.
+	// mixed is the count while the service last had several releases. It is reset once only one release is left.
 	mixed int
 }
 
-// find returns nil unless the service is at rest, at exactly its file's count or with a release that failed to start.
-func (d *deploys) find(ctx context.Context, s *service, busy bool) *targets.Deploy {
+// find returns nil unless the service is idle at exactly its file's count, or its new release has failed to start.
+func (d *deployDetector) find(ctx context.Context, s *service, busy bool) *targets.Deploy {
 	if busy || s.parked {
 		return nil
 	}
@@ -35,7 +35,8 @@ func (d *deploys) find(ctx context.Context, s *service, busy bool) *targets.Depl
 	}
 	// A rollout that doubled the service ends by halving it.
 	halved := d.mixed == 2*s.count()
-	if d.mixed = 0; d.version != s.version() || d.err != nil {
+	d.mixed = 0
+	if d.version != s.version() || d.err != nil {
 		d.version = s.version()
 		d.fileCount, d.err = s.readFileCount(ctx)
 	}
@@ -46,8 +47,8 @@ func (d *deploys) find(ctx context.Context, s *service, busy bool) *targets.Depl
 		"to keep the count, deploy with `docker compose up -d --scale %s=COUNT`; to stay at the file's, use `hpad pause`", s.name)}
 }
 
-func (d *deploys) notes(s *service) []targets.Note {
-	if d.err == nil || s.unreadable != nil { // that has a note of its own
+func (d *deployDetector) notes(s *service) []targets.Note {
+	if d.err == nil || s.filesErr != nil { // unreadable files have a note of their own
 		return nil
 	}
 	return []targets.Note{{Reason: "UnknownFileCount", Warning: true, Message: fmt.Sprintf("no count is restored after a deploy, since the file's is unknown: %v", d.err)}}
@@ -63,7 +64,8 @@ func (s *service) readFileCount(ctx context.Context) (int, error) {
 
 func isReplacement(c backend.Container) bool { return c.Config.Labels[backend.ReplaceLabel] != "" }
 
-// runningSince is zero if a container that Compose put in another's place has not been stopped since.
+// runningSince returns when the service last came out of a stop. It is zero if Compose replaced a
+// container that has run ever since, because then the last stop is unknown.
 func (s *service) runningSince() (since time.Time) {
 	for _, c := range s.members {
 		// A start by hand sets the restart count to 0, and the engine's own restarts are no stops.

@@ -20,7 +20,7 @@ func Driver(docker *backend.Connection) driver.Driver { return &composeDriver{do
 
 type composeDriver struct {
 	docker *backend.Connection
-	// opened has, as keys, the services that a policy has run on. The feed misses no policy of theirs.
+	// opened holds, as keys, the services that have had a policy. The feed does not report a missing policy for them.
 	opened sync.Map
 }
 
@@ -44,7 +44,7 @@ func (d *composeDriver) Resolve(_ context.Context, hpa manifest.HPA) (state.Targ
 	return state.Target{Kind: d.Kind(), Name: hpa.Spec.ScaleTargetRef.Name}, nil
 }
 
-// FindStandIn takes the namespace for the project. With none, the service's name must be unique.
+// FindStandIn treats the namespace as the project's name. Without a namespace, the service's name must be unique.
 func (d *composeDriver) FindStandIn(ctx context.Context, namespace, name string) (state.Target, error) {
 	engine, err := d.docker.Engine()
 	if err != nil {
@@ -87,7 +87,7 @@ func (d *composeDriver) Open(ctx context.Context, request driver.OpenRequest) (t
 	}
 	service := serviceIDOf(request.Target)
 	target := New(engine, settings, service, policy.Metrics, request.Past, request.Reporter)
-	return withCaveats(target, request.HPA), stats.New(ctx, engine, service), nil
+	return withPolicyWarnings(target, request.HPA), stats.New(ctx, engine, service), nil
 }
 
 func serviceIDOf(target state.Target) backend.ServiceID {

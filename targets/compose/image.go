@@ -12,15 +12,16 @@ import (
 	"hpad/targets"
 )
 
-// The containerd image store drops an image when a build takes its tag, even one that containers run.
-// Each build has an ID of its own there, also if it changed nothing.
+// The containerd image store drops an image when a build takes its tag, even while containers run it. Each build also gets a new ID
+// there, even if nothing changed. So hpad tags the running image to keep it, and looks for an identical substitute if it is gone.
 
-// standInLabel is on a clone whose image stands in for its release's. Its value is the ID of the one, and then that of the other.
-const standInLabel = "hpad.stand-in"
+// substituteLabel is on a clone that runs a substitute for its release's image. Its
+// value is the substitute's ID, a space, and the original's ID.
+const substituteLabel = "hpad.stand-in"
 
 // releaseImage returns the ID of the image that the container's release was deployed with.
 func releaseImage(c backend.Container) string {
-	if original, standsIn := strings.CutPrefix(c.Config.Labels[standInLabel], c.Image+" "); standsIn {
+	if original, isSubstitute := strings.CutPrefix(c.Config.Labels[substituteLabel], c.Image+" "); isSubstitute {
 		return original
 	}
 	return c.Image
@@ -40,26 +41,26 @@ func (t *target) imageName(ctx context.Context, c backend.Container) string {
 	return c.Image
 }
 
-// withUsableImage returns c if the engine has its image, and otherwise a copy with an image that is the same in all but its ID.
+// withUsableImage returns c if the engine has its image. Otherwise it returns a copy of c with an image that differs only in its ID.
 func (t *target) withUsableImage(ctx context.Context, c backend.Container) (backend.Container, error) {
 	t.lost = lostImage{}
-	// A proxy in front of the engine may allow no call about images, and any other failure shows when a container is created.
+	// Only "not found" matters here. A proxy may forbid all calls about images, and any other failure shows when a container is created.
 	if _, err := t.engine.Client.ImageInspect(ctx, c.Image); !errdefs.IsNotFound(err) {
 		return c, nil
 	}
-	standIn, err := t.findStandIn(ctx, c)
+	substitute, err := t.findSubstitute(ctx, c)
 	if err != nil {
 		t.lost = lostImage{c.Image, fmt.Errorf("the engine no longer has the image of %s, and %w", c.PlainName(), err)}
 		return c, fmt.Errorf("%w: %w", targets.ErrBusy, t.lost.err)
 	}
 	original := releaseImage(c)
 	c = c.Copy()
-	c.Image = standIn
-	c.Config.Labels[standInLabel] = standIn + " " + original
+	c.Image = substitute
+	c.Config.Labels[substituteLabel] = substitute + " " + original
 	return c, nil
 }
 
-// lostImage is one for which nothing could stand in when it was last needed.
+// lostImage is an image that is gone, and why hpad found no substitute when it last needed one.
 type lostImage struct {
 	id  string
 	err error
@@ -77,21 +78,21 @@ func (t *target) keptTag() string {
 	return fmt.Sprintf("hpad-kept:%.128s", t.id.Project+"."+t.id.Service)
 }
 
-// keepPause is the time after which the tag is given again, in case someone has removed it.
-const keepPause = 10 * time.Minute
+// retagInterval is how often hpad sets the tag again, in case someone has removed it.
+const retagInterval = 10 * time.Minute
 
-// keptImage is the one that last got that tag.
+// keptImage is the image that last got the keptTag, and when.
 type keptImage struct {
 	id string
 	at time.Time
 }
 
-// keepImage gives the image of c a tag of ours, on an engine that would drop it with its own tag.
+// keepImage gives the image of c a second tag, if the engine would drop the image once its first tag moves.
 func (t *target) keepImage(ctx context.Context, c backend.Container) {
-	if !c.MayLoseImage() || (t.kept.id == c.Image && time.Since(t.kept.at) < keepPause) {
+	if !c.MayLoseImage() || (t.kept.id == c.Image && time.Since(t.kept.at) < retagInterval) {
 		return
 	}
-	// An image that cannot be tagged is no worse off, and a scale-up that lacks it says so.
+	// A failure is not reported here. If the image is gone when a scale-up needs it, the scale-up says so.
 	if err := t.engine.Client.ImageTag(ctx, c.Image, t.keptTag()); err == nil || errdefs.IsNotFound(err) || errdefs.IsPermissionDenied(err) {
 		t.kept = keptImage{c.Image, time.Now()}
 	}

@@ -14,19 +14,19 @@ import (
 	"hpad/targets"
 )
 
-const labelCheckPause = time.Minute
+const labelCheckInterval = time.Minute
 
-// labelCheck finds labels that were meant for hpad. The engine takes any, so a typo would turn a protection off in silence.
+// labelCheck is the last search for misspelt hpad labels. The engine accepts any label, so a typo would silently turn a protection off.
 type labelCheck struct {
 	notes []targets.Note
 	at    time.Time
 }
 
 func (t *target) checkLabels(ctx context.Context) []targets.Note {
-	if time.Since(t.labels.at) < labelCheckPause {
+	if time.Since(t.labels.at) < labelCheckInterval {
 		return t.labels.notes
 	}
-	// An outage is the observation's to report.
+	// Observe reports an outage, so an error is ignored here.
 	if byService, err := t.engine.LabelsByService(ctx, t.id.Project); err == nil {
 		t.labels = labelCheck{unknownLabel(byService), time.Now()}
 	}
@@ -36,7 +36,7 @@ func (t *target) checkLabels(ctx context.Context) []targets.Note {
 // unknownLabel looks at the whole project, since a proxy's label is about another service.
 func unknownLabel(byService map[string]map[string]string) []targets.Note {
 	services := slices.Sorted(maps.Keys(byService))
-	known := []string{manifest.SpecLabel, drainLabel, backend.CloneLabel, provenLabel, standInLabel, selfContainedLabel, backend.ScaleLabel, backend.DeployedLabel,
+	known := []string{manifest.SpecLabel, drainLabel, backend.CloneLabel, provenLabel, substituteLabel, selfContainedLabel, backend.ScaleLabel, backend.DeployedLabel,
 		manifest.RequestLabel + "cpu", manifest.RequestLabel + "memory"}
 	for _, service := range services {
 		known = append(known, changeLabel+service)

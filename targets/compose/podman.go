@@ -25,16 +25,18 @@ func (s *service) withHiddenSettings(c backend.Container) backend.Container {
 		return c
 	}
 	c = c.Copy()
-	host, hidden := c.HostConfig, s.definition.Hidden
+	host := c.HostConfig
+	hidden := s.definition.Hidden
 	host.PortBindings = s.requestedPorts(host.PortBindings)
-	if s.unreadable != nil {
+	if s.filesErr != nil {
 		return c
 	}
 	host.Sysctls = hidden.Sysctls
 	host.LogConfig.Config = hidden.LogOptions
 	host.DeviceCgroupRules = hidden.DeviceCgroupRules
 	host.UsernsMode = container.UsernsMode(hidden.UsernsMode)
-	host.Devices, host.DeviceRequests = nil, nil
+	host.Devices = nil
+	host.DeviceRequests = nil
 	for _, d := range hidden.Devices {
 		if path.IsAbs(d.Source) {
 			host.Devices = append(host.Devices, container.DeviceMapping{
@@ -63,7 +65,7 @@ func (s *service) requestedPorts(shown nat.PortMap) nat.PortMap {
 
 func (s *service) wasChosenByEngine(port nat.Port, hostPort string) bool {
 	ports := s.definition.Hidden.Ports
-	if s.unreadable != nil || ports.Err != nil {
+	if s.filesErr != nil || ports.Err != nil {
 		number, _ := strconv.Atoi(hostPort)
 		return number >= firstEphemeralPort
 	}
@@ -73,8 +75,8 @@ func (s *service) wasChosenByEngine(port nat.Port, hostPort string) bool {
 	return !isPublishedAt(hostPort) && (isPublishedAt("") || isPublishedAt("0"))
 }
 
-// hiddenDoubt returns why a setting that Podman does not show may be missing from a clone.
-func (s *service) hiddenDoubt() error {
+// podmanMismatch returns why a clone may lack a setting that Podman does not show.
+func (s *service) podmanMismatch() error {
 	hidden := s.definition.Hidden
 	switch {
 	case !s.template.OnPodman():

@@ -13,15 +13,15 @@ import (
 	backend "hpad/internal/backend/docker"
 )
 
-// `docker compose up` lists a project's containers twice: before it replaces them, and before it starts them and waits.
-// It fails if one that it listed is removed, or exits while it waits. It takes no lock and announces nothing,
-// so this file tells from the containers whether one may be under way.
+// `docker compose up` lists a project's containers twice: before it recreates them, and before it starts them and
+// waits. It fails if a listed container is removed, or exits during the wait. It takes no lock and announces
+// nothing, so this file infers from the containers whether an `up` may be running.
 
 const (
-	// upSettle covers the gap between two steps of Compose, which polls twice a second.
-	upSettle = 3 * time.Second
-	// waitPatience is the longest that Compose is taken to wait for one container.
-	waitPatience = 15 * time.Minute
+	// composeStepGap covers the gap between two steps of Compose, which polls twice a second.
+	composeStepGap = 3 * time.Second
+	// composeWaitTimeout is the longest that hpad expects Compose to wait for one container.
+	composeWaitTimeout = 15 * time.Minute
 )
 
 // project is the containers of all of a project's services, at one moment.
@@ -30,7 +30,7 @@ type project struct {
 	containers []backend.Container
 }
 
-func (t *target) lookAtProject(ctx context.Context) (project, error) {
+func (t *target) inspectProject(ctx context.Context) (project, error) {
 	containers, err := t.engine.ProjectContainers(ctx, t.id.Project)
 	return project{t.engine, containers}, err
 }
@@ -43,24 +43,24 @@ func (p project) containersOf(service string) []backend.Container {
 	return slices.DeleteFunc(slices.Clone(p.containers), func(c backend.Container) bool { return serviceName(c) != service })
 }
 
-// replacing says why Compose seems to be working through its first list, which a new clone would be missing from.
-func (p project) replacing() string {
+// recreateInProgress says why Compose seems to be working through its first list, which would lack a new clone. It returns "" otherwise.
+func (p project) recreateInProgress() string {
 	for _, c := range p.containers {
 		age := time.Since(c.CreatedAt())
 		switch {
-		case temporaryName.MatchString(c.PlainName()) && age < siblingPatience+c.Grace():
+		case temporaryName.MatchString(c.PlainName()) && age < siblingStopTimeout+c.Grace():
 			return "Compose is recreating " + finalName(c)
-		case c.State.Status == container.StateCreated && !isClone(c) && age < upSettle:
+		case c.State.Status == container.StateCreated && !isClone(c) && age < composeStepGap:
 			return "Compose has just created " + c.PlainName()
 		}
 	}
 	return ""
 }
 
-// comingUp says why `docker compose up` may be under way. No container may stop or go meanwhile.
-func (p project) comingUp() string {
-	if replacing := p.replacing(); replacing != "" {
-		return replacing
+// upInProgress says why `docker compose up` may be running, and returns "" otherwise. hpad must not stop or remove a container meanwhile.
+func (p project) upInProgress() string {
+	if recreateInProgress := p.recreateInProgress(); recreateInProgress != "" {
+		return recreateInProgress
 	}
 	for _, c := range p.containers {
 		if job := p.awaitedJob(c); job != "" {
@@ -71,27 +71,27 @@ func (p project) comingUp() string {
 		}
 		ran := time.Since(c.StartedAt())
 		isStarting := hasHealthCheck(c) && c.State.Health.Status == container.Starting
-		if ran < upSettle || (isStarting && ran < waitPatience) || time.Since(c.TurnedHealthyAt()) < upSettle {
+		if ran < composeStepGap || (isStarting && ran < composeWaitTimeout) || time.Since(c.TurnedHealthyAt()) < composeStepGap {
 			return "`docker compose up` may be waiting for " + c.PlainName() + ", which has just been started"
 		}
 	}
 	return ""
 }
 
-// isStartedByHand is true for a running container that neither we nor its restart policy started.
+// isStartedByHand reports whether a container runs that neither hpad nor its restart policy started.
 func (p project) isStartedByHand(c backend.Container) bool {
 	isFirstRunOfClone := isClone(c) && c.FinishedAt().IsZero()
 	return c.State.Running && c.RestartCount == 0 && !isFirstRunOfClone && !p.engine.RunOf(c.ID).IsOwnStart(c)
 }
 
-// awaitedJob names a container that has to end before Compose starts c, and has not or has only just.
+// awaitedJob names a container that must end before Compose starts c, if that container still runs or has only just ended.
 func (p project) awaitedJob(c backend.Container) string {
 	for _, d := range dependenciesOf(c.Config.Labels) {
 		if !d.isJob() {
 			continue
 		}
 		for _, job := range p.containersOf(d.service) {
-			if (job.State.Running && time.Since(job.StartedAt()) < waitPatience) || time.Since(job.FinishedAt()) < upSettle {
+			if (job.State.Running && time.Since(job.StartedAt()) < composeWaitTimeout) || time.Since(job.FinishedAt()) < composeStepGap {
 				return job.PlainName()
 			}
 		}
@@ -116,17 +116,17 @@ func dependenciesOf(labels map[string]string) (dependencies []dependency) {
 	return dependencies
 }
 
-// reliesOn reports whether `docker compose up` has taken c, which we were stopping, for one of the service's replicas.
-// Compose keeps the lowest numbers, and does not start a container that it found running.
+// reliesOn reports whether `docker compose up` has counted c as a replica while hpad was stopping it. Compose
+// keeps the lowest numbers, and does not start a container that it found running.
 func (p project) reliesOn(c backend.Container, then afterStop) bool {
 	others := slices.DeleteFunc(p.containersOf(serviceName(c)), func(other backend.Container) bool { return other.ID == c.ID })
 	isOutdated := slices.ContainsFunc(others, func(other backend.Container) bool { return releaseOf(other) != releaseOf(c) })
 	isLastOne := len(others) == 0 && then == removeAfterStop
-	return isLastOne || (!isOutdated && p.comingUp() != "")
+	return isLastOne || (!isOutdated && p.upInProgress() != "")
 }
 
-// stoppedDependency says which of the services that c depends on is stopped, and is "" if none is.
-// One that has no container is not waited for: it may be optional, or in a profile that is off.
+// stoppedDependency says which of the services that c depends on is stopped, and returns "" if none is. It
+// ignores a dependency with no container, which may be optional or in an inactive profile.
 func (p project) stoppedDependency(c backend.Container) string {
 	for _, d := range dependenciesOf(c.Config.Labels) {
 		containers := p.containersOf(d.service)

@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// drainLabel, on the service, is how long a replica runs on between its pre_stop hooks and its stop signal.
+	// drainLabel, on the service, says how long a replica keeps running between its pre_stop hooks and its stop signal.
 	drainLabel   = "hpad.drain"
 	longestDrain = 15 * time.Minute
 
-	// changeLabel and a service's name, on a proxy of the same project, is a command to run in that proxy.
-	// So no one can have a command run in a container that is not theirs.
+	// changeLabel, followed by a service's name, holds the command to run in a proxy when that service's replicas change.
+	// The label is on the proxy itself, so no one can run a command in someone else's container.
 	changeLabel = "hpad.on-change."
 	// changeTimeout is short, since each sync waits for the hooks.
 	changeTimeout = 5 * time.Second
@@ -38,12 +38,12 @@ func drainOf(c backend.Container) (time.Duration, error) {
 	return drain, nil
 }
 
-// proxyRun is one start of a proxy's container, which may have begun with settings of its own.
+// proxyRun identifies one start of a proxy's container. A restarted proxy may have lost the addresses, so it is notified again.
 type proxyRun struct{ id, started string }
 
 // Watch implements [targets.Watcher]. A proxy that waited for the next sync would send requests to containers that a deploy has removed.
-func (t *target) Watch(life context.Context, changed func()) {
-	t.engine.Watch(life, t.id.Project, func(labels map[string]string) {
+func (t *target) Watch(ctx context.Context, changed func()) {
+	t.engine.Watch(ctx, t.id.Project, func(labels map[string]string) {
 		_, isProxy := labels[changeLabel+t.id.Service]
 		if isProxy || (t.hasProxies.Load() && labels[backend.ServiceLabel] == t.id.Service) {
 			changed()
@@ -59,24 +59,24 @@ func (t *target) Supervise(ctx context.Context) {
 	if len(proxies) == 0 {
 		return
 	}
-	// A service that cannot be seen is the observation's to report.
-	if s, err := t.look(ctx); err == nil {
-		t.proxyErr = t.tell(ctx, proxies, t.staying(s.members))
+	// Observe reports a service that cannot be inspected, so an error is ignored here.
+	if s, err := t.inspectService(ctx); err == nil {
+		t.proxyErr = t.runChangeHooks(ctx, proxies, t.withoutStopping(s.members))
 	}
 }
 
-// staying leaves out the containers that someone has begun to stop, unless that leaves none that runs.
-func (t *target) staying(members []backend.Container) []backend.Container {
+// withoutStopping leaves out the containers that someone has begun to stop, unless no running container would be left.
+func (t *target) withoutStopping(members []backend.Container) []backend.Container {
 	stops := t.engine.Stops(t.id.Project)
-	staying := slices.DeleteFunc(slices.Clone(members), func(c backend.Container) bool {
+	withoutStopping := slices.DeleteFunc(slices.Clone(members), func(c backend.Container) bool {
 		return slices.ContainsFunc(stops, func(stop backend.Stop) bool {
-			return stop.Container == c.ID && stop.Ends(c.Config.StopSignal) && stop.Signalled.After(c.StartedAt()) && time.Since(stop.Signalled) < siblingPatience+c.Grace()
+			return stop.Container == c.ID && stop.Ends(c.Config.StopSignal) && stop.Signalled.After(c.StartedAt()) && time.Since(stop.Signalled) < siblingStopTimeout+c.Grace()
 		})
 	})
-	if !slices.ContainsFunc(staying, backend.Container.Up) {
+	if !slices.ContainsFunc(withoutStopping, backend.Container.Up) {
 		return members
 	}
-	return staying
+	return withoutStopping
 }
 
 func (t *target) proxyNotes() []targets.Note {
@@ -90,32 +90,32 @@ func (t *target) proxies(ctx context.Context) ([]backend.Container, error) {
 	return t.engine.Labelled(ctx, t.id.Project, changeLabel+t.id.Service)
 }
 
-func (t *target) tellProxies(ctx context.Context, replicas []backend.Container) error {
+func (t *target) notifyProxies(ctx context.Context, replicas []backend.Container) error {
 	proxies, err := t.proxies(ctx)
 	if err != nil {
 		return err
 	}
-	return t.tell(ctx, proxies, replicas)
+	return t.runChangeHooks(ctx, proxies, replicas)
 }
 
-// tell runs the hook of each proxy that was last told of other replicas than these.
-func (t *target) tell(ctx context.Context, proxies, replicas []backend.Container) (err error) {
+// runChangeHooks runs the hook of each proxy whose addresses have changed since it was last notified.
+func (t *target) runChangeHooks(ctx context.Context, proxies, replicas []backend.Container) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	label := changeLabel + t.id.Service
-	told := map[proxyRun]string{}
+	sentAddresses := map[proxyRun]string{}
 	for _, proxy := range proxies {
 		run := proxyRun{proxy.ID, proxy.State.StartedAt}
 		addresses := addressesFor(proxy, replicas)
-		if last, known := t.told[run]; !known || last != addresses {
+		if last, known := t.sentAddresses[run]; !known || last != addresses {
 			if failure := t.runChangeHook(ctx, proxy, label, addresses); failure != nil {
 				err = errors.Join(err, fmt.Errorf("%s of %s: %w", label, proxy.PlainName(), failure))
 				continue
 			}
 		}
-		told[run] = addresses
+		sentAddresses[run] = addresses
 	}
-	t.told = told
+	t.sentAddresses = sentAddresses
 	return err
 }
 
@@ -143,7 +143,8 @@ func addressesFor(proxy backend.Container, replicas []backend.Container) string 
 			continue
 		}
 		address := networks[names[shared]].IPAddress
-		if running = append(running, address); healthy(c) {
+		running = append(running, address)
+		if healthy(c) {
 			ready = append(ready, address)
 		}
 	}

@@ -18,7 +18,8 @@ func releaseOf(c backend.Container) release {
 	return release{releaseImage(c), c.Config.Labels[backend.ConfigHashLabel]}
 }
 
-// bestTemplate returns the newest container that is up, of a proven release that is doing well if there is one.
+// bestTemplate chooses the container to clone. It prefers one that is up, then a proven
+// release, then a release that is serving, and then the newest.
 func (s *service) bestTemplate() backend.Container {
 	doingWell := map[release]bool{}
 	for _, c := range s.members {
@@ -26,7 +27,7 @@ func (s *service) bestTemplate() backend.Container {
 			doingWell[releaseOf(c)] = true
 		}
 	}
-	// A release that only has to keep running for a few more seconds is worth the wait, or we would clone an outdated one.
+	// A new release with no health check is proven within seconds. Waiting for that is better than cloning the outdated release.
 	isGood := func(c backend.Container) bool {
 		return s.proven[releaseOf(c)] || (!hasHealthCheck(c) && conditionOf(c) == serving)
 	}
@@ -55,7 +56,7 @@ func (s *service) mixedSince() time.Time {
 	return slices.MaxFunc(slices.Collect(maps.Values(began)), time.Time.Compare)
 }
 
-// rollout describes a mix that is still taken for someone's rollout, and is "" otherwise.
+// rollout says that the service has had mixed releases for less than RolloutWait, as during someone's rollout. It returns "" otherwise.
 func (t *target) rollout(s *service) string {
 	until := s.mixedSince().Add(t.RolloutWait)
 	if time.Now().After(until) {
@@ -64,7 +65,7 @@ func (t *target) rollout(s *service) string {
 	return "the replicas mix images or settings, as during a rollout, which hpad waits for until " + until.Local().Format(time.TimeOnly)
 }
 
-func (t *target) lastingMix(s *service) []targets.Note {
+func (t *target) mixedReleaseNotes(s *service) []targets.Note {
 	if s.mixedSince().IsZero() || t.rollout(s) != "" {
 		return nil
 	}

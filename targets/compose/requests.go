@@ -6,85 +6,87 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker/docker/api/types/container"
+
+	backend "hpad/internal/backend/docker"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/scaler"
 	"hpad/targets"
 )
 
-// candidate is one place that a request can come from.
-type candidate struct {
-	origin string
-	amount scaler.Milli
-	err    error
+// requests returns what each replica requests, with a note on the origin of each request that the policy needs.
+func (s *service) requests(needed []scaler.Resource) (amounts scaler.Resources, notes []targets.Note) {
+	amounts = scaler.Resources{}
+	for _, resource := range []scaler.Resource{scaler.CPU, scaler.Memory} {
+		request := s.requestOf(resource)
+		if request.Err == nil && request.Amount > 0 {
+			amounts[resource] = request.Amount
+		}
+		if slices.Contains(needed, resource) {
+			notes = append(notes, request.Note(resource, "the label "+manifest.RequestLabel+string(resource)))
+		}
+	}
+	return amounts, notes
 }
 
-// requests returns what each replica requests, with a note on where each amount came from.
-// A place that cannot be read ends the search. The next one is larger, and would understate the load.
-func (s *service) requests(needed []scaler.Resource) (scaler.Resources, []targets.Note) {
+// requestOf tries the label, then the reservation, and then the limit.
+// A setting that cannot be read ends the search, since the next one is larger and would understate the load.
+func (s *service) requestOf(resource scaler.Resource) backend.Request {
 	host := s.template.HostConfig
-	reservation := s.definition.CPUReservation
-	if s.unreadable != nil {
-		reservation.Err = s.unreadable
+	reservation := backend.Request{Origin: "the memory reservation", Amount: quantity.Round(float64(host.MemoryReservation))}
+	limit := backend.Request{Origin: "the memory limit", Amount: quantity.Round(float64(host.Memory))}
+	if resource == scaler.CPU {
+		reservation = s.cpuReservation()
+		limit = backend.Request{Origin: "the CPU limit", Amount: cpuLimit(host)}
 	}
-	limit := float64(host.NanoCPUs) / 1e9
+	for _, request := range []backend.Request{s.labelledRequest(resource), reservation, limit} {
+		if request.Err != nil || request.Amount > 0 {
+			return request
+		}
+	}
+	return backend.Request{}
+}
+
+// cpuReservation comes from the project's files, since Compose does not pass it on to the engine.
+func (s *service) cpuReservation() backend.Request {
+	declared := s.definition.CPUReservation
+	request := backend.Request{
+		Origin: "deploy.resources.reservations.cpus",
+		Amount: quantity.Round(float64(declared.Value)),
+		Err:    cmp.Or(s.filesErr, declared.Err),
+	}
+	if len(declared.Defaulted) > 0 {
+		request.Origin += fmt.Sprintf(", by the default for ${%s}: if the service was started with another value, set that in the project's .env file", declared.Defaulted[0])
+	}
+	return request
+}
+
+// cpuLimit reads either of the two ways to limit a container's CPU. The engine refuses a container that has both.
+func cpuLimit(host *container.HostConfig) scaler.Milli {
 	if host.CPUQuota > 0 {
 		const defaultPeriod = 100_000
-		limit = float64(host.CPUQuota) / float64(cmp.Or(host.CPUPeriod, defaultPeriod))
+		return quantity.Round(float64(host.CPUQuota) / float64(cmp.Or(host.CPUPeriod, defaultPeriod)))
 	}
-
-	reserved := candidate{"deploy.resources.reservations.cpus", quantity.Round(float64(reservation.Value)), reservation.Err}
-	if len(reservation.Defaulted) > 0 {
-		reserved.origin += fmt.Sprintf(", by the default for ${%s}: if the service was started with another value, set that in the project's .env file", reservation.Defaulted[0])
-	}
-
-	requests := scaler.Resources{}
-	cpu := s.choose(requests, scaler.CPU, "CPURequest", reserved, candidate{"the CPU limit", quantity.Round(limit), nil})
-	memory := s.choose(requests, scaler.Memory, "MemoryRequest",
-		candidate{"the memory reservation", quantity.Round(float64(host.MemoryReservation)), nil},
-		candidate{"the memory limit", quantity.Round(float64(host.Memory)), nil})
-	var notes []targets.Note
-	if slices.Contains(needed, scaler.CPU) {
-		notes = append(notes, cpu)
-	}
-	if slices.Contains(needed, scaler.Memory) {
-		notes = append(notes, memory)
-	}
-	return requests, notes
+	return quantity.Round(float64(host.NanoCPUs) / 1e9)
 }
 
-func (s *service) choose(requests scaler.Resources, resource scaler.Resource, reason string, reservation, limit candidate) targets.Note {
+func (s *service) labelledRequest(resource scaler.Resource) backend.Request {
 	label := manifest.RequestLabel + string(resource)
-	metric := scaler.Metric{Type: scaler.ResourceMetric, Name: string(resource)}
-	for _, c := range []candidate{s.labelled(label), reservation, limit} {
-		if c.err != nil {
-			return targets.Note{Reason: reason, Warning: true,
-				Message: fmt.Sprintf("the %s request is unknown: %v; fix that, or give the request in the label %s", resource, c.err, label)}
-		}
-		if c.amount > 0 {
-			requests[resource] = c.amount
-			return targets.Note{Reason: reason, Message: fmt.Sprintf("the %s request is %s, from %s", resource, metric.Format(c.amount), c.origin)}
-		}
-	}
-	return targets.Note{Reason: reason, Warning: true,
-		Message: fmt.Sprintf("there is no %s request; a utilization target needs one, from deploy.resources.reservations or the label %s", resource, label)}
-}
-
-func (s *service) labelled(label string) candidate {
-	c := candidate{origin: "the label " + label}
 	text, present := s.template.Config.Labels[label]
 	if !present {
-		return c
+		return backend.Request{}
 	}
 	amount, err := quantity.Parse(text)
-	switch c.amount = amount.Milli(); {
+	request := backend.Request{Origin: "the label " + label, Amount: amount.Milli()}
+	switch {
 	case err != nil:
-		c.err = fmt.Errorf("%s: %w", c.origin, err)
-	case c.amount <= 0:
-		c.err = fmt.Errorf("%s must be above 0", c.origin)
-	// In a Compose file 256m is megabytes, and in a quantity it is a quarter of a byte.
-	case label == manifest.RequestLabel+string(scaler.Memory) && strings.HasSuffix(text, "m"):
-		c.err = fmt.Errorf("%s is %s, which means thousandths of a byte: write %sMi", c.origin, text, strings.TrimSuffix(text, "m"))
+		request.Err = fmt.Errorf("%s: %w", request.Origin, err)
+	case request.Amount <= 0:
+		request.Err = fmt.Errorf("%s must be above 0", request.Origin)
+	// In a Compose file 256m is megabytes, but as a quantity it is a quarter of a byte.
+	case resource == scaler.Memory && strings.HasSuffix(text, "m"):
+		request.Err = fmt.Errorf("%s is %s, which means thousandths of a byte: write %sMi", request.Origin, text, strings.TrimSuffix(text, "m"))
 	}
-	return c
+	return request
 }

@@ -21,41 +21,41 @@ import (
 // service is a Compose service at one moment.
 type service struct {
 	name string
-	// members make up the count. Retiring are those that we are stopping.
+	// members are the containers that make up the count. Retiring are the containers that hpad is stopping.
 	all, members, retiring []backend.Container
-	// leftovers are those of the retiring whose stop has yet to begin again.
-	leftovers []backend.Container
-	// inPreStop is true, by ID, for the members whose stop has begun with its hook, and so has sent no signal yet.
+	// interrupted are the retiring containers whose stop was interrupted and has yet to be resumed.
+	interrupted []backend.Container
+	// inPreStop is true, by ID, for each member whose pre_stop hook is running. Its stop has begun, but has sent no signal yet.
 	inPreStop map[string]bool
 	// proven has the releases that may be cloned even while they fail.
 	proven map[release]bool
 	// template is the container to clone.
 	template backend.Container
-	// dormant are the containers of a service that may sleep, if none of them has ever been started.
-	dormant []backend.Container
-	// parked is set if the service is at zero by our doing or is dormant. The template is then the container to wake.
+	// unstarted holds the containers of a service that may sleep, if none of them has ever been started.
+	unstarted []backend.Container
+	// parked is set if hpad scaled the service to zero, or its containers are unstarted. The template is then the container to wake.
 	parked bool
 
-	// files are those that the template was made from.
+	// files locates the Compose files that the template was created from.
 	files composefile.Location
-	// definition is empty if the files are unreadable.
+	// definition is empty if the files cannot be read. FilesErr then says why.
 	definition composefile.Service
-	unreadable error
+	filesErr   error
 	// sharedData describes a mount that clones must not share, if there is one.
 	sharedData string
 
 	// activity is measured only for a scale-down.
 	activity map[string]usage.Activity
 
-	// mayGiveBack is set for a scale-down, whose containers start again if Compose has come to count on them.
-	mayGiveBack bool
+	// mayRestart is set during a scale-down. A stopped container is then started again if an `up` has come to rely on it.
+	mayRestart bool
 
 	drain    time.Duration
 	drainErr error
 }
 
-func (t *target) look(ctx context.Context) (*service, error) {
-	// Asked before the list, so that a container removed in between cannot pass for a member.
+func (t *target) inspectService(ctx context.Context) (*service, error) {
+	// Retiring is read before the list, so that a container which is removed in between is not mistaken for a member.
 	retiring := t.engine.Retiring()
 	containers, err := t.engine.Containers(ctx, t.id)
 	if err != nil {
@@ -71,40 +71,42 @@ func (t *target) look(ctx context.Context) (*service, error) {
 		switch {
 		case retiring[c.ID]:
 			s.retiring = append(s.retiring, c)
-		case t.isLeftover(c):
+		case t.isRemovalInterrupted(c):
 			s.retiring = append(s.retiring, c)
-			s.leftovers = append(s.leftovers, c)
-		case !t.isParked(c) && !isAbandoned(c):
+			s.interrupted = append(s.interrupted, c)
+		case !t.isParked(c) && !isAbandonedClone(c):
 			s.members = append(s.members, c)
 		}
 	}
-	if t.MaySleep && !slices.ContainsFunc(s.members, func(c backend.Container) bool { return !isDormant(c) }) {
-		s.dormant, s.members = s.members, nil
+	if t.MaySleep && !slices.ContainsFunc(s.members, func(c backend.Container) bool { return !isUnstarted(c) }) {
+		s.unstarted = s.members
+		s.members = nil
 	}
 	switch i := slices.IndexFunc(containers, t.isParked); {
-	case len(s.dormant) > 0:
-		s.template = slices.MaxFunc(s.dormant, func(a, b backend.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) })
+	case len(s.unstarted) > 0:
+		s.template = newestOf(s.unstarted)
 		s.parked = true
 	case len(s.members) > 0:
 		s.template = s.bestTemplate()
 	case i >= 0:
-		s.template, s.parked = containers[i], true
+		s.template = containers[i]
+		s.parked = true
 	default:
 		s.template = containers[0]
 	}
 	s.files = t.engine.FilesOf(s.template.Config.Labels)
-	s.definition, s.unreadable = t.define(ctx, s.template)
+	s.definition, s.filesErr = t.loadDefinition(ctx, s.template)
 	s.template = s.withHiddenSettings(s.template)
 	s.inPreStop = map[string]bool{}
 	for _, c := range s.members {
 		s.inPreStop[c.ID] = t.engine.RunsHook(ctx, c, s.definition.PreStop.Value)
 	}
-	t.vet(ctx, s)
+	t.checkCloneable(ctx, s)
 	s.drain, s.drainErr = drainOf(s.template)
 	return s, nil
 }
 
-func (t *target) define(ctx context.Context, c backend.Container) (composefile.Service, error) {
+func (t *target) loadDefinition(ctx context.Context, c backend.Container) (composefile.Service, error) {
 	hash := c.Config.Labels[backend.ConfigHashLabel]
 	if t.definition != nil && t.definitionHash == hash {
 		return *t.definition, nil
@@ -113,9 +115,10 @@ func (t *target) define(ctx context.Context, c backend.Container) (composefile.S
 	if err != nil {
 		return composefile.Service{}, fmt.Errorf("the project's files cannot be read (%w)", err)
 	}
-	// With a part unknown, read again next time: the user may have set the variable by then.
+	// A definition with an unknown value is not cached, since the user may set the missing variable before the next sync.
 	if cmp.Or(definition.Err(), definition.CPUReservation.Err) == nil {
-		t.definition, t.definitionHash = definition, hash
+		t.definition = definition
+		t.definitionHash = hash
 	}
 	return *definition, nil
 }
@@ -150,8 +153,8 @@ func (s *service) disabled() string {
 	return ""
 }
 
-// stopping explains why `docker ps` shows more than the count.
-func (s *service) stopping() []targets.Note {
+// drainNotes explains why `docker ps` shows more than the count.
+func (s *service) drainNotes() []targets.Note {
 	if len(s.retiring) == 0 || s.drain == 0 {
 		return nil
 	}
@@ -204,7 +207,7 @@ func stateOf(c backend.Container) scaler.ReplicaState {
 	return scaler.Failed
 }
 
-// healthy is true without a health check.
+// healthy is also true for a container that has no health check.
 func healthy(c backend.Container) bool {
 	return c.State.Health == nil || c.State.Health.Status == container.Healthy || c.State.Health.Status == container.NoHealthcheck
 }
@@ -213,6 +216,10 @@ func healthy(c backend.Container) bool {
 func isFailing(c backend.Container) bool {
 	isUnhealthy := c.State.Health != nil && c.State.Health.Status == container.Unhealthy
 	return isUnhealthy || (c.State.Restarting && !recycles(c)) || (c.RestartCount > 0 && !isSteady(c))
+}
+
+func newestOf(containers []backend.Container) backend.Container {
+	return slices.MaxFunc(containers, func(a, b backend.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) })
 }
 
 // rank orders false before true.

@@ -174,7 +174,7 @@ func TestWhichCountsComeFromADeploy(t *testing.T) {
 		"the end of a rollout": {words: "b:well b:well", fileCount: 2, mixed: 4},
 	} {
 		s := webService(c.words, unedited)
-		detector := deploys{fileCount: c.fileCount, version: s.version(), mixed: c.mixed}
+		detector := deployDetector{fileCount: c.fileCount, version: s.version(), mixed: c.mixed}
 		if got := detector.find(t.Context(), s, c.busy) != nil; got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}

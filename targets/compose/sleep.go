@@ -22,13 +22,14 @@ func MaySleep(policy scaler.Policy) bool {
 	})
 }
 
-// isDormant finds a container that was created and never started, as by `docker compose up --no-start`.
-func isDormant(c backend.Container) bool {
+// isUnstarted reports whether Compose created the container and never started it, as `docker compose up --no-start` does.
+func isUnstarted(c backend.Container) bool {
 	return c.State.Status == container.StateCreated && c.State.Error == "" && !isClone(c)
 }
 
-// steadyContainers returns those of the services that run for as long as the project is up: no job, and no sleeper.
-func (p project) steadyContainers(service string, sleepers map[string]*blueprint) []backend.Container {
+// alwaysOnContainers returns the containers of the other services that run whenever the
+// project is up. That excludes jobs, and services that may sleep.
+func (p project) alwaysOnContainers(service string, sleepers map[string]*savedTemplate) []backend.Container {
 	jobs := map[string]bool{}
 	for _, c := range p.containers {
 		for _, d := range dependenciesOf(c.Config.Labels) {
@@ -41,8 +42,8 @@ func (p project) steadyContainers(service string, sleepers map[string]*blueprint
 	})
 }
 
-// wasStopped reports whether none of the containers runs, and one has ended since the given time.
-// The engine keeps no trace of a stop that finds a container stopped, so a sleeper has to go by the other services.
+// wasStopped reports whether none of the containers runs, and one has ended since the given time. A stop leaves no trace on a
+// container that is already stopped, so hpad detects a stop of a sleeping service from the other services.
 func wasStopped(containers []backend.Container, since time.Time) bool {
 	return !slices.ContainsFunc(containers, backend.Container.Up) &&
 		slices.ContainsFunc(containers, func(c backend.Container) bool { return c.FinishedAt().After(since) })
@@ -50,24 +51,24 @@ func wasStopped(containers []backend.Container, since time.Time) bool {
 
 // observeAsleep adds what keeps a service at zero from waking.
 func (t *target) observeAsleep(ctx context.Context, s *service, seen *targets.State) error {
-	if len(s.dormant) > 0 {
+	if len(s.unstarted) > 0 {
 		seen.Zero = scaler.ZeroByDeploy
 	}
-	p, err := t.lookAtProject(ctx)
+	p, err := t.inspectProject(ctx)
 	if err != nil {
 		return err
 	}
-	sleepers, err := t.blueprints(ctx)
+	sleepers, err := t.savedTemplates(ctx)
 	if err != nil {
 		return err
 	}
-	// Compose is about to start the container. The count of 0 is a moment of a deploy.
-	if comingUp := p.comingUp(); comingUp != "" && len(s.dormant) > 0 {
-		seen.Busy = cmp.Or(seen.Busy, comingUp)
+	// Compose is about to start the container, so the count is 0 only for a moment of a deploy.
+	if upInProgress := p.upInProgress(); upInProgress != "" && len(s.unstarted) > 0 {
+		seen.Busy = cmp.Or(seen.Busy, upInProgress)
 		seen.Disabled = seen.Busy
 		return nil
 	}
-	if wasStopped(p.steadyContainers(s.name, sleepers), cmp.Or(s.template.StartedAt(), s.template.CreatedAt())) {
+	if wasStopped(p.alwaysOnContainers(s.name, sleepers), cmp.Or(s.template.StartedAt(), s.template.CreatedAt())) {
 		seen.Disabled = cmp.Or(seen.Disabled, "the project's other services are stopped, so hpad does not wake this one")
 	}
 	if stopped := p.stoppedDependency(s.template); stopped != "" {
@@ -76,16 +77,16 @@ func (t *target) observeAsleep(ctx context.Context, s *service, seen *targets.St
 	return nil
 }
 
-// checkDormant returns an error if the template lacks something that Compose gives a container only as it starts it.
-func (t *target) checkDormant(ctx context.Context, s *service) error {
+// checkUnstarted returns an error if the template lacks something that Compose gives a container only as it starts it.
+func (t *target) checkUnstarted(ctx context.Context, s *service) error {
 	c := s.template
-	if !isDormant(c) {
+	if !isUnstarted(c) {
 		return nil
 	}
 	hold := func(cause any) error {
 		return fmt.Errorf("%w: %s has never run, and %v: start it once with `docker compose up -d --scale %s=1 %[4]s`", targets.ErrBusy, c.PlainName(), cause, s.name)
 	}
-	if err := s.mayDiffer(); err != nil {
+	if err := s.cloneMismatch(); err != nil {
 		return hold(err)
 	}
 	for _, file := range s.definition.InjectedFiles.Value {
@@ -96,31 +97,31 @@ func (t *target) checkDormant(ctx context.Context, s *service) error {
 			return hold("Compose has yet to copy " + file + " into it")
 		}
 	}
-	inputs, _ := composefile.ReadInputs(ctx, t.engine.FilesFor(ctx, c.Config.Labels)) // mayDiffer has judged unreadable files
+	inputs, _ := composefile.ReadInputs(ctx, t.engine.FilesFor(ctx, c.Config.Labels)) // cloneMismatch has already dealt with unreadable files
 	if inputs.HasPreStart[s.name] && !s.proven[releaseOf(c)] {
 		return hold("only Compose can run its pre_start hooks")
 	}
 	return nil
 }
 
-// tendSleeper keeps what a service needs to wake with no container, unless a person has stopped it.
-func (t *target) tendSleeper(ctx context.Context, s *service) {
+// maintainSavedTemplate keeps what a service needs to wake without a container, unless a person has stopped the service.
+func (t *target) maintainSavedTemplate(ctx context.Context, s *service) {
 	switch {
 	case !t.MaySleep, s.forbidden() != "", t.busy(s) != "":
 	// Compose has yet to copy its configs and secrets into a container that has never run.
-	case len(s.dormant) > 0 && t.checkDormant(ctx, s) != nil:
-		t.blueprintErr = t.forgetBlueprint(ctx)
+	case len(s.unstarted) > 0 && t.checkUnstarted(ctx, s) != nil:
+		t.savedTemplateErr = t.deleteSavedTemplate(ctx)
 	case s.disabled() == "":
-		t.storeDismissal(ctx, time.Time{})
-		t.blueprintErr = t.keepBlueprint(ctx, s)
+		t.saveUserStop(ctx, time.Time{})
+		t.savedTemplateErr = t.updateSavedTemplate(ctx, s)
 	case !s.hasCrashed() && !s.hasFailedToStart() && len(s.retiring) == 0:
-		t.blueprintErr = t.dismiss(ctx)
+		t.savedTemplateErr = t.recordUserStop(ctx)
 	}
 }
 
-func (t *target) blueprintNotes() []targets.Note {
-	if t.blueprintErr == nil {
+func (t *target) savedTemplateNotes() []targets.Note {
+	if t.savedTemplateErr == nil {
 		return nil
 	}
-	return []targets.Note{{Reason: "NoBlueprint", Warning: true, Message: fmt.Sprintf("the service may not wake once its stopped container is pruned: %v", t.blueprintErr)}}
+	return []targets.Note{{Reason: "NoBlueprint", Warning: true, Message: fmt.Sprintf("the service may not wake once its stopped container is pruned: %v", t.savedTemplateErr)}}
 }

@@ -78,7 +78,7 @@ func (t *target) replace(ctx context.Context, service swarm.Service, count int, 
 	// The calls outlive ctx, or an agent that is stopping would leave the count low until its next start.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*abandonedAfter)
 	defer cancel()
-	if err := t.service.ScaleForNow(ctx, service, count-len(ended), count); err != nil {
+	if err := t.service.ScaleTemporarily(ctx, service, count-len(ended), count); err != nil {
 		return err
 	}
 	return t.restoreCount(ctx, ended)

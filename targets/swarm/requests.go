@@ -2,42 +2,42 @@ package swarm
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/docker/docker/api/types/swarm"
 
+	backend "hpad/internal/backend/docker"
 	"hpad/internal/quantity"
 	"hpad/scaler"
 	"hpad/targets"
 )
 
-// requests has one container, which has the service's name.
+// requests returns what a task requests. A task has one container, which is named after the service.
 func requests(name string, spec swarm.TaskSpec) map[string]scaler.Resources {
 	amounts := scaler.Resources{}
 	for _, resource := range []scaler.Resource{scaler.CPU, scaler.Memory} {
-		if amount, origin := request(spec, resource); origin != "" {
-			amounts[resource] = amount
+		if request := requestOf(spec, resource); request.Origin != "" {
+			amounts[resource] = request.Amount
 		}
 	}
 	return map[string]scaler.Resources{name: amounts}
 }
 
-// request returns no origin if there is neither a reservation nor a limit.
-func request(spec swarm.TaskSpec, resource scaler.Resource) (amount scaler.Milli, origin string) {
+// requestOf prefers the reservation to the limit.
+func requestOf(spec swarm.TaskSpec, resource scaler.Resource) backend.Request {
 	reserved, limit := resourcesOf(spec)
 	reservation := float64(reserved.MemoryBytes)
-	most := float64(limit.MemoryBytes)
+	ceiling := float64(limit.MemoryBytes)
 	if resource == scaler.CPU {
 		reservation = float64(reserved.NanoCPUs) / 1e9
-		most = float64(limit.NanoCPUs) / 1e9
+		ceiling = float64(limit.NanoCPUs) / 1e9
 	}
 	switch {
 	case reservation > 0:
-		return quantity.Round(reservation), "the reservation"
-	case most > 0:
-		return quantity.Round(most), "the limit"
+		return backend.Request{Amount: quantity.Round(reservation), Origin: "the reservation"}
+	case ceiling > 0:
+		return backend.Request{Amount: quantity.Round(ceiling), Origin: "the limit"}
 	}
-	return 0, ""
+	return backend.Request{}
 }
 
 func resourcesOf(spec swarm.TaskSpec) (swarm.Resources, swarm.Limit) {
@@ -45,18 +45,10 @@ func resourcesOf(spec swarm.TaskSpec) (swarm.Resources, swarm.Limit) {
 	return *cmp.Or(given.Reservations, &swarm.Resources{}), *cmp.Or(given.Limits, &swarm.Limit{})
 }
 
-// requestNotes say where each request came from.
+// requestNotes says where each request comes from.
 func requestNotes(spec swarm.TaskSpec, measured []scaler.Resource) (notes []targets.Note) {
 	for _, resource := range measured {
-		note := targets.Note{Reason: map[scaler.Resource]string{scaler.CPU: "CPURequest", scaler.Memory: "MemoryRequest"}[resource]}
-		if amount, origin := request(spec, resource); origin != "" {
-			metric := scaler.Metric{Type: scaler.ResourceMetric, Name: string(resource)}
-			note.Message = fmt.Sprintf("the %s request is %s, from %s", resource, metric.Format(amount), origin)
-		} else {
-			note.Warning = true
-			note.Message = fmt.Sprintf("there is no %s request; a utilization target needs one, from deploy.resources.reservations or --reserve-%[1]s", resource)
-		}
-		notes = append(notes, note)
+		notes = append(notes, requestOf(spec, resource).Note(resource, "--reserve-"+string(resource)))
 	}
 	return notes
 }

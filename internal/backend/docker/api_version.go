@@ -12,16 +12,16 @@ import (
 	"github.com/docker/docker/api/types/versions"
 )
 
-// newestPrefix is in the path of each request as Docker's client makes it.
+// newestPrefix is the version prefix that Docker's client puts in the path of each request.
 const newestPrefix = "/v" + api.DefaultVersion + "/"
 
-// negotiator sends each request at the newest API version that both sides speak. Docker's client would agree on one only once,
-// and an engine that is upgraded or downgraded later may refuse it: 29.0 takes none below 1.44, and 20.10 none above 1.41.
+// negotiator sends each request at the newest API version that both sides speak. Docker's client negotiates only once, and an engine that
+// is upgraded or downgraded later may refuse that version: 29.0 accepts none below 1.44, and 20.10 none above 1.41.
 type negotiator struct {
 	next http.RoundTripper
 	// ping is the URL that tells the engine's version.
 	ping string
-	// agreed is nil until the engine has answered. It is empty for one that names no version, which then takes its own.
+	// agreed is nil until the engine has answered. It is empty if the engine names no version, and requests then carry none.
 	agreed atomic.Pointer[string]
 }
 
@@ -78,7 +78,7 @@ func (n *negotiator) ask(ctx context.Context) (string, error) {
 	// A connection is used again only if its reply was read.
 	_, _ = io.CopyN(io.Discard, response.Body, 1<<10)
 	version, isNamed := n.learn(response)
-	// A failure that names no version may be a proxy's, whose engine is yet to start.
+	// A failure that names no version may come from a proxy whose engine has yet to start, so only a success is remembered.
 	if !isNamed && response.StatusCode == http.StatusOK {
 		n.agreed.Store(new(""))
 	}
@@ -110,7 +110,7 @@ func atVersion(request *http.Request, version string) *http.Request {
 	return request
 }
 
-// rewind gives a request that was sent its body back, and reports whether it could.
+// rewind restores the body of a request that was already sent, and reports whether it could.
 func rewind(request *http.Request) bool {
 	if request.Body == nil || request.Body == http.NoBody {
 		return true

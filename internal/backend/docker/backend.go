@@ -1,5 +1,7 @@
-// Package docker is the one client of a Docker engine. It also knows which containers are being
-// stopped, by us or by someone else, which the engine does not say.
+// Package docker talks to a Docker or Podman engine for the Compose and Swarm targets, which hold the scaling rules.
+// It finds and reaches the engine (config.go, sockets.go, ssh.go), checks its replies, and presents Podman in Docker's terms
+// (podman*.go). It also follows the engine's events, since no inspection shows who is stopping a container (events.go, runs.go,
+// removals.go).
 package docker
 
 import (
@@ -11,7 +13,7 @@ import (
 	"time"
 )
 
-// The labels that Compose puts on containers.
+// Compose puts these labels on its containers.
 const (
 	ProjectLabel     = "com.docker.compose.project"
 	ServiceLabel     = "com.docker.compose.service"
@@ -25,19 +27,19 @@ const (
 	EnvFilesLabel    = "com.docker.compose.project.environment_file"
 )
 
-// Backend is safe for concurrent use.
+// Backend is the client of one engine, with what its events have shown. It is safe for concurrent use.
 type Backend struct {
 	Client     *Client
 	remoteHost string
 	nodes      *nodes
 	labels     labelCache
-	// isPodman is as the last container that was inspected shows it.
+	// isPodman is set if the last inspected container was Podman's.
 	isPodman atomic.Bool
 
 	retirements sync.WaitGroup
 	mu          sync.Mutex
 	retiring    map[string]bool
-	// retired has when we finished with each container lately, since its events may arrive after that.
+	// retired has the time at which hpad finished stopping each recent container, since its events may arrive later.
 	retired  map[string]time.Time
 	stops    map[string]Stop
 	runs     map[string]Run
@@ -45,8 +47,8 @@ type Backend struct {
 	watchers map[*watcher]bool
 }
 
-// New starts following an engine's events, until life ends.
-func New(life context.Context, config Config) (*Backend, error) {
+// New returns a backend that follows the engine's events until ctx ends.
+func New(ctx context.Context, config Config) (*Backend, error) {
 	to, err := config.endpoint()
 	if err != nil {
 		return nil, fmt.Errorf("docker settings: %w", err)
@@ -61,13 +63,13 @@ func New(life context.Context, config Config) (*Backend, error) {
 	}
 	b := &Backend{
 		Client: engine, remoteHost: to.remoteHost(), nodes: nodes,
-		labels:   labelCache{images: map[string]imageFacts{}, declarations: map[deployedService]declaration{}},
+		labels:   labelCache{images: map[string]imageInfo{}, declarations: map[deployedService]declaration{}},
 		retiring: map[string]bool{}, retired: map[string]time.Time{},
 		stops: map[string]Stop{}, runs: map[string]Run{}, removals: map[ServiceID]Removal{},
 		watchers: map[*watcher]bool{},
 	}
-	go b.followEvents(life)
-	context.AfterFunc(life, b.closeIdleConnections)
+	go b.followEvents(ctx)
+	context.AfterFunc(ctx, b.closeIdleConnections)
 	return b, nil
 }
 
@@ -92,7 +94,7 @@ func (b *Backend) Retire(id string, remove func()) {
 	})
 }
 
-// Retiring returns the IDs of the containers that we are stopping or removing.
+// Retiring returns the IDs of the containers that hpad is stopping or removing.
 func (b *Backend) Retiring() map[string]bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()

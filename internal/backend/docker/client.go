@@ -20,21 +20,21 @@ import (
 	"hpad/internal/text"
 )
 
-// Client is Docker's client of one engine, however that is reached, at whichever API version it speaks just now.
-// Its methods bound the free text in a reply.
+// Client wraps Docker's client of one engine. It hides how the engine is reached and which
+// API version it speaks, and it clips the free text in replies.
 type Client struct {
 	*client.Client
 	endpoint endpoint
 	// root is the URL that the API's paths are below.
 	root url.URL
-	// search is nil for an engine that was named.
+	// search is nil if the config or the environment names the engine.
 	search     *socketSearch
 	negotiator *negotiator
 	// pools have the open connections.
 	pools []*http.Transport
 }
 
-// newClient makes no call.
+// newClient makes no request.
 func newClient(to endpoint) (*Client, error) {
 	c := &Client{endpoint: to}
 	options := []client.Opt{client.WithHost(to.clientHost()), client.WithVersionFromEnv()}
@@ -81,7 +81,8 @@ func (c *Client) urlOf(call url.URL) string {
 	return call.String()
 }
 
-// ContainerExecAttach takes over a connection, past the transport that sets the version. So it needs a client that has that version.
+// ContainerExecAttach hijacks a connection, and so bypasses the transport that sets the API version. It
+// therefore uses a second client that is pinned to the negotiated version.
 func (c *Client) ContainerExecAttach(ctx context.Context, id string, options container.ExecAttachOptions) (types.HijackedResponse, error) {
 	dial := c.Dialer()
 	attacher, err := client.NewClientWithOpts(client.WithHost(c.Client.DaemonHost()), client.WithVersion(c.ClientVersion()),
@@ -96,20 +97,20 @@ func (c *Client) ContainerExecAttach(ctx context.Context, id string, options con
 func (c *Client) Info(ctx context.Context) (system.Info, error) {
 	info, err := c.Client.Info(ctx)
 	clip(&info.Name, &info.Swarm.Error)
-	return info, plain(err)
+	return info, withoutURL(err)
 }
 
 // ContainerList lists containers.
 func (c *Client) ContainerList(ctx context.Context, options container.ListOptions) ([]container.Summary, error) {
 	containers, err := pastRemovals(func() ([]container.Summary, error) { return c.Client.ContainerList(ctx, options) })
-	return containers, plain(err)
+	return containers, withoutURL(err)
 }
 
 // ContainerInspect describes a container.
 func (c *Client) ContainerInspect(ctx context.Context, id string) (container.InspectResponse, error) {
 	found, err := pastRemovals(func() (container.InspectResponse, error) { return c.Client.ContainerInspect(ctx, id) })
 	if err != nil {
-		return container.InspectResponse{}, plain(err)
+		return container.InspectResponse{}, withoutURL(err)
 	}
 	if found.State.Running && found.State.Health == nil && hasHealthCheck(found.Config) {
 		return container.InspectResponse{}, errors.New("the reply is incomplete: it has no State.Health")
@@ -136,7 +137,7 @@ func (c *Client) ServiceList(ctx context.Context, options swarm.ServiceListOptio
 			clip(&update.Message)
 		}
 	}
-	return services, plain(err)
+	return services, withoutURL(err)
 }
 
 // TaskList lists a swarm's tasks.
@@ -145,7 +146,7 @@ func (c *Client) TaskList(ctx context.Context, options swarm.TaskListOptions) ([
 	for i := range tasks {
 		clip(&tasks[i].Status.Err, &tasks[i].Status.Message)
 	}
-	return tasks, plain(err)
+	return tasks, withoutURL(err)
 }
 
 func clip(messages ...*string) {
@@ -160,8 +161,8 @@ type unreachableError string
 
 func (e unreachableError) Error() string { return string(e) }
 
-// plain drops the request's URL from an error that is about no one request.
-func plain(err error) error {
+// withoutURL drops the request's URL from an error that says the engine is unreachable, since that is true of every request.
+func withoutURL(err error) error {
 	if unreachable, ok := errors.AsType[unreachableError](err); ok {
 		return unreachable
 	}

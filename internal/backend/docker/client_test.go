@@ -54,7 +54,7 @@ func TestOnlyAnotherMachineIsElsewhere(t *testing.T) {
 		"unix:///run/docker.sock": false, "tcp://127.0.0.1:2375": false, "ssh://me@localhost": false, "ssh://[::1]:2222": false,
 		"ssh://me@far.example/run/docker.sock": true, "tcp://192.0.2.1:2376": true,
 	} {
-		if got := (endpoint{host: host}).isElsewhere(); got != want {
+		if got := (endpoint{host: host}).isRemote(); got != want {
 			t.Errorf("%s: got %t", host, got)
 		}
 	}

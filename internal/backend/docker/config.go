@@ -25,7 +25,8 @@ type Config struct {
 	// RolloutWait is how long a service whose replicas mix releases is left alone.
 	RolloutWait time.Duration `json:"rollout_wait"`
 
-	// Discover is nil to look for policies in services whenever Docker is named. Projects limits where, and names stacks too.
+	// Discover says whether to look for policies in services. If it is nil, hpad looks whenever Docker is
+	// configured. Projects limits the search to some Compose projects or Swarm stacks.
 	Discover *bool    `json:"discover"`
 	Projects []string `json:"projects"`
 

@@ -23,7 +23,7 @@ type Connection struct {
 	built atomic.Pointer[Backend]
 }
 
-// NewConnection returns one with the default settings.
+// NewConnection returns a connection with the default settings.
 func NewConnection() *Connection {
 	c := new(Connection)
 	c.Config.SetDefaults()
@@ -75,7 +75,7 @@ func (c *Connection) Wait() {
 	}
 }
 
-// IsNamed reports whether the agent was told of a Docker engine, and so may look there unasked.
+// IsNamed reports whether the settings mention a Docker engine, which turns discovery on by default.
 func (c *Connection) IsNamed() bool {
 	return c.Config.IsNamed() || *cmp.Or(c.Config.Discover, new(false)) || c.Env.Settings.DefaultTarget.Kind() == manifest.ComposeService
 }

@@ -28,9 +28,9 @@ func (id ServiceID) String() string { return id.Project + "/" + id.Service }
 // Container is one replica of a service, as the engine describes it. Its labels are its [Labels.Own].
 type Container struct {
 	container.InspectResponse
-	// FinishedLastRun is set if we heard it end by itself with the code 0, as a worker does that recycles itself.
+	// FinishedLastRun is set if an event showed the container exit by itself with the code 0, as a worker does that recycles itself.
 	FinishedLastRun bool
-	// Crashed is set if we heard it fail with no signal from anyone.
+	// Crashed is set if an event showed the container fail with no signal from anyone.
 	Crashed bool `json:"-"`
 	// IsStopping is set if it has been sent its stop signal. Only Podman shows that.
 	IsStopping bool `json:"-"`
@@ -45,7 +45,7 @@ func (c Container) Copy() Container {
 	return c
 }
 
-// Containers returns a service's containers in any state, by number. Those of `compose run` are no part of it.
+// Containers returns a service's containers in any state, ordered by number. It leaves out the containers of `compose run`.
 func (b *Backend) Containers(ctx context.Context, id ServiceID) ([]Container, error) {
 	return b.inspectAll(ctx, container.ListOptions{All: true, Filters: labelFilter(id.Project, ServiceLabel+"="+id.Service)})
 }
@@ -67,7 +67,7 @@ func (b *Backend) LabelsByService(ctx context.Context, project string) (map[stri
 	}
 	byService := map[string]map[string]string{}
 	for _, c := range slices.Backward(listed) {
-		labels, err := b.sortLabels(ctx, c.ImageID, c.Labels)
+		labels, err := b.classifyLabels(ctx, c.ImageID, c.Labels)
 		if err != nil {
 			return nil, err
 		}
@@ -113,7 +113,7 @@ func (b *Backend) inspect(ctx context.Context, id string) (Container, error) {
 	} else if err != nil {
 		return Container{}, err
 	}
-	labels, err := b.sortLabels(ctx, found.Image, found.Config.Labels)
+	labels, err := b.classifyLabels(ctx, found.Image, found.Config.Labels)
 	if err != nil || labels.Impostor {
 		return Container{}, err
 	}
@@ -172,7 +172,8 @@ func (c Container) FinishedAt() time.Time { return engineTime(c.State.FinishedAt
 // keptChecks is how many results of a health check an engine keeps.
 const keptChecks = 5
 
-// TurnedHealthyAt is when the health check began to pass. It is zero if it does not, or has for longer than the engine recalls.
+// TurnedHealthyAt is when the health check began to pass. It is zero if the check
+// fails, or has passed for longer than the engine keeps results.
 func (c Container) TurnedHealthyAt() (at time.Time) {
 	if c.State.Health == nil || c.State.Health.Status != container.Healthy {
 		return time.Time{}
@@ -202,7 +203,7 @@ func (b *Backend) FilesOf(labels map[string]string) composefile.Location {
 	split := func(list string) []string {
 		paths := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 		for i, path := range paths {
-			// Compose 1 kept them as they were typed.
+			// Compose 1 stored the paths as they were typed.
 			if !filepath.IsAbs(path) && path != "-" {
 				paths[i] = filepath.Join(labels[WorkingDirLabel], path)
 			}

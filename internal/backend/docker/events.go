@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// After one container has ended, Compose takes a moment to go on to the next.
-	stopEcho = 2 * time.Second
+	// stopLinger is how long a stop still counts after its container has ended, since Compose takes a moment to go on to the next.
+	stopLinger = 2 * time.Second
 	// A container that still runs this long after a signal did not take it as a request to stop.
-	stopMemory = 24 * time.Hour
+	stopRetention = 24 * time.Hour
 	// The engine replays recent events, so a stop that began just before we connect is seen too.
 	eventReplay = time.Minute
 )
@@ -45,7 +45,7 @@ type Stop struct {
 	ended                    time.Time
 }
 
-// Ends reports whether the signal asks a container with the given stop signal to stop, and not to reload.
+// Ends reports whether the signal asks a container with the given stop signal to stop, rather than to reload.
 func (s Stop) Ends(stopSignal string) bool {
 	name, isReload := reloadSignals[s.signal]
 	return !isReload || stopSignal == s.signal || strings.TrimPrefix(strings.ToUpper(stopSignal), "SIG") == name
@@ -61,30 +61,30 @@ func (b *Backend) Stops(project string) []Stop {
 
 func (b *Backend) forgetOldStops() {
 	maps.DeleteFunc(b.stops, func(_ string, s Stop) bool {
-		return time.Since(s.Signalled) > stopMemory || (!s.ended.IsZero() && time.Since(s.ended) > stopEcho)
+		return time.Since(s.Signalled) > stopRetention || (!s.ended.IsZero() && time.Since(s.ended) > stopLinger)
 	})
 	maps.DeleteFunc(b.retired, func(_ string, at time.Time) bool { return time.Since(at) > 2*eventReplay })
 }
 
-func (b *Backend) followEvents(life context.Context) {
+func (b *Backend) followEvents(ctx context.Context) {
 	for {
-		_ = b.readEvents(life) // each call to the engine reports an outage
+		_ = b.readEvents(ctx) // each call to the engine reports an outage
 		select {
-		case <-life.Done():
+		case <-ctx.Done():
 			return
 		case <-time.After(time.Second):
 		}
 	}
 }
 
-func (b *Backend) readEvents(life context.Context) error {
+func (b *Backend) readEvents(ctx context.Context) error {
 	// The stream has no deadline, so a call that has one first shows that the engine answers.
-	ctx, cancel := context.WithTimeout(life, 5*time.Second)
+	pingCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if _, err := b.Client.Ping(ctx); err != nil {
+	if _, err := b.Client.Ping(pingCtx); err != nil {
 		return err
 	}
-	if err := b.forgetMissedStops(ctx); err != nil {
+	if err := b.forgetMissedStops(pingCtx); err != nil {
 		return err
 	}
 	options := events.ListOptions{
@@ -97,14 +97,14 @@ func (b *Backend) readEvents(life context.Context) error {
 			filters.Arg("event", string(events.ActionDestroy)), filters.Arg("event", string(events.ActionPrune)),
 			filters.Arg("event", string(podmanRemove))),
 	}
-	messages, failed := b.Client.Events(life, options)
+	messages, failed := b.Client.Events(ctx, options)
 	for {
 		select {
 		case message := <-messages:
-			b.noteRemoval(message)
+			b.recordRemoval(message)
 			if message.Actor.Attributes[OneOffLabel] == "False" {
-				b.note(message)
-				b.tellWatchers(message)
+				b.recordEvent(message)
+				b.notifyWatchers(message)
 			}
 		case err := <-failed:
 			return err
@@ -112,7 +112,7 @@ func (b *Backend) readEvents(life context.Context) error {
 	}
 }
 
-// forgetMissedStops drops those that ended while we were not listening. An engine that restarted replays nothing.
+// forgetMissedStops drops the stops that ended while the stream was down, since an engine that has restarted replays no events.
 func (b *Backend) forgetMissedStops(ctx context.Context) error {
 	b.mu.Lock()
 	stops := maps.Clone(b.stops)
@@ -131,11 +131,11 @@ func (b *Backend) forgetMissedStops(ctx context.Context) error {
 	return nil
 }
 
-func (b *Backend) note(event events.Message) {
+func (b *Backend) recordEvent(event events.Message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.forgetOldStops()
-	b.noteRun(event)
+	b.recordRun(event)
 	id := event.Actor.ID
 	attributes := event.Actor.Attributes
 	at := time.Unix(0, event.TimeNano)

@@ -18,7 +18,7 @@ func (c *Client) get(ctx context.Context, call url.URL, reply any) error {
 	}
 	response, err := c.HTTPClient().Do(request)
 	if err != nil {
-		return plain(err)
+		return withoutURL(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {

@@ -26,7 +26,7 @@ func Forbids(labels map[string]string) string {
 // SharingFix tells the user how to scale a service whose replicas would share their data.
 const SharingFix = "if the replicas are meant to share it, set allowSharedVolumes: true in the policy; otherwise make the mount read-only or anonymous"
 
-// SharedData describes the first of some mounts that lies at or under one of an image's volumes, and returns "" if none does.
+// SharedData describes the first mount whose target lies at or under one of an image's volumes, and returns "" if there is none.
 func SharedData(targets []string, volumes map[string]struct{}) string {
 	for _, volume := range slices.Sorted(maps.Keys(volumes)) {
 		for _, target := range slices.Sorted(slices.Values(targets)) {

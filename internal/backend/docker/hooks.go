@@ -44,7 +44,7 @@ func (b *Backend) runHook(ctx context.Context, id string, hook composefile.Hook)
 	}
 	result, err := b.Client.ContainerExecInspect(ctx, exec.ID)
 	if err == nil && result.ExitCode != 0 {
-		return fmt.Errorf("the hook exited with code %d: %s", result.ExitCode, b.quote(ctx, id, output.String(), env))
+		return fmt.Errorf("the hook exited with code %d: %s", result.ExitCode, b.redact(ctx, id, output.String(), env))
 	}
 	return err
 }

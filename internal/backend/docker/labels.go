@@ -17,14 +17,14 @@ import (
 const (
 	hpadPrefix    = "hpad."
 	composePrefix = "com.docker.compose."
-	// askAgainAfter is how long a missing image, or a label that the files lack, is taken to stay so.
-	askAgainAfter = 30 * time.Second
+	// negativeCacheTTL is how long hpad remembers that an image is missing, or that the files lack a label.
+	negativeCacheTTL = 30 * time.Second
 )
 
-// Labels are a container's, sorted by who set them. The engine adds the labels of the image
-// to those of the container, but an image's maker has no say in what hpad does.
+// Labels classifies a container's labels by who set them. The engine merges the image's labels into the
+// container's, but the author of an image must not control what hpad does.
 type Labels struct {
-	// Own has them all, but for the ones below.
+	// Own has all the labels except the inherited and the unverified ones.
 	Own map[string]string
 	// Inherited names the labels that would have an effect, and come from the image.
 	Inherited []string
@@ -37,13 +37,13 @@ type Labels struct {
 // labelCache keeps a poll from inspecting images and reading files.
 type labelCache struct {
 	mu sync.Mutex
-	// images is by ID, which fixes an image's labels for good.
-	images       map[string]imageFacts
+	// images is keyed by ID. An image's labels never change, so its entry never expires.
+	images       map[string]imageInfo
 	declarations map[deployedService]declaration
 }
 
-// imageFacts are what we need to know of an image.
-type imageFacts struct {
+// imageInfo is what hpad needs to know of an image.
+type imageInfo struct {
 	// labels are those that hpad or Compose reads.
 	labels     map[string]string
 	volumes    map[string]struct{}
@@ -63,13 +63,13 @@ type declaration struct {
 	readAt time.Time
 }
 
-// sortLabels finds out who set each label of a container.
-func (b *Backend) sortLabels(ctx context.Context, imageID string, all map[string]string) (Labels, error) {
-	image, err := b.imageFacts(ctx, imageID)
+// classifyLabels finds out who set each label of a container.
+func (b *Backend) classifyLabels(ctx context.Context, imageID string, all map[string]string) (Labels, error) {
+	image, err := b.imageInfo(ctx, imageID)
 	if err != nil {
 		return Labels{}, err
 	}
-	sorted := Labels{Own: maps.Clone(all), Impostor: image.explainsMembership(all)}
+	sorted := Labels{Own: maps.Clone(all), Impostor: image.isImpostor(all)}
 	// Compose overwrites each of its other labels, and sets these two only at times.
 	for _, label := range []string{EnvFilesLabel, ReplaceLabel} {
 		if image.has(label, all[label]) {
@@ -81,7 +81,7 @@ func (b *Backend) sortLabels(ctx context.Context, imageID string, all map[string
 	isMissing := !image.missingAt.IsZero()
 	var suspects []string
 	for label, value := range all {
-		// No image can hold its own ID, with which the labels that hpad sets begin.
+		// The labels that hpad sets begin with the image's ID, which the image itself cannot contain.
 		mayBeInherited := image.has(label, value) || (isMissing && !strings.HasPrefix(value, imageID))
 		if strings.HasPrefix(label, hpadPrefix) && mayBeInherited {
 			suspects = append(suspects, label)
@@ -103,14 +103,14 @@ func (b *Backend) sortLabels(ctx context.Context, imageID string, all map[string
 	return sorted, ctx.Err()
 }
 
-func (i imageFacts) has(label, value string) bool {
+func (i imageInfo) has(label, value string) bool {
 	inImage, present := i.labels[label]
 	return present && inImage == value
 }
 
-// explainsMembership finds a plain container of an image that was committed from one of Compose's, or made to look so.
-// Where Compose runs such an image, one label differs at least: the one that holds the image's own ID.
-func (i imageFacts) explainsMembership(labels map[string]string) bool {
+// isImpostor reports whether all of a container's Compose labels come from its image, as when the image was committed from a
+// Compose container. If Compose itself runs such an image, at least the label with the image's ID differs.
+func (i imageInfo) isImpostor(labels map[string]string) bool {
 	for label, value := range labels {
 		if strings.HasPrefix(label, composePrefix) && !i.has(label, value) {
 			return false
@@ -119,15 +119,15 @@ func (i imageFacts) explainsMembership(labels map[string]string) bool {
 	return labels[OneOffLabel] != ""
 }
 
-func (b *Backend) imageFacts(ctx context.Context, id string) (imageFacts, error) {
+func (b *Backend) imageInfo(ctx context.Context, id string) (imageInfo, error) {
 	b.labels.mu.Lock()
 	image, known := b.labels.images[id]
 	b.labels.mu.Unlock()
-	if known && (image.missingAt.IsZero() || time.Since(image.missingAt) < askAgainAfter) {
+	if known && (image.missingAt.IsZero() || time.Since(image.missingAt) < negativeCacheTTL) {
 		return image, nil
 	}
 
-	image = imageFacts{}
+	image = imageInfo{}
 	switch found, err := b.Client.ImageInspect(ctx, id); {
 	// A proxy in front of the engine may allow no call about images.
 	case errdefs.IsNotFound(err), errdefs.IsPermissionDenied(err):
@@ -150,21 +150,21 @@ func (b *Backend) imageFacts(ctx context.Context, id string) (imageFacts, error)
 	return image, nil
 }
 
-// undeclared returns the suspects that the files of the container's service do not give it.
-// A label that they gave it once stays its own, since an edit of the files changes no container.
+// undeclared returns the suspect labels that the service's files do not declare. A label that they
+// declared once stays trusted, since editing the files changes no container.
 func (b *Backend) undeclared(ctx context.Context, imageID string, labels map[string]string, suspects []string) []string {
 	service := deployedService{ServiceID{labels[ProjectLabel], labels[ServiceLabel]}, imageID, labels[ConfigHashLabel]}
 	b.labels.mu.Lock()
 	known := b.labels.declarations[service]
 	b.labels.mu.Unlock()
 	suspects = slices.DeleteFunc(suspects, func(label string) bool { return known.labels[label] })
-	if len(suspects) == 0 || labels[OneOffLabel] == "" || time.Since(known.readAt) < askAgainAfter {
+	if len(suspects) == 0 || labels[OneOffLabel] == "" || time.Since(known.readAt) < negativeCacheTTL {
 		return suspects
 	}
 
 	declared := map[string]bool{}
 	maps.Copy(declared, known.labels)
-	// Files that cannot be read vouch for no label.
+	// Files that cannot be read declare no label.
 	if read, err := composefile.DeclaredLabels(ctx, b.FilesOf(labels), service.Service, labels); err == nil {
 		maps.Copy(declared, read)
 	}

@@ -33,7 +33,7 @@ func (b *Backend) Stats(ctx context.Context, id string) (container.StatsResponse
 func statsFrom(ctx context.Context, engine *Client, id string) (stats container.StatsResponse, err error) {
 	response, err := engine.ContainerStatsOneShot(ctx, id)
 	if err != nil {
-		return stats, plain(err)
+		return stats, withoutURL(err)
 	}
 	defer response.Body.Close()
 	// The engine answers with zeros for a stopped container, and for one whose cgroup it cannot read.
@@ -43,7 +43,8 @@ func statsFrom(ctx context.Context, engine *Client, id string) (stats container.
 	return stats, err
 }
 
-// WorkingSet is 0 for memory that is unmeasured, as by an engine without the cgroup controller.
+// WorkingSet returns the memory in use without the inactive file cache. It is 0 if the
+// engine cannot measure memory, as without the cgroup controller.
 func WorkingSet(memory container.MemoryStats) uint64 {
 	inactive, cgroupV1 := memory.Stats["total_inactive_file"]
 	if !cgroupV1 {
@@ -52,7 +53,7 @@ func WorkingSet(memory container.MemoryStats) uint64 {
 	return memory.Usage - min(inactive, memory.Usage)
 }
 
-// WorkingSets returns that of each container, and 0 for one that is unmeasured.
+// WorkingSets returns the working set of each container, and 0 for a container that cannot be measured.
 func (b *Backend) WorkingSets(ctx context.Context, ids []string) []int64 {
 	used := make([]int64, len(ids))
 	calls := panics.NewGroup(parallelStats)
@@ -67,8 +68,8 @@ func (b *Backend) WorkingSets(ctx context.Context, ids []string) []int64 {
 	return used
 }
 
-// HostMemory measures the engine's host. The engine tells only its total, so if that is another machine,
-// as with Docker Desktop, all that is known to be in use is what its containers use.
+// HostMemory measures the engine's host. The engine reports only the total. So if the host is another
+// machine, as with Docker Desktop, hpad counts only the containers' memory as used.
 func (b *Backend) HostMemory(ctx context.Context) (headroom.Host, error) {
 	info, err := b.Client.Info(ctx)
 	if err != nil {
@@ -76,7 +77,7 @@ func (b *Backend) HostMemory(ctx context.Context) (headroom.Host, error) {
 	}
 	here, err := headroom.ThisHost()
 	hasSameTotal := err == nil && here.Total == info.MemTotal
-	if hasSameTotal && !b.Client.endpoint.isElsewhere() {
+	if hasSameTotal && !b.Client.endpoint.isRemote() {
 		return here, nil
 	}
 	running, err := b.Client.ContainerList(ctx, container.ListOptions{})
@@ -84,7 +85,7 @@ func (b *Backend) HostMemory(ctx context.Context) (headroom.Host, error) {
 	for _, c := range running {
 		ids = append(ids, c.ID)
 	}
-	// Machines of one size have the same total, so that alone does not show a network address to be this one's.
+	// Two machines of one size have the same total, so an engine at a network address needs more evidence to count as local.
 	if hasSameTotal && b.remoteHost == "" && runsOn(info.Name, ids) {
 		return here, nil
 	}

@@ -36,12 +36,12 @@ func (b *Backend) LastOutput(ctx context.Context, c Container) string {
 	} else {
 		_, _ = stdcopy.StdCopy(&output, &output, log)
 	}
-	return b.quote(ctx, c.ID, output.String(), nil)
+	return b.redact(ctx, c.ID, output.String(), nil)
 }
 
-// quote returns the end of a container's output without its secrets, which a program that fails often prints.
-// Env is what a hook was given beside them.
-func (b *Backend) quote(ctx context.Context, id, output string, env []string) string {
+// redact returns the end of a container's output without its secrets, which a failing program often
+// prints. Env has the extra variables of a hook, whose values are hidden too.
+func (b *Backend) redact(ctx context.Context, id, output string, env []string) string {
 	c, err := b.Client.ContainerInspect(ctx, id)
 	if err != nil {
 		return ""

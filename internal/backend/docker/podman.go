@@ -42,7 +42,7 @@ func pastRemovals[T any](read func() (T, error)) (T, error) {
 	}
 }
 
-// translateState takes a container as Podman described it at a time.
+// translateState converts a container's state from Podman's terms to Docker's. At is when Podman was asked.
 func (b *Backend) translateState(ctx context.Context, c *Container, at time.Time) error {
 	state := c.State
 	// Podman has no status until the first check, and none at all for a check that is turned off.
@@ -58,7 +58,7 @@ func (b *Backend) translateState(ctx context.Context, c *Container, at time.Time
 		state.Status = container.StateRunning
 		state.Running = true
 		c.IsStopping = true
-		b.noteStopOf(*c, at)
+		b.recordStopOf(*c, at)
 	case podmanStopped, container.StateExited:
 		byRequest, err := b.wasStoppedByRequest(ctx, c.ID)
 		if err != nil {
@@ -72,8 +72,9 @@ func (b *Backend) translateState(ctx context.Context, c *Container, at time.Time
 			state.Restarting = true
 		}
 		if byRequest {
-			c.Crashed, c.FinishedLastRun = false, false
-			b.noteStopOf(*c, c.FinishedAt())
+			c.Crashed = false
+			c.FinishedLastRun = false
+			b.recordStopOf(*c, c.FinishedAt())
 		}
 	}
 	return nil
@@ -87,7 +88,7 @@ func (c Container) restartsAfterExit() bool {
 	return !policy.IsNone()
 }
 
-// wasStoppedByRequest is true if a proxy in front of Podman does not let us ask, since a stopped service must stay so.
+// wasStoppedByRequest also returns true if a proxy in front of Podman forbids the call, since a stopped service must stay stopped.
 func (b *Backend) wasStoppedByRequest(ctx context.Context, id string) (bool, error) {
 	type inspection struct{ State *struct{ StoppedByUser bool } }
 	found, err := pastRemovals(func() (found inspection, err error) {
@@ -100,8 +101,8 @@ func (b *Backend) wasStoppedByRequest(ctx context.Context, id string) (bool, err
 	return found.State == nil || found.State.StoppedByUser, nil
 }
 
-// noteStopOf stands in for the event of the signal, for a container that was stopping or had just stopped at a time.
-func (b *Backend) noteStopOf(c Container, at time.Time) {
+// recordStopOf records the stop of a container that was stopping, or had just stopped, at a time. Podman sends no event for the signal.
+func (b *Backend) recordStopOf(c Container, at time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.retiring[c.ID] || at.Before(b.retired[c.ID]) {

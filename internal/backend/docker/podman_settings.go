@@ -14,13 +14,13 @@ import (
 	"github.com/docker/docker/api/types/network"
 )
 
-// Docker shows the settings that a container was created with, and Podman shows what came of them. A container that is
-// created from those would differ, or be refused. This file works back to the settings, as far as Podman shows enough.
+// Docker shows the settings that a container was created with, but Podman shows their effects. A container created from those would
+// differ, or be refused. This file works back to the original settings, as far as Podman shows enough.
 
 // podmanDefaultNetwork is the one that Docker calls bridge.
 const podmanDefaultNetwork = "podman"
 
-// podmanAnnotation matches the ones in which Podman keeps its own records.
+// podmanAnnotation matches the annotations in which Podman keeps its own records.
 var podmanAnnotation = regexp.MustCompile(`^(io\.podman\.annotations\.|io\.container\.manager$|io\.kubernetes\.cri-o\.|org\.systemd\.property\.|org\.opencontainers\.image\.stopSignal$)`)
 
 var generatedName = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -29,7 +29,7 @@ var generatedName = regexp.MustCompile(`^[0-9a-f]{64}$`)
 func IsGeneratedName(volume string) bool { return generatedName.MatchString(volume) }
 
 func (b *Backend) translateSettings(ctx context.Context, c Container) error {
-	image, err := b.imageFacts(ctx, c.Image)
+	image, err := b.imageInfo(ctx, c.Image)
 	if err != nil {
 		return err
 	}
@@ -98,9 +98,9 @@ func translateNetworks(c Container) {
 	}
 }
 
-// translateMounts sorts the binds, among which Podman has the anonymous volumes by their names, and those of volumes_from.
+// translateMounts takes the anonymous volumes and the mounts of volumes_from out of the binds, where Podman lists them.
 func (b *Backend) translateMounts(ctx context.Context, host *container.HostConfig) error {
-	lent, err := b.lentMounts(ctx, host.VolumesFrom)
+	borrowed, err := b.borrowedMounts(ctx, host.VolumesFrom)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (b *Backend) translateMounts(ctx context.Context, host *container.HostConfi
 		source, rest, _ := strings.Cut(bind, ":")
 		target, options, _ := strings.Cut(rest, ":")
 		switch {
-		case lent[target] == source:
+		case borrowed[target] == source:
 		case IsGeneratedName(source):
 			isReadOnly := slices.Contains(strings.Split(options, ","), "ro")
 			host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: source, Target: target, ReadOnly: isReadOnly})
@@ -121,9 +121,9 @@ func (b *Backend) translateMounts(ctx context.Context, host *container.HostConfi
 	return nil
 }
 
-// lentMounts returns the sources of the lenders' mounts, by their targets. A lender that is gone has none.
-func (b *Backend) lentMounts(ctx context.Context, volumesFrom []string) (map[string]string, error) {
-	lent := map[string]string{}
+// borrowedMounts returns the sources of the mounts that come from volumes_from, by their targets. A container that is gone has none.
+func (b *Backend) borrowedMounts(ctx context.Context, volumesFrom []string) (map[string]string, error) {
+	borrowed := map[string]string{}
 	for _, entry := range volumesFrom {
 		id, _, _ := strings.Cut(entry, ":")
 		lender, err := b.Client.ContainerInspect(ctx, id)
@@ -131,8 +131,8 @@ func (b *Backend) lentMounts(ctx context.Context, volumesFrom []string) (map[str
 			return nil, err
 		}
 		for _, m := range lender.Mounts {
-			lent[m.Destination] = cmp.Or(m.Name, m.Source)
+			borrowed[m.Destination] = cmp.Or(m.Name, m.Source)
 		}
 	}
-	return lent, nil
+	return borrowed, nil
 }

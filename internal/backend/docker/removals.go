@@ -14,9 +14,9 @@ import (
 // pruneLag is how long after it removed a container a prune may announce itself.
 const pruneLag = 5 * time.Second
 
-// Removal is how a service last lost a container. It is zero if we know of none.
+// Removal describes how a service last lost a container. It is zero if no such event is known.
 type Removal struct {
-	// At is for any container with the service's labels, and ReplicaAt for the last of them that was a replica.
+	// At is the last removal of any container with the service's labels, such as the marker. ReplicaAt is the last removal of a replica.
 	At, ReplicaAt time.Time
 	// BeforePrune is set if a prune ended just after that. The engine does not say which containers it took.
 	BeforePrune bool
@@ -34,7 +34,7 @@ func (b *Backend) RemovalOf(ctx context.Context, id ServiceID) (Removal, error) 
 	for {
 		select {
 		case message := <-messages:
-			b.noteRemoval(message)
+			b.recordRemoval(message)
 		case err := <-ended:
 			if !errors.Is(err, io.EOF) {
 				return Removal{}, err
@@ -50,8 +50,8 @@ func isRemoval(event events.Message) bool {
 	return event.Action == events.ActionDestroy || event.Action == podmanRemove
 }
 
-// noteRemoval may be given an event twice.
-func (b *Backend) noteRemoval(event events.Message) {
+// recordRemoval is idempotent, since both the stream and RemovalOf may deliver an event.
+func (b *Backend) recordRemoval(event events.Message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	labels := event.Actor.Attributes
@@ -59,7 +59,7 @@ func (b *Backend) noteRemoval(event events.Message) {
 	id := ServiceID{labels[ProjectLabel], labels[ServiceLabel]}
 	switch {
 	case isRemoval(event) && id.Service != "" && labels[OneOffLabel] != "True" && at.After(b.removals[id].At):
-		maps.DeleteFunc(b.removals, func(_ ServiceID, r Removal) bool { return at.Sub(r.At) > stopMemory })
+		maps.DeleteFunc(b.removals, func(_ ServiceID, r Removal) bool { return at.Sub(r.At) > stopRetention })
 		removal := Removal{At: at, ReplicaAt: b.removals[id].ReplicaAt}
 		if labels[OneOffLabel] == "False" {
 			removal.ReplicaAt = at

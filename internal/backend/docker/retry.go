@@ -19,7 +19,7 @@ type Retry[R comparable] struct {
 	cause   error
 }
 
-// Failed puts the next try off. The delay starts afresh with another release, or once nothing has failed for a while.
+// Failed postpones the next try. The delay starts over for another release, or once nothing has failed for 10 minutes.
 func (r *Retry[R]) Failed(of R, cause error) {
 	if of != r.release || time.Since(r.due) > 2*longestRetryDelay {
 		r.delay = 0

@@ -9,12 +9,12 @@ import (
 	"github.com/docker/docker/api/types/events"
 )
 
-// Run is what we have heard of a container's latest run, and what no inspection shows.
-// It is empty for a run that ended before we began to listen.
+// Run is what the events have shown of a container's latest run, and no inspection shows.
+// It is empty for a run that ended before hpad began to listen.
 type Run struct {
-	// Signals counts those that anyone sent, but for the kill that ends a grace period.
+	// Signals counts the signals that anyone sent, except for the kill that ends a grace period.
 	Signals int
-	// ExitCode is that of the last run that ended. The engine forgets it when it restarts the container.
+	// ExitCode is the code of the last run that ended. The engine forgets it when it restarts the container.
 	ExitCode int
 
 	// finished is set if that run ended by itself, with the code 0.
@@ -22,7 +22,7 @@ type Run struct {
 	// crashed is set if it failed with no signal from anyone.
 	crashed bool
 	killed  bool
-	// ownStart is when we last began to start it.
+	// ownStart is when hpad last began to start the container.
 	ownStart time.Time
 }
 
@@ -35,7 +35,7 @@ func (b *Backend) RunOf(id string) Run {
 	return b.runs[id]
 }
 
-// ClaimStart comes before we start a stopped container, so that the start does not pass for someone else's.
+// ClaimStart is called before hpad starts a stopped container, so that it does not mistake the start for someone else's.
 func (b *Backend) ClaimStart(id string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -44,7 +44,7 @@ func (b *Backend) ClaimStart(id string) {
 	b.runs[id] = run
 }
 
-// IsOwnStart reports whether the container's present run began with the start that we claimed.
+// IsOwnStart reports whether the container's present run began with a start that hpad claimed.
 func (r Run) IsOwnStart(c Container) bool {
 	return c.FinishedAt().Before(r.ownStart)
 }
@@ -54,9 +54,10 @@ func (b *Backend) ProjectContainers(ctx context.Context, project string) ([]Cont
 	return b.inspectAll(ctx, container.ListOptions{All: true, Filters: labelFilter(project, ServiceLabel)})
 }
 
-// noteRun needs the lock.
-func (b *Backend) noteRun(event events.Message) {
-	id, attributes := event.Actor.ID, event.Actor.Attributes
+// recordRun must be called with b.mu held.
+func (b *Backend) recordRun(event events.Message) {
+	id := event.Actor.ID
+	attributes := event.Actor.Attributes
 	run := b.runs[id]
 	switch event.Action {
 	case events.ActionStart:

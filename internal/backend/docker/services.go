@@ -15,7 +15,7 @@ import (
 	"hpad/internal/policy/composefile"
 )
 
-// Service is a Compose service that has containers, or a sleeper.
+// Service is a Compose service that has containers, or a sleeper: a service that is known from its saved template.
 type Service struct {
 	ID ServiceID
 	// Labels are those of its newest container, a running one if it has any.
@@ -23,7 +23,7 @@ type Service struct {
 	// ContainerID is that container's. A sleeper has none, and has the environment that its container had.
 	ContainerID string
 	Env         []string
-	// Files are the project's newest that can stand for the ones in those labels.
+	// Files locates the newest files of the project that supersede the files in those labels.
 	Files composefile.Location
 }
 
@@ -44,8 +44,8 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 		return cmp.Or(cmp.Compare(a.Labels[ProjectLabel], b.Labels[ProjectLabel]), cmp.Compare(a.Labels[ServiceLabel], b.Labels[ServiceLabel]),
 			min(idle(a), 1)-min(idle(b), 1), cmp.Compare(b.Created, a.Created), cmp.Compare(a.ID, b.ID))
 	})
-	var own []deployment
-	byProject := map[string][]deployment{}
+	var own []deploySource
+	byProject := map[string][]deploySource{}
 	for _, c := range containers {
 		_, labelled := c.Labels[label]
 		isReplica := c.Labels[OneOffLabel] == "False"
@@ -53,7 +53,7 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 		if c.Labels[taskLabel] != "" || (!isReplica && !isLabelledStray) {
 			continue
 		}
-		labels, err := b.sortLabels(ctx, c.ImageID, c.Labels)
+		labels, err := b.classifyLabels(ctx, c.ImageID, c.Labels)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -64,7 +64,7 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 			continue
 		}
 		id := ServiceID{c.Labels[ProjectLabel], c.Labels[ServiceLabel]}
-		deployed := b.deploymentOf(c, labels.Own)
+		deployed := b.deploySourceOf(c, labels.Own)
 		byProject[id.Project] = append(byProject[id.Project], deployed)
 		if len(services) == 0 || services[len(services)-1].ID != id {
 			services = append(services, Service{ID: id, Labels: labels, ContainerID: c.ID})
@@ -77,23 +77,23 @@ func (b *Backend) Services(ctx context.Context, label string) (services []Servic
 	return services, strays, nil
 }
 
-// BlueprintLabel is on a volume, and has a container of a service that may sleep, for the day that the service has none.
-const BlueprintLabel = "hpad.blueprint"
+// SavedTemplateLabel is on a volume, and holds the template of a service that may sleep, in case the service loses its last container.
+const SavedTemplateLabel = "hpad.blueprint"
 
-// Sleepers lists the services that have a blueprint, by name.
+// Sleepers lists the services that have a saved template, ordered by name.
 func (b *Backend) Sleepers(ctx context.Context) ([]Service, error) {
-	listed, err := b.Client.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", BlueprintLabel))})
-	// A proxy in front of the engine may allow no call about volumes, and then no blueprint was saved.
+	listed, err := b.Client.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", SavedTemplateLabel))})
+	// A proxy in front of the engine may allow no call about volumes, and then no template was saved.
 	if err != nil && !errdefs.IsPermissionDenied(err) && !errdefs.IsNotFound(err) {
 		return nil, err
 	}
 	var sleepers []Service
 	for _, v := range listed.Volumes {
-		var blueprint struct{ Container Container }
-		if json.Unmarshal([]byte(v.Labels[BlueprintLabel]), &blueprint) != nil || blueprint.Container.Config == nil {
+		var saved struct{ Container Container }
+		if json.Unmarshal([]byte(v.Labels[SavedTemplateLabel]), &saved) != nil || saved.Container.Config == nil {
 			continue
 		}
-		config := blueprint.Container.Config
+		config := saved.Container.Config
 		id := ServiceID{config.Labels[ProjectLabel], config.Labels[ServiceLabel]}
 		sleepers = append(sleepers, Service{ID: id, Labels: Labels{Own: config.Labels}, Env: config.Env, Files: b.FilesOf(config.Labels)})
 	}

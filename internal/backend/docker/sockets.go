@@ -27,8 +27,8 @@ func usualSockets() []string {
 	return []string{rootful, filepath.Join(own, "docker.sock"), filepath.Join(own, "podman/podman.sock"), "/run/podman/podman.sock"}
 }
 
-// socketSearch connects to the first socket that accepts, and from then on to no other.
-// While an engine restarts, the next one in the list would report all of its services as gone.
+// socketSearch connects to the first socket that accepts, and never to another. Otherwise, while the
+// engine restarts, the next engine in the list would report all services as gone.
 type socketSearch struct {
 	paths []string
 	found atomic.Pointer[string]
@@ -36,15 +36,15 @@ type socketSearch struct {
 	ended chan struct{}
 }
 
-// AwaitSearch returns the address that the engine is found at. It returns "" for an engine that was named, and once life ends.
-func (b *Backend) AwaitSearch(life context.Context) string {
+// AwaitSearch waits for the search and returns the address that it found. It returns "" if the engine is configured, or once ctx ends.
+func (b *Backend) AwaitSearch(ctx context.Context) string {
 	if b.Client.search == nil {
 		return ""
 	}
 	select {
 	case <-b.Client.search.ended:
 		return b.Client.DaemonHost()
-	case <-life.Done():
+	case <-ctx.Done():
 		return ""
 	}
 }
@@ -80,7 +80,7 @@ func (s *socketSearch) dial(ctx context.Context, _, _ string) (net.Conn, error) 
 		if s.socket() == path {
 			return conn, nil
 		}
-		// Another call has just found another.
+		// A concurrent call has just found a different socket.
 		_ = conn.Close()
 		return s.dial(ctx, "", "")
 	}

@@ -28,7 +28,7 @@ const (
 	// loginTimeout is for what ssh's own timeouts leave out, such as a jump host or a key that waits for a touch.
 	loginTimeout = 20 * time.Second
 	// After a failure no login is tried for this long, or a thousand policies would each try their own.
-	loginRest = 5 * time.Second
+	loginCooldown = 5 * time.Second
 	// A login costs far more than a call, so connections outlast the pause between syncs.
 	sshIdleTimeout = 5 * time.Minute
 )
@@ -42,7 +42,7 @@ type sshLink struct {
 	helper *connhelper.ConnectionHelper
 	// Stats can take a second each, and a stop its whole grace period. Neither may keep the other calls waiting.
 	calls, stats, waits *http.Transport
-	// These hold a token for each that is under way.
+	// processes and logins are semaphores.
 	processes, logins chan struct{}
 	lastFailure       atomic.Pointer[failedLogin]
 }
@@ -79,11 +79,11 @@ func (l *sshLink) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (l *sshLink) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	if err := take(ctx, l.logins); err != nil {
+	if err := acquire(ctx, l.logins); err != nil {
 		return nil, err
 	}
 	defer func() { <-l.logins }()
-	if last := l.lastFailure.Load(); last != nil && time.Since(last.at) < loginRest {
+	if last := l.lastFailure.Load(); last != nil && time.Since(last.at) < loginCooldown {
 		return nil, last.err
 	}
 	conn, err := l.logIn(ctx)
@@ -98,7 +98,7 @@ func (l *sshLink) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 func (l *sshLink) logIn(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, fmt.Errorf("ssh gave no answer within %s", loginTimeout))
 	defer cancel()
-	if take(ctx, l.processes) != nil {
+	if acquire(ctx, l.processes) != nil {
 		return nil, fmt.Errorf("all %d ssh connections are in use", maxSSHProcesses)
 	}
 	process, err := l.helper.Dialer(ctx, "", "")
@@ -121,7 +121,7 @@ func (l *sshLink) logIn(ctx context.Context) (net.Conn, error) {
 	return conn, nil
 }
 
-func take(ctx context.Context, tokens chan struct{}) error {
+func acquire(ctx context.Context, tokens chan struct{}) error {
 	select {
 	case tokens <- struct{}{}:
 		return nil

@@ -20,12 +20,12 @@ const (
 	StackLabel = "com.docker.stack.namespace"
 	// StackImageLabel has the image in the stack's file. Only a deploy changes it.
 	StackImageLabel = "com.docker.stack.image"
-	// ZeroedLabel is on a service from our scale to 0 until our next scale. Its value is new each time.
+	// ZeroedLabel is on a service from hpad's scale to 0 until its next scale. Its value is new each time.
 	ZeroedLabel = "hpad.zeroed"
-	// owedLabel has the count to go back to, while hpad has lowered it only to be rid of tasks. Its value too is new each time.
+	// owedLabel holds the count to restore, while hpad has lowered the count only to remove ended tasks. Its value is also new each time.
 	owedLabel = "hpad.owed"
-	// ScaledLabel is on a stack's service from a scale of ours until the next deploy. That replaces all labels,
-	// where `docker service scale` keeps them, and nothing else tells the two apart.
+	// ScaledLabel is on a stack's service from hpad's scale until the next deploy. A deploy replaces all labels
+	// and `docker service scale` keeps them, which is the only way to tell the two apart.
 	ScaledLabel = "hpad.scaled"
 	// taskLabel is on the containers of a swarm's tasks.
 	taskLabel = "com.docker.swarm.task.id"
@@ -45,14 +45,14 @@ type Task struct {
 	Node Node
 }
 
-// SwarmService makes no call.
+// SwarmService returns the handle of a service. It makes no request.
 func (b *Backend) SwarmService(name string) *SwarmService {
 	s := &SwarmService{Name: name, engine: b}
 	s.running.Store(&map[string]Task{})
 	return s
 }
 
-// find goes by the whole name. The engine's own look-up would take "db" for any service whose ID starts so.
+// find matches the whole name. The engine's own look-up would take "db" for any service whose ID starts with "db".
 func (s *SwarmService) find(ctx context.Context) (swarm.Service, error) {
 	similar, err := s.engine.Client.ServiceList(ctx, swarm.ServiceListOptions{Filters: filters.NewArgs(filters.Arg("name", s.Name))})
 	if err != nil {
@@ -84,7 +84,8 @@ func (s *SwarmService) Inspect(ctx context.Context) (swarm.Service, []Task, erro
 	tasks := make([]Task, len(listed))
 	running := map[string]Task{}
 	for i, task := range listed {
-		if tasks[i].Task = task; tasks[i].Serves() {
+		tasks[i].Task = task
+		if tasks[i].Serves() {
 			if tasks[i].Node, err = s.engine.node(ctx, task.NodeID); err != nil {
 				return service, nil, err
 			}

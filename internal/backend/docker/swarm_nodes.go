@@ -42,13 +42,13 @@ type Node struct {
 	seenAt time.Time
 }
 
-// Measured reports whether we know the node's engine.
+// Measured reports whether hpad can reach the node's engine for stats.
 func (n Node) Measured() bool { return n.engine != nil }
 
-// nodeLife is how long a node's name is believed. A machine can be renamed, and that decides which engine is its own.
-const nodeLife = time.Minute
+// nodeTTL is how long a node's name is cached. A machine can be renamed, and its name decides which configured engine is its own.
+const nodeTTL = time.Minute
 
-// nodes remembers each by its ID, which a machine keeps for as long as it is in the swarm.
+// nodes caches the nodes by ID, which a machine keeps for as long as it is in the swarm.
 type nodes struct {
 	// engines are those of the config, by host name or ID.
 	engines map[string]*Client
@@ -64,7 +64,7 @@ func newNodes(configs map[string]NodeConfig) (*nodes, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", tree.Join("swarm_nodes", name), err)
 		}
-		// A variable can give the name only in lower case.
+		// An environment variable can give the name only in lower case.
 		n.engines[strings.ToLower(name)] = engine
 	}
 	return n, nil
@@ -74,7 +74,7 @@ func (b *Backend) node(ctx context.Context, id string) (Node, error) {
 	b.nodes.mu.Lock()
 	node, ok := b.nodes.known[id]
 	b.nodes.mu.Unlock()
-	if ok && time.Since(node.seenAt) < nodeLife {
+	if ok && time.Since(node.seenAt) < nodeTTL {
 		return node, nil
 	}
 
@@ -89,7 +89,8 @@ func (b *Backend) node(ctx context.Context, id string) (Node, error) {
 	node.Name = cmp.Or(found.Description.Hostname, node.Name, id)
 	node.seenAt = time.Now()
 	clip(&node.Name)
-	if node.engine = cmp.Or(b.nodes.engines[id], b.nodes.engines[strings.ToLower(node.Name)]); id == here.Swarm.NodeID {
+	node.engine = cmp.Or(b.nodes.engines[id], b.nodes.engines[strings.ToLower(node.Name)])
+	if id == here.Swarm.NodeID {
 		node.engine = b.Client
 	}
 	b.nodes.mu.Lock()

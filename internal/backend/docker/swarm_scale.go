@@ -20,20 +20,20 @@ import (
 	"hpad/targets"
 )
 
-// Scale sets the count of a service that is still at the version which it has here.
+// Scale sets the count, if the service is still at the version of the given copy.
 func (s *SwarmService) Scale(ctx context.Context, service swarm.Service, count int) error {
 	return s.update(ctx, service, count, labelsAfterScale(service, count))
 }
 
-// ScaleForNow is Scale for a count that is not meant to stay. The same update notes the count to go back to,
-// so that [OwedCount] finds it after any crash.
-func (s *SwarmService) ScaleForNow(ctx context.Context, service swarm.Service, count, owed int) error {
+// ScaleTemporarily is Scale for a count that is not meant to stay. The same update records
+// the count to restore, so that [OwedCount] finds it after a crash.
+func (s *SwarmService) ScaleTemporarily(ctx context.Context, service swarm.Service, count, owed int) error {
 	labels := labelsAfterScale(service, count)
 	labels[owedLabel] = fmt.Sprintf("%d@%s", owed, service.Version)
 	return s.update(ctx, service, count, labels)
 }
 
-// OwedCount returns the count to go back to, if the service's last update was that of ScaleForNow.
+// OwedCount returns the count to restore, if the service's last update came from ScaleTemporarily.
 func OwedCount(service swarm.Service) (count int, isOwed bool) {
 	label := service.Spec.Labels[owedLabel]
 	// Someone else's update carries the label over as it was, and their count stands.
@@ -67,10 +67,10 @@ func (s *SwarmService) update(ctx context.Context, service swarm.Service, count 
 	if err := json.Unmarshal(reply, &current); err != nil {
 		return fmt.Errorf("reading the service: %w", err)
 	}
-	spec, err := replaced(current.Spec, []string{"Mode", "Replicated", "Replicas"}, json.RawMessage(strconv.Itoa(count)))
+	spec, err := setJSONPath(current.Spec, []string{"Mode", "Replicated", "Replicas"}, json.RawMessage(strconv.Itoa(count)))
 	if err == nil {
 		encoded, _ := json.Marshal(labels) // strings always encode
-		spec, err = replaced(spec, []string{"Labels"}, encoded)
+		spec, err = setJSONPath(spec, []string{"Labels"}, encoded)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the service's spec: %w", err)
@@ -95,8 +95,8 @@ func labelsAfterScale(service swarm.Service, count int) map[string]string {
 	return labels
 }
 
-// replaced returns a JSON object with a value at a path, of which only the last key may be new.
-func replaced(object json.RawMessage, keys []string, value json.RawMessage) (json.RawMessage, error) {
+// setJSONPath returns a JSON object with a value set at a path. Only the last key of the path may be new.
+func setJSONPath(object json.RawMessage, keys []string, value json.RawMessage) (json.RawMessage, error) {
 	if len(keys) == 0 {
 		return value, nil
 	}
@@ -105,7 +105,7 @@ func replaced(object json.RawMessage, keys []string, value json.RawMessage) (jso
 	if err != nil || fields == nil {
 		return nil, fmt.Errorf("it has no place for %s", strings.Join(keys, "."))
 	}
-	if fields[keys[0]], err = replaced(fields[keys[0]], keys[1:], value); err != nil {
+	if fields[keys[0]], err = setJSONPath(fields[keys[0]], keys[1:], value); err != nil {
 		return nil, err
 	}
 	return json.Marshal(fields)

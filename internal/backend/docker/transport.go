@@ -11,8 +11,8 @@ import (
 	"hpad/internal/httpguard"
 )
 
-// installTransport must be the last option of the client. The client takes its TLS settings and its dialer for exec from an
-// [http.Transport], and from no wrapper of one. So it gets one that hands each request on.
+// installTransport must be the client's last option. Docker's client reads its TLS settings and its dialer for exec from an
+// [http.Transport], and does not look inside a wrapper. So it gets a real Transport that passes each request on to our wrappers.
 func (c *Client) installTransport(engine *client.Client) error {
 	httpClient := engine.HTTPClient()
 	direct, ok := httpClient.Transport.(*http.Transport)
@@ -40,7 +40,7 @@ func (c *Client) installTransport(engine *client.Client) error {
 	return client.WithHTTPClient(httpClient)(engine)
 }
 
-// connect gives the transport its way to the engine, and returns what sends the requests.
+// connect sets how the transport dials the engine, and returns the RoundTripper that sends the requests.
 func (c *Client) connect(direct *http.Transport) (http.RoundTripper, error) {
 	if c.endpoint.isSSH() {
 		link, err := newSSHLink(c.endpoint.host)

@@ -20,10 +20,10 @@ type composeFeed struct {
 	engine    *docker.Backend
 	projects  []string
 	hasPolicy func(state.Target) bool
-	// read has each project's files by their location, and last has those of the look before.
+	// read has each project's files by their location, and last has the same from the previous poll.
 	read, last map[string]*projectFiles
-	// keyed has the services that had a policy in their files when those were last read, wherever they were.
-	keyed map[docker.ServiceID]bool
+	// hadFilePolicy marks the services that had a policy in their files when hpad last read them, at any location.
+	hadFilePolicy map[docker.ServiceID]bool
 }
 
 // Compose finds the policies of the services in the projects, or in all if none is named.
@@ -33,17 +33,17 @@ func Compose(engine *docker.Backend, projects []string, hasPolicy func(state.Tar
 	return &composeFeed{
 		reminder: reminder{kind: manifest.ComposeService},
 		engine:   engine, projects: projects, hasPolicy: hasPolicy,
-		keyed: map[docker.ServiceID]bool{},
+		hadFilePolicy: map[docker.ServiceID]bool{},
 	}
 }
 
 func (*composeFeed) Name() string { return "Docker" }
 
 func (f *composeFeed) Run(ctx context.Context, publish func(driver.Listing)) {
-	driver.Poll(ctx, dockerPause, f.look, publish)
+	driver.Poll(ctx, pollInterval, f.list, publish)
 }
 
-func (f *composeFeed) look(ctx context.Context) driver.Listing {
+func (f *composeFeed) list(ctx context.Context) driver.Listing {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	services, strays, err := f.engine.Services(ctx, manifest.SpecLabel)
@@ -73,15 +73,15 @@ func (f *composeFeed) look(ctx context.Context) driver.Listing {
 		project := byProject[name]
 		for _, service := range project {
 			listing.Notes = append(listing.Notes, labelNotes(service)...)
-			f.lookAt(ctx, service, project, &listing)
+			f.addService(ctx, service, project, &listing)
 		}
-		f.lookForAbsent(ctx, project, &listing)
+		f.addAbsentServices(ctx, project, &listing)
 	}
 	listing.Notes = slices.Compact(listing.Notes)
 	return listing
 }
 
-// addSleepers lets a blueprint stand in for a service's containers, unless others lead to files that can be read. Those are newer.
+// addSleepers lists a service from its saved template, unless the project has containers that lead to readable files, which are newer.
 func (f *composeFeed) addSleepers(ctx context.Context, sleepers []docker.Service, byProject map[string][]docker.Service) {
 	withContainers := maps.Clone(byProject)
 	for _, sleeper := range sleepers {
@@ -101,36 +101,37 @@ func idOf(service docker.ServiceID) state.Target {
 	return state.Target{Kind: manifest.ComposeService, Name: service.String()}
 }
 
-// lookAt lists the policy of a service that has containers. Siblings are all such services of its project.
-func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, siblings []docker.Service, listing *driver.Listing) {
-	project, name := service.ID.Project, service.ID.Service
+// addService lists the policy of a service that has containers. Siblings are all such services of its project.
+func (f *composeFeed) addService(ctx context.Context, service docker.Service, siblings []docker.Service, listing *driver.Listing) {
+	project := service.ID.Project
+	name := service.ID.Service
 	id := idOf(service.ID)
 	isThis := func(target string) bool { return target == id.Name }
 	if text, ok := service.Labels.Own[manifest.SpecLabel]; ok {
 		f.forget(isThis)
-		delete(f.keyed, service.ID)
+		delete(f.hadFilePolicy, service.ID)
 		carrier := manifest.Carrier{Kind: id.Kind, Namespace: project, Parent: project, Child: name}
 		listing.Add(id, manifest.ReadSpecText(tree.NewScalar(tree.Pos{File: "service " + id.Name}, text), manifest.SpecLabel, carrier))
 		return
 	}
 
 	files := f.filesAt(ctx, service.Files, siblings)
-	// A service that the newest files lack is left over from its own.
+	// If the newest files lack the service, it remains from an earlier deploy, and its own files apply.
 	if _, isDefined := files.services[name]; !isDefined && files.err == nil {
 		files = f.filesAt(ctx, f.engine.FilesOf(service.Labels.Own), siblings)
 	}
 	// A label in the files applies once a container has it.
 	declared := files.services[name]
-	hasKey := declared.hasPolicy() && !declared.isLabel
+	hasFilePolicy := declared.hasPolicy() && !declared.isLabel
 	if files.err == nil {
 		f.forget(isThis)
-		f.keyed[service.ID] = hasKey
+		f.hadFilePolicy[service.ID] = hasFilePolicy
 	}
 	switch {
-	case hasKey:
+	case hasFilePolicy:
 		listing.Add(id, declared.policy)
 	// An entry with an error keeps the last good policy running.
-	case f.keyed[service.ID], slices.Contains(files.carriers, name):
+	case f.hadFilePolicy[service.ID], slices.Contains(files.carriers, name):
 		listing.Entries = append(listing.Entries, driver.EmbeddedEntry(id, nil, files.err))
 	case files.err == nil:
 	case slices.Contains(service.Labels.Unverified, manifest.SpecLabel):
@@ -143,8 +144,8 @@ func (f *composeFeed) lookAt(ctx context.Context, service docker.Service, siblin
 	}
 }
 
-// lookForAbsent lists the policies of a project's services that have no container, from the files of those that have one.
-func (f *composeFeed) lookForAbsent(ctx context.Context, present []docker.Service, listing *driver.Listing) {
+// addAbsentServices lists the policies of a project's services that have no container, from the files of those that have one.
+func (f *composeFeed) addAbsentServices(ctx context.Context, present []docker.Service, listing *driver.Listing) {
 	project := present[0].ID.Project
 	listed := map[string]bool{}
 	for _, service := range present {
@@ -158,13 +159,13 @@ func (f *composeFeed) lookForAbsent(ctx context.Context, present []docker.Servic
 			id := docker.ServiceID{Project: project, Service: name}
 			if !listed[name] && f.expects(id, files, present) {
 				listed[name] = true
-				f.keyed[id] = files.services[name].hasPolicy()
+				f.hadFilePolicy[id] = files.services[name].hasPolicy()
 				listing.Add(idOf(id), files.services[name].policy)
 			}
 		}
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(f.keyed), func(a, b docker.ServiceID) int { return cmp.Compare(a.Service, b.Service) }) {
-		if unreadable != nil && id.Project == project && f.keyed[id] && !listed[id.Service] {
+	for _, id := range slices.SortedFunc(maps.Keys(f.hadFilePolicy), func(a, b docker.ServiceID) int { return cmp.Compare(a.Service, b.Service) }) {
+		if unreadable != nil && id.Project == project && f.hadFilePolicy[id] && !listed[id.Service] {
 			listing.Entries = append(listing.Entries, driver.EmbeddedEntry(idOf(id), nil, unreadable))
 		}
 	}
@@ -179,10 +180,10 @@ func (f *composeFeed) expects(id docker.ServiceID, files *projectFiles, present 
 		})
 	}
 	isThis := func(target string) bool { return target == id.String() }
-	return len(profiles) == 0 || slices.ContainsFunc(profiles, isRunning) || f.keyed[id] || f.hasPolicy(idOf(id)) || f.remembers(isThis)
+	return len(profiles) == 0 || slices.ContainsFunc(profiles, isRunning) || f.hadFilePolicy[id] || f.hasPolicy(idOf(id)) || f.remembers(isThis)
 }
 
-// strayNote is empty for a container whose owner asked nothing of hpad, and that passes for nothing else.
+// strayNote explains why a container is ignored. It is empty unless the container has a policy label or looks like a part of a project.
 func strayNote(stray docker.Stray) string {
 	if stray.Labels.Impostor {
 		return fmt.Sprintf("container %s is ignored: only the labels of its image make it a part of a Compose project", stray.Name)
@@ -193,7 +194,7 @@ func strayNote(stray docker.Stray) string {
 	return ""
 }
 
-// labelNotes name the labels of a service that count for nothing, since its owner may not have set them.
+// labelNotes names the labels of a service that hpad ignores, since they may come from its image.
 func labelNotes(service docker.Service) (notes []string) {
 	const advice = "a label counts if it is under the service's labels, in a Compose file that hpad can read"
 	if labels := service.Labels.Inherited; len(labels) > 0 {

@@ -16,16 +16,16 @@ import (
 )
 
 // A project is read again when one of its own files or containers changes, and this often for the files that they include.
-const rereadAfter = 30 * time.Second
+const rereadInterval = 30 * time.Second
 
 // projectFiles is what discovery keeps of a project's files.
 type projectFiles struct {
 	services map[string]declaredService
 	err      error
 	// carriers are the services that seem to have an x-hpa, if the files could be parsed but not merged.
-	carriers []string
-	stamp    string
-	at       time.Time
+	carriers    []string
+	fingerprint string
+	at          time.Time
 }
 
 type declaredService struct {
@@ -35,7 +35,7 @@ type declaredService struct {
 	profiles []string
 }
 
-// hasPolicy is true for one with mistakes too.
+// hasPolicy is also true for a policy with mistakes.
 func (s declaredService) hasPolicy() bool {
 	return len(s.policy.HPAs) > 0 || s.policy.Problems.Err() != nil
 }
@@ -47,26 +47,26 @@ func (f *composeFeed) filesAt(ctx context.Context, at composefile.Location, pres
 		return files
 	}
 	files := f.last[key]
-	stamp := stampOf(at, present)
-	if files == nil || files.stamp != stamp || time.Since(files.at) >= rereadAfter {
+	fingerprint := fingerprintOf(at, present)
+	if files == nil || files.fingerprint != fingerprint || time.Since(files.at) >= rereadInterval {
 		files = f.readFiles(ctx, at, present)
-		files.stamp = stamp
+		files.fingerprint = fingerprint
 	}
 	f.read[key] = files
 	return files
 }
 
-func stampOf(at composefile.Location, present []docker.Service) string {
-	var stamp strings.Builder
+func fingerprintOf(at composefile.Location, present []docker.Service) string {
+	var fingerprint strings.Builder
 	for _, file := range slices.Concat(at.Files, at.EnvFiles, []string{filepath.Join(at.WorkingDir, ".env")}) {
 		if info, err := os.Stat(file); err == nil {
-			fmt.Fprintln(&stamp, file, info.Size(), info.ModTime(), info.Mode())
+			fmt.Fprintln(&fingerprint, file, info.Size(), info.ModTime(), info.Mode())
 		}
 	}
 	for _, service := range present {
-		fmt.Fprintln(&stamp, service.ID, service.Labels.Own[docker.ConfigHashLabel])
+		fmt.Fprintln(&fingerprint, service.ID, service.Labels.Own[docker.ConfigHashLabel])
 	}
-	return stamp.String()
+	return fingerprint.String()
 }
 
 func (f *composeFeed) readFiles(ctx context.Context, at composefile.Location, present []docker.Service) *projectFiles {
@@ -78,7 +78,7 @@ func (f *composeFeed) readFiles(ctx context.Context, at composefile.Location, pr
 	}
 	containers := inspector{engine: f.engine, present: present, known: map[string]composefile.Container{}}
 	defer func() {
-		// A container that was replaced meanwhile is no reason to wait for the next reading.
+		// If a container could not be inspected, as when it was just replaced, the next poll reads the files again.
 		if containers.err != nil {
 			files.at = time.Time{}
 		}

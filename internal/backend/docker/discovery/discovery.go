@@ -6,6 +6,6 @@ import (
 )
 
 const (
-	dockerPause = 2 * time.Second
-	listTimeout = 10 * time.Second
+	pollInterval = 2 * time.Second
+	listTimeout  = 10 * time.Second
 )

@@ -127,7 +127,7 @@ func TestASpecLabelCountsOnlyIfTheOwnerSetIt(t *testing.T) {
 		}
 		feed := e.composeFeed(false)
 		for range 2 {
-			if listing := feed.look(t.Context()); gistOf(listing) != c.want {
+			if listing := feed.list(t.Context()); gistOf(listing) != c.want {
 				t.Errorf("%s: got %+v, want %s", name, listing, c.want)
 			}
 		}
@@ -144,7 +144,7 @@ func TestAnImageNamesNoEnvFile(t *testing.T) {
 	labels := map[string]string{docker.EnvFilesLabel: filepath.Join(t.TempDir(), "missing")}
 	e.set("/images/shop/json", struct{ Config container.Config }{container.Config{Labels: labels}})
 	e.runWeb(t, "x-hpa: {"+leastSpec+"}", labels)
-	if listing := e.composeFeed(false).look(t.Context()); gistOf(listing) != "policy" || !strings.Contains(fmt.Sprint(listing.Notes), docker.EnvFilesLabel) {
+	if listing := e.composeFeed(false).list(t.Context()); gistOf(listing) != "policy" || !strings.Contains(fmt.Sprint(listing.Notes), docker.EnvFilesLabel) {
 		t.Errorf("got %+v, want the policy and a note", listing)
 	}
 }
@@ -153,7 +153,7 @@ func TestUnreadableFilesAreAProblemWhereAPolicyIsMissing(t *testing.T) {
 	e := startFakeEngine(t)
 	expect := func(when string, feed *composeFeed, want string) {
 		t.Helper()
-		if listing := feed.look(t.Context()); gistOf(listing) != want {
+		if listing := feed.list(t.Context()); gistOf(listing) != want {
 			t.Errorf("%s: got %+v, want %s", when, listing, want)
 		}
 	}
@@ -191,19 +191,19 @@ func TestOnlyASwarmThatWasLeftLosesItsPolicies(t *testing.T) {
 	} {
 		e := startFakeEngine(t)
 		feed, _ := Swarm(e.Backend, nil).(*swarmFeed)
-		look := func() string {
+		list := func() string {
 			feed.confirmed = time.Time{}
-			return gistOf(feed.look(t.Context()))
+			return gistOf(feed.list(t.Context()))
 		}
 		e.set("/info", system.Info{Swarm: manager})
 		e.set("/services", []swarm.Service{{
 			ID: "web", Meta: swarm.Meta{Version: swarm.Version{Index: 1}},
 			Spec: swarm.ServiceSpec{Annotations: swarm.Annotations{Name: "web", Labels: map[string]string{manifest.SpecLabel: leastSpec}}},
 		}})
-		before := look()
+		before := list()
 		e.set("/info", system.Info{Swarm: c.node})
 		e.set("/services", nil)
-		if got := before + " " + look() + " " + look(); got != "policy "+c.want {
+		if got := before + " " + list() + " " + list(); got != "policy "+c.want {
 			t.Errorf("%s: got %s, want policy %s", name, got, c.want)
 		}
 	}
@@ -211,9 +211,9 @@ func TestOnlyASwarmThatWasLeftLosesItsPolicies(t *testing.T) {
 	e := startFakeEngine(t)
 	e.set("/info", system.Info{Swarm: worker})
 	feed, _ := Swarm(e.Backend, nil).(*swarmFeed)
-	before := gistOf(feed.look(t.Context()))
+	before := gistOf(feed.list(t.Context()))
 	feed.Remind([]state.Target{{Kind: manifest.SwarmService, Name: "web"}})
-	if after := gistOf(feed.look(t.Context())); before != "note" || after != "error" {
+	if after := gistOf(feed.list(t.Context())); before != "note" || after != "error" {
 		t.Errorf("a worker gave %s, and %s once a stored policy was known", before, after)
 	}
 }
@@ -224,7 +224,7 @@ func TestAServiceWithNoContainerKeepsItsPolicy(t *testing.T) {
 	e.runWeb(t, "profiles: [day]}, worker: {"+policy+"}, mail: {profiles: [day], "+policy+"}, tool: {profiles: [night], "+policy, nil)
 	feed := e.composeFeed(false)
 	found := func() (names []string) {
-		for _, entry := range feed.look(t.Context()).Entries {
+		for _, entry := range feed.list(t.Context()).Entries {
 			names = append(names, entry.HPA.Metadata.Name)
 		}
 		return names
@@ -245,7 +245,7 @@ func TestAPolicyInFilesThatCannotBeMergedIsAProblem(t *testing.T) {
 		ContainerJSONBase: &container.ContainerJSONBase{State: &container.State{}, HostConfig: &container.HostConfig{}},
 		Config:            &container.Config{Labels: map[string]string{}}, NetworkSettings: &container.NetworkSettings{},
 	})
-	if entries := e.composeFeed(false).look(t.Context()).Entries; len(entries) != 1 || !strings.Contains(fmt.Sprint(entries[0].Err), "${BASE}") {
+	if entries := e.composeFeed(false).list(t.Context()).Entries; len(entries) != 1 || !strings.Contains(fmt.Sprint(entries[0].Err), "${BASE}") {
 		t.Errorf("got %+v, want an error that names the variable", entries)
 	}
 }
@@ -255,8 +255,8 @@ func TestAProjectWithNoContainerKeepsTheSleepersPolicy(t *testing.T) {
 	labels := map[string]string{docker.ProjectLabel: "shop", docker.ServiceLabel: "worker", manifest.SpecLabel: leastSpec}
 	blueprint, _ := json.Marshal(map[string]any{"Container": container.InspectResponse{Config: &container.Config{Labels: labels}}})
 	e.set("/containers/json", []container.Summary{})
-	e.set("/volumes", volume.ListResponse{Volumes: []*volume.Volume{{Labels: map[string]string{docker.BlueprintLabel: string(blueprint)}}}})
-	if listing := e.composeFeed(false).look(t.Context()); gistOf(listing) != "policy" {
+	e.set("/volumes", volume.ListResponse{Volumes: []*volume.Volume{{Labels: map[string]string{docker.SavedTemplateLabel: string(blueprint)}}}})
+	if listing := e.composeFeed(false).list(t.Context()); gistOf(listing) != "policy" {
 		t.Errorf("got %+v, want the policy", listing)
 	}
 }

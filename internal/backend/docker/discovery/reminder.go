@@ -7,8 +7,8 @@ import (
 	"hpad/internal/state"
 )
 
-// reminder implements [driver.RemindedFeed] for the targets of one kind. It has the names of those that
-// an earlier agent scaled, until the feed has seen for itself whether they have a policy.
+// reminder implements [driver.RemindedFeed] for the targets of one kind. It holds the names of the targets that
+// an earlier agent scaled, until the feed has seen whether they still have a policy.
 type reminder struct {
 	kind  string
 	mu    sync.Mutex

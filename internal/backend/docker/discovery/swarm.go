@@ -19,13 +19,13 @@ import (
 )
 
 // Asking an engine for its role runs programs on its host, and the role seldom changes.
-const askRoleAfter = 15 * time.Second
+const roleTTL = 15 * time.Second
 
 type swarmFeed struct {
 	reminder
 	engine *docker.Backend
 	stacks []string
-	// role is the engine's when it was last confirmed.
+	// role is the engine's role in its swarm, as of confirmed.
 	role      swarm.NodeRole
 	confirmed time.Time
 	// hadPolicies is set if the last list of services had any.
@@ -41,10 +41,10 @@ func Swarm(engine *docker.Backend, stacks []string) driver.Feed {
 func (*swarmFeed) Name() string { return "Swarm" }
 
 func (f *swarmFeed) Run(ctx context.Context, publish func(driver.Listing)) {
-	driver.Poll(ctx, dockerPause, f.look, publish)
+	driver.Poll(ctx, pollInterval, f.list, publish)
 }
 
-func (f *swarmFeed) look(ctx context.Context) driver.Listing {
+func (f *swarmFeed) list(ctx context.Context) driver.Listing {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	services, err := f.services(ctx)
@@ -68,7 +68,7 @@ func (f *swarmFeed) look(ctx context.Context) driver.Listing {
 // services asks only a manager, since any other engine would log an error each time.
 func (f *swarmFeed) services(ctx context.Context) ([]swarm.Service, error) {
 	expectsPolicies := f.hadPolicies || f.remembers(f.covers)
-	if time.Since(f.confirmed) >= askRoleAfter {
+	if time.Since(f.confirmed) >= roleTTL {
 		role, err := f.engine.SwarmRole(ctx)
 		if client.IsErrConnectionFailed(err) && !expectsPolicies {
 			return nil, nil // the Compose feed reports that, and there may be no swarm to speak of

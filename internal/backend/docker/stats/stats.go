@@ -14,18 +14,18 @@ import (
 )
 
 // New returns the source for the containers of one Compose service.
-func New(life context.Context, engine *backend.Backend, service backend.ServiceID) sources.Source {
-	return sampler(life, service.Service, engine.Stats)
+func New(ctx context.Context, engine *backend.Backend, service backend.ServiceID) sources.Source {
+	return sampler(ctx, service.Service, engine.Stats)
 }
 
 // NewSwarm returns the source for the tasks of one Swarm service.
-func NewSwarm(life context.Context, service *backend.SwarmService) sources.Source {
-	return sampler(life, service.Name, service.Stats)
+func NewSwarm(ctx context.Context, service *backend.SwarmService) sources.Source {
+	return sampler(ctx, service.Name, service.Stats)
 }
 
-// sampler measures replicas that have one container, of that name.
-func sampler(life context.Context, name string, statsOf func(ctx context.Context, replicaID string) (container.StatsResponse, error)) sources.Source {
-	return usage.NewSampler(life, func(ctx context.Context, replica scaler.Replica) (map[string]usage.Figures, error) {
+// sampler measures replicas that have one container, with the given name.
+func sampler(ctx context.Context, name string, statsOf func(ctx context.Context, replicaID string) (container.StatsResponse, error)) sources.Source {
+	return usage.NewSampler(ctx, func(ctx context.Context, replica scaler.Replica) (map[string]usage.Figures, error) {
 		stats, err := statsOf(ctx, replica.ID)
 		if err != nil {
 			return nil, err

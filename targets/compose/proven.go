@@ -12,26 +12,28 @@ import (
 	"hpad/targets"
 )
 
-// provenLabel is on the clones of a release that had proved itself, so that the next agent knows it too.
-// Like backend.CloneLabel, it has the image's ID as its value.
+// A release is proven once one of its containers has run well. hpad clones only
+// proven releases, so that it never multiplies a broken deploy.
+// provenLabel is on the clones of a proven release, so that the next agent knows of it
+// too. Its value is the image's ID, as in backend.CloneLabel.
 const provenLabel = "hpad.proven"
 
-// findProven returns the service's releases that have proved themselves, now or in an earlier look.
-// A proof lasts, since an overload fails health checks too, and more replicas are its cure.
+// findProven returns the service's releases that run well now, or did at an earlier inspection. A release stays
+// proven, because an overload also fails health checks, and the cure for that is more replicas.
 func (t *target) findProven(containers []backend.Container) map[release]bool {
 	proven := map[release]bool{}
 	for _, c := range containers {
-		// An exited container may have crashed, unless we stopped it.
-		isWitness := c.Up() || t.isParked(c)
-		if t.proven[releaseOf(c)] || c.Config.Labels[provenLabel] == c.Image || (isWitness && provesRelease(c)) {
+		// An exited container may have crashed, unless hpad stopped it.
+		isEvidence := c.Up() || t.isParked(c)
+		if t.proven[releaseOf(c)] || c.Config.Labels[provenLabel] == c.Image || (isEvidence && hasRunWell(c)) {
 			proven[releaseOf(c)] = true
 		}
 	}
 	return proven
 }
 
-// provesRelease reports whether the container has passed its health check or, if it has none, has kept running.
-func provesRelease(c backend.Container) bool {
+// hasRunWell reports whether the container has passed its health check or, if it has none, has kept running.
+func hasRunWell(c backend.Container) bool {
 	if hasHealthCheck(c) && !wasHealthy(c) {
 		return false
 	}
@@ -53,7 +55,7 @@ func isSteady(c backend.Container) bool {
 	return backend.IsSteady(run, earlierRun(c))
 }
 
-// recycles reports whether the container's restarts are its own wish, as with a worker that has a limit on its time or its jobs.
+// recycles reports whether the container restarts on purpose, like a worker that exits after a fixed time or number of jobs.
 func recycles(c backend.Container) bool {
 	return c.FinishedLastRun && c.RestartCount > 0 && time.Since(c.CreatedAt()) >= time.Duration(c.RestartCount)*backend.ProvingTime
 }
@@ -81,18 +83,18 @@ func wasHealthy(c backend.Container) bool {
 	}
 	// The engine keeps only five results, but it counts the failures in a row. If those cannot fill the time since
 	// the start, a check passed before them: 20 failures, 30 s apart, explain 10 minutes of an hour's run.
-	var pace time.Duration
+	var interval time.Duration
 	for i := 1; i < len(checks); i++ {
-		pace = max(pace, checks[i].Start.Sub(checks[i-1].Start))
+		interval = max(interval, checks[i].Start.Sub(checks[i-1].Start))
 	}
-	// Earlier checks may have been slower, so half as much again is allowed for them, and a little more.
-	failures := time.Duration(c.State.Health.FailingStreak+2)*pace*3/2 + backend.ProvingTime
+	// Earlier checks may have been slower, so the estimate gets a margin of 50%, two checks and ProvingTime.
+	failures := time.Duration(c.State.Health.FailingStreak+2)*interval*3/2 + backend.ProvingTime
 	uncounted := cmp.Or(c.Config.Healthcheck, &container.HealthConfig{}).StartPeriod
 	return checks[len(checks)-1].Start.Sub(c.StartedAt()) > uncounted+failures
 }
 
-// unproven says why the template must not be cloned, and is "" if it may be.
-func (s *service) unproven() string {
+// whyUnproven says why the template must not be cloned yet, and returns "" if it may be.
+func (s *service) whyUnproven() string {
 	c := s.template
 	switch {
 	case s.count() == 0 || s.proven[releaseOf(c)]:
@@ -112,21 +114,21 @@ func neverRanWell(c backend.Container) string {
 	return fmt.Sprintf("the release of %s has never run well, so hpad adds no copy of it: deploy a fix, or the release before it", c.PlainName())
 }
 
-// hasFailedToStart reports whether Compose has replaced the containers with ones that were never started, or exited before they proved their release.
-// That needs no events, so an agent that has just started knows it too.
+// hasFailedToStart reports whether Compose has replaced the containers with new ones that never started, or that exited before
+// their release was proven. It uses no events, so it also works in an agent that has just started.
 func (s *service) hasFailedToStart() bool {
 	return len(s.members) > 0 && !slices.ContainsFunc(s.members, func(c backend.Container) bool {
 		// A code of 0 or above 128 may be the answer to a stop signal. A container that the engine could not start has a code too.
 		hasFailed := !c.Up() && c.State.ExitCode > 0 && c.State.ExitCode <= 128
 		// An `up` that failed at another service leaves its containers unstarted.
-		hasFailed = hasFailed && !s.proven[releaseOf(c)] && !provesRelease(c) || isDormant(c)
+		hasFailed = hasFailed && !s.proven[releaseOf(c)] && !hasRunWell(c) || isUnstarted(c)
 		return !hasFailed || !isReplacement(c)
 	})
 }
 
-// failedRelease warns of the wait for a proof that is not likely to come by itself.
-func (s *service) failedRelease() []targets.Note {
-	if s.hasFailedToStart() || (s.unproven() != "" && isFailing(s.template)) {
+// failedReleaseNotes warns of a release that is unlikely ever to be proven without a new deploy.
+func (s *service) failedReleaseNotes() []targets.Note {
+	if s.hasFailedToStart() || (s.whyUnproven() != "" && isFailing(s.template)) {
 		return []targets.Note{{Reason: "FailedRelease", Warning: true, Message: neverRanWell(s.template)}}
 	}
 	return nil

@@ -18,13 +18,13 @@ import (
 	"github.com/docker/docker/api/types/network"
 )
 
-// MayLoseImage reports whether the container is of the containerd image store, where only a tag keeps an image.
+// MayLoseImage reports whether the container uses the containerd image store, where only a tag keeps an image.
 func (c Container) MayLoseImage() bool {
 	return !c.OnPodman() && (c.Driver == "overlayfs" || c.ImageManifestDescriptor != nil)
 }
 
-// Difference names a setting or a file in which an image differs from the one that c was made from, and is "" if there is none.
-// It needs only c, and not its image: it compares c with a container of the other image, which it never starts.
+// Difference names a setting or a file in which an image differs from the image of c, and returns "" if there is none. The image
+// of c may be gone, so it compares c itself with a container of the other image, which it never starts.
 func (b *Backend) Difference(ctx context.Context, c Container, image string) (string, error) {
 	// The name is always the same, so that the next comparison removes what a killed agent left.
 	name := fmt.Sprintf("hpad.comparison.%.12s.%.12s", c.ID, strings.TrimPrefix(image, "sha256:"))
@@ -32,7 +32,8 @@ func (b *Backend) Difference(ctx context.Context, c Container, image string) (st
 	remove()
 	defer remove()
 	config := *c.Config
-	config.Image, config.Labels = image, nil
+	config.Image = image
+	config.Labels = nil
 	if config.Entrypoint == nil {
 		config.Entrypoint = []string{""}
 	}
@@ -49,7 +50,7 @@ func (b *Backend) Difference(ctx context.Context, c Container, image string) (st
 	return b.fileThatDiffers(ctx, c, probe)
 }
 
-// settingThatDiffers finds one that the image has added to the probe. The probe was given all those of the original.
+// settingThatDiffers names a setting that the image has added to the probe, which was created with all the settings of the original.
 func settingThatDiffers(original, probe *container.Config) string {
 	switch {
 	case !slices.Equal(original.Env, probe.Env):
@@ -101,7 +102,7 @@ func (b *Backend) fileThatDiffers(ctx context.Context, c, probe Container) (stri
 type file struct {
 	isFolder bool
 	modified time.Time
-	// digest is of all but its times.
+	// digest covers the file's content and metadata, but not its times.
 	digest [sha256.Size]byte
 }
 
@@ -112,7 +113,7 @@ type snapshot struct {
 	created time.Time
 }
 
-// firstDifference names a file that an image has otherwise than the container's own had it.
+// firstDifference names a file in which an image differs from the container's original image.
 func (s snapshot) firstDifference(image map[string]file, built time.Time) string {
 	changed := map[string]container.ChangeType{}
 	for _, change := range s.changes {
@@ -136,7 +137,8 @@ func (s snapshot) firstDifference(image map[string]file, built time.Time) string
 		case !inImage && (kind == container.ChangeAdd || (!isChanged && own.modified.After(s.created.Add(-time.Second)))):
 		case !isChanged, !inImage, kind == container.ChangeAdd:
 			return "the file " + name
-		// What the container has overwritten cannot be compared. It passes for a build that came from the cache, which keeps the first one's time.
+		// A file that the container has overwritten cannot be compared. It counts as equal only if the
+		// image is older than the container, as a build from the cache is.
 		case !own.isFolder && built.After(s.created):
 			return "the file " + name + ", which the container has changed"
 		}

@@ -8,7 +8,7 @@ import (
 	"hpad/targets"
 )
 
-// composeTarget is all that the target can do.
+// composeTarget combines the interfaces that the target implements, so that a wrapper keeps them all.
 type composeTarget interface {
 	targets.Target
 	targets.Maintainer
@@ -16,20 +16,21 @@ type composeTarget interface {
 	targets.Watcher
 }
 
-// caveatTarget adds to each observation what is in doubt about the policy that a Compose file gave the service.
-type caveatTarget struct {
+// policyWarningTarget warns in each observation that the service's policy was inherited, or that some of
+// its values were guessed. It also defers a scale-down that depends on a guess.
+type policyWarningTarget struct {
 	composeTarget
 	hpa manifest.HPA
 }
 
-func withCaveats(target targets.Target, hpa manifest.HPA) targets.Target {
+func withPolicyWarnings(target targets.Target, hpa manifest.HPA) targets.Target {
 	if full, ok := target.(composeTarget); ok && (hpa.Guesses != nil || hpa.InheritedFrom != "") {
-		return caveatTarget{full, hpa}
+		return policyWarningTarget{full, hpa}
 	}
 	return target
 }
 
-func (t caveatTarget) Observe(ctx context.Context) (targets.State, error) {
+func (t policyWarningTarget) Observe(ctx context.Context) (targets.State, error) {
 	state, err := t.composeTarget.Observe(ctx)
 	if err != nil {
 		return state, err

@@ -19,7 +19,8 @@ const hookTimeout = 15 * time.Minute
 
 const failedRemove = "FailedRemove"
 
-// removeDelay lets a Compose command that listed a container just before it stopped show itself.
+// removeDelay is the wait between a stop and the removal. It lets hpad notice a Compose
+// command that listed the container just before it stopped.
 const removeDelay = time.Second
 
 // killedExitCode is 128 plus the number of SIGKILL.
@@ -38,21 +39,21 @@ func (t *target) shrink(ctx context.Context, s *service, count int) error {
 	if err := cmp.Or(s.definition.PreStop.Err, s.drainErr); err != nil {
 		return err
 	}
-	mostUseful := s.byUsefulness()
-	if err := t.tellProxies(ctx, mostUseful[:min(count, len(mostUseful))]); err != nil {
+	ordered := s.keepOrder()
+	if err := t.notifyProxies(ctx, ordered[:min(count, len(ordered))]); err != nil {
 		return fmt.Errorf("a proxy would go on sending requests to the removed replicas: %w", err)
 	}
-	s.mayGiveBack = true
-	t.retire(ctx, s, removeAfterStop, mostUseful[min(max(count, 1), len(mostUseful)):]...)
-	// Without any container, there would be nothing to come back from.
+	s.mayRestart = true
+	t.retire(ctx, s, removeAfterStop, ordered[min(max(count, 1), len(ordered)):]...)
+	// At zero one container stays, stopped, so that the service has something to wake from.
 	if count == 0 {
-		t.retire(ctx, s, keepAfterStop, mostUseful[0])
+		t.retire(ctx, s, keepAfterStop, ordered[0])
 	}
 	return nil
 }
 
-// byUsefulness returns the members, with those to keep first.
-func (s *service) byUsefulness() []backend.Container {
+// keepOrder returns the members in the order in which a scale-down keeps them.
+func (s *service) keepOrder() []backend.Container {
 	isProven := func(c backend.Container) int { return rank(c.Up() && s.proven[releaseOf(c)]) }
 	isCurrent := func(c backend.Container) int { return rank(releaseOf(c) == releaseOf(s.template)) }
 	// A recreate that was cut short leaves a second container with one number, and the two count as one.
@@ -69,7 +70,7 @@ func (s *service) byUsefulness() []backend.Container {
 	})
 }
 
-// condition is how well a container does, from the worst to the best.
+// condition ranks a container's health, from the worst to the best.
 type condition int
 
 const (
@@ -91,9 +92,9 @@ func conditionOf(c backend.Container) condition {
 	return serving
 }
 
-// retire has the containers' departures stored, and then begins to stop them.
+// retire stores the decision to stop the containers, and then stops them in the background.
 func (t *target) retire(ctx context.Context, s *service, then afterStop, containers ...backend.Container) {
-	t.markDeparting(ctx, s, then, containers...)
+	t.markForRemoval(ctx, s, then, containers...)
 	for _, c := range containers {
 		t.stopInBackground(*s, c, then)
 	}
@@ -102,24 +103,25 @@ func (t *target) retire(ctx context.Context, s *service, then afterStop, contain
 // stopInBackground outlives the sync and the policy, since a container left half stopped would count as a replica again.
 func (t *target) stopInBackground(s service, c backend.Container, then afterStop) {
 	t.engine.Retire(c.ID, func() {
-		err := t.stopAndSettle(&s, c, then)
+		err := t.stopAndFinish(&s, c, then)
 		// Not found and conflict mean that someone else removed it first.
 		if err != nil && !errdefs.IsNotFound(err) && !errdefs.IsConflict(err) {
-			t.listener.Warn(failedRemove, fmt.Sprintf("%s is still there, and the next sync tries again: %v", c.PlainName(), err))
+			t.reporter.Warn(failedRemove, fmt.Sprintf("%s is still there, and the next sync tries again: %v", c.PlainName(), err))
 		}
 	})
 }
 
-// stopAndSettle stops a container, and then gives it back to Compose, removes it, or leaves it for a later sync.
-func (t *target) stopAndSettle(s *service, c backend.Container, then afterStop) error {
-	isOursAlone, err := t.stop(s, c)
+// stopAndFinish stops a container. It then restarts the container if an `up` relies on it,
+// and otherwise removes it, parks it, or leaves it to a later sync.
+func (t *target) stopAndFinish(s *service, c backend.Container, then afterStop) error {
+	stoppedOnlyByUs, err := t.stop(s, c)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), hookTimeout)
 	defer cancel()
-	if isOursAlone && s.mayGiveBack {
-		p, err := t.lookAtProject(ctx)
+	if stoppedOnlyByUs && s.mayRestart {
+		p, err := t.inspectProject(ctx)
 		if err != nil {
 			return err
 		}
@@ -132,42 +134,43 @@ func (t *target) stopAndSettle(s *service, c backend.Container, then afterStop) 
 	}
 
 	time.Sleep(removeDelay)
-	p, err := t.lookAtProject(ctx)
+	p, err := t.inspectProject(ctx)
 	if err != nil {
 		return err
 	}
-	isUnchanged := slices.ContainsFunc(p.containers, func(now backend.Container) bool {
+	isUnchanged := slices.ContainsFunc(p.containers, func(current backend.Container) bool {
 		// One in a crash loop may have been restarted before our stop reached it. A start by hand sets that count to 0.
-		wasRestarted := now.RestartCount > c.RestartCount && !now.Up()
-		return now.ID == c.ID && (now.StartedAt().Equal(c.StartedAt()) || wasRestarted)
+		wasRestarted := current.RestartCount > c.RestartCount && !current.Up()
+		return current.ID == c.ID && (current.StartedAt().Equal(c.StartedAt()) || wasRestarted)
 	})
-	if !isUnchanged || p.comingUp() != "" {
+	if !isUnchanged || p.upInProgress() != "" {
 		return nil
 	}
 	return t.remove(s, c)
 }
 
-// stop reports whether the container ran until our signal, and got none from anyone else.
-func (t *target) stop(s *service, c backend.Container) (isOursAlone bool, err error) {
+// stop runs a container's pre_stop hooks, waits for its drain and stops it. It reports whether the
+// container ran until hpad's signal, and got no signal from anyone else.
+func (t *target) stop(s *service, c backend.Container) (stoppedOnlyByUs bool, err error) {
 	earlierSignals := t.engine.RunOf(c.ID).Signals
 	signals := func() int { return t.engine.RunOf(c.ID).Signals - earlierSignals }
 	if c.State.Status == container.StateRunning && !c.IsStopping {
 		ctx, cancel := context.WithTimeout(context.Background(), hookTimeout)
 		defer cancel()
 		if err := t.engine.RunHooks(ctx, c.ID, s.definition.PreStop.Value); err != nil {
-			t.listener.Warn("FailedPreStopHook", fmt.Sprintf("%s is stopped all the same: %v", c.PlainName(), err))
+			t.reporter.Warn("FailedPreStopHook", fmt.Sprintf("%s is stopped all the same: %v", c.PlainName(), err))
 		}
 		time.Sleep(s.drain)
 	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), max(c.Grace(), 0)+time.Minute)
 	defer cancel()
-	// Compose may have started it again, and counts on it then.
-	now, err := t.engine.Inspect(ctx, c.ID)
-	if err != nil || (!c.Up() && now.Up()) {
+	// Compose may have started the container again, and then relies on it.
+	current, err := t.engine.Inspect(ctx, c.ID)
+	if err != nil || (!c.Up() && current.Up()) {
 		return false, err
 	}
-	isOursAlone = now.Up() && !now.IsStopping && signals() == 0
+	stoppedOnlyByUs = current.Up() && !current.IsStopping && signals() == 0
 	began := time.Now()
 	// With no options, the engine uses the container's own signal and grace period.
 	if err := t.engine.Client.ContainerStop(ctx, c.ID, container.StopOptions{}); err != nil {
@@ -175,10 +178,10 @@ func (t *target) stop(s *service, c backend.Container) (isOursAlone bool, err er
 	}
 	stopped, err := t.engine.Client.ContainerInspect(ctx, c.ID)
 	if err == nil && c.Grace() > 0 && time.Since(began) >= c.Grace() && stopped.State.ExitCode == killedExitCode {
-		t.listener.Warn(driver.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_grace_period",
+		t.reporter.Warn(driver.ForcedKill, fmt.Sprintf("%s was killed, because it still ran %s after %s; handle the signal, or raise stop_grace_period",
 			c.PlainName(), c.Grace(), c.StopSignalName()))
 	}
-	return isOursAlone && signals() <= 1, err
+	return stoppedOnlyByUs && signals() <= 1, err
 }
 
 func (t *target) remove(s *service, c backend.Container) error {
@@ -189,12 +192,12 @@ func (t *target) remove(s *service, c backend.Container) error {
 	}
 	for _, m := range c.HostConfig.Mounts {
 		// Without the files, it could be a volume that the user attached by that name.
-		if s.unreadable != nil || !s.isInherited(m) {
+		if s.filesErr != nil || !s.isInherited(m) {
 			continue
 		}
 		// A conflict means that another container still uses it.
 		if err := t.engine.Client.VolumeRemove(ctx, m.Source, false); err != nil && !errdefs.IsConflict(err) && !errdefs.IsNotFound(err) {
-			t.listener.Warn(failedRemove, fmt.Sprintf("the anonymous volume %s of %s is left: %v", m.Source, c.PlainName(), err))
+			t.reporter.Warn(failedRemove, fmt.Sprintf("the anonymous volume %s of %s is left: %v", m.Source, c.PlainName(), err))
 		}
 	}
 	return nil

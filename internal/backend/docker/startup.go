@@ -12,24 +12,24 @@ import (
 	"github.com/docker/docker/api/types/filters"
 )
 
-// Birth is what the engine recalls being done to a container around its first start.
-type Birth struct {
-	// Recalled is false once the engine, which keeps only its last 256 events, has forgotten the container's creation.
-	Recalled bool
+// Startup is what the engine's events show of a container's first start.
+type Startup struct {
+	// Complete is false once the engine, which keeps only its last 256 events, has dropped the container's creation.
+	Complete bool
 	// Copies counts the archives that were copied in before the start.
 	Copies int
-	// Commands counts those that were run in it soon after the start, but for its health check.
+	// Commands counts the commands that ran in the container soon after the start, apart from its health check.
 	Commands int
 }
 
 // hookWindow is how soon after a start Compose begins the first post_start hook, on the slowest of hosts.
 const hookWindow = 30 * time.Second
 
-// BirthOf asks the engine for a container's past events.
-func (b *Backend) BirthOf(ctx context.Context, c Container) (Birth, error) {
+// StartupOf reads a container's past events from the engine.
+func (b *Backend) StartupOf(ctx context.Context, c Container) (Startup, error) {
 	// Podman has no event for a copy.
 	if c.OnPodman() {
-		return Birth{}, nil
+		return Startup{}, nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -38,16 +38,16 @@ func (b *Backend) BirthOf(ctx context.Context, c Container) (Birth, error) {
 		Until:   strconv.FormatInt(time.Now().Unix(), 10),
 		Filters: filters.NewArgs(filters.Arg("type", "container"), filters.Arg("container", c.ID)),
 	})
-	var birth Birth
+	var startup Startup
 	var created bool
 	var started time.Time
 	for {
 		select {
 		case err := <-failure:
 			if errors.Is(err, io.EOF) {
-				return birth, nil
+				return startup, nil
 			}
-			return Birth{}, err
+			return Startup{}, err
 		case event := <-past:
 			at := time.Unix(0, event.TimeNano)
 			command, isExec := strings.CutPrefix(string(event.Action), string(events.ActionExecCreate)+": ")
@@ -55,12 +55,12 @@ func (b *Backend) BirthOf(ctx context.Context, c Container) (Birth, error) {
 			case event.Action == events.ActionCreate:
 				created = true
 			case event.Action == events.ActionExtractToDir && started.IsZero():
-				birth.Copies++
+				startup.Copies++
 			case event.Action == events.ActionStart && started.IsZero():
 				started = at
-				birth.Recalled = created
+				startup.Complete = created
 			case isExec && at.Sub(started) < hookWindow && !c.isHealthCheck(command):
-				birth.Commands++
+				startup.Commands++
 			}
 		}
 	}

@@ -103,7 +103,7 @@ func TestOnlyAProvenReleaseIsCloned(t *testing.T) {
 		"a:paused b:sick":     "has never run well",
 	} {
 		s := serviceOf(&target{}, words)
-		got := s.unproven()
+		got := s.whyUnproven()
 		if got == "" {
 			got = "clones " + s.template.Image
 		}
@@ -116,10 +116,10 @@ func TestOnlyAProvenReleaseIsCloned(t *testing.T) {
 func TestAProofOutlastsTheContainersHealth(t *testing.T) {
 	watcher := &target{}
 	serviceOf(watcher, "a:well")
-	if why := serviceOf(watcher, "a:looping").unproven(); why != "" {
+	if why := serviceOf(watcher, "a:looping").whyUnproven(); why != "" {
 		t.Error(why)
 	}
-	if serviceOf(watcher, "b:looping").unproven() == "" {
+	if serviceOf(watcher, "b:looping").whyUnproven() == "" {
 		t.Error("another release took the proof over")
 	}
 }
@@ -134,7 +134,7 @@ func TestTheMostUsefulContainersStay(t *testing.T) {
 		"a:well a:duplicate":                   "[1 0]",
 	} {
 		var numbers []int
-		for _, c := range serviceOf(&target{}, words).byUsefulness() {
+		for _, c := range serviceOf(&target{}, words).keepOrder() {
 			numbers = append(numbers, c.Number())
 		}
 		if got := fmt.Sprint(numbers); got != want {

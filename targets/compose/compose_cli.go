@@ -21,11 +21,11 @@ type composeCommand struct {
 }
 
 func findCompose(ctx context.Context, host string, at composefile.Location) (composeCommand, error) {
-	// The paths in the containers' labels are those of the engine's host.
+	// The paths in the containers' labels are paths on the engine's host.
 	if !strings.HasPrefix(host, "unix://") {
 		return composeCommand{}, errors.New("that takes Compose, which hpad runs only beside the engine")
 	}
-	// Compose would fill the files in from any other variable of the agent's.
+	// Compose gets only these variables, since it would interpolate any other variable of the agent's into the files.
 	c := composeCommand{env: []string{"DOCKER_HOST=" + host, "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}}
 	switch {
 	case exec.CommandContext(ctx, "docker", "compose", "version").Run() == nil:
@@ -45,7 +45,7 @@ func findCompose(ctx context.Context, host string, at composefile.Location) (com
 	return c, nil
 }
 
-// run leaves Compose's own words out of an error, since they may quote a secret.
+// run leaves Compose's output out of an error, since the output may quote a secret.
 func (c composeCommand) run(ctx context.Context, args ...string) ([]byte, error) {
 	command := exec.CommandContext(ctx, c.args[0], slices.Concat(c.args[1:], args)...)
 	command.Env = c.env
@@ -56,7 +56,7 @@ func (c composeCommand) run(ctx context.Context, args ...string) ([]byte, error)
 	return output, nil
 }
 
-// hashes returns the config hash of each service that is in no profile that is off.
+// hashes returns the config hash of each service, except for the services of inactive profiles.
 func (c composeCommand) hashes(ctx context.Context) (map[string]string, error) {
 	output, err := c.run(ctx, "config", "--hash=*")
 	hashes := map[string]string{}
@@ -81,7 +81,7 @@ func (c composeCommand) image(ctx context.Context, id backend.ServiceID) (string
 	if image := project.Services[id.Service].Image; image != "" {
 		return image, nil
 	}
-	// That is what Compose calls an image that it builds.
+	// Compose gives this name to an image that it builds.
 	return id.Project + "-" + id.Service, nil
 }
 

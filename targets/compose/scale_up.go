@@ -19,14 +19,14 @@ import (
 
 const (
 	parallelClones = 8
-	// A command that cannot run at all has exited by then.
-	startSettle = 300 * time.Millisecond
+	// crashCheckDelay is long enough for a command that cannot run at all to exit.
+	crashCheckDelay = 300 * time.Millisecond
 )
 
 // grow adds up to n containers, and returns how many of them stay.
 func (t *target) grow(ctx context.Context, s *service, n int) (int, error) {
-	if o, found := s.tightestObstacle(); found && s.count()+n > o.most {
-		return 0, errors.New(o.String())
+	if limit, found := s.lowestLimit(); found && s.count()+n > limit.maxReplicas {
+		return 0, errors.New(limit.String())
 	}
 	if s.parked {
 		return t.wake(ctx, s, n)
@@ -40,15 +40,15 @@ func (t *target) grow(ctx context.Context, s *service, n int) (int, error) {
 	for i := range numbers {
 		numbers[i] = s.nextNumber() + i
 	}
-	drafts, createErr := tryEach(numbers, func(number int) (draft, error) { return plan.create(ctx, number) })
+	clones, createErr := tryEach(numbers, func(number int) (newClone, error) { return plan.create(ctx, number) })
 	var created []string
-	for _, d := range drafts {
-		created = append(created, d.id)
+	for _, clone := range clones {
+		created = append(created, clone.id)
 	}
 	t.markUnfinished(ctx, s, removeAfterStop, created...)
-	started, startErr := tryEach(drafts, func(d draft) (string, error) { return d.id, plan.finish(ctx, d) })
+	started, startErr := tryEach(clones, func(clone newClone) (string, error) { return clone.id, plan.finish(ctx, clone) })
 	t.markFinished(ctx, started...)
-	kept, err := t.review(ctx, s, created, started)
+	kept, err := t.verifyClones(ctx, s, created, started)
 	if errors.Is(err, targets.ErrBusy) {
 		return kept, err
 	}
@@ -77,16 +77,17 @@ func tryEach[T, R any](items []T, work func(T) (R, error)) (results []R, err err
 	return results, err
 }
 
-// review takes back the clones that failed to start or died at once, and all of them if Compose came to the service meanwhile.
-func (t *target) review(ctx context.Context, before *service, created, started []string) (kept int, err error) {
+// verifyClones removes the clones that failed to start or died at once. It removes all
+// of them if Compose began to work on the service meanwhile.
+func (t *target) verifyClones(ctx context.Context, before *service, created, started []string) (kept int, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	time.Sleep(startSettle)
-	after, err := t.look(ctx)
+	time.Sleep(crashCheckDelay)
+	after, err := t.inspectService(ctx)
 	if err != nil {
 		return len(started), err
 	}
-	p, err := t.lookAtProject(ctx)
+	p, err := t.inspectProject(ctx)
 	if err != nil {
 		return len(started), err
 	}
@@ -94,10 +95,11 @@ func (t *target) review(ctx context.Context, before *service, created, started [
 	clones := slices.DeleteFunc(slices.Clone(after.all), func(c backend.Container) bool { return !isNew(c) })
 	after.members = slices.DeleteFunc(after.members, isNew)
 
-	if interference := cmp.Or(after.disabled(), t.busy(after), p.replacing(), lostMember(before, after)); interference != "" {
-		// An `up` may have listed them, so a later sync removes them. A `down` cannot remove the network until they are gone.
-		if p.comingUp() != "" && slices.ContainsFunc(after.members, func(c backend.Container) bool { return c.Up() || awaitsStart(c) }) {
-			t.markDeparting(ctx, after, removeAfterStop, clones...)
+	if interference := cmp.Or(after.disabled(), t.busy(after), p.recreateInProgress(), removedMember(before, after)); interference != "" {
+		// An `up` may have listed the clones, so a later sync removes them. Otherwise they go at
+		// once, since they would keep a `down` from removing the network.
+		if p.upInProgress() != "" && slices.ContainsFunc(after.members, func(c backend.Container) bool { return c.Up() || awaitsStart(c) }) {
+			t.markForRemoval(ctx, after, removeAfterStop, clones...)
 		} else {
 			after.drain = 0
 			t.retire(ctx, after, removeAfterStop, clones...)
@@ -118,12 +120,12 @@ func (t *target) review(ctx context.Context, before *service, created, started [
 			err = errors.Join(died, t.discard(ctx, c.ID))
 		}
 	}
-	_ = t.tellProxies(ctx, after.members) // the next sync tries again, and reports it
+	_ = t.notifyProxies(ctx, after.members) // the next sync tries again, and reports it
 	return kept, err
 }
 
-// lostMember finds a replica that someone removed between two looks, as a quick `docker compose up` does.
-func lostMember(before, after *service) string {
+// removedMember names a replica that someone removed between two inspections, as a quick `docker compose up` does.
+func removedMember(before, after *service) string {
 	for _, c := range before.members {
 		if !slices.ContainsFunc(after.all, func(other backend.Container) bool { return other.ID == c.ID }) {
 			return "someone has just removed " + c.PlainName()
@@ -141,16 +143,16 @@ func (t *target) startAgain(ctx context.Context, s *service, id string) error {
 	return t.start(ctx, id, s.definition.PostStart.Value)
 }
 
-// wake leaves zero by starting the container that was kept, and clones that for the rest.
+// wake scales up from zero. It starts the parked container, and then clones that for the other n-1 replicas.
 func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 	if slices.ContainsFunc(s.retiring, func(c backend.Container) bool { return c.ID == s.template.ID }) {
 		return 0, fmt.Errorf("%w: %s is still stopping", targets.ErrBusy, s.template.PlainName())
 	}
-	if err := cmp.Or(t.checkDormant(ctx, s), s.definition.PostStart.Err); err != nil {
+	if err := cmp.Or(t.checkUnstarted(ctx, s), s.definition.PostStart.Err); err != nil {
 		return 0, err
 	}
-	// The others would count as replicas once one runs.
-	for _, c := range without(s.dormant, []backend.Container{s.template}) {
+	// The other unstarted containers would count as replicas once the template runs.
+	for _, c := range without(s.unstarted, []backend.Container{s.template}) {
 		if err := t.discard(ctx, c.ID); err != nil {
 			return 0, err
 		}
@@ -158,7 +160,7 @@ func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 	t.markUnfinished(ctx, s, keepAfterStop, s.template.ID)
 	if err := t.startAgain(ctx, s, s.template.ID); err != nil {
 		t.starts.Failed(releaseOf(s.template), err)
-		// It may have started before its hook failed, and must stay ours to try again.
+		// The container may have started before its hook failed. Parking it again lets a later sync retry.
 		if started, inspectErr := t.engine.Inspect(context.WithoutCancel(ctx), s.template.ID); inspectErr == nil {
 			t.retire(ctx, s, keepAfterStop, started)
 		}
@@ -168,12 +170,12 @@ func (t *target) wake(ctx context.Context, s *service, n int) (int, error) {
 	if n == 1 {
 		return 1, nil
 	}
-	awake, err := t.look(ctx)
+	awake, err := t.inspectService(ctx)
 	if err != nil {
 		return 1, err
 	}
-	if unproven := awake.unproven(); unproven != "" {
-		return 1, fmt.Errorf("%w: %s", targets.ErrBusy, unproven)
+	if whyUnproven := awake.whyUnproven(); whyUnproven != "" {
+		return 1, fmt.Errorf("%w: %s", targets.ErrBusy, whyUnproven)
 	}
 	added, err := t.grow(ctx, awake, n-1)
 	return 1 + added, err

@@ -14,22 +14,22 @@ import (
 	"hpad/internal/policy/composefile"
 )
 
-// createStandby creates, and does not start, the container that the last deploy would have made.
-// It copies the blueprint if no deploy can have outdated that. Compose itself is the last resort.
-func (t *target) createStandby(ctx context.Context, a *absence) error {
-	inputs, unreadable := composefile.ReadInputs(ctx, a.files)
-	isCurrent := a.blueprint != nil && t.isBlueprintCurrent(ctx, a, inputs, unreadable)
-	if isCurrent && t.canCopy(ctx, a.blueprint.Container) {
-		return t.copyBlueprint(ctx, a.blueprint)
+// recreateContainer creates, and does not start, the container that the last deploy would have created. It uses the
+// saved template if no deploy can have outdated that, and runs Compose only as a last resort.
+func (t *target) recreateContainer(ctx context.Context, a *absence) error {
+	inputs, filesErr := composefile.ReadInputs(ctx, a.files)
+	isCurrent := a.savedTemplate != nil && t.isSavedTemplateCurrent(ctx, a, inputs, filesErr)
+	if isCurrent && t.canCopy(ctx, a.savedTemplate.Container) {
+		return t.createFromSavedTemplate(ctx, a.savedTemplate)
 	}
-	if a.blueprint != nil && !isCurrent {
-		// A later prune would hide the deploy that outdated it.
-		if err := t.forgetBlueprint(ctx); err != nil {
+	if a.savedTemplate != nil && !isCurrent {
+		// The template is deleted now, since a later prune would remove the evidence of the deploy that outdated it.
+		if err := t.deleteSavedTemplate(ctx); err != nil {
 			return err
 		}
 	}
-	if unreadable != nil {
-		return fmt.Errorf("the project's files cannot be read (%w)", unreadable)
+	if filesErr != nil {
+		return fmt.Errorf("the project's files cannot be read (%w)", filesErr)
 	}
 	compose, err := findCompose(ctx, t.engine.Client.DaemonHost(), a.files)
 	if err != nil {
@@ -40,7 +40,7 @@ func (t *target) createStandby(ctx context.Context, a *absence) error {
 		return err
 	}
 	if isCurrent {
-		err = t.checkAgainstBlueprint(ctx, a.blueprint.Container, hashes[t.id.Service])
+		err = t.checkAgainstSavedTemplate(ctx, a.savedTemplate.Container, hashes[t.id.Service])
 	} else {
 		err = t.checkAgainstDeploy(ctx, a, inputs, compose, hashes)
 	}
@@ -50,14 +50,14 @@ func (t *target) createStandby(ctx context.Context, a *absence) error {
 	return compose.create(ctx, t.id.Service)
 }
 
-// isBlueprintCurrent reports whether the service is still what its blueprint has.
-func (t *target) isBlueprintCurrent(ctx context.Context, a *absence, inputs composefile.Inputs, unreadable error) bool {
-	c := a.blueprint.Container
+// isSavedTemplateCurrent reports whether the saved template still matches the service's last deploy.
+func (t *target) isSavedTemplateCurrent(ctx context.Context, a *absence, inputs composefile.Inputs, filesErr error) bool {
+	c := a.savedTemplate.Container
 	if a.isPruned() {
-		return !a.isDeployedSince(a.removal.At.Add(-sameCommand))
+		return !a.isDeployedSince(a.removal.At.Add(-sameCommandWindow))
 	}
-	// An `up` may have removed the container, and so stands for whatever the files and its shell held.
-	if unreadable != nil || inputs.Edited.After(c.CreatedAt()) || a.isDeployedSince(c.CreatedAt()) || !t.hasImageOf(ctx, c) {
+	// An `up` may have removed the container, and then whatever its files and its shell held is now the deployed version.
+	if filesErr != nil || inputs.Edited.After(c.CreatedAt()) || a.isDeployedSince(c.CreatedAt()) || !t.hasImageOf(ctx, c) {
 		return false
 	}
 	// A service that Compose did not recreate shows that its variables were the same.
@@ -65,12 +65,13 @@ func (t *target) isBlueprintCurrent(ctx context.Context, a *absence, inputs comp
 	return t.unknownVariable(inputs, isUnchanged) == ""
 }
 
-// unknownVariable names one that the service uses, that no env file sets, and that no other service vouches for.
-func (t *target) unknownVariable(inputs composefile.Inputs, vouches func(service string) bool) string {
+// unknownVariable names a variable that the service uses and whose deployed value is
+// unknown: no env file sets it, and no other service confirms it.
+func (t *target) unknownVariable(inputs composefile.Inputs, confirms func(service string) bool) string {
 	for _, name := range inputs.Variables[t.id.Service] {
 		isKnown := inputs.Known[name]
 		for service, names := range inputs.Variables {
-			isKnown = isKnown || (slices.Contains(names, name) && vouches(service))
+			isKnown = isKnown || (slices.Contains(names, name) && confirms(service))
 		}
 		if !isKnown {
 			return name
@@ -92,22 +93,22 @@ func (t *target) canCopy(ctx context.Context, c backend.Container) bool {
 	return true
 }
 
-func (t *target) copyBlueprint(ctx context.Context, b *blueprint) error {
+func (t *target) createFromSavedTemplate(ctx context.Context, b *savedTemplate) error {
 	s := &service{name: t.id.Service, template: b.Container, proven: map[release]bool{releaseOf(b.Container): b.Proven}}
-	s.definition, _ = t.define(ctx, b.Container) // the container's first start needs the files, and says so
-	plan := clonePlan{target: t, service: s, template: b.Container, image: t.imageName(ctx, b.Container), files: b.Files, isStandby: true}
-	d, err := plan.create(ctx, b.Container.Number())
+	s.definition, _ = t.loadDefinition(ctx, b.Container) // the container's first start needs the files, and says so
+	plan := clonePlan{target: t, service: s, template: b.Container, image: t.imageName(ctx, b.Container), files: b.Files, staysStopped: true}
+	clone, err := plan.create(ctx, b.Container.Number())
 	if err != nil {
 		return err
 	}
-	if err := plan.prepare(ctx, d); err != nil {
-		return errors.Join(err, t.discard(ctx, d.id))
+	if err := plan.prepare(ctx, clone); err != nil {
+		return errors.Join(err, t.discard(ctx, clone.id))
 	}
 	return nil
 }
 
-// checkAgainstBlueprint returns an error unless Compose would make the very container that the blueprint has.
-func (t *target) checkAgainstBlueprint(ctx context.Context, c backend.Container, hash string) error {
+// checkAgainstSavedTemplate returns an error unless Compose would create exactly the saved container.
+func (t *target) checkAgainstSavedTemplate(ctx context.Context, c backend.Container, hash string) error {
 	if hash != releaseOf(c).configHash || !t.hasImageOf(ctx, c) {
 		return errors.New("one of its networks is gone, and its files or its image are not what was deployed")
 	}
@@ -130,7 +131,7 @@ func (t *target) checkAgainstDeploy(ctx context.Context, a *absence, inputs comp
 		return errors.New("the project's files have been edited since its last deploy")
 	}
 
-	// A service that comes out as it was deployed shows that the shell changed none of its variables.
+	// If a service's hash still matches its containers, the deploy's shell overrode none of that service's variables.
 	matches := func(service string) bool {
 		return slices.ContainsFunc(a.project.containersOf(service), func(c backend.Container) bool { return releaseOf(c).configHash == hashes[service] })
 	}

@@ -2,8 +2,8 @@ package docker
 
 import "hpad/internal/httpguard"
 
-// required has the values of each reply that must not be read as zero. Docker and Podman always send them.
-// A swarm leaves out whatever is zero, so its replies can be held to less.
+// required lists the fields that each reply must have, because a missing field would be misread as zero. Docker and
+// Podman always send them. A swarm omits every zero value, so fewer of its fields can be required.
 var required = []httpguard.Route{
 	httpguard.Require(`GET .*/containers/json`, "*.Id,State,ImageID", "*.Labels?.*"),
 	httpguard.Require(`GET .*/containers/[^/]+/json`,
@@ -13,7 +13,7 @@ var required = []httpguard.Route{
 		"Config.Labels?.*",
 		"HostConfig.NanoCpus,CpuQuota,CpuPeriod,Memory,MemoryReservation",
 		"NetworkSettings.Networks?.*"),
-	// A zero in stats already means that nothing was measured, but for the cache that is taken off the memory.
+	// In stats a zero already means "not measured". The exception is the cache, which is subtracted from the memory.
 	httpguard.Require(`GET .*/containers/[^/]+/stats`, "memory_stats?.stats?.*"),
 	httpguard.Require(`GET .*/info`, "MemTotal"),
 	httpguard.Require(`GET .*/volumes`, "Volumes?.*.Name"),

@@ -13,12 +13,12 @@ import (
 	"hpad/targets"
 )
 
-// activityTimeout leaves a scale-down to go by the containers' numbers, if the engine is slow with its stats.
+// If the engine's stats take longer than activityTimeout, a scale-down chooses by the containers' numbers instead.
 const activityTimeout = 8 * time.Second
 
-// lookWithActivity also measures the containers, if the request will have to choose among them.
-func (t *target) lookWithActivity(ctx context.Context, request targets.Request) (*service, error) {
-	s, err := t.look(ctx)
+// inspectWithActivity inspects the service, and also measures its containers if the request has to choose which to remove.
+func (t *target) inspectWithActivity(ctx context.Context, request targets.Request) (*service, error) {
+	s, err := t.inspectService(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -26,32 +26,32 @@ func (t *target) lookWithActivity(ctx context.Context, request targets.Request) 
 	if activity == nil {
 		return s, nil
 	}
-	// That took seconds, in which a deploy may have begun.
-	if s, err = t.look(ctx); err == nil {
+	// Measuring took seconds, and a deploy may have begun meanwhile.
+	if s, err = t.inspectService(ctx); err == nil {
 		s.activity = activity
 	}
 	return s, err
 }
 
 func (t *target) activity(ctx context.Context, s *service, request targets.Request) map[string]usage.Activity {
-	var serve []string
+	var ids []string
 	for _, c := range s.members {
 		if conditionOf(c) == serving {
-			serve = append(serve, c.ID)
+			ids = append(ids, c.ID)
 		}
 	}
-	if request.Count == 0 || request.Count >= len(serve) {
+	if request.Count == 0 || request.Count >= len(ids) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, activityTimeout)
 	defer cancel()
-	return usage.Activities(ctx, serve, request.Work, func(id string) (usage.Snapshot, error) {
+	return usage.Activities(ctx, ids, request.Work, func(id string) (usage.Snapshot, error) {
 		stats, err := t.engine.Stats(ctx, id)
 		return usage.Snapshot{Time: stats.Read, CPUTime: time.Duration(stats.CPUStats.CPUUsage.TotalUsage), PIDs: t.pidsIn(ctx, id)}, err
 	})
 }
 
-// pidsIn returns none on an engine that cannot list a container's processes, and so tells no container from another.
+// pidsIn returns nil if the engine cannot list a container's processes. All containers are then alike in this respect.
 func (t *target) pidsIn(ctx context.Context, id string) (pids []int) {
 	top, _ := t.engine.Client.ContainerTop(ctx, id, nil)
 	column := slices.Index(top.Titles, "PID")
@@ -66,7 +66,7 @@ func (t *target) pidsIn(ctx context.Context, id string) (pids []int) {
 
 // describeChange names the containers that a scale has added to the service or taken from it.
 func (t *target) describeChange(ctx context.Context, before *service) string {
-	after, err := t.look(ctx)
+	after, err := t.inspectService(ctx)
 	if err != nil {
 		return ""
 	}
@@ -85,7 +85,7 @@ func without(containers, others []backend.Container) []backend.Container {
 	})
 }
 
-// describe gives the names release by release: "shop-web-2, shop-web-3 (image 4f1c0de95a21, config 9b1d2c07)".
+// describe groups the containers' names by release, as in "shop-web-2, shop-web-3 (image 4f1c0de95a21, config 9b1d2c07)".
 func describe(containers []backend.Container) string {
 	var releases []release
 	names := map[release][]string{}

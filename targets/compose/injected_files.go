@@ -17,12 +17,12 @@ import (
 // maxInjectedFile is far above what a Compose file or a variable holds.
 const maxInjectedFile = 16 << 20
 
-// injectedFiles packs the template's inline configs and secrets, or returns nil if it has none.
-// They are read from the container, since the variables that they were made from are gone.
+// injectedFiles packs the template's inline configs and secrets into a tar archive, or returns nil if it has none. It
+// reads them from the container, since the variables that Compose made them from are gone.
 func (t *target) injectedFiles(ctx context.Context, s *service) ([]byte, error) {
 	paths := slices.DeleteFunc(slices.Clone(s.definition.InjectedFiles.Value), func(file string) bool { return isMounted(s.template, file) })
-	if s.unreadable != nil {
-		// Without the files, secrets can still be told by their place.
+	if s.filesErr != nil {
+		// Without the project's files, hpad can still find the secrets by their folder.
 		var err error
 		if paths, err = t.copiedSecrets(ctx, s.template); err != nil {
 			return nil, err
@@ -34,7 +34,7 @@ func (t *target) injectedFiles(ctx context.Context, s *service) ([]byte, error) 
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
 	for _, file := range paths {
-		// One that the template lacks was added to the files after it started.
+		// A file that the template lacks was added to the project after the template started.
 		if err := t.pack(ctx, s.template.ID, file, archive); err != nil && !errdefs.IsNotFound(err) {
 			return nil, fmt.Errorf("reading %s from %s: %w", file, s.template.PlainName(), err)
 		}
@@ -62,7 +62,8 @@ func (t *target) pack(ctx context.Context, id, file string, archive *tar.Writer)
 	if header.Size > maxInjectedFile {
 		return fmt.Errorf("it is larger than the limit of %d MiB", maxInjectedFile>>20)
 	}
-	header.Name, header.Format = file, tar.FormatPAX
+	header.Name = file
+	header.Format = tar.FormatPAX
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}

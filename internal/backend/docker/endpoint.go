@@ -13,13 +13,13 @@ type endpoint struct {
 	host string
 	// certs is a folder of certificates, or "" for no TLS.
 	certs string
-	// sockets are tried in the place of the default host, if no engine was named.
+	// sockets are tried instead of the default host, if no engine is configured.
 	sockets []string
 }
 
-// Engine returns the address of the engine that the settings lead to, and "" if they are not valid. It makes no call.
-// An engine that nothing names has the default address, on whichever socket it is found. The state is kept by this,
-// and must not depend on which engine is up as the agent starts.
+// Engine returns the address of the configured engine, or "" if the settings are not valid. It makes no request.
+// If no engine is configured it returns the default address, whichever socket is found later. The state is keyed
+// by this address, so it must not depend on which engine is up when the agent starts.
 func (c Config) Engine() string {
 	to, _ := c.endpoint()
 	return to.host
@@ -35,8 +35,8 @@ func (e endpoint) clientHost() string {
 	return e.host
 }
 
-// isElsewhere reports whether the address is of a host that is not plainly this one.
-func (e endpoint) isElsewhere() bool {
+// isRemote reports whether the address may be another host's.
+func (e endpoint) isRemote() bool {
 	address, err := url.Parse(e.host)
 	if err != nil || address.Scheme == "unix" {
 		return false
@@ -47,12 +47,12 @@ func (e endpoint) isElsewhere() bool {
 	return !ip.IsLoopback() && name != "localhost" && !strings.EqualFold(name, own)
 }
 
-// RemoteHost returns the address of an engine on another machine that is reached over ssh, and "" for any other.
-// Its files and its containers' addresses mean something else here. A tcp address may be that of a proxy on this machine.
+// RemoteHost returns the address of an engine that is reached over ssh on another machine, and "" for any other engine. Such an engine's
+// paths and container addresses are not valid here. A tcp address does not count, since it may be a local proxy.
 func (b *Backend) RemoteHost() string { return b.remoteHost }
 
 func (e endpoint) remoteHost() string {
-	if e.isSSH() && e.isElsewhere() {
+	if e.isSSH() && e.isRemote() {
 		return e.host
 	}
 	return ""

@@ -15,30 +15,30 @@ import (
 	"hpad/internal/policy/composefile"
 )
 
-// selfContainedLabel says that a service has no post_start hook, and no inline config or secret outside /run/secrets.
-// Its containers then show all that a clone needs. The owner may set it, and a clone has it if the engine proved that.
+// selfContainedLabel says that a service has no post_start hook, and no inline config or secret outside /run/secrets. hpad can then clone
+// it without the project's files. The owner may set the label, and hpad sets it on a clone if the engine's events showed the same.
 const selfContainedLabel = "hpad.self-contained"
 
-// hookSettle is how long a container must have run before the lack of a hook means anything.
-const hookSettle = 3 * time.Second
+// hookStartDelay is how long a container must have run before hpad concludes that no hook is coming.
+const hookStartDelay = 3 * time.Second
 
-// vet finds out what keeps a service from being cloned. It follows define.
-func (t *target) vet(ctx context.Context, s *service) {
+// checkCloneable records in s what keeps the service from being cloned. The definition must be loaded first.
+func (t *target) checkCloneable(ctx context.Context, s *service) {
 	if !t.AllowSharedVolumes {
 		s.sharedData = backend.SharedData(s.sharedMounts(), s.template.Config.Volumes)
 	}
-	if s.unreadable == nil {
+	if s.filesErr == nil {
 		return
 	}
-	if doubt := t.doubtWithoutFiles(ctx, s); doubt != nil {
+	if mismatch := t.checkWithoutFiles(ctx, s); mismatch != nil {
 		// With its hooks unknown, not even a parked container is started.
 		s.definition.PostStart.Err = fmt.Errorf("%w, and %w: let hpad read the files, or give the service the label %s=true if it has no post_start hook and no inline config",
-			s.unreadable, doubt, selfContainedLabel)
+			s.filesErr, mismatch, selfContainedLabel)
 	}
 }
 
-// doubtWithoutFiles returns nil if the engine alone shows all that Compose gave the template.
-func (t *target) doubtWithoutFiles(ctx context.Context, s *service) error {
+// checkWithoutFiles returns nil if the engine alone shows everything that Compose gave the template.
+func (t *target) checkWithoutFiles(ctx context.Context, s *service) error {
 	current := releaseOf(s.template)
 	peers := slices.DeleteFunc(slices.Clone(s.all), func(c backend.Container) bool { return releaseOf(c) != current })
 	isLabelled := slices.ContainsFunc(peers, func(c backend.Container) bool { return strings.EqualFold(c.Config.Labels[selfContainedLabel], "true") })
@@ -47,38 +47,38 @@ func (t *target) doubtWithoutFiles(ctx context.Context, s *service) error {
 	}
 	// Only a container that Compose made can show what Compose does.
 	originals := slices.DeleteFunc(peers, func(c backend.Container) bool {
-		return c.Config.Labels[backend.CloneLabel] != "" || c.StartedAt().IsZero()
+		return isClone(c) || c.StartedAt().IsZero()
 	})
 	if len(originals) == 0 {
-		return errForgotten
+		return errEventsGone
 	}
-	original := slices.MaxFunc(originals, func(a, b backend.Container) int { return a.CreatedAt().Compare(b.CreatedAt()) })
-	err := t.proveSelfContained(ctx, original)
+	err := t.checkEvents(ctx, newestOf(originals))
 	if err == nil {
 		t.selfContained = current
 	}
 	return err
 }
 
-var errForgotten = errors.New("the engine does not recall whether Compose copied files into the service's containers or ran hooks in them")
+var errEventsGone = errors.New("the engine does not recall whether Compose copied files into the service's containers or ran hooks in them")
 
-// proveSelfContained goes by the engine's events: Compose copies each inline file by itself, and runs each hook as a command.
-func (t *target) proveSelfContained(ctx context.Context, c backend.Container) error {
-	if time.Since(c.StartedAt()) < hookSettle {
+// checkEvents returns nil if the engine's events show that c is self-contained. Compose causes
+// one copy event for each inline file, and one exec event for each hook.
+func (t *target) checkEvents(ctx context.Context, c backend.Container) error {
+	if time.Since(c.StartedAt()) < hookStartDelay {
 		return fmt.Errorf("%s has only just started, so a hook may yet come", c.PlainName())
 	}
-	birth, err := t.engine.BirthOf(ctx, c)
+	startup, err := t.engine.StartupOf(ctx, c)
 	if err != nil {
 		return err
 	}
-	if !birth.Recalled {
-		return errForgotten
+	if !startup.Complete {
+		return errEventsGone
 	}
-	if birth.Commands > 0 {
+	if startup.Commands > 0 {
 		return fmt.Errorf("a command was run in %s after its start, which may be a post_start hook", c.PlainName())
 	}
 	secrets, err := t.copiedSecrets(ctx, c)
-	if err == nil && len(secrets) != birth.Copies {
+	if err == nil && len(secrets) != startup.Copies {
 		return fmt.Errorf("the files that were copied into %s are not just those under %s", c.PlainName(), composefile.SecretsDir)
 	}
 	return err
@@ -97,10 +97,10 @@ func (t *target) copiedSecrets(ctx context.Context, c backend.Container) ([]stri
 	return files, err
 }
 
-// mayDiffer returns why a clone might not be the same as a replica that Compose makes.
-func (s *service) mayDiffer() error {
+// cloneMismatch returns why a clone might differ from a replica that Compose creates, and nil if it would not.
+func (s *service) cloneMismatch() error {
 	if setting := s.definition.Uncopyable; setting != "" {
 		return fmt.Errorf("hpad cannot give a clone the service's %s", setting)
 	}
-	return cmp.Or(s.definition.PostStart.Err, s.definition.InjectedFiles.Err, s.hiddenDoubt())
+	return cmp.Or(s.definition.PostStart.Err, s.definition.InjectedFiles.Err, s.podmanMismatch())
 }

@@ -28,11 +28,11 @@ func (t *target) admit(ctx context.Context, s *service, n int) (int, *targets.Sh
 	growth := headroom.Growth{Workload: t.id.String(), Replicas: n, Limit: s.template.HostConfig.Memory, Used: t.engine.WorkingSets(ctx, up)}
 	host, err := t.engine.HostMemory(ctx)
 	if err != nil {
-		t.listener.Warn(headroom.Unmeasured, fmt.Sprintf("replicas are added with no check of the host's memory: %v", err))
+		t.reporter.Warn(headroom.Unmeasured, fmt.Sprintf("replicas are added with no check of the host's memory: %v", err))
 		return n, nil
 	}
 	if growth.Limit == 0 && len(up) > 0 && slices.Max(growth.Used) == 0 {
-		t.listener.Warn(headroom.Unmeasured, "replicas are added with no check of their size, since the engine tells no memory use: give the service a memory limit")
+		t.reporter.Warn(headroom.Unmeasured, "replicas are added with no check of their size, since the engine tells no memory use: give the service a memory limit")
 	}
 	return t.Guard.Admit(host, growth)
 }

@@ -13,25 +13,26 @@ import (
 	"hpad/targets"
 )
 
-// obstacle is a setting that only so many containers can have at once.
-type obstacle struct {
-	most         int
+// replicaLimit is a setting that only a limited number of containers can have at once, such as a fixed host port.
+type replicaLimit struct {
+	maxReplicas  int
 	setting, fix string
 }
 
 const thenUp = ", then run `docker compose up -d`"
 
-// tightestObstacle finds what would make the engine refuse a clone, or make one do harm, before we try one.
-func (s *service) tightestObstacle() (obstacle, bool) {
-	var found []obstacle
+// lowestLimit returns the setting that allows the fewest containers. Beyond that number
+// the engine would refuse a clone, or the clone would do harm.
+func (s *service) lowestLimit() (replicaLimit, bool) {
+	var found []replicaLimit
 	c := s.template
 	if _, numbered := namePrefix(c); s.definition.HasContainerName || !numbered {
-		found = append(found, obstacle{1, "container_name", "remove it" + thenUp})
+		found = append(found, replicaLimit{1, "container_name", "remove it" + thenUp})
 	}
 	for _, port := range slices.Sorted(maps.Keys(c.HostConfig.PortBindings)) {
 		for _, binding := range c.HostConfig.PortBindings[port] {
 			if first, last, err := nat.ParsePortRangeToInt(binding.HostPort); err == nil && first > 0 {
-				found = append(found, obstacle{last - first + 1, "the fixed host port " + binding.HostPort,
+				found = append(found, replicaLimit{last - first + 1, "the fixed host port " + binding.HostPort,
 					fmt.Sprintf("publish %q without a host port or with a wider range, or put a proxy in front", port.Port()) + thenUp})
 			}
 		}
@@ -45,16 +46,16 @@ func (s *service) tightestObstacle() (obstacle, bool) {
 		found = append(found, fixedAddress(name))
 	}
 	if s.sharedData != "" {
-		found = append(found, obstacle{1, s.sharedData, backend.SharingFix})
+		found = append(found, replicaLimit{1, s.sharedData, backend.SharingFix})
 	}
 	if len(found) == 0 {
-		return obstacle{}, false
+		return replicaLimit{}, false
 	}
-	return slices.MinFunc(found, func(a, b obstacle) int { return a.most - b.most }), true
+	return slices.MinFunc(found, func(a, b replicaLimit) int { return a.maxReplicas - b.maxReplicas }), true
 }
 
-func fixedAddress(network string) obstacle {
-	return obstacle{1, "the fixed address in network " + network, "remove ipv4_address and ipv6_address" + thenUp}
+func fixedAddress(network string) replicaLimit {
+	return replicaLimit{1, "the fixed address in network " + network, "remove ipv4_address and ipv6_address" + thenUp}
 }
 
 // sharedMounts returns where the template has a writable mount that a clone would share with it.
@@ -70,7 +71,7 @@ func (s *service) sharedMounts() (shared []string) {
 	return shared
 }
 
-// forbidden says why the service's owner wants it left alone, and "" if nothing says so.
+// forbidden says which label forbids scaling the service, and returns "" if none does.
 func (s *service) forbidden() string {
 	for _, c := range s.all {
 		if why := backend.Forbids(c.Config.Labels); why != "" {
@@ -80,34 +81,34 @@ func (s *service) forbidden() string {
 	return ""
 }
 
-func (o obstacle) String() string {
-	return fmt.Sprintf("%s allows no more than %d of the service's containers: %s", o.setting, o.most, o.fix)
+func (limit replicaLimit) String() string {
+	return fmt.Sprintf("%s allows no more than %d of the service's containers: %s", limit.setting, limit.maxReplicas, limit.fix)
 }
 
-// bounds never lie below the containers that are up: those prove that the obstacle is not what it seems.
+// bounds never returns a maximum below the number of running containers, since those show that the limit is higher than it seems.
 func (s *service) bounds() *scaler.Bounds {
-	o, found := s.tightestObstacle()
+	limit, found := s.lowestLimit()
 	if !found {
 		return nil
 	}
 	up := slices.DeleteFunc(slices.Clone(s.members), func(c backend.Container) bool { return !c.Up() })
-	return &scaler.Bounds{Max: max(o.most, len(up)), Origin: o.setting}
+	return &scaler.Bounds{Max: max(limit.maxReplicas, len(up)), Origin: limit.setting}
 }
 
 func (s *service) warnings() []targets.Note {
 	var notes []targets.Note
-	if o, found := s.tightestObstacle(); found {
-		notes = append(notes, targets.Note{Reason: "CannotClone", Warning: o.most == 1, Message: o.String()})
+	if limit, found := s.lowestLimit(); found {
+		notes = append(notes, targets.Note{Reason: "CannotClone", Warning: limit.maxReplicas == 1, Message: limit.String()})
 	}
 	if s.drainErr != nil {
 		notes = append(notes, targets.Note{Reason: "InvalidDrain", Warning: true, Message: s.drainErr.Error()})
 	}
-	switch err, doubt := s.definition.Err(), s.mayDiffer(); {
-	case doubt != nil:
-		notes = append(notes, targets.Note{Reason: "ComposeFiles", Warning: true, Message: "no replica is added, since it may differ from its service: " + doubt.Error()})
-	case s.unreadable != nil:
+	switch err, mismatch := s.definition.Err(), s.cloneMismatch(); {
+	case mismatch != nil:
+		notes = append(notes, targets.Note{Reason: "ComposeFiles", Warning: true, Message: "no replica is added, since it may differ from its service: " + mismatch.Error()})
+	case s.filesErr != nil:
 		notes = append(notes, targets.Note{Reason: "ComposeFiles", Warning: true,
-			Message: fmt.Sprintf("%v, so no pre_stop hook is run, and no count is restored after a deploy; let hpad read the files at that path", s.unreadable)})
+			Message: fmt.Sprintf("%v, so no pre_stop hook is run, and no count is restored after a deploy; let hpad read the files at that path", s.filesErr)})
 	case err != nil:
 		notes = append(notes, targets.Note{Reason: "ComposeFiles", Warning: true, Message: err.Error()})
 	}

@@ -17,19 +17,19 @@ const (
 	comparisonTimeout = 30 * time.Minute
 )
 
-// comparison is that of a lost image with the one that has its tag now.
+// comparison compares a lost image with the image that has its tag now.
 type comparison struct {
-	// done closes once the rest is set.
+	// done closes once the other fields are set.
 	done       chan struct{}
 	difference string
 	err        error
 }
 
-// findStandIn returns the ID of an image that is the same as the lost one of c. Its error ends a sentence.
-func (t *target) findStandIn(ctx context.Context, c backend.Container) (string, error) {
+// findSubstitute returns the ID of an image that is identical to the lost image of c. Its error is worded to end the caller's sentence.
+func (t *target) findSubstitute(ctx context.Context, c backend.Container) (string, error) {
 	const fix = "run `docker compose up -d`"
 	var cause error
-	// Ours may have an image that stood in before, and has lost the service's tag since.
+	// hpad's own tag may hold an earlier substitute, which has since lost the service's tag.
 	for _, tag := range []string{t.keptTag(), c.Config.Image} {
 		tagged, err := t.engine.Client.ImageInspect(ctx, tag)
 		if errdefs.IsNotFound(err) {
@@ -50,7 +50,7 @@ func (t *target) findStandIn(ctx context.Context, c backend.Container) (string, 
 	return "", cause
 }
 
-// compare returns how an image differs from the one of c, and "" if it does not.
+// compare says how an image differs from the image of c, and returns "" if it does not.
 func (t *target) compare(ctx context.Context, c backend.Container, image string) (string, error) {
 	key := [2]string{c.Image, image}
 	running := t.comparisons[key]
