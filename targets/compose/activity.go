@@ -27,7 +27,8 @@ func (t *target) inspectWithActivity(ctx context.Context, request targets.Reques
 		return s, nil
 	}
 	// Measuring took seconds, and a deploy may have begun meanwhile.
-	if s, err = t.inspectService(ctx); err == nil {
+	s, err = t.inspectService(ctx)
+	if err == nil {
 		s.activity = activity
 	}
 	return s, err

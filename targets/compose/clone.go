@@ -138,6 +138,7 @@ func (t *target) discard(ctx context.Context, id string) error {
 	return nil
 }
 
+// config copies the template's settings, with the clone's own number and labels, and without what the engine filled in.
 func (p clonePlan) config(number int) *container.Config {
 	template := p.template
 	config := *template.Config

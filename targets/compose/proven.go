@@ -14,6 +14,7 @@ import (
 
 // A release is proven once one of its containers has run well. hpad clones only
 // proven releases, so that it never multiplies a broken deploy.
+
 // provenLabel is on the clones of a proven release, so that the next agent knows of it
 // too. Its value is the image's ID, as in backend.CloneLabel.
 const provenLabel = "hpad.proven"

@@ -113,14 +113,14 @@ func TestOnlyAProvenReleaseIsCloned(t *testing.T) {
 	}
 }
 
-func TestAProofOutlastsTheContainersHealth(t *testing.T) {
+func TestAReleaseStaysProvenOnceItsContainersFail(t *testing.T) {
 	watcher := &target{}
 	serviceOf(watcher, "a:well")
 	if why := serviceOf(watcher, "a:looping").whyUnproven(); why != "" {
 		t.Error(why)
 	}
 	if serviceOf(watcher, "b:looping").whyUnproven() == "" {
-		t.Error("another release took the proof over")
+		t.Error("another release counts as proven too")
 	}
 }
 

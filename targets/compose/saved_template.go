@@ -137,7 +137,8 @@ func (t *target) updateMarker(ctx context.Context, c backend.Container) error {
 	if err == nil {
 		err = t.deleteMarker(ctx)
 	}
-	if err = ignoreNotFound(err); err != nil || !downRemovesMarker(c) {
+	err = ignoreNotFound(err)
+	if err != nil || !downRemovesMarker(c) {
 		return err
 	}
 	_, err = t.engine.Client.ContainerCreate(ctx, &container.Config{

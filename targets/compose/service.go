@@ -54,6 +54,7 @@ type service struct {
 	drainErr error
 }
 
+// inspectService reads the service's containers, sorts them into members and others, and chooses the template.
 func (t *target) inspectService(ctx context.Context) (*service, error) {
 	// Retiring is read before the list, so that a container which is removed in between is not mistaken for a member.
 	retiring := t.engine.Retiring()
@@ -106,6 +107,7 @@ func (t *target) inspectService(ctx context.Context) (*service, error) {
 	return s, nil
 }
 
+// loadDefinition returns the service as the project's files define it. It reads them again only once the config hash changes.
 func (t *target) loadDefinition(ctx context.Context, c backend.Container) (composefile.Service, error) {
 	hash := c.Config.Labels[backend.ConfigHashLabel]
 	if t.definition != nil && t.definitionHash == hash {
@@ -135,6 +137,7 @@ func (s *service) count() int {
 	return len(numbers)
 }
 
+// version changes whenever a member comes, goes, starts or stops.
 func (s *service) version() string {
 	digest := sha256.New()
 	for _, c := range s.members {

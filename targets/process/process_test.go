@@ -52,8 +52,8 @@ func start(t *testing.T, script string, stopTimeout time.Duration) *rig {
 func open(t *testing.T, dir, script string, stopTimeout time.Duration) *rig {
 	t.Helper()
 	r := &rig{t: t, dir: dir, warnings: make(chan string, 10)}
-	life, cancel := context.WithCancel(t.Context())
-	processes := backend.New(life, map[string]backend.Config{"web": {
+	ctx, cancel := context.WithCancel(t.Context())
+	processes := backend.New(ctx, map[string]backend.Config{"web": {
 		Command: []string{"sh", "-c", script, "sh", "$(HPAD_INDEX):$(PORT)"}, Dir: r.dir, StopSignal: "SIGTERM", StopTimeout: stopTimeout,
 	}}, os.Stdout)
 	r.stop = func() { cancel(); processes.Wait() }

@@ -141,7 +141,7 @@ func TestAFailedReleaseShrinksOnlyIfItIsTheOnlyOne(t *testing.T) {
 	}
 }
 
-func TestAProofOutlastsItsTask(t *testing.T) {
+func TestAReleaseStaysProvenOnceItsTaskIsGone(t *testing.T) {
 	watcher := &target{}
 	observe(t, watcher, swarm.Service{}, "well@a")
 	if busy := observe(t, watcher, swarm.Service{}, "looping@a").Busy; busy != "" {

@@ -18,7 +18,7 @@ const (
 	stopLinger = 2 * time.Second
 	// A container that still runs this long after a signal did not take it as a request to stop.
 	stopRetention = 24 * time.Hour
-	// The engine replays recent events, so a stop that began just before we connect is seen too.
+	// The engine replays recent events, so a stop that began just before hpad connects is seen too.
 	eventReplay = time.Minute
 )
 

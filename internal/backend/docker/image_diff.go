@@ -133,7 +133,7 @@ func (s snapshot) firstDifference(image map[string]file, built time.Time) string
 		}
 		switch {
 		case own.digest == other.digest:
-		// The container made this file. One that came and went while it was read is not among its changes.
+		// The container made this file. A file that came and went while it was read is not among its changes.
 		case !inImage && (kind == container.ChangeAdd || (!isChanged && own.modified.After(s.created.Add(-time.Second)))):
 		case !isChanged, !inImage, kind == container.ChangeAdd:
 			return "the file " + name

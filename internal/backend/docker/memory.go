@@ -37,7 +37,8 @@ func statsFrom(ctx context.Context, engine *Client, id string) (stats container.
 	}
 	defer response.Body.Close()
 	// The engine answers with zeros for a stopped container, and for one whose cgroup it cannot read.
-	if err = json.NewDecoder(response.Body).Decode(&stats); err == nil && stats.Read.IsZero() {
+	err = json.NewDecoder(response.Body).Decode(&stats)
+	if err == nil && stats.Read.IsZero() {
 		err = errors.New("the engine has no stats for the container: it has just stopped, or the engine's log says why")
 	}
 	return stats, err

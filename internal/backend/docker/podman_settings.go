@@ -17,7 +17,7 @@ import (
 // Docker shows the settings that a container was created with, but Podman shows their effects. A container created from those would
 // differ, or be refused. This file works back to the original settings, as far as Podman shows enough.
 
-// podmanDefaultNetwork is the one that Docker calls bridge.
+// podmanDefaultNetwork is the network that Docker calls bridge.
 const podmanDefaultNetwork = "podman"
 
 // podmanAnnotation matches the annotations in which Podman keeps its own records.

@@ -33,7 +33,7 @@ type Stray struct {
 	Labels Labels
 }
 
-// Services lists every service by name, and the strays that have a label or pass for a part of a service.
+// Services lists every service by name, and the strays that have a label or look like a part of a service.
 func (b *Backend) Services(ctx context.Context, label string) (services []Service, strays []Stray, err error) {
 	containers, err := b.Client.ContainerList(ctx, container.ListOptions{All: true})
 	if err != nil {

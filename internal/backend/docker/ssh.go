@@ -25,7 +25,7 @@ const (
 	maxSSHProcesses = 32
 	// sshd begins to drop connections once 10 are logging in.
 	parallelLogins = 4
-	// loginTimeout is for what ssh's own timeouts leave out, such as a jump host or a key that waits for a touch.
+	// loginTimeout covers the waits that ssh's own timeouts do not, such as a jump host or a key that waits for a touch.
 	loginTimeout = 20 * time.Second
 	// After a failure no login is tried for this long, or a thousand policies would each try their own.
 	loginCooldown = 5 * time.Second

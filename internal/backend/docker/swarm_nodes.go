@@ -50,7 +50,7 @@ const nodeTTL = time.Minute
 
 // nodes caches the nodes by ID, which a machine keeps for as long as it is in the swarm.
 type nodes struct {
-	// engines are those of the config, by host name or ID.
+	// engines has the configured engines, by host name or ID.
 	engines map[string]*Client
 
 	mu    sync.Mutex

@@ -9,7 +9,7 @@ import (
 	"github.com/docker/docker/api/types/swarm"
 )
 
-// SwarmRole is empty for an engine that is in no swarm. One that is locked, broken or still starting
+// SwarmRole is empty for an engine that is in no swarm. An engine that is locked, broken or still starting
 // gives an error instead, since its services are not gone.
 func (b *Backend) SwarmRole(ctx context.Context) (swarm.NodeRole, error) {
 	info, err := b.Client.Info(ctx)

@@ -65,7 +65,8 @@ func (t *Tracker) BypassIfStuck(ctx context.Context, job Job) (way Bypass, remed
 	if setting := t.backend.bypass; setting != nil && !*setting {
 		return NoBypass, "remove bypass_deployments = false from the agent's nomad block"
 	}
-	if way = job.bypassWith(t.bypassRights(ctx)); way != NoBypass {
+	way = job.bypassWith(t.bypassRights(ctx))
+	if way != NoBypass {
 		return way, ""
 	}
 	capability := "submit-job"

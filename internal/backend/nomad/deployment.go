@@ -53,7 +53,8 @@ func newDeployment(d *api.Deployment) *Deployment {
 // fetchDeployment returns the job's deployment. Awaited is set if the version is not
 // stable and the scheduler has yet to open its deployment.
 func (t *Tracker) fetchDeployment(ctx context.Context, spec Spec) (d *Deployment, awaited bool, err error) {
-	if d, err = t.latestDeployment(ctx, spec); err != nil || d != nil || spec.Stable || !spec.rollsOut() {
+	d, err = t.latestDeployment(ctx, spec)
+	if err != nil || d != nil || spec.Stable || !spec.rollsOut() {
 		return d, false, err
 	}
 	// The deployment is either still to come, or Nomad has garbage-collected it.

@@ -64,7 +64,8 @@ func (l *Lock) Acquire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err = l.try(ctx); errors.Is(err, state.ErrTaken) {
+	err = l.try(ctx)
+	if errors.Is(err, state.ErrTaken) {
 		l.refusedAt = max(index, 1)
 	}
 	return err

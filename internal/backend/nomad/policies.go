@@ -202,7 +202,8 @@ func (s *ScalingBlocks[T]) fetch(ctx context.Context, stubs []*api.ScalingPolicy
 	blocks := make([]*T, len(stubs))
 	calls, ctx := panics.NewGroupWithContext(ctx, parallelCalls)
 	for i, stub := range stubs {
-		if blocks[i] = s.known[blockVersion{stub.ID, stub.ModifyIndex}]; blocks[i] != nil {
+		blocks[i] = s.known[blockVersion{stub.ID, stub.ModifyIndex}]
+		if blocks[i] != nil {
 			continue
 		}
 		calls.Go(func() error {

@@ -12,7 +12,7 @@ import (
 	"hpad/targets"
 )
 
-// A scale takes Nomad milliseconds. One that hangs must not keep its policy from syncing for minutes.
+// A scale takes Nomad milliseconds. A scale that hangs must not keep its policy from syncing for minutes.
 const scaleTimeout = 10 * time.Second
 
 // Change is a new count for a group.

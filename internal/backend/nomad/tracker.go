@@ -119,6 +119,7 @@ func (t *Tracker) Refetch(ctx context.Context) (Job, error) {
 	return t.Job(ctx)
 }
 
+// refresh fetches only the parts of the job that the lists show to have changed, or whose changes they would not show.
 func (t *Tracker) refresh(ctx context.Context, old cached) (cached, error) {
 	b := t.backend
 	current := old

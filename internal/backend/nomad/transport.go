@@ -32,7 +32,8 @@ func limitOf(request *http.Request) httpguard.Limit {
 // stayOnHost follows no redirect that would hand the token to another host, or send it in the clear.
 func stayOnHost(request *http.Request, via []*http.Request) error {
 	const most = 10
-	from, to := via[0].URL, request.URL
+	from := via[0].URL
+	to := request.URL
 	if len(via) >= most || to.Hostname() != from.Hostname() || (to.Scheme != from.Scheme && to.Scheme != "https") {
 		return http.ErrUseLastResponse
 	}

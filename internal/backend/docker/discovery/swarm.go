@@ -75,7 +75,7 @@ func (f *swarmFeed) services(ctx context.Context) ([]swarm.Service, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		// An engine that is shutting down leaves its swarm before it stops answering, so we ask it once more.
+		// An engine that is shutting down leaves its swarm before it stops answering, so the feed asks it once more.
 		hasJustLeft := role == "" && f.role != ""
 		f.role = role
 		if hasJustLeft && expectsPolicies {
@@ -100,7 +100,7 @@ func (f *swarmFeed) services(ctx context.Context) ([]swarm.Service, error) {
 	return services, err
 }
 
-// covers reports whether a service's name may be that of one in the stacks.
+// covers reports whether a service's name could belong to one of the stacks.
 func (f *swarmFeed) covers(service string) bool {
 	return len(f.stacks) == 0 || slices.ContainsFunc(f.stacks, func(stack string) bool { return strings.HasPrefix(service, stack+"_") })
 }
