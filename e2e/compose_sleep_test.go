@@ -130,6 +130,7 @@ func TestASleeperWakesAfterADeployThatStartsNoReplica(t *testing.T) {
 	p.compose("up", "--detach", "--scale", "web=0")
 	wakesWith("3")
 
+	lab.SkipOn(t, lab.Podman, noPruneEvent)
 	// The prune hides which command took the container, and must not bring the release before back.
 	p.write(composeRelease(4) + none + otherService)
 	p.compose("up", "--detach")
