@@ -29,7 +29,7 @@ func (s server) AdapterMetrics(ctx context.Context, name string) ([]status.Adapt
 	return listed, err
 }
 
-func preview(ctx context.Context, server *backend.Server, metric *adapter.AdapterMetric) status.Result {
+func preview(ctx context.Context, server *backend.Server, metric *adapter.Metric) status.Result {
 	query, err := metric.Preview()
 	if err != nil {
 		return status.Result{Error: err.Error()}

@@ -83,7 +83,7 @@ func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, err
 }
 
 // expand builds an adapter metric's queries. It splits the replicas in halves until each query is short enough.
-func (s *source) expand(metric *adapter.AdapterMetric, replicas []scaler.Replica) ([]string, error) {
+func (s *source) expand(metric *adapter.Metric, replicas []scaler.Replica) ([]string, error) {
 	var identities []string
 	for _, replica := range replicas {
 		identities = append(identities, replica.ID, replica.Name)

@@ -44,7 +44,7 @@ type listing struct {
 	at    time.Time
 	rules []*Rule
 	// byRule holds each rule's metrics. A rule keeps its last ones while its seriesQuery fails.
-	byRule [][]*AdapterMetric
+	byRule [][]*Metric
 	err    error
 }
 
@@ -69,7 +69,7 @@ func (c *Catalog) SetRules(rules []*Rule) {
 
 // Find returns the adapter metric for a policy's metric. As in the Prometheus Adapter, the last matching rule wins.
 // If nothing matches and a rule could not be listed, Find returns that error, since the rule may have matched.
-func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (adapterMetric *AdapterMetric, found bool, err error) {
+func (c *Catalog) Find(ctx context.Context, metric manifest.Metric) (adapterMetric *Metric, found bool, err error) {
 	adapterMetrics, err := c.list(ctx, relistAfter, false)
 	for _, adapterMetric := range slices.Backward(adapterMetrics) {
 		if adapterMetric.serves(metric) {
@@ -98,11 +98,11 @@ func (c *Catalog) unmatchedRuleError(metric manifest.Metric) error {
 func (c *Catalog) RelistSoon() { c.refresh(retryAfter) }
 
 // AdapterMetrics returns every metric that the rules give now, and the first error of any rule.
-func (c *Catalog) AdapterMetrics(ctx context.Context) ([]*AdapterMetric, error) {
+func (c *Catalog) AdapterMetrics(ctx context.Context) ([]*Metric, error) {
 	return c.list(ctx, retryAfter, true)
 }
 
-func (c *Catalog) list(ctx context.Context, maxAge time.Duration, wait bool) ([]*AdapterMetric, error) {
+func (c *Catalog) list(ctx context.Context, maxAge time.Duration, wait bool) ([]*Metric, error) {
 	latest, done := c.refresh(maxAge)
 	if done != nil && (latest == nil || wait) {
 		select {
@@ -132,7 +132,7 @@ func (c *Catalog) refresh(maxAge time.Duration) (latest *listing, done <-chan st
 func (c *Catalog) relist(rules []*Rule, last *listing) {
 	ctx, cancel := context.WithTimeout(c.ctx, listTimeout)
 	defer cancel()
-	next := &listing{rules: rules, byRule: make([][]*AdapterMetric, len(rules))}
+	next := &listing{rules: rules, byRule: make([][]*Metric, len(rules))}
 	if last != nil && slices.Equal(last.rules, rules) {
 		copy(next.byRule, last.byRule)
 	}

@@ -13,8 +13,8 @@ import (
 	"hpad/scaler"
 )
 
-// AdapterMetric is a metric that a rule makes of one series name.
-type AdapterMetric struct {
+// Metric is a metric that a rule makes of one series name.
+type Metric struct {
 	Metric, Series string
 
 	rule *Rule
@@ -24,18 +24,18 @@ type AdapterMetric struct {
 }
 
 // Rule is where the rule was written.
-func (o *AdapterMetric) Rule() tree.Pos { return o.rule.origin }
+func (o *Metric) Rule() tree.Pos { return o.rule.origin }
 
 // PodLabel returns the label that names a series' replica, or "" if this cannot serve a Pods metric.
-func (o *AdapterMetric) PodLabel() model.LabelName { return o.labelFor(pods) }
+func (o *Metric) PodLabel() model.LabelName { return o.labelFor(pods) }
 
 // ObjectLabel returns the label that names objects of the given kind, or "" if the series have none.
-func (o *AdapterMetric) ObjectLabel(object manifest.Reference) model.LabelName {
+func (o *Metric) ObjectLabel(object manifest.Reference) model.LabelName {
 	return o.labelFor(resourceOf(object))
 }
 
 // Type returns the type of metric that this mainly serves. A Pods metric may serve as an Object metric too.
-func (o *AdapterMetric) Type() scaler.MetricType {
+func (o *Metric) Type() scaler.MetricType {
 	switch {
 	case o.rule.external:
 		return scaler.ExternalMetric
@@ -45,14 +45,14 @@ func (o *AdapterMetric) Type() scaler.MetricType {
 	return scaler.ObjectMetric
 }
 
-func (o *AdapterMetric) labelFor(kind groupResource) model.LabelName {
+func (o *Metric) labelFor(kind groupResource) model.LabelName {
 	if label := o.rule.labelFor(kind); !o.rule.external && o.labels[label] {
 		return label
 	}
 	return ""
 }
 
-func (o *AdapterMetric) serves(metric manifest.Metric) bool {
+func (o *Metric) serves(metric manifest.Metric) bool {
 	switch {
 	case o.Metric != metric.Custom().Metric.Name:
 		return false
@@ -66,7 +66,7 @@ func (o *AdapterMetric) serves(metric manifest.Metric) bool {
 //
 // Namespaces are what the policy's namespace may be called, the likeliest first. Outside a cluster,
 // series often have no namespace at all, and then none is asked for.
-func (o *AdapterMetric) Query(metric manifest.Metric, namespaces []string, replicas []string) (string, error) {
+func (o *Metric) Query(metric manifest.Metric, namespaces []string, replicas []string) (string, error) {
 	matchers := promql.FromSelector(metric.Custom().Metric.Selector)
 	isNamespace := metric.Object != nil && metric.Object.DescribedObject.Kind == "Namespace"
 	if len(o.namespaces) > 0 && !isNamespace && (o.rule.namespaced || !o.rule.external) {
@@ -86,7 +86,7 @@ func (o *AdapterMetric) Query(metric manifest.Metric, namespaces []string, repli
 }
 
 // Preview expands the rule for no policy in particular: over all the series, by replica if they have one.
-func (o *AdapterMetric) Preview() (string, error) {
+func (o *Metric) Preview() (string, error) {
 	var matchers promql.Matchers
 	if label := o.PodLabel(); label != "" {
 		matchers = promql.Matchers{{Label: label, Values: []string{""}, Negated: true}}
@@ -97,16 +97,16 @@ func (o *AdapterMetric) Preview() (string, error) {
 func (r *Rule) namespaceLabel() model.LabelName { return r.labelFor(namespaces) }
 
 // adapterMetrics groups the series that a rule's seriesQuery found by their names.
-func (r *Rule) adapterMetrics(found []model.LabelSet) []*AdapterMetric {
-	var adapterMetrics []*AdapterMetric
-	bySeries := map[string]*AdapterMetric{}
+func (r *Rule) adapterMetrics(found []model.LabelSet) []*Metric {
+	var adapterMetrics []*Metric
+	bySeries := map[string]*Metric{}
 	namespaceLabel := r.namespaceLabel()
 	for _, labels := range found {
 		series := string(labels[model.MetricNameLabel])
 		adapterMetric, seen := bySeries[series]
 		if !seen {
 			if metric, offered := r.metricName(series); offered && len(series) <= text.MessageSize {
-				adapterMetric = &AdapterMetric{metric, series, r, map[model.LabelName]bool{}, map[string]bool{}}
+				adapterMetric = &Metric{metric, series, r, map[model.LabelName]bool{}, map[string]bool{}}
 				adapterMetrics = append(adapterMetrics, adapterMetric)
 			}
 			bySeries[series] = adapterMetric
@@ -121,6 +121,6 @@ func (r *Rule) adapterMetrics(found []model.LabelSet) []*AdapterMetric {
 			adapterMetric.namespaces[string(namespace)] = true
 		}
 	}
-	slices.SortFunc(adapterMetrics, func(a, b *AdapterMetric) int { return strings.Compare(a.Series, b.Series) })
+	slices.SortFunc(adapterMetrics, func(a, b *Metric) int { return strings.Compare(a.Series, b.Series) })
 	return adapterMetrics
 }

@@ -112,11 +112,11 @@ func (b *blockSchema) bodyNeedsRewrite() bool {
 
 // form shows how the block is written, such as `metric "TYPE" "NAME"`.
 func (f fieldSchema) form() string {
-	form := f.key
+	words := []string{f.key}
 	for _, label := range f.block.labels {
-		form += ` "` + strings.ToUpper(label.key) + `"`
+		words = append(words, `"`+strings.ToUpper(label.key)+`"`)
 	}
-	return form
+	return strings.Join(words, " ")
 }
 
 // hclKey returns the key that the decoder expects, and that messages use, for a field's JSON name.
