@@ -165,3 +165,12 @@ func TestARuleDirectlyUnderBehaviorIsAnUnknownField(t *testing.T) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
+
+func TestAMissingStartIsAlwaysReportedBeforeAMissingEnd(t *testing.T) {
+	for range 100 {
+		got := fmt.Sprint(manifest.Read("web.yaml", strings.NewReader(clean+"  schedules: [{name: a}]\n")).Problems.Err())
+		if _, after, _ := strings.Cut(got, "start: is required"); !strings.Contains(after, "end: is required") {
+			t.Fatalf("got %s", got)
+		}
+	}
+}

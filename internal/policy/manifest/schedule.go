@@ -67,11 +67,8 @@ func (v validator) schedule(path string, s Schedule, spec Spec) {
 	if _, err := calendar.ParseZone(s.TimeZone); v.required(path+".timeZone", s.TimeZone) && err != nil {
 		v.Errorf(path+".timeZone", "%v", err)
 	}
-	for tag, text := range map[string]string{"start": s.Start, "end": s.End} {
-		if _, err := calendar.ParseCron(text); v.required(tree.Join(path, tag), text) && err != nil {
-			v.Errorf(tree.Join(path, tag), "%v", err)
-		}
-	}
+	v.cron(path+".start", s.Start)
+	v.cron(path+".end", s.End)
 	if s.Start != "" && slices.Equal(strings.Fields(s.Start), strings.Fields(s.End)) {
 		v.Errorf(path+".end", "is the same as start, so the schedule would never close")
 	}
@@ -88,5 +85,11 @@ func (v validator) schedule(path string, s Schedule, spec Spec) {
 	// A schedule that allows only 0 needs no metric to end it.
 	case s.MinReplicas != nil && least == 0 && most > 0 && !slices.ContainsFunc(spec.Metrics, Metric.measurableAtZero):
 		v.Errorf(path+".minReplicas", zeroRule)
+	}
+}
+
+func (v validator) cron(path, text string) {
+	if _, err := calendar.ParseCron(text); v.required(path, text) && err != nil {
+		v.Errorf(path, "%v", err)
 	}
 }
