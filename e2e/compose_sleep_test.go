@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 	"sync"
 	"syscall"
@@ -162,6 +163,23 @@ func TestASleeperStaysDownAfterAStopOrADown(t *testing.T) {
 	s.staysDown("stopped or taken down")
 	s.awaitSyncs(1)
 	s.crashAndRestart()
+	s.staysDown("stopped or taken down")
+}
+
+func TestADownInTheMiddleOfASyncKeepsASleeperDown(t *testing.T) {
+	t.Parallel()
+	p := upProject(t, idleService+otherService)
+	queue := lab.OwnRedis(t)
+	// This snare matches nothing, and only gives the engine a TCP address.
+	engine, _ := snareDocker(t, p.docker, holdRequest, "^$")
+	down := sync.OnceFunc(func() { p.compose("down", "--timeout", "0", "web") })
+	address := behindProxy(t, "http://"+engine.address, func(r *http.Request) {
+		if strings.HasSuffix(r.URL.Query().Get("name"), ".marker") {
+			down()
+		}
+	})
+	env := []string{"DOCKER_HOST=" + strings.Replace(address, "http:", "tcp:", 1)}
+	s := nightWorker{startSurvivor(t, env, withNoStepUp(p.policy(sleepyHCL)), "--redis", queue.URL), p, queue}
 	s.staysDown("stopped or taken down")
 }
 

@@ -145,7 +145,14 @@ func (t *target) updateMarker(ctx context.Context, c backend.Container) error {
 		Image: c.Image, Entrypoint: []string{"hpad-marker"},
 		Labels: map[string]string{backend.ProjectLabel: t.id.Project, backend.ServiceLabel: t.id.Service, hookLabel: hookKind},
 	}, &container.HostConfig{NetworkMode: network.NetworkNone}, nil, nil, t.markerName())
-	return err
+	if err != nil {
+		return err
+	}
+	// A `down` since the observation has removed c and the last marker. A new marker would make that look like an `up`.
+	if _, err := t.engine.Inspect(ctx, c.ID); errdefs.IsNotFound(err) {
+		return t.deleteMarker(ctx)
+	}
+	return nil
 }
 
 func (t *target) hasMarker(ctx context.Context) (bool, error) {
