@@ -1,14 +1,10 @@
 # `make image` builds the binary and then this. Nothing is pulled.
 
-# With no shell to run mkdir, this is how to get an empty folder.
-FROM scratch AS empty
-WORKDIR /state
-
 FROM scratch
 ARG TARGETARCH
 COPY dist/hpad-linux-$TARGETARCH /usr/bin/hpad
 # A new volume takes its owner from this folder. It is no VOLUME, which would leave one behind after each run.
-COPY --from=empty --chown=65532:65532 /state /var/lib/hpad
+COPY --chown=65532:65532 dist/empty /var/lib/hpad
 ENV PATH=/usr/bin HPAD_STATE_DIR=/var/lib/hpad
 USER 65532:65532
 HEALTHCHECK --interval=10s --timeout=5s CMD ["hpad", "health"]

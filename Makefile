@@ -91,7 +91,9 @@ shop:
 dist: $(nfpm)
 	NFPM="$(nfpm)" BUILDFLAGS="$(stamp) -trimpath" packaging/dist $(PLATFORMS)
 
+# The image has no shell to run mkdir, so its state folder is a copy of an empty one.
 image: image-binary
+	mkdir -p dist/empty
 	docker build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) --tag hpad .
 
 image-binary:

@@ -138,9 +138,6 @@ func TestPromQLComposeConfigScrapesEachReplicaOnce(t *testing.T) {
 	lines := []string{"networks: {backend: {}, proxy: {name: 0-proxy}}", "services:"}
 	services := map[string]string{"plain": "[default]", "two": "[backend, default]", "inner": "[backend]", "proxied": "[default, proxy]"}
 	if lab.ChosenEngine() == lab.Podman && lab.MetricsFlavor(t) == lab.Prometheus2 {
-		delete(services, "inner") // Podman tells no primary network, so only the default one can be picked
-	}
-	if lab.ChosenEngine() == lab.Podman {
 		delete(services, "inner") // Podman names no primary network, so Prometheus 2 can only go by the default one
 	}
 	for name, networks := range services {

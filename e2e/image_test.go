@@ -14,7 +14,6 @@ import (
 
 func TestTheImage(t *testing.T) {
 	t.Parallel()
-	lab.SkipOn(t, lab.Podman, "its builder does not make the empty folder that a WORKDIR names")
 	docker := lab.SharedDocker(t)
 	lab.Require(t, "make", "go")
 	// -o takes the binary that `make e2e` has just built.
