@@ -371,11 +371,15 @@ func TestADatabaseIsNotClonedOntoItsOwnData(t *testing.T) {
 		"  meant:\n" + body + wantsTwo + ", allowSharedVolumes: true}\n    volumes: ['data:/data']\n" +
 		"  reader:\n" + body + wantsTwo + "}\n    volumes: ['data:/data:ro', 'CONTROL:/database']\n" +
 		"  anonymous:\n" + body + wantsTwo + "}\n" +
+		"  lender:\n" + body + "    volumes: [/spare]\n" +
+		"  borrower:\n" + body + wantsTwo + "}\n    volumes_from: [lender]\n" +
+		"  plain:\n" + strings.Replace(body, tag, "IMAGE", 1) + "    volumes: [/spare]\n" +
+		"  guest:\n" + body + wantsTwo + "}\n    volumes_from: [plain]\n" +
 		"volumes: {data: {}}\n")
 	p.compose("up", "--detach")
 	a := startDiscoveringIn(t, p)
 	counts := func() string { return strings.ReplaceAll(strings.Join(p.containers("--all"), " "), p.name+"-", "") }
-	const want = "anonymous-1 anonymous-2 bound-1 forbidden-1 meant-1 meant-2 named-1 reader-1 reader-2"
+	const want = "anonymous-1 anonymous-2 borrower-1 bound-1 forbidden-1 guest-1 guest-2 lender-1 meant-1 meant-2 named-1 plain-1 reader-1 reader-2"
 	awaitEqual(t, "the containers", counts, want)
 	a.awaitOutput("get", "mount at /data,", "mount at /data/main,", "allowSharedVolumes: true", "hpad.scale=false")
 	a.awaitSyncs(3)

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,11 +60,12 @@ func fixedAddress(network string) replicaLimit {
 }
 
 // sharedMounts returns where the template has a writable mount that a clone would share with it.
-func (s *service) sharedMounts() (shared []string) {
-	host := s.template.HostConfig
+// An anonymous volume is shared only if it comes from another container, through volumes_from.
+func (t *target) sharedMounts(ctx context.Context, s *service) (shared []string) {
+	borrowed, err := t.engine.BorrowedMounts(ctx, s.template.HostConfig.VolumesFrom)
 	for _, m := range s.template.Mounts {
 		isAnonymous := s.isInherited(mount.Mount{Type: m.Type, Source: m.Name})
-		mayBeAnothers := len(host.VolumesFrom) > 0 && !slices.ContainsFunc(host.Mounts, func(own mount.Mount) bool { return own.Target == m.Destination })
+		mayBeAnothers := err != nil || borrowed[m.Destination] == m.Name
 		if m.RW && m.Type != mount.TypeTmpfs && (!isAnonymous || mayBeAnothers) {
 			shared = append(shared, m.Destination)
 		}

@@ -24,8 +24,8 @@ const hookStartDelay = 3 * time.Second
 
 // checkCloneable records in s what keeps the service from being cloned. The definition must be loaded first.
 func (t *target) checkCloneable(ctx context.Context, s *service) {
-	if !t.AllowSharedVolumes {
-		s.sharedData = backend.SharedData(s.sharedMounts(), s.template.Config.Volumes)
+	if !t.AllowSharedVolumes && len(s.template.Config.Volumes) > 0 {
+		s.sharedData = backend.SharedData(t.sharedMounts(ctx, s), s.template.Config.Volumes)
 	}
 	if s.filesErr == nil {
 		return

@@ -100,7 +100,7 @@ func translateNetworks(c Container) {
 
 // translateMounts takes the anonymous volumes and the mounts of volumes_from out of the binds, where Podman lists them.
 func (b *Backend) translateMounts(ctx context.Context, host *container.HostConfig) error {
-	borrowed, err := b.borrowedMounts(ctx, host.VolumesFrom)
+	borrowed, err := b.BorrowedMounts(ctx, host.VolumesFrom)
 	if err != nil {
 		return err
 	}
@@ -121,8 +121,8 @@ func (b *Backend) translateMounts(ctx context.Context, host *container.HostConfi
 	return nil
 }
 
-// borrowedMounts returns the sources of the mounts that come from volumes_from, by their targets. A container that is gone has none.
-func (b *Backend) borrowedMounts(ctx context.Context, volumesFrom []string) (map[string]string, error) {
+// BorrowedMounts returns the sources of the mounts that come from volumes_from, by their targets. A container that is gone has none.
+func (b *Backend) BorrowedMounts(ctx context.Context, volumesFrom []string) (map[string]string, error) {
 	borrowed := map[string]string{}
 	for _, entry := range volumesFrom {
 		id, _, _ := strings.Cut(entry, ":")
