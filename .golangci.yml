@@ -77,10 +77,10 @@ linters:
           files: ["**/internal/trace/**", "!$test"]
           deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}]
         status:
-          files: ["**/internal/status/**", "!$test"]
+          files: ["**/internal/status/**", "**/internal/state/history/**", "!$test"]
           deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}, {pkg: hpad/internal/trace}]
         state:
-          files: ["**/internal/state/**", "!$test"]
+          files: ["**/internal/state/**", "!**/internal/state/history/**", "!$test"]
           deny: [{pkg: hpad/internal/analysis}, {pkg: hpad/internal/backend}, {pkg: hpad/internal/driver}, {pkg: hpad/internal/config}, {pkg: hpad/internal/server}, {pkg: hpad/internal/trace}, {pkg: hpad/internal/status}]
         metric:
           files: ["**/internal/metric/**", "!$test"]

@@ -127,11 +127,8 @@ func (a *Agent) Snapshot(key manifest.Key) (*status.Snapshot, bool) {
 // Problems returns what keeps policies from being found, read or stored.
 func (a *Agent) Problems() []status.Problem {
 	problems := append(a.problems.list(), a.view.Load().problems...)
-	if a.setup.CheckLog == nil {
-		return problems
-	}
-	if err := a.setup.CheckLog(); err != nil {
-		problems = append(problems, status.Problem{Subject: "the log", Reason: status.FailedLog, Message: err.Error()})
+	for _, others := range a.setup.OtherProblems {
+		problems = append(problems, others()...)
 	}
 	return problems
 }

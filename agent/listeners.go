@@ -98,7 +98,8 @@ func (s *subscription) finding() (finding, bool) {
 func (w *worker) tellListeners(due, began time.Time) {
 	result := w.result
 	result.Number++
-	result.Snapshot = w.snapshot.Load()
+	result.Snapshot = new(*w.snapshot.Load())
+	result.Snapshot.Pause = w.pause.Load().shown()
 	result.Lateness = max(began.Sub(due), 0)
 	result.Duration = time.Since(began)
 	for _, s := range w.subscriptions {

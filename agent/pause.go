@@ -131,7 +131,7 @@ func (w *worker) dropPausedCount() *pause {
 	return plain
 }
 
-// observed returns the pause as the scaler takes it. The pause may be nil, as for the two methods below.
+// observed returns the pause as the scaler takes it. The pause may be nil, as for the methods below.
 func (p *pause) observed() *scaler.Pause {
 	if p == nil {
 		return nil
@@ -144,6 +144,15 @@ func (p *pause) stored() *state.Pause {
 		return nil
 	}
 	return new(p.Pause)
+}
+
+// shown leaves out Since, which serves only to restore the pause.
+func (p *pause) shown() *state.Pause {
+	shown := p.stored()
+	if shown != nil {
+		shown.Since = time.Time{}
+	}
+	return shown
 }
 
 // expiry fires when the pause ends by itself, and never if it does not.

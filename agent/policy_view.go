@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"hpad/internal/policy/manifest"
-	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/internal/tree"
 	"hpad/targets"
@@ -79,8 +78,6 @@ func (v *policyView) snapshot(w *worker) *status.Snapshot {
 		note := targets.Note{Reason: "SyncOverdue", Warning: true, Message: err.Error() + ", so its figures are old: restart the agent"}
 		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
 	}
-	if p := w.session.stateWriter.custodianOf(w).pause.Load(); p != nil {
-		snapshot.Pause = &state.Pause{Replicas: p.Replicas, Until: p.Until}
-	}
+	snapshot.Pause = w.session.stateWriter.custodianOf(w).pause.Load().shown()
 	return &snapshot
 }

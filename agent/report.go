@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -22,7 +21,7 @@ import (
 // Reasons that the agent has beside the scaler's.
 const (
 	// duplicateTarget is that of ScalingActive for the policy that lost its target to another.
-	duplicateTarget scaler.Reason = "DuplicateTarget"
+	duplicateTarget scaler.Reason = status.DuplicateTarget
 	// noRoom is that of the condition ReplicasPlaced, which is there only while it is false.
 	noRoom scaler.Reason = "NoRoom"
 	// These two are those of CountKept.
@@ -59,7 +58,7 @@ func (w *worker) reportUnobserved(err error) {
 	// The other findings are unknown now, not cleared.
 	w.changes.raise(f)
 	w.usageReader.Store(nil)
-	w.publishSnapshot(status.Snapshot{Conditions: status.Named(conditions)}, scaler.Outcome{})
+	w.publishSnapshot(status.Snapshot{Conditions: status.Named(conditions)})
 }
 
 func (w *worker) report(a attempt) {
@@ -86,12 +85,12 @@ func (w *worker) report(a attempt) {
 	}
 	w.publishSnapshot(status.Snapshot{
 		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count,
-		Notes: slices.Concat(a.state.Notes, w.metricWarnings(a)), Pool: a.state.Pool, Shortage: a.state.Shortage,
-	}, a.outcome)
+		Notes: slices.Concat(a.state.Notes, w.metricWarnings(a)), Busy: a.state.Busy, Pool: a.state.Pool, Shortage: a.state.Shortage,
+	})
 }
 
 // publishSnapshot completes a snapshot and replaces the last one. A snapshot with no LastSync is of a sync that has just ended.
-func (w *worker) publishSnapshot(next status.Snapshot, outcome scaler.Outcome) {
+func (w *worker) publishSnapshot(next status.Snapshot) {
 	now := w.setup.WallClock()
 	next.HPA = w.hpa
 	next.Target = w.target()
@@ -109,8 +108,6 @@ func (w *worker) publishSnapshot(next status.Snapshot, outcome scaler.Outcome) {
 			}
 		}
 	}
-	chartLength := status.ChartLength(int(w.session.scheduler.workers.Load()))
-	w.eventLog.AddPoint(now.Round(time.Millisecond), w.policy.Metrics, next.Decision, outcome, chartLength)
 	w.snapshot.Store(&next)
 }
 

@@ -34,8 +34,8 @@ type Setup struct {
 	Listeners []status.Listener
 	// Log must not block.
 	Log hclog.Logger
-	// CheckLog fails while the log's lines cannot be written, which the log itself cannot say. It may be nil.
-	CheckLog func() error
+	// OtherProblems return the problems of the parts that run beside the agent, such as the log and the history.
+	OtherProblems []func() []status.Problem
 	// WallClock tells the time of day, which can be set. Elapsed time comes from the runtime.
 	WallClock func() time.Time
 	// Declared returns the requests and limits in a target's own file, for a recommendation. It may be nil.

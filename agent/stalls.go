@@ -95,7 +95,7 @@ func (w *worker) watchScale(a *attempt) (stop func()) {
 			message := fmt.Sprintf("the scale from %d to %d has had no answer for %.0f s, and nothing is measured or decided meanwhile", from, to, time.Since(began).Seconds())
 			w.changes.raise(finding{topic: "unanswered", level: hclog.Warn, summary: "a scale takes long", reason: scaleUnanswered, detail: message, event: message})
 			conditions := scaler.Conditions{AbleToScale: scaler.Condition{Reason: scaleUnanswered, Message: message}}
-			w.publishSnapshot(status.Snapshot{Conditions: status.Named(conditions), LastSync: a.seen.Time}, scaler.Outcome{})
+			w.publishSnapshot(status.Snapshot{Conditions: status.Named(conditions), LastSync: a.seen.Time})
 		}
 	})
 	return func() {

@@ -9,9 +9,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"hpad/internal/status"
-	"hpad/scaler"
 )
 
 func TestABurstSyncsEachSecondAndThenKeepsToThePeriod(t *testing.T) {
@@ -94,19 +91,6 @@ func TestPoliciesWithOneQuerySyncTogether(t *testing.T) {
 		moments()
 		pass(15 * time.Second)
 		equal(t, "moments with a sync", len(moments()), 1)
-	})
-}
-
-func TestAChartKeepsItsNewestPoints(t *testing.T) {
-	inBubble(t, func(t *testing.T, web *fake) {
-		r := start(t, fakes{"web": web}, webPolicy)
-		for i := range 400 {
-			web.set(func() { web.queue = scaler.Milli(19 + i%2) })
-			pass(15 * time.Second)
-			equal(t, "points", len(r.first().Log.History().Points), min(i+2, status.ChartLength(1)))
-		}
-		points := r.first().Log.History().Points
-		equal(t, "the last point's time", points[len(points)-1].Time.Equal(time.Now()), true)
 	})
 }
 

@@ -178,9 +178,11 @@ func (w *worker) run(ctx context.Context, firstSync time.Time) {
 // and that of a sync is several times what a waiting worker needs.
 func (w *worker) syncOnce(ctx context.Context, due time.Time) (deferred bool) {
 	began := time.Now()
+	last := w.snapshot.Load()
 	var syncing sync.WaitGroup
 	syncing.Go(func() { deferred = w.guardedSync(ctx, due) })
 	syncing.Wait()
+	w.result.Interrupted = w.snapshot.Load() == last
 	w.tellListeners(due, began)
 	return deferred
 }

@@ -83,15 +83,21 @@ func TestHAStandbyTakesOverWithTheLeadersMemory(t *testing.T) {
 		t.Errorf("a clean stop cost %s", took)
 	}
 	second.awaitCondition(scaler.ScalingPaused)
+	// The scale came before the second agent was started.
+	second.awaitOutput("history web", "New size: 2", "Paused")
 	first.Restart(t)
 	awaitEqual(t, "a standby", func() int { return first.linesWith("standing by") }, 1)
 	first.awaitOutput("resume web", "resumed")
+	first.awaitOutput("history web", "Resumed")
+	first.awaitSyncs(3)
 
 	if took := first.takesOver(second, syscall.SIGKILL); took > 40*time.Second {
 		t.Errorf("a death cost %s", took)
 	}
 	first.awaitCondition(scaler.ScaleUpLimit, "no more than 2")
 	first.awaitOutput("events", "SuccessfulRescale", "Paused", "Resumed")
+	// The other agent was the leader at the resume, and has since been killed.
+	first.awaitOutput("history web", "New size: 2", "Paused", "Resumed", "(no sync for ")
 	equal(t, "the count", j.scaleStatus().Desired, 2)
 	equal(t, "errors", first.linesWith("[ERROR]")+second.linesWith("[ERROR]"), 0)
 }

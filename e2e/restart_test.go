@@ -367,9 +367,11 @@ func TestAFullDiskIsReportedAndStopsNoScaleUp(t *testing.T) {
 	equal(t, "lines about it", a.linesWith("[ERROR]", "no space left"), 1)
 	q.set("20")
 	a.awaitCondition(scaler.ScaleWithheld, "3 to 2", "no space left")
+	a.awaitOutput("get", "FailedHistory")
 
 	free()
 	a.awaitReady(2)
+	a.awaitOutput("history web", "New size: 2")
 	awaitEqual(t, "the report", a.reportsAFullDisk, false)
 
 	// A file in use has spare pages, which more policies use up.

@@ -12,6 +12,8 @@ type Decision struct {
 	Current, Desired int
 	// MinReplicas and MaxReplicas are the policy's, or those that its open schedules put in their place.
 	MinReplicas, MaxReplicas int
+	// OpenSchedules has the names of those schedules.
+	OpenSchedules []string
 	// Recommended is the largest proposal, before windows and limits. It is nil if the metrics gave no usable count.
 	Recommended *int
 	// Proposals has one entry for each metric, unless scaling is disabled.

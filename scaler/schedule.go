@@ -61,6 +61,7 @@ func (d *Decision) openSchedules(schedules []Schedule) (open []Schedule) {
 		verb := "opens"
 		if isOpen {
 			open = append(open, s)
+			d.OpenSchedules = append(d.OpenSchedules, s.Name)
 			verb = "closes"
 			d.explain("the schedule %q is open", s.Name)
 		}

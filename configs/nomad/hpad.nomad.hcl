@@ -27,6 +27,12 @@ job "hpad" {
       attribute = "${node.unique.id}"
     }
 
+    # The history is kept here. A new allocation copies it from the other agent.
+    ephemeral_disk {
+      size   = 800
+      sticky = true
+    }
+
     network {
       port "http" {}
     }
@@ -67,6 +73,8 @@ job "hpad" {
         HPAD_NOMAD__TOKEN_FILE = "${NOMAD_SECRETS_DIR}/nomad_token"
         HPAD_TOKEN_FILE        = "${NOMAD_SECRETS_DIR}/api-token"
         HPAD_PROMETHEUS        = var.prometheus
+        HPAD_STATE_DIR         = "${NOMAD_ALLOC_DIR}/data/hpad"
+        HPAD_HISTORY__MAX_SIZE = "500Mi"
       }
 
       # The agent reads the file for each request, so a new token needs no restart.

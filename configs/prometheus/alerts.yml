@@ -77,4 +77,4 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: hpad has trouble with its state, its lease or its log ({{ $labels.reason }}). `hpad get` says what.
+          summary: hpad has trouble with its state, its lease, its log or its history ({{ $labels.reason }}). `hpad get` says what.

@@ -32,7 +32,7 @@ func Run(drivers *driver.Registry) int {
 	})
 	addGroup(root, "Run policies:", agentCommand(drivers), autoscaleCommand(drivers))
 	addGroup(root, "Work on files:", validateCommand(drivers), convertCommand(drivers), replayCommand(), simulateCommand(drivers), pluginCommand())
-	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), topCommand(), recommendCommand(), metricsCommand(),
+	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), historyCommand(), topCommand(), recommendCommand(), metricsCommand(),
 		pauseCommand(), resumeCommand(), deployCommand(), dashboardCommand(), tokenCommand(), healthCommand())
 	root.AddCommand(versionCommand(), renewCommand())
 

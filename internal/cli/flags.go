@@ -35,6 +35,7 @@ const (
 	asJSON = "json"
 	asYAML = "yaml"
 	asHCL  = "hcl"
+	asCSV  = "csv"
 )
 
 // writeAs writes JSON or YAML.

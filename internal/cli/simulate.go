@@ -26,12 +26,12 @@ import (
 
 func simulateCommand(drivers *driver.Registry) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "simulate -f POLICY... (--shape NAME | --csv FILE | --trace FILE | --query PROMQL)",
+		Use:   "simulate -f POLICY... (--shape NAME | --csv FILE | --history NAME | --trace FILE | --query PROMQL)",
 		Short: "Show what policies would have done under a load",
 		Long: `Simulate runs the agent's algorithm against a model of the workload. The demand is the load of all
 replicas together, in the metric's unit: cores for cpu. It is shared among the replicas that have started.`,
 		Example: `  hpad simulate -f web.yaml --request cpu=500m --shape spike --base 1 --peak 6
-  hpad simulate -f now.yaml -f calmer.yaml --trace traces/default.web.jsonl --html report.html
+  hpad simulate -f now.yaml -f calmer.yaml --history web --duration 7d --html report.html
   hpad simulate -f web.yaml --query 'sum(rate(http_requests_total[1m]))' --duration 7d --prometheus http://127.0.0.1:9090`,
 		Args: cobra.NoArgs,
 	}
@@ -44,7 +44,7 @@ replicas together, in the metric's unit: cores for cpu. It is shared among the r
 	flags.DurationVar(&workload.Scrape, "scrape-interval", 0, "how often the metrics are collected, if not at each sync")
 	flags.Var(amounts(workload.Requests), "request", "what a replica requests, such as cpu=500m, for a Utilization target; may be repeated")
 	flags.Var(amounts(workload.Limits), "limit", "the level at which a replica saturates, such as cpu=1; may be repeated")
-	count := flags.Int("replicas", 0, "the count to start at (default: the trace's, or what the first load needs)")
+	count := flags.Int("replicas", 0, "the count to start at (default: the recorded one, or what the first load needs)")
 	var defaults config.Config
 	defaults.SetDefaults()
 	flags.Duration("sync-period", defaults.SyncPeriod, "the period of a policy that sets none")

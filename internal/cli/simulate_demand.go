@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"hpad/internal/analysis/simulate"
 	"hpad/internal/driver"
 	"hpad/internal/quantity"
+	"hpad/internal/status"
 	"hpad/internal/trace"
 	"hpad/scaler"
 )
@@ -25,6 +27,10 @@ type demandSource struct {
 	csv, trace, query string
 	length, step      model.Duration
 	end               time.Time
+
+	// history is the name of a policy that the agent runs.
+	history string
+	agent   remote
 
 	// These say how to read a CSV file.
 	column, timeColumn, timeZone string
@@ -47,14 +53,16 @@ func demandFlags(command *cobra.Command) *demandSource {
 	flags.Var(&s.dateOrder, "date-order", "the `ORDER` of a date such as 01/02/2026 in the CSV file: dmy or mdy")
 	s.decimalMark.allowed = []string{string(demand.Point), string(demand.Comma)}
 	flags.Var(&s.decimalMark, "decimal-mark", "the `MARK` before a fraction in the CSV file: point or comma")
+	flags.StringVar(&s.history, "history", "", "the `NAME` of a running agent's policy, whose past load to use")
+	clientFlags(command, &s.agent.Client)
 	flags.StringVar(&s.trace, "trace", "", "a `FILE` that the agent wrote with --record")
 	flags.StringVar(&s.query, "query", "", "`PROMQL` for the demand")
 	flags.String("prometheus", "", "the `URL` of the server to query")
 	flags.Var(&s.step, "step", "the time between the query's points")
-	flags.Var(&s.length, "duration", "how long the shape or the query's range is, such as 30d (default: 1d, and 1h for a step, ramp or spike)")
+	flags.Var(&s.length, "duration", "how long the shape, the history or the query's range is, such as 30d (default: 1d, and 1h for a step, ramp or spike)")
 	flags.TimeVar(&s.end, "end", s.end, []string{time.RFC3339, time.DateOnly}, "when that ends, such as 2026-03-01T14:00:00Z (default: now, and for a shape the last midnight)")
-	command.MarkFlagsOneRequired("shape", "csv", "trace", "query")
-	command.MarkFlagsMutuallyExclusive("shape", "csv", "trace", "query")
+	command.MarkFlagsOneRequired("shape", "csv", "history", "trace", "query")
+	command.MarkFlagsMutuallyExclusive("shape", "csv", "history", "trace", "query")
 	command.MarkFlagsRequiredTogether("shape", "peak")
 	for _, whole := range []string{"csv", "trace"} {
 		command.MarkFlagsMutuallyExclusive(whole, "duration")
@@ -63,7 +71,7 @@ func demandFlags(command *cobra.Command) *demandSource {
 	return s
 }
 
-// load reads the demand. From a trace it also fills in the parts of the workload that the flags did not set.
+// load reads the demand. From a trace or a history it also fills in the parts of the workload that the flags did not set.
 func (s *demandSource) load(command *cobra.Command, drivers *driver.Registry, policies []simulate.Policy, workload *simulate.Workload) (demand.Demand, error) {
 	switch {
 	case s.shape.value != "":
@@ -73,15 +81,37 @@ func (s *demandSource) load(command *cobra.Command, drivers *driver.Registry, po
 	case command.Flags().Changed("csv"):
 		return s.fromCSV(metricNames(policies))
 	}
-	recorded, err := s.fromTrace(nil)
-	if errors.Is(err, trace.ErrNoPolicy) {
-		recorded, err = s.fromTrace(&policies[0].Policy)
-	}
+	recorded, err := s.fromRecord(command, policies[0])
 	workload.Count = cmp.Or(workload.Count, &recorded.Count)
 	for name, request := range recorded.Requests {
 		workload.Requests[name] = cmp.Or(workload.Requests[name], request)
 	}
 	return recorded.Demand, err
+}
+
+func (s *demandSource) fromRecord(command *cobra.Command, policy simulate.Policy) (demand.Recorded, error) {
+	if command.Flags().Changed("history") {
+		return s.fromHistory(command.Context())
+	}
+	recorded, err := s.fromTrace(nil)
+	if errors.Is(err, trace.ErrNoPolicy) {
+		return s.fromTrace(&policy.Policy)
+	}
+	return recorded, err
+}
+
+func (s *demandSource) fromHistory(ctx context.Context) (demand.Recorded, error) {
+	length := cmp.Or(s.length, model.Duration(24*time.Hour))
+	request := status.HistoryRequest{Since: length.String()}
+	if !s.end.IsZero() {
+		request.Since = s.end.Add(-time.Duration(length)).Format(time.RFC3339)
+		request.Until = s.end.Format(time.RFC3339)
+	}
+	history, err := s.agent.history(ctx, s.history, request)
+	if err != nil {
+		return demand.Recorded{}, err
+	}
+	return demand.FromHistory(s.history, history)
 }
 
 func (s *demandSource) fromCSV(metrics []string) (load demand.Demand, err error) {

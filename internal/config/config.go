@@ -10,6 +10,7 @@ import (
 	"hpad/internal/metric/headroom"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/server/api"
+	"hpad/internal/state/history"
 	"hpad/internal/tree"
 )
 
@@ -36,6 +37,8 @@ type Config struct {
 	SampleUsage bool `json:"sample_usage"`
 	// MemoryReserve applies to the targets that have one host.
 	MemoryReserve headroom.Reserve `json:"memory_reserve"`
+
+	History history.Settings `json:"history"`
 
 	api.Access
 	HighAvailability
@@ -81,6 +84,7 @@ func (c *Config) SetDefaults() {
 	c.LogLevel = "info"
 	c.LogFormat = "text"
 	c.HAPath = "hpad"
+	c.History = history.Defaults()
 	c.MemoryReserve = headroom.DefaultReserve
 }
 
@@ -95,6 +99,7 @@ func (c *Config) check(d *tree.Decoder) {
 	}
 	c.CheckAccess(d, c.Listen)
 	c.checkHA(d)
+	c.History.Check(d, "history")
 }
 
 // anchorPaths makes the paths that a file gave relative to that file.

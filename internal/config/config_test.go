@@ -21,6 +21,7 @@ import (
 	"hpad/internal/config"
 	"hpad/internal/driver"
 	"hpad/internal/metric/headroom"
+	"hpad/internal/state/history"
 	prometheussource "hpad/sources/prometheus"
 	nomadtarget "hpad/targets/nomad"
 	processtarget "hpad/targets/process"
@@ -82,6 +83,7 @@ func TestNoneIsNeeded(t *testing.T) {
 	got := mustLoad(t, "", "", []string{"HPAD_ADDR=elsewhere:1", "HPAD_RECORD="})
 	want := loaded{Config: config.Config{Listen: "127.0.0.1:8642", SyncPeriod: 15 * time.Second, LogLevel: "info", LogFormat: "text", MemoryReserve: headroom.DefaultReserve}}
 	want.HAPath, want.Docker.RolloutWait = "hpad", 5*time.Minute
+	want.History = history.Defaults()
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

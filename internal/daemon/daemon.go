@@ -79,9 +79,12 @@ func (d Daemon) Run(ctx context.Context) error {
 		return err
 	}
 	defer store.close()
+	past := d.openHistory(store)
+	defer past.close()
+	past.listenTo(&setup)
 	running := agent.New(setup)
 
-	routes := api.Server{Agent: running, Leader: store.leader(d.Settings.TLS), Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
+	routes := api.Server{Agent: running, Leader: store.leader(d.Settings.TLS), History: past.store, Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
 	if d.Rules != nil {
 		routes.AdapterMetrics = d.adapterMetrics
 	}
@@ -96,6 +99,7 @@ func (d Daemon) Run(ctx context.Context) error {
 	for _, warning := range d.Policies.Problems {
 		log.Warn("check this policy", "detail", warning.String())
 	}
+	past.start(ctx, d.Settings.Access, routes, log)
 	go systemd.Supervise(ctx, running.Healthy, log)
 	err = running.Run(ctx)
 
@@ -118,7 +122,6 @@ func (d Daemon) setup(log *nonblock.Log, meter *telemetry.Meter, hangups <-chan 
 		Files:       &reload.Files{Paths: d.Settings.Policies, Loaded: d.Policies.HPAs, Now: hangups, RulesPath: d.Settings.AdapterRules, SetRules: setRules},
 		Listeners:   []status.Listener{meter},
 		Log:         log,
-		CheckLog:    log.Check,
 		WallClock:   time.Now,
 		Declared:    d.Drivers.Declared,
 		SyncPeriod:  d.Settings.SyncPeriod,
@@ -126,6 +129,7 @@ func (d Daemon) setup(log *nonblock.Log, meter *telemetry.Meter, hangups <-chan 
 		DryRun:      d.Settings.DryRun,
 		SampleUsage: d.Settings.SampleUsage,
 	}
+	setup.OtherProblems = append(setup.OtherProblems, func() []status.Problem { return logProblems(log) })
 	if d.Settings.Record != "" {
 		setup.Listeners = append(setup.Listeners, trace.Folder(d.Settings.Record))
 	}
@@ -137,6 +141,14 @@ func (d Daemon) setup(log *nonblock.Log, meter *telemetry.Meter, hangups <-chan 
 		setup.Feeds = append(setup.Feeds, feed)
 	}
 	return setup, nil
+}
+
+// logProblems says when the log's lines cannot be written, which the log itself cannot say.
+func logProblems(log *nonblock.Log) []status.Problem {
+	if err := log.Check(); err != nil {
+		return []status.Problem{{Subject: "the log", Reason: status.FailedLog, Message: err.Error()}}
+	}
+	return nil
 }
 
 // discoverers returns the drivers whose backends are searched for policies.

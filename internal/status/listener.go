@@ -6,7 +6,7 @@ import (
 	"hpad/scaler"
 )
 
-// Listener receives every finished sync and new event. Traces and telemetry are listeners.
+// Listener receives every finished sync and new event. History, traces and telemetry are listeners.
 //
 // The agent calls each listener from a goroutine of its own, one call at a time, and never waits for it.
 // A listener that falls too far behind misses some calls.
@@ -25,6 +25,8 @@ type SyncResult struct {
 	Number uint64
 	// Snapshot has every condition and note that is still open, so a listener that missed a result loses none of them.
 	Snapshot *Snapshot
+	// Interrupted is set if the worker stopped in the middle of the sync. The snapshot is then that of the sync before.
+	Interrupted bool
 	// Attempts is empty if the target could not be observed. It has more than one if a write met a conflict.
 	Attempts []Attempt
 	Failures []Failure

@@ -8,7 +8,6 @@ import (
 	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/text"
-	"hpad/scaler"
 )
 
 const (
@@ -34,13 +33,12 @@ type Event struct {
 	repeatKey string
 }
 
-// Log is a policy's recent events and syncs. It is safe for concurrent use.
+// Log is a policy's recent events. It is safe for concurrent use.
 type Log struct {
 	policy manifest.Key
 
 	mu     sync.Mutex
 	events []Event
-	chart  chart
 }
 
 // NewLog returns a log that has the stored events.
@@ -86,21 +84,6 @@ func (l *Log) Events() []Event {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return append([]Event{}, l.events...)
-}
-
-// AddPoint adds a sync to a chart of at most length points. The decision is nil for a sync that could not observe its target.
-func (l *Log) AddPoint(at time.Time, metrics []scaler.Metric, decision *scaler.Decision, outcome scaler.Outcome, length int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.chart.setMetrics(metrics)
-	l.chart.add(at, decision, outcome, length)
-}
-
-// History returns the points, oldest first.
-func (l *Log) History() History {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.chart.history()
 }
 
 func appendBounded[T any](items []T, item T, limit int) []T {

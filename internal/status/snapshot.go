@@ -35,6 +35,8 @@ type Snapshot struct {
 	Decision *scaler.Decision
 	Seen     *scaler.Observation
 	Notes    []targets.Note
+	// Busy says why the target could not be scaled, as during a rollout.
+	Busy     string
 	Pool     string
 	Shortage *targets.Shortage
 	// Count is the target's count once the sync's write, if any, was done.
@@ -66,6 +68,8 @@ const (
 	DamagedState    = "DamagedState"
 	FailedLease     = "FailedLease"
 	FailedLog       = "FailedLog"
+	FailedHistory   = "FailedHistory"
+	DuplicateTarget = "DuplicateTarget"
 )
 
 // ErrNoPolicy means that the agent has no policy with the given key.

@@ -6,11 +6,11 @@ import (
 	"math"
 	"slices"
 
+	"hpad/internal/status"
 	"hpad/internal/trace"
-	"hpad/scaler"
 )
 
-// Recorded is the demand of a trace, and what the trace tells of its workload.
+// Recorded is the demand of a trace or a history, and what that tells of its workload.
 type Recorded struct {
 	Demand
 	// Count is the count at the first sync.
@@ -56,7 +56,6 @@ func (r *Recorded) add(step trace.Step) {
 	for i := range r.Series {
 		r.Series[i].Values = append(r.Series[i].Values, math.NaN())
 	}
-	serving := slices.DeleteFunc(slices.Clone(step.Seen.Replicas), func(r scaler.Replica) bool { return !r.Serves() })
 	for i, reading := range step.Seen.Readings {
 		metric := step.Policy.Metrics[i]
 		at := slices.IndexFunc(r.Series, func(s Series) bool { return s.Name == metric.String() })
@@ -64,40 +63,16 @@ func (r *Recorded) add(step trace.Step) {
 			at = len(r.Series)
 			r.Series = append(r.Series, Series{metric.String(), slices.Repeat([]float64{math.NaN()}, len(r.Times))})
 		}
-		r.Series[at].Values[len(r.Times)-1] = totalLoad(metric, reading, serving)
-		if metric.Type.IsResource() && len(serving) > 0 {
-			r.Requests[metric.String()] = requestOf(metric, serving[0])
+		r.Series[at].Values[len(r.Times)-1] = valueOrNaN(status.TotalLoad(metric, reading, step.Seen))
+		if request := status.RequestOf(metric, step.Seen); request > 0 {
+			r.Requests[metric.String()] = request
 		}
 	}
 }
 
-// totalLoad returns the load of all replicas together. It assumes that an unmeasured replica had the average load of the others.
-func totalLoad(metric scaler.Metric, reading scaler.Reading, serving []scaler.Replica) float64 {
-	switch {
-	case reading.Empty && metric.EmptyIsZero:
-		return 0
-	case metric.Type.PerReplica():
-		var sum, measured float64
-		for _, replica := range serving {
-			if sample, ok := reading.Samples[replica.ID]; ok {
-				sum += float64(sample.Value) / 1000
-				measured++
-			}
-		}
-		return sum / measured * float64(len(serving)) // NaN for none
-	case reading.Value == nil:
+func valueOrNaN(value *float64) float64 {
+	if value == nil {
 		return math.NaN()
-	case metric.Target.Type == scaler.ValueTarget:
-		return float64(*reading.Value) / 1000 * float64(max(len(serving), 1))
 	}
-	return float64(*reading.Value) / 1000
-}
-
-func requestOf(metric scaler.Metric, replica scaler.Replica) (sum float64) {
-	for container, requests := range replica.Requests {
-		if metric.Container == "" || metric.Container == container {
-			sum += float64(requests[scaler.Resource(metric.Name)]) / 1000
-		}
-	}
-	return sum
+	return *value
 }

@@ -98,10 +98,6 @@ func detail(w http.ResponseWriter, _ *http.Request, snapshot *status.Snapshot) {
 	reply(w, snapshot.Detail())
 }
 
-func history(w http.ResponseWriter, _ *http.Request, snapshot *status.Snapshot) {
-	reply(w, snapshot.Log.History())
-}
-
 func (s Server) usage(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
 	rows, err := s.Agent.Usage(r.Context(), snapshot.HPA.Key())
 	if err != nil {

@@ -61,10 +61,25 @@ paths:
   /v1/policies/{namespace}/{name}/history:
     parameters: *policy
     get:
-      summary: Its last 60 to 360 syncs, oldest first. A steady stretch has only its two ends.
+      summary: The stored syncs of its target, oldest first.
+      parameters:
+        - {name: since, in: query, description: "An RFC 3339 time, or a duration back from now such as 30d.", schema: {type: string, default: 1h}}
+        - {name: until, in: query, description: The same. The default is now., schema: {type: string}}
+        - name: step
+          in: query
+          description: A duration, which is raised to a thousandth of the range. Only a few syncs of each step are sent, its peaks among them.
+          schema: {type: string}
       responses:
         "200": {description: The history, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        "400": {$ref: "#/components/responses/Text"}
         "404": {$ref: "#/components/responses/Text"}
+        "409": {$ref: "#/components/responses/Text"}
+  /v1/history:
+    get:
+      summary: The stream by which a standby copies the leader's history. Only agents use it, and its form may change.
+      responses:
+        "200": {description: Lines of JSON}
+        "409": {$ref: "#/components/responses/Text"}
   /v1/policies/{namespace}/{name}/usage:
     parameters: *policy
     get:
@@ -216,9 +231,20 @@ components:
         events: {type: array, items: {$ref: "#/components/schemas/Event"}}
     History:
       type: object
-      required: [metrics, points]
+      required: [since, until, periodSeconds, metrics, points, replicaHours]
       properties:
-        metrics: {type: array, items: {type: object, properties: {name: *text, unit: {type: string, enum: [percent, cores, bytes, ""]}, target: {type: number}}}}
+        since: *time
+        until: *time
+        periodSeconds: {type: number}
+        more: {type: boolean, description: "Without a step, a reply has about 2,000 points at most. Ask again from the time of the last."}
+        replicaHours:
+          type: object
+          description: Over the time in which the count is known.
+          properties: {used: {type: number}, atPeak: {type: number}, peakReplicas: *count, knownHours: {type: number}}
+        metrics:
+          type: array
+          description: The policy's, and then those that it has had.
+          items: {type: object, properties: {name: *text, unit: {type: string, enum: [percent, cores, bytes, ""]}, target: {type: number}, request: {type: number}}}
         points:
           type: array
           items:
@@ -226,11 +252,24 @@ components:
             required: [time, values]
             properties:
               time: *time
+              afterGap: {type: boolean, description: Syncs were missed before this one.}
+              replicas: {type: integer, description: The count after the sync. It is absent if the target could not be observed.}
+              ready: *count
+              minReplicas: *count
+              maxReplicas: *count
               current: *count
               wanted: *count
               allowed: *count
               scaledTo: *count
               values: {type: array, description: One for each metric. Null is no data., items: {type: number, nullable: true}}
+              targets: {type: array, description: One for each metric., items: {type: number, nullable: true}}
+              loads: {type: array, description: "One for each metric, of all replicas together.", items: {type: number, nullable: true}}
+              decision: {type: array, items: *text}
+              events: {type: array, items: {type: object, properties: {type: *text, reason: *text, message: *text}}}
+              problems: {type: array, description: Their reasons., items: *text}
+              pause: {$ref: "#/components/schemas/Pause"}
+              schedules: {type: array, description: The open ones., items: *text}
+              deploy: {type: string, description: A deploy or a rollout that was under way.}
     Usage:
       type: object
       required: [replica, container, cpu, memory]

@@ -11,6 +11,7 @@ import (
 	"hpad/internal/metric/sizing"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/server/owner"
+	"hpad/internal/state/history"
 	"hpad/internal/status"
 )
 
@@ -38,6 +39,8 @@ type Server struct {
 	Agent Agent
 	// Leader is nil for an agent that always leads.
 	Leader *Leader
+	// History is nil for an agent that keeps none.
+	History *history.Store
 	// AdapterMetrics lists the metrics that the adapter rules define, or one of them with its values. It is nil without rules.
 	AdapterMetrics func(ctx context.Context, name string) ([]status.AdapterMetric, error)
 	Telemetry      http.Handler
@@ -72,7 +75,7 @@ func (s Server) routes() map[string]http.Handler {
 		"GET " + eventsRoute:              http.HandlerFunc(s.events),
 		"GET " + metricsRoute:             http.HandlerFunc(s.metrics),
 		"GET " + policyRoute:              s.onPolicy(detail),
-		"GET " + policyRoute + "/history": s.onPolicy(history),
+		"GET " + policyRoute + "/history": s.onPolicy(s.history),
 		"GET " + policyRoute + "/usage":   s.onPolicy(s.usage),
 		"POST " + policyRoute + "/pause":  s.onPolicy(s.pause),
 		"POST " + policyRoute + "/resume": s.onPolicy(s.resume),
@@ -80,6 +83,7 @@ func (s Server) routes() map[string]http.Handler {
 		"DELETE " + holdsRoute + "/{id}":  http.HandlerFunc(s.endHold),
 
 		"GET " + policyRoute + "/recommendation": s.onPolicy(s.recommendation),
+		"GET " + historyCopyRoute:                http.HandlerFunc(s.exportHistory),
 	}
 }
 

@@ -16,12 +16,14 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers/legacy"
+	"github.com/hashicorp/go-hclog"
 
 	"hpad/internal/metric/sizing"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/quantity"
 	"hpad/internal/server/owner"
 	"hpad/internal/state"
+	"hpad/internal/state/history"
 	"hpad/internal/status"
 	"hpad/scaler"
 	"hpad/targets"
@@ -93,11 +95,16 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 		Pause: &state.Pause{Replicas: new(1), Until: now}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key(), nil),
 	}}
 	agent.snapshot.Log.AddEvent(now, status.Normal, "Paused", "paused", "")
-	agent.snapshot.Log.AddPoint(now, hpa.Spec.Policy().Metrics, &decision, outcome, 360)
+	past := openHistory(t)
+	recorder := history.NewRecorder(past, hclog.NewNullLogger())
+	recorder.Happened(agent.snapshot.Log.Events()[0])
+	if err := recorder.Synced(status.SyncResult{Snapshot: agent.snapshot, Attempts: []status.Attempt{{Outcome: outcome}}}); err != nil {
+		t.Fatal(err)
+	}
 	adapterMetrics := func(context.Context, string) ([]status.AdapterMetric, error) {
 		return []status.AdapterMetric{{Result: status.Result{Query: "q", Error: "e", Values: []status.Value{{Value: "1"}}}}}, errors.New("partly")
 	}
-	return Server{Agent: agent, AdapterMetrics: adapterMetrics, Telemetry: probe(agent.Healthy), Dashboard: probe(agent.Healthy), owner: testOwner}, agent
+	return Server{Agent: agent, History: past, AdapterMetrics: adapterMetrics, Telemetry: probe(agent.Healthy), Dashboard: probe(agent.Healthy), owner: testOwner}, agent
 }
 
 func send(server Server, request *http.Request) *httptest.ResponseRecorder {

@@ -46,7 +46,7 @@ var (
 	waitingMemory   = perPool("waiting_memory_bytes", "The memory that those replicas reserve.")
 
 	policyProblems = prometheus.NewDesc("hpad_policy_problems", "Files, workloads and backends whose policies cannot be read just now.", []string{"reason"}, nil)
-	stateProblems  = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, the lease is out of reach, or the log cannot be written.", []string{"reason"}, nil)
+	stateProblems  = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, the lease is out of reach, or the log or the history cannot be written.", []string{"reason"}, nil)
 	leader         = prometheus.NewDesc("hpad_leader", "1 if this agent runs the policies, and 0 for a standby.", nil, nil)
 )
 
@@ -93,7 +93,7 @@ func (c policyCollector) Collect(metrics chan<- prometheus.Metric) {
 	for _, reason := range []string{status.FailedReload, status.InvalidPolicy, status.FailedDiscovery} {
 		g.send(policyProblems, problems[reason], reason)
 	}
-	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedLog} {
+	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedLog, status.FailedHistory} {
 		g.send(stateProblems, problems[reason], reason)
 	}
 	g.send(leader, oneIf(c.agent.Leading()))

@@ -41,11 +41,10 @@ func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byt
 // OpenDefault is Open for an agent that was given no folder. Each identity has its own folder, so that agents can run side by side.
 // An agent that is restarted with other flags gets a new folder, and finds the state of its targets in the old ones.
 func OpenDefault(agent Identity) (*File, error) {
-	root, err := defaultRoot()
+	dir, err := DefaultDir(agent)
 	if err != nil {
-		return nil, fmt.Errorf("there is no place for the state, so name a folder with --state-dir: %w", err)
+		return nil, err
 	}
-	dir := filepath.Join(root, digest(fmt.Sprintf("%q", agent)))
 	f, err := Open(dir)
 	if err != nil {
 		return nil, err
@@ -54,10 +53,19 @@ func OpenDefault(agent Identity) (*File, error) {
 	for kind, address := range agent.Backends {
 		backends[kind] = digest(address)
 	}
-	f.stored.Elsewhere = readOthers(root, dir, backends)
+	f.readOthers(backends)
 	f.prepare = func() error { return prepareDefault(dir, backends) }
 	_ = f.prepare() // on a full disk the first save fails too, and reports that
 	return f, nil
+}
+
+// DefaultDir returns the folder of an agent that was given none.
+func DefaultDir(agent Identity) (string, error) {
+	root, err := defaultRoot()
+	if err != nil {
+		return "", fmt.Errorf("there is no place for the state, so name a folder with --state-dir: %w", err)
+	}
+	return filepath.Join(root, digest(fmt.Sprintf("%q", agent))), nil
 }
 
 // prepareDefault makes an agent's default folder, with the file that says which backends its records are of.
@@ -109,27 +117,32 @@ func makeOwnedDir(dir string) error {
 	return nil
 }
 
-// readOthers returns the records that stopped agents have of targets on the same backends.
+// readOthers finds the records that stopped agents have of targets on the same backends.
 // It ignores errors: a locked folder belongs to a running agent, and each agent reports its own damage.
-func readOthers(root, own string, backends Backends) (records []state.Record) {
+func (f *File) readOthers(backends Backends) {
 	// bbolt takes a timeout of 0 to mean that it should wait for ever.
 	const noWait = time.Nanosecond
+	f.predecessors = map[state.Target][]string{}
+	root := filepath.Dir(f.dir)
 	entries, _ := os.ReadDir(root)
 	for _, entry := range entries {
 		dir := filepath.Join(root, entry.Name())
 		theirs, err := readBackends(dir)
-		if dir == own || err != nil {
+		if dir == f.dir || err != nil {
 			continue
 		}
 		other, _ := readFolder(dir, noWait)
 		for _, record := range other.records {
 			if record.Target != (state.Target{}) && theirs.of(record.Target) == backends.of(record.Target) {
-				records = append(records, record)
+				f.stored.Elsewhere = append(f.stored.Elsewhere, record)
+				f.predecessors[record.Target] = append(f.predecessors[record.Target], dir)
 			}
 		}
 	}
-	return records
 }
+
+// Predecessors returns the default folders in which stopped agents had a record of a target, when this one started.
+func (f *File) Predecessors(target state.Target) []string { return f.predecessors[target] }
 
 func readBackends(dir string) (backends Backends, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, backendsFile))

@@ -7,9 +7,12 @@ import (
 	"syscall"
 )
 
-// lockFolder creates a folder if needed, and locks it until the result is closed.
+// ErrInUse means that a folder is locked.
+var ErrInUse = errors.New("another agent is using the state folder")
+
+// LockFolder creates a folder if needed, and locks it until the result is closed.
 // The lock is on the folder, because that survives renaming a file and needs no disk space.
-func lockFolder(dir string) (*os.File, error) {
+func LockFolder(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("the state folder: %w", err)
 	}
@@ -26,7 +29,7 @@ func lockFolder(dir string) (*os.File, error) {
 func lock(folder *os.File) error {
 	const mayWrite = 2
 	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("another agent is using the state folder %s: stop it, or give this one its own --state-dir", folder.Name())
+		return fmt.Errorf("%w %s: stop it, or give this one its own --state-dir", ErrInUse, folder.Name())
 	} else if err != nil {
 		return fmt.Errorf("locking the state folder %s: %w", folder.Name(), err)
 	}

@@ -26,6 +26,8 @@ type File struct {
 	// prepare runs before a folder that was removed is made again.
 	prepare func() error
 	stored  state.Stored
+	// predecessors is empty unless the folder is a default one.
+	predecessors map[state.Target][]string
 
 	// folder is open for its lock.
 	folder      *os.File
@@ -38,7 +40,7 @@ type File struct {
 
 // Open takes the folder for this agent alone, and reads what it holds.
 func Open(dir string) (*File, error) {
-	folder, err := lockFolder(dir)
+	folder, err := LockFolder(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +93,9 @@ func spareOf(record state.Record) *state.Record {
 	record.Usage = nil
 	return &record
 }
+
+// Dir returns the folder.
+func (f *File) Dir() string { return f.dir }
 
 // Name implements [state.Store].
 func (f *File) Name() string { return filepath.Join(f.dir, fileName) }
@@ -165,7 +170,7 @@ func (f *File) startAfresh() error {
 		if err := f.prepare(); err != nil {
 			return err
 		}
-		folder, err := lockFolder(f.dir)
+		folder, err := LockFolder(f.dir)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,49 @@
+package demand
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"hpad/internal/status"
+)
+
+// FromHistory returns a series for each metric of a target's history.
+func FromHistory(name string, history status.History) (Recorded, error) {
+	r := Recorded{Requests: map[string]float64{}}
+	for _, metric := range history.Metrics {
+		r.Series = append(r.Series, Series{Name: metric.Name})
+		if metric.Request > 0 {
+			r.Requests[metric.Name] = metric.Request
+		}
+	}
+	if first := slices.IndexFunc(history.Points, func(p status.Point) bool { return p.Current != nil }); first >= 0 {
+		r.Count = *history.Points[first].Current
+	}
+	for i, point := range history.Points {
+		if i > 0 && point.AfterGap {
+			r.addLoads(history.GapStart(i), nil)
+		}
+		r.addLoads(point.Time, point.Loads)
+	}
+	if err := r.check(); err != nil {
+		return r, fmt.Errorf("the history of %s: %w", name, err)
+	}
+	return r, nil
+}
+
+// addLoads adds a time, at which nothing is known if loads is nil. It skips a time that is not after the last.
+func (r *Recorded) addLoads(at time.Time, loads []*float64) {
+	if len(r.Times) > 0 && !at.After(r.Times[len(r.Times)-1]) {
+		return
+	}
+	r.Times = append(r.Times, at.Local())
+	for i := range r.Series {
+		value := math.NaN()
+		if i < len(loads) {
+			value = valueOrNaN(loads[i])
+		}
+		r.Series[i].Values = append(r.Series[i].Values, value)
+	}
+}
