@@ -24,11 +24,11 @@ func (recorder) Action() string              { return "Record" }
 func (r recorder) Happened(e status.Event)   { r.heard <- e.Reason }
 
 func (r recorder) Synced(result status.SyncResult) error {
-	note := fmt.Sprint(result.Number)
+	words := []string{fmt.Sprint(result.Number)}
 	for _, attempt := range result.Attempts {
-		note += map[bool]string{false: " starts", true: " continues"}[attempt.Continues]
+		words = append(words, map[bool]string{false: "starts", true: "continues"}[attempt.Continues])
 	}
-	r.heard <- note
+	r.heard <- strings.Join(words, " ")
 	return r.answer()
 }
 

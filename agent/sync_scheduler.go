@@ -52,9 +52,10 @@ func (s *syncScheduler) nextTick(tick time.Time, period time.Duration, phase flo
 	// Many workers share a few slots of the period, since waking for each on its own would cost twice the CPU.
 	// For example, 1,000 policies get 32 slots.
 	if workers := s.workers.Load(); workers > fewPolicies {
-		slots := time.Duration(1) << bits.Len64(uint64(workers-1)/fewPolicies)
-		slot := time.Duration(phase * float64(slots))
-		tick = s.epoch.Add(period/slots*slot - period)
+		slots := 1 << bits.Len64(uint64(workers-1)/fewPolicies)
+		slot := int(phase * float64(slots))
+		slotLength := period / time.Duration(slots)
+		tick = s.epoch.Add(time.Duration(slot)*slotLength - period)
 	}
 	return firstAfterNow(tick, period)
 }

@@ -74,14 +74,14 @@ func TestWhichContainersAreCountedAndReady(t *testing.T) {
 		{"a:well", exited, "0: failed"},
 	} {
 		s := webService(c.words, c.edit)
-		got := fmt.Sprint(s.count(), ":")
+		states := []string{fmt.Sprint(s.count(), ":")}
 		for _, replica := range s.replicas(nil) {
 			if replica.Ready {
 				replica.State = "ready"
 			}
-			got += " " + string(replica.State)
+			states = append(states, string(replica.State))
 		}
-		if got != c.want {
+		if got := strings.Join(states, " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.words, got, c.want)
 		}
 	}
