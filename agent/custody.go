@@ -109,7 +109,7 @@ func (w *worker) takeOver(ctx context.Context) error {
 	switch after := w.pause.Load(); {
 	case after == before:
 	case after != nil:
-		w.announce("Paused", after.String()+", as the last policy of this target was")
+		w.announceWithCaller("Paused", after.String()+", as the last policy of this target was", after.Pause)
 	default:
 		w.announce("Resumed", "resumed, as the last policy of this target was")
 	}

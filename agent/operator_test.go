@@ -31,7 +31,7 @@ func (r *rig) pause(key manifest.Key, request status.PauseRequest) {
 
 func (r *rig) resume(key manifest.Key) {
 	r.t.Helper()
-	equal(r.t, "resuming", r.Resume(r.t.Context(), key), nil)
+	equal(r.t, "resuming", r.Resume(r.t.Context(), key, "bob"), nil)
 }
 
 func TestAPausedPolicyObservesAndWritesNothing(t *testing.T) {

@@ -3,11 +3,13 @@ package agent
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
+	"hpad/internal/text"
 	"hpad/scaler"
 )
 
@@ -24,30 +26,30 @@ func (a *Agent) Pause(ctx context.Context, key manifest.Key, request status.Paus
 	if w == nil {
 		return status.ErrNoPolicy
 	}
-	p := &pause{Pause: state.Pause{Replicas: request.Replicas}}
+	p := &pause{Pause: state.Pause{Replicas: request.Replicas, Reason: strings.TrimSpace(request.Reason), By: request.By}}
 	if request.ForSeconds != nil {
-		p = w.pauseFor(time.Duration(*request.ForSeconds)*time.Second, request.Replicas)
+		p = w.pauseFor(time.Duration(*request.ForSeconds)*time.Second, p.Pause)
 	}
-	return w.applyOrder(ctx, p, "paused")
+	return w.applyOrder(ctx, p, "paused", request.By)
 }
 
-// Resume ends any pause of a policy's target, in the same way.
-func (a *Agent) Resume(ctx context.Context, key manifest.Key) error {
+// Resume ends any pause of a policy's target, in the same way. By is the caller.
+func (a *Agent) Resume(ctx context.Context, key manifest.Key, by string) error {
 	w := a.view.Load().byKey[key]
 	if w == nil {
 		return status.ErrNoPolicy
 	}
-	return w.applyOrder(ctx, nil, "resumed")
+	return w.applyOrder(ctx, nil, "resumed", by)
 }
 
 // applyOrder carries out a pause, or a resume for nil. A lone agent follows one that it cannot store, since no other
 // will scale the target. One of several takes it back: it may be losing its lease to an agent that will never hear of it.
-func (w *worker) applyOrder(ctx context.Context, p *pause, done string) error {
+func (w *worker) applyOrder(ctx context.Context, p *pause, done, by string) error {
 	if err := w.session.checkLease(); err != nil {
 		return fmt.Errorf("%s is not %s: %w", w.key, done, err)
 	}
 	custodian, ended := w.session.stateWriter.setPause(w, p)
-	custodian.announceOrder(p, ended)
+	custodian.announceOrder(p, ended, by)
 	if w.setup.Lease == nil {
 		signal(custodian.syncNow)
 		if err := w.session.stateWriter.commit(ctx, w); err != nil {
@@ -66,13 +68,26 @@ func (w *worker) applyOrder(ctx context.Context, p *pause, done string) error {
 	return nil
 }
 
-func (w *worker) announceOrder(p, ended *pause) {
+func (w *worker) announceOrder(p, ended *pause, by string) {
 	switch {
 	case p != nil:
-		w.announce("Paused", p.String())
+		w.announceWithCaller("Paused", p.String(), p.Pause)
 	case ended != nil:
-		w.announce("Resumed", "resumed")
+		w.announceWithCaller("Resumed", "resumed", state.Pause{By: by})
 	}
+}
+
+// announceWithCaller is like announce, and adds who gave an order and why. In the log, those are fields of their own.
+func (w *worker) announceWithCaller(reason, message string, order state.Pause) {
+	fields := []any{"reason", reason}
+	if order.By != "" {
+		fields = append(fields, "by", text.Line(order.By))
+	}
+	if order.Reason != "" {
+		fields = append(fields, "why", text.Line(order.Reason))
+	}
+	w.log.Info(message, fields...)
+	w.addEvent(status.Normal, reason, message+order.Attribution(), "")
 }
 
 // nextOrderTime is later than the last order, even if the clock was set back. The caller has the stateWriter's lock.
@@ -83,9 +98,11 @@ func (w *worker) nextOrderTime() time.Time {
 	return w.ordered.Add(time.Millisecond)
 }
 
-func (w *worker) pauseFor(length time.Duration, replicas *int) *pause {
-	now := w.setup.WallClock().Round(0)
-	return &pause{state.Pause{Replicas: replicas, Since: now, Until: now.Add(length)}, time.Now().Add(length)}
+// pauseFor returns the order with new times, so that it ends after length.
+func (w *worker) pauseFor(length time.Duration, order state.Pause) *pause {
+	order.Since = w.setup.WallClock().Round(0)
+	order.Until = order.Since.Add(length)
+	return &pause{order, time.Now().Add(length)}
 }
 
 // restorePause never lets a clock that was set back make a pause longer than it was asked to be.
@@ -96,13 +113,13 @@ func (w *worker) restorePause(stored *state.Pause) *pause {
 	case stored.Until.IsZero():
 		return &pause{Pause: *stored}
 	}
-	return w.pauseFor(min(stored.Until.Sub(w.setup.WallClock()), stored.Until.Sub(stored.Since)), stored.Replicas)
+	return w.pauseFor(min(stored.Until.Sub(w.setup.WallClock()), stored.Until.Sub(stored.Since)), *stored)
 }
 
 // retimePause keeps a pause's length after the clock was set.
 func (w *worker) retimePause() {
 	if p := w.pause.Load(); p != nil && !p.ends.IsZero() {
-		w.pause.CompareAndSwap(p, w.pauseFor(time.Until(p.ends), p.Replicas))
+		w.pause.CompareAndSwap(p, w.pauseFor(time.Until(p.ends), p.Pause))
 	}
 }
 
@@ -126,7 +143,8 @@ func (w *worker) dropPausedCount() *pause {
 	if p.Replicas == nil {
 		return nil
 	}
-	plain := &pause{state.Pause{Since: p.Since, Until: p.Until}, p.ends}
+	plain := new(*p)
+	plain.Replicas = nil
 	w.pause.Store(plain)
 	return plain
 }

@@ -222,7 +222,7 @@ func (w *world) order(s *service, a action) {
 		var err error
 		switch {
 		case a.verb == resume:
-			err = p.agent.Resume(w.life, key)
+			err = p.agent.Resume(w.life, key, "")
 		case a.count == 0:
 			err = p.agent.Pause(w.life, key, status.PauseRequest{})
 		default:

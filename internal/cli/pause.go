@@ -21,13 +21,14 @@ func pauseCommand() *cobra.Command {
 if someone changes it. A pause ends with ` + "`hpad resume`" + ` or after --for. It belongs to the target, and
 outlasts a restart of the agent, and a rename or the absence of the policy.`,
 		Example: `  hpad pause web
-  hpad pause web --replicas 12 --for 2h
+  hpad pause web --replicas 12 --for 2h --reason "the sale starts at noon"
   hpad pause --all`,
 	}
 	flags := command.Flags()
 	replicas := flags.Int("replicas", 0, "the count to hold, which may lie outside the policy's bounds")
 	length := flags.Duration("for", 0, "how long to pause, such as 30m or 2h")
 	var request status.PauseRequest
+	flags.StringVar(&request.Reason, "reason", "", "a `TEXT` that says why, which get, the events and the dashboard show with the caller")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if flags.Changed("replicas") {
 			request.Replicas = replicas

@@ -12,6 +12,9 @@ type Pause struct {
 	// Until is when the pause ends, and Since is when the agent computed that. Both are zero for a pause that lasts until it is resumed.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// Reason is the operator's own text. By is who gave the order, as far as the agent can vouch for that.
+	Reason string `json:"reason,omitempty"`
+	By     string `json:"by,omitempty"`
 }
 
 func (p Pause) String() string {
@@ -21,6 +24,18 @@ func (p Pause) String() string {
 	}
 	if !p.Until.IsZero() {
 		text += " until " + p.Until.Local().Format("Jan 2 15:04:05")
+	}
+	return text
+}
+
+// Attribution says who paused and why, as in " by root: the database is moving". It is meant to follow [Pause.String], and may be empty.
+func (p Pause) Attribution() string {
+	var text string
+	if p.By != "" {
+		text += " by " + p.By
+	}
+	if p.Reason != "" {
+		text += ": " + p.Reason
 	}
 	return text
 }

@@ -77,10 +77,16 @@ var ErrNoPolicy = errors.New("the policy has just been removed")
 
 // Problem is something that keeps the agent from finding, reading, running or storing a policy.
 type Problem struct {
+	// Namespace is empty for a problem of the whole agent, and for a file of which too little can be read to tell.
+	Namespace string `json:"namespace,omitempty"`
 	// Subject is a file, a backend, a workload that carries a policy, or a policy.
 	Subject string `json:"subject"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// Policies names those of the namespace that do not run because of the problem.
+	Policies []string `json:"policies,omitempty"`
+	// Scope has the kind and the namespace of the targets that the problem is about. It is zero if they differ or are unknown.
+	Scope Scope `json:"-"`
 }
 
 // NamedCondition is a condition with its type.

@@ -51,8 +51,11 @@ func (o Object) Summary() Summary {
 	for i, spec := range o.Spec.Metrics {
 		summary.Targets = append(summary.Targets, formatAgainstTarget(spec.Compile(), o.Status.CurrentMetrics[i].Current()))
 	}
+	addProblem := func(reason, message string) {
+		summary.Problems = append(summary.Problems, Problem{Namespace: key.Namespace, Subject: key.String(), Reason: reason, Message: message})
+	}
 	if o.Status.Hpad.LastSyncTime.IsZero() {
-		summary.Problems = []Problem{{key.String(), "NotSyncedYet", "its first sync is under way"}}
+		addProblem("NotSyncedYet", "its first sync is under way")
 	}
 	for _, c := range o.Status.Conditions {
 		if o.Status.isExpectedAtZero(c) {
@@ -61,12 +64,12 @@ func (o Object) Summary() Summary {
 		// Reaching the maximum is a problem. Reaching a rate limit is not, because that passes by itself.
 		if c.Reason == scaler.TooManyReplicas && o.Status.Hpad.WantedReplicas != nil ||
 			c.Status == "False" && c.Reason != scaler.DesiredWithinRange && c.Reason != scaler.ScalingPaused {
-			summary.Problems = append(summary.Problems, Problem{key.String(), string(c.Reason), c.Message})
+			addProblem(string(c.Reason), c.Message)
 		}
 	}
 	for _, note := range o.Status.Hpad.Notes {
 		if note.Warning {
-			summary.Problems = append(summary.Problems, Problem{key.String(), note.Reason, note.Message})
+			addProblem(note.Reason, note.Message)
 		}
 	}
 	return summary

@@ -42,13 +42,20 @@ func (s Server) authorize(next http.Handler) http.Handler {
 				w.Header().Set(ownerHeader, s.owner.Users)
 			}
 			w.Header().Set("WWW-Authenticate", `Basic realm="hpad", charset="UTF-8"`)
-			http.Error(w, "this needs the agent's token: as a bearer token, or as the password with any user name", http.StatusUnauthorized)
+			http.Error(w, whyUnauthorized(r), http.StatusUnauthorized)
 		}
 	})
 	if s.access.openToRead() {
 		return refuseRebinding(check)
 	}
 	return check
+}
+
+func whyUnauthorized(r *http.Request) string {
+	if tokenOf(r) != "" {
+		return "this token is wrong: the agent does not know it, or no longer does"
+	}
+	return "this needs the agent's token: as a bearer token, or as the password with any user name"
 }
 
 // roleOf returns an error only if an unreadable token file might have granted the request a role.

@@ -130,7 +130,7 @@ func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.S
 }
 
 func (s Server) resume(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
-	replyStatus(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key()))
+	replyStatus(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key(), ""))
 }
 
 func replyStatus(w http.ResponseWriter, err error) {

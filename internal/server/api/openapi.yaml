@@ -108,6 +108,7 @@ paths:
               properties:
                 replicas: {type: integer, minimum: 0, maximum: 10000, description: The count to hold the target at.}
                 forSeconds: {type: integer, minimum: 1, maximum: 31622400, description: "Without it, the pause has no end."}
+                reason: {type: string, maxLength: 500, description: "Why, for those who come upon the pause."}
       responses: {"204": {description: Paused}, "400": {$ref: "#/components/responses/Text"}, "403": {$ref: "#/components/responses/Forbidden"}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
   /v1/policies/{namespace}/{name}/resume:
     parameters: *policy
@@ -201,8 +202,22 @@ components:
                 leftOut: {type: array, items: {type: object, properties: {metric: *text, replica: *text, reason: *text}}}
                 notes: {type: array, items: {type: object, properties: {reason: *text, message: *text, warning: {type: boolean}}}}
                 replicas: {type: array, items: {type: object, properties: {id: *text, name: *text, state: *text, ready: {type: boolean}, addresses: {type: array, items: *text}}}}
-    Pause: {type: object, properties: {replicas: *count, until: *time}}
-    Problem: {type: object, required: [subject, reason, message], properties: {subject: *text, reason: *text, message: *text}}
+    Pause:
+      type: object
+      properties:
+        replicas: *count
+        until: *time
+        reason: {type: string, description: The caller's own text.}
+        by: {type: string, description: "The caller, in words for people. A name that the caller only claims is marked as unverified."}
+    Problem:
+      type: object
+      required: [subject, reason, message]
+      properties:
+        namespace: {type: string, description: "Absent for a problem of the whole agent, and for a file of which too little can be read to tell."}
+        subject: *text
+        reason: *text
+        message: *text
+        policies: {type: array, description: The policies of the namespace that do not run because of it., items: *text}
     Summary:
       type: object
       required: [namespace, name, reference, targets, minReplicas, maxReplicas, since]

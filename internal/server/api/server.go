@@ -26,7 +26,7 @@ type Agent interface {
 	Usage(context.Context, manifest.Key) ([]status.Usage, error)
 	Recommend(context.Context, manifest.Key) (sizing.Recommendation, error)
 	Pause(context.Context, manifest.Key, status.PauseRequest) error
-	Resume(context.Context, manifest.Key) error
+	Resume(ctx context.Context, key manifest.Key, by string) error
 	Hold(id string, scope status.Scope) ([]status.Held, error)
 	EndHold(id string)
 	Leading() bool

@@ -57,7 +57,7 @@ func (a *onePolicy) Pause(context.Context, manifest.Key, status.PauseRequest) er
 	return nil
 }
 
-func (a *onePolicy) Resume(context.Context, manifest.Key) error { return nil }
+func (a *onePolicy) Resume(context.Context, manifest.Key, string) error { return nil }
 
 func (a *onePolicy) Usage(context.Context, manifest.Key) ([]status.Usage, error) {
 	amount := status.Amount{Used: new(quantity.FromMilli(5)), Request: new(quantity.FromMilli(9)), Gap: "gap"}
