@@ -48,8 +48,8 @@ func (f feed) list(pairs ...string) {
 	synctest.Wait()
 }
 
-// problems lists each as "[NAMESPACE POLICY…] SUBJECT: REASON: MESSAGE".
-func (r *rig) problems() string {
+// problemLines lists each as "[NAMESPACE POLICY…] SUBJECT: REASON: MESSAGE".
+func (r *rig) problemLines() string {
 	var lines []string
 	for _, p := range r.Problems() {
 		place := strings.TrimSpace(p.Namespace + " " + strings.Join(p.Policies, " "))
@@ -78,7 +78,7 @@ func TestAnEmbeddedPolicyIsFoundChangedAndRemoved(t *testing.T) {
 		jobs <- driver.Listing{Err: errors.New("no route")}
 		pass(time.Minute)
 		r.logged("[WARN]  cannot look for policies: reason=FailedDiscovery", "[INFO]  scaled: policy=web from=7 to=12")
-		equal(t, "problems", r.problems(), "[] the backend: FailedDiscovery: no route")
+		equal(t, "problems", r.problemLines(), "[] the backend: FailedDiscovery: no route")
 
 		jobs.list()
 		pass(time.Hour)

@@ -40,8 +40,9 @@ type feedState struct {
 	changes  changeLogger
 	// published is set once the feed has sent its first listing.
 	published bool
-	err       error
-	entries   []*policyEntry
+	// problems say where the last listing could not look.
+	problems []status.Problem
+	entries  []*policyEntry
 }
 
 // policyEntry is one policy of a feed. Its HPA is the last good version, and nil until there has been one.
@@ -64,10 +65,10 @@ func newPolicyManager(setup Setup) *policyManager {
 func (m *policyManager) apply(feed *feedState, listing driver.Listing) {
 	defer func() { feed.published = true }()
 	var findings []finding
-	feed.err = cmp.Or(listing.Err, listing.Hidden)
-	if feed.err != nil {
-		findings = append(findings, finding{topic: "feed", level: hclog.Warn, summary: "cannot look for policies", reason: status.FailedDiscovery,
-			detail: clip(feed.err.Error()), fields: []any{"backend", feed.Name()}})
+	feed.problems = discoveryProblems(feed.Name(), listing)
+	for _, problem := range feed.problems {
+		findings = append(findings, finding{topic: "feed " + problem.Namespace, level: hclog.Warn, summary: "cannot look for policies", reason: status.FailedDiscovery,
+			detail: problem.Message, fields: []any{"backend", feed.Name()}})
 	}
 	// A backend that cannot be asked has not lost its policies.
 	if listing.Err != nil {
@@ -88,7 +89,7 @@ func (m *policyManager) apply(feed *feedState, listing driver.Listing) {
 		}
 		mistakes := entry.describeMistakes()
 		if entry.worker != nil {
-			entry.worker.addEvent(status.Warning, string(feed.mistakeReason()), mistakes, mistakes)
+			entry.worker.addEvent(status.Warning, string(feed.mistakeReason()), entry.noteOfMistakes(), mistakes)
 		}
 		findings = append(findings, finding{topic: entry.Where, level: hclog.Warn, summary: "policy has mistakes", reason: feed.mistakeReason(),
 			detail: mistakes, exact: true, fields: []any{"in", text.Line(entry.Where)}})
@@ -97,6 +98,16 @@ func (m *policyManager) apply(feed *feedState, listing driver.Listing) {
 		findings = append(findings, finding{topic: note, level: hclog.Info, summary: "about finding policies", reason: "Discovery", detail: note})
 	}
 	feed.changes.update(findings)
+}
+
+func discoveryProblems(backend string, listing driver.Listing) (problems []status.Problem) {
+	if err := cmp.Or(listing.Err, listing.Hidden); err != nil {
+		problems = append(problems, status.Problem{Subject: backend, Reason: status.FailedDiscovery, Message: clip(err.Error())})
+	}
+	for _, denied := range listing.Denied {
+		problems = append(problems, denied.Problem(backend, status.FailedDiscovery, clip(denied.Err.Error())))
+	}
+	return problems
 }
 
 // replaceEntries gives a feed one entry for each that is listed, in that order, and removes the policies of the rest.
@@ -111,6 +122,7 @@ func (m *policyManager) replaceEntries(feed *feedState, listed []driver.Entry) {
 		entry.ID = latest.ID
 		entry.Where = latest.Where
 		entry.Err = latest.Err
+		entry.Places = latest.Places
 		feed.entries = append(feed.entries, entry)
 		delete(gone, latest.ID)
 	}
@@ -203,6 +215,14 @@ func (e *policyEntry) describeMistakes() string {
 		return mistakes + "; the last good policy goes on"
 	}
 	return mistakes
+}
+
+// noteOfMistakes is what the policy itself shows. Whoever may read it may not be allowed to read the rest of its file.
+func (e *policyEntry) noteOfMistakes() string {
+	if len(e.Places) > 1 {
+		return e.Where + " has mistakes, which `hpad get` shows to those who may read all its namespaces; the last good policy goes on"
+	}
+	return e.describeMistakes()
 }
 
 func (f *feedState) mistakeReason() scaler.Reason {

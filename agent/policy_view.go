@@ -3,6 +3,7 @@ package agent
 import (
 	"slices"
 
+	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
 	"hpad/internal/tree"
@@ -36,6 +37,9 @@ func (m *policyManager) view() *policyView {
 	for _, feed := range m.feeds {
 		v.addFeed(feed)
 	}
+	for i, problem := range v.problems {
+		v.problems[i].Policies = v.notRunning(problem.Namespace, problem.Policies)
+	}
 	return v
 }
 
@@ -43,9 +47,7 @@ func (v *policyView) addFeed(feed *feedState) {
 	if !feed.published {
 		v.awaitedFeeds = append(v.awaitedFeeds, feed.Name())
 	}
-	if feed.err != nil {
-		v.problems = append(v.problems, status.Problem{Subject: feed.Name(), Reason: status.FailedDiscovery, Message: clip(feed.err.Error())})
-	}
+	v.problems = append(v.problems, feed.problems...)
 	// The policies of one file share its mistakes, which are listed once.
 	reported := map[string]bool{}
 	for _, entry := range feed.entries {
@@ -58,13 +60,30 @@ func (v *policyView) addFeed(feed *feedState) {
 			continue
 		}
 		reason := string(feed.mistakeReason())
-		mistakes := entry.describeMistakes()
-		v.badEdits[entry.worker] = targets.Note{Reason: reason, Message: mistakes, Warning: true}
+		v.badEdits[entry.worker] = targets.Note{Reason: reason, Message: entry.noteOfMistakes(), Warning: true}
 		if !reported[entry.Where] {
-			v.problems = append(v.problems, status.Problem{Subject: entry.Where, Reason: reason, Message: mistakes})
+			v.addMistakes(entry, reason)
 			reported[entry.Where] = true
 		}
 	}
+}
+
+// addMistakes adds a problem for each namespace of an entry, or one with no namespace if none is known.
+func (v *policyView) addMistakes(entry *policyEntry, reason string) {
+	places := entry.Places
+	if len(places) == 0 {
+		places = []driver.Place{{}}
+	}
+	mistakes := entry.describeMistakes()
+	for _, place := range places {
+		v.problems = append(v.problems, place.Problem(entry.Where, reason, mistakes))
+	}
+}
+
+func (v *policyView) notRunning(namespace string, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return v.byKey[manifest.Key{Namespace: namespace, Name: name}] != nil
+	})
 }
 
 // snapshot returns a worker's last snapshot, with the facts that must show before its next sync.

@@ -77,25 +77,70 @@ func (r *remote) policies(ctx context.Context, names []string) ([]status.Object,
 		return nil, err
 	}
 	for _, name := range names {
-		if slices.ContainsFunc(all, func(o status.Object) bool { return r.covers(o.Metadata.Key(), []string{name}) }) {
-			continue
+		if len(r.selectPolicies(all, name)) == 0 {
+			problems, _ := r.Problems(ctx) // they only improve the message
+			return nil, r.notRunning(name, all, problems)
 		}
-		advice := "`hpad get` lists them"
-		if meant := tree.Nearest(name, namesOf(all)); meant != "" && meant != name {
-			advice = fmt.Sprintf("did you mean %q?", meant)
-		} else if r.namespace != "" {
-			advice = "it looked only in the namespace " + r.namespace
-		}
-		return nil, fmt.Errorf("the agent has no policy named %q; %s", name, advice)
 	}
-	return slices.DeleteFunc(all, func(o status.Object) bool { return !r.covers(o.Metadata.Key(), names) }), nil
+	return r.selectPolicies(all, names...), nil
+}
+
+// policiesAndProblems is like policies, but a name may also select a policy that a problem keeps from running.
+// With no names it returns every problem of the namespace, and those that are in none.
+func (r *remote) policiesAndProblems(ctx context.Context, names []string) ([]status.Object, []status.Problem, error) {
+	all, err := r.Policies(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	problems, err := r.Problems(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range names {
+		if len(r.selectPolicies(all, name))+len(r.selectProblems(problems, name)) == 0 {
+			return nil, nil, r.notRunning(name, all, problems)
+		}
+	}
+	return r.selectPolicies(all, names...), r.selectProblems(problems, names...), nil
+}
+
+func (r *remote) selectPolicies(all []status.Object, names ...string) []status.Object {
+	return slices.DeleteFunc(slices.Clone(all), func(o status.Object) bool { return !r.covers(o.Metadata.Key(), names) })
+}
+
+// selectProblems leaves in each problem only the policies that the names select.
+func (r *remote) selectProblems(all []status.Problem, names ...string) (selected []status.Problem) {
+	for _, problem := range all {
+		problem.Policies = slices.DeleteFunc(slices.Clone(problem.Policies), func(name string) bool {
+			return !r.covers(manifest.Key{Namespace: problem.Namespace, Name: name}, names)
+		})
+		isInNamespace := problem.Namespace == "" || r.covers(manifest.Key{Namespace: problem.Namespace}, nil)
+		if len(problem.Policies) > 0 || (len(names) == 0 && isInNamespace) {
+			selected = append(selected, problem)
+		}
+	}
+	return selected
+}
+
+// notRunning says why a name selects no running policy.
+func (r *remote) notRunning(name string, all []status.Object, problems []status.Problem) error {
+	if causes := r.selectProblems(problems, name); len(causes) > 0 {
+		return fmt.Errorf("the policy %q is not running: %s: %s", name, causes[0].Reason, causes[0].Message)
+	}
+	advice := "`hpad get` lists them"
+	if meant := tree.Nearest(name, namesOf(all)); meant != "" && meant != name {
+		advice = fmt.Sprintf("did you mean %q?", meant)
+	} else if r.namespace != "" {
+		advice = "it looked only in the namespace " + r.namespace
+	}
+	return fmt.Errorf("the agent has no policy named %q; %s", name, advice)
 }
 
 // uniquePolicies is like policies, but also fails if a name selects several. Commands that change policies use it.
 func (r *remote) uniquePolicies(ctx context.Context, names []string) ([]status.Object, error) {
 	objects, err := r.policies(ctx, names)
 	for _, name := range names {
-		same := slices.DeleteFunc(slices.Clone(objects), func(o status.Object) bool { return !r.covers(o.Metadata.Key(), []string{name}) })
+		same := r.selectPolicies(objects, name)
 		if len(same) > 1 {
 			return nil, fmt.Errorf("%q is in the namespaces %s and %s: choose one with -n", name, same[0].Metadata.Key().Namespace, same[1].Metadata.Key().Namespace)
 		}

@@ -24,7 +24,7 @@ func describeCommand() *cobra.Command {
 	agent := remoteFlags(command)
 	format := outputFlag(command, asText, asJSON, asYAML)
 	command.RunE = func(command *cobra.Command, names []string) error {
-		objects, err := agent.policies(command.Context(), names)
+		objects, problems, err := agent.policiesAndProblems(command.Context(), names)
 		if err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func describeCommand() *cobra.Command {
 		}
 		out := command.OutOrStdout()
 		if *format != asText {
-			return writeAs(out, *format, manifest.NewList(details))
+			return writeAs(out, *format, descriptions{manifest.NewList(details), problems})
 		}
 		for i, detail := range details {
 			if i > 0 {
@@ -47,9 +47,37 @@ func describeCommand() *cobra.Command {
 				return err
 			}
 		}
+		for i, problem := range problems {
+			if i+len(details) > 0 {
+				fmt.Fprint(out, "\n\n")
+			}
+			if err := printColumns(out, overviewOfProblem(problem)); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
 	return command
+}
+
+// descriptions is a list of the running policies, with what keeps others from running.
+type descriptions struct {
+	manifest.List[status.Detail]
+	Problems []status.Problem `json:"problems,omitempty"`
+}
+
+// overviewOfProblem is all that can be said of an invalid policy.
+func overviewOfProblem(problem status.Problem) (rows [][]string) {
+	if len(problem.Policies) > 0 {
+		rows = append(rows, []string{"Name:", strings.Join(problem.Policies, ", ")})
+	}
+	if problem.Namespace != "" {
+		rows = append(rows, []string{"Namespace:", problem.Namespace})
+	}
+	if len(problem.Policies) > 0 {
+		rows = append(rows, []string{"State:", "NOT RUNNING"})
+	}
+	return append(rows, []string{"Origin:", problem.Subject}, []string{"Problem:", problem.Reason + ": " + problem.Message})
 }
 
 // section is a title, and the rows that are indented under it.
@@ -104,6 +132,12 @@ func overview(detail status.Detail) [][]string {
 	rows := [][]string{{"Name:", summary.Name}, {"Namespace:", summary.Namespace}}
 	if summary.Pause != nil {
 		rows = append(rows, []string{"State:", strings.ToUpper(summary.Pause.String()) + fmt.Sprintf("; end that with `hpad resume %s`", detail.Policy.Metadata.Key())})
+		if summary.Pause.By != "" {
+			rows = append(rows, []string{"Paused by:", summary.Pause.By})
+		}
+		if summary.Pause.Reason != "" {
+			rows = append(rows, []string{"Reason:", summary.Pause.Reason})
+		}
 	}
 	replicas := fmt.Sprintf("%s, of %d to %d", countOrUnknown(summary.Replicas), summary.MinReplicas, summary.MaxReplicas)
 	if hasUnready(summary) {

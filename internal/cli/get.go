@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
 	"hpad/internal/status"
 )
 
@@ -27,13 +28,13 @@ func getCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, names []string) error {
 		list := policyList{table: table{out: command.OutOrStdout()}, format: *format}
 		return repeat(command, *watch, func(first bool) error {
-			objects, err := agent.policies(command.Context(), names)
+			objects, problems, err := agent.policiesAndProblems(command.Context(), names)
 			if err != nil {
 				return err
 			}
-			var problems []status.Problem
-			if len(names) == 0 && agent.namespace == "" {
-				if problems, err = agent.Problems(command.Context()); err != nil {
+			// A list of objects has no room for a problem, and a script that names a policy expects to get it.
+			if isList := *format == asJSON || *format == asYAML; isList && len(names) > 0 && len(problems) > 0 {
+				if objects, err = agent.policies(command.Context(), names); err != nil {
 					return err
 				}
 			}
@@ -52,22 +53,26 @@ type policyList struct {
 	names         []string
 }
 
-func (l *policyList) changed(key, state string) bool {
-	l.shown[key] = state
+func (l *policyList) changed(key, now string) bool {
+	l.shown[key] = now
 	was, known := l.before[key]
-	return !known || was != state
+	return !known || was != now
 }
 
 func (l *policyList) show(objects []status.Object, problems []status.Problem, first bool) error {
 	l.before = l.shown
 	l.shown = map[string]string{}
-	var rows [][]string
+	var rows, pauses [][]string
 	var changed []status.Object
 	for _, object := range objects {
 		summary := object.Summary()
 		row := rowOf(object, summary)
-		if l.changed(row[0], fmt.Sprint(row[:ageColumn], len(summary.Problems))) {
+		attribution := cmp.Or(summary.Pause, &state.Pause{}).Attribution()
+		if l.changed(row[0], fmt.Sprint(row[:ageColumn], len(summary.Problems), attribution)) {
 			rows = append(rows, row)
+			if attribution != "" {
+				pauses = append(pauses, []string{row[0] + ": paused" + attribution})
+			}
 			changed = append(changed, object)
 		}
 		problems = slices.Concat(problems, summary.Problems)
@@ -82,7 +87,7 @@ func (l *policyList) show(objects []status.Object, problems []status.Problem, fi
 
 	switch {
 	case l.format != asJSON && l.format != asYAML:
-		return l.print(l.layOut(rows, problems, first))
+		return l.print(l.layOut(rows, append(pauses, l.problemRows(problems, first)...), first))
 	case !first && changed == nil:
 		return nil
 	case !first && l.format == asYAML:
@@ -91,8 +96,8 @@ func (l *policyList) show(objects []status.Object, problems []status.Problem, fi
 	return writeAs(l.out, l.format, manifest.NewList(changed))
 }
 
-// layOut adds the headings above the rows and the problems below them, so that every <unknown> has an explanation.
-func (l *policyList) layOut(rows [][]string, problems []status.Problem, first bool) [][]string {
+// layOut adds the headings above the rows and the remarks below them, so that every pause and <unknown> has an explanation.
+func (l *policyList) layOut(rows, remarks [][]string, first bool) [][]string {
 	if first {
 		rows = slices.Insert(rows, 0, slices.Clone(headings))
 	}
@@ -101,15 +106,20 @@ func (l *policyList) layOut(rows [][]string, problems []status.Problem, first bo
 			rows[i] = rows[i][:min(len(rows[i]), ageColumn+1)]
 		}
 	}
+	if first && len(remarks) > 0 {
+		rows = append(rows, []string{""})
+	}
+	return append(rows, remarks...)
+}
+
+// problemRows has a line for each problem that is new.
+func (l *policyList) problemRows(problems []status.Problem, first bool) (rows [][]string) {
 	said := map[string]bool{}
 	for _, p := range problems {
 		// Each policy of a file reports the file's mistake, so it is printed only once.
 		repeated := p.Reason == status.FailedReload || p.Reason == status.InvalidPolicy
-		if isNew := l.changed(p.Subject+" "+p.Reason, ""); !isNew && !first || (repeated && said[p.Message]) {
+		if isNew := l.changed(p.Namespace+" "+p.Subject+" "+p.Reason, ""); !isNew && !first || (repeated && said[p.Message]) {
 			continue
-		}
-		if len(said) == 0 && first {
-			rows = append(rows, []string{""})
 		}
 		rows = append(rows, []string{p.Subject + ": " + p.Reason + ": " + p.Message})
 		said[p.Message] = true

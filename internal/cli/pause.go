@@ -41,7 +41,7 @@ outlasts a restart of the agent, and a rename or the absence of the policy.`,
 	onEachPolicy(command, func(agent *remote, object status.Object) (string, error) {
 		was := object.Status.Hpad.Pause
 		if was != nil && flags.Changed("all") {
-			return "stays " + was.String(), nil
+			return "stays " + was.String() + was.Attribution(), nil
 		}
 		if err := agent.Pause(command.Context(), object.Metadata.Key(), request); err != nil {
 			return "", err
@@ -49,7 +49,7 @@ outlasts a restart of the agent, and a rename or the absence of the policy.`,
 		detail, err := agent.Detail(command.Context(), object.Metadata.Key())
 		result := cmp.Or(detail.Summary.Pause, &state.Pause{}).String()
 		if was != nil {
-			result += "; it was " + was.String()
+			result += "; it was " + was.String() + was.Attribution()
 		}
 		return result, err
 	})
@@ -89,7 +89,7 @@ func onEachPolicy(command *cobra.Command, act func(*remote, status.Object) (stri
 			result, failure := act(agent, object)
 			err = errors.Join(err, failure)
 			if failure == nil {
-				fmt.Fprintln(command.OutOrStdout(), text.Line(object.Metadata.Key().String()), result)
+				fmt.Fprintln(command.OutOrStdout(), text.Line(object.Metadata.Key().String()+" "+result))
 			}
 		}
 		return err

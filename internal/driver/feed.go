@@ -29,8 +29,16 @@ type Listing struct {
 	Entries []Entry
 	// Hidden is set if a part of the backend could not be seen. Entries then has that part's policies as they last were.
 	Hidden error
+	// Denied is like Hidden, for the parts that are namespaces.
+	Denied []DeniedNamespace
 	// Notes say where the feed could not look.
 	Notes []string
+}
+
+// DeniedNamespace is a namespace that a backend does not let the agent search.
+type DeniedNamespace struct {
+	Place
+	Err error
 }
 
 // Entry is one policy, or a place that should hold one.
@@ -39,6 +47,7 @@ type Entry struct {
 	ID, Where string
 	// HPA may be nil if Err is set. The last good version then goes on, if there was one.
 	HPA *manifest.HPA
-	// Err lists the mistakes in the latest version.
-	Err error
+	// Err lists the mistakes in the latest version, and Places has the namespaces that they affect, as far as those are known.
+	Err    error
+	Places []Place
 }

@@ -30,7 +30,12 @@ func Poll(ctx context.Context, pause time.Duration, look func(context.Context) L
 // Add lists what was read from one workload, if that was a policy or a mistake.
 func (l *Listing) Add(carrier state.Target, read manifest.Set) {
 	if err := read.Problems.Err(); err != nil {
-		l.Entries = append(l.Entries, EmbeddedEntry(carrier, nil, err))
+		entry := EmbeddedEntry(carrier, nil, err)
+		// The policy may have a name of its own.
+		if len(read.Invalid) > 0 {
+			entry.Places[0].Policies = []string{read.Invalid[0].Name}
+		}
+		l.Entries = append(l.Entries, entry)
 	} else if len(read.HPAs) > 0 {
 		l.Entries = append(l.Entries, EmbeddedEntry(carrier, &read.HPAs[0], nil))
 	}
@@ -38,5 +43,9 @@ func (l *Listing) Add(carrier state.Target, read manifest.Set) {
 
 // EmbeddedEntry is the entry of the policy that a workload carries.
 func EmbeddedEntry(carrier state.Target, hpa *manifest.HPA, err error) Entry {
-	return Entry{ID: carrier.Namespace + "/" + carrier.Name, Where: carrier.String(), HPA: hpa, Err: err}
+	entry := Entry{ID: carrier.Namespace + "/" + carrier.Name, Where: carrier.String(), HPA: hpa, Err: err}
+	if err != nil {
+		entry.Places = PlacesOf(manifest.CarrierOf(carrier.Kind, carrier.Namespace, carrier.Name).Outline())
+	}
+	return entry
 }

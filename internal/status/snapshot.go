@@ -59,6 +59,22 @@ func (s *Snapshot) Bounds() (minReplicas, maxReplicas int) {
 	return *s.HPA.Spec.MinReplicas, s.HPA.Spec.MaxReplicas
 }
 
+// Scope returns the kind and the namespace of the policy's target, even before that is resolved.
+// It is zero while an edit has left the policy between two kinds or namespaces.
+func (s *Snapshot) Scope() Scope {
+	declared := Scope{Kind: s.HPA.Spec.ScaleTargetRef.Kind, Namespace: s.HPA.Metadata.Namespace}
+	if s.Target == (state.Target{}) {
+		return declared
+	}
+	if slices.Contains(manifest.ClusterKinds, declared.Kind) {
+		declared.Kind = s.Target.Kind
+	}
+	if s.Target.Kind != declared.Kind || (s.Target.Namespace != "" && !declared.Covers(s.Target)) {
+		return Scope{}
+	}
+	return Scope{Kind: s.Target.Kind, Namespace: s.Target.Namespace}
+}
+
 // The reasons of a Problem.
 const (
 	FailedReload    = "FailedReload"
@@ -70,6 +86,7 @@ const (
 	FailedLog       = "FailedLog"
 	FailedHistory   = "FailedHistory"
 	DuplicateTarget = "DuplicateTarget"
+	MissingRight    = "MissingRight"
 )
 
 // ErrNoPolicy means that the agent has no policy with the given key.

@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,9 +44,13 @@ func (f feed) list(ctx context.Context) driver.Listing {
 	if err != nil {
 		return driver.Listing{Err: err}
 	}
-	listing := driver.Listing{Entries: slices.Concat(blocks...), Hidden: f.blocks.Hidden()}
+	listing := driver.Listing{Entries: slices.Concat(blocks...)}
+	for _, namespace := range f.blocks.Hidden() {
+		err := fmt.Errorf("permission denied: the Nomad token needs the capabilities list-jobs and read-job in namespace %q; to look only elsewhere, set nomad.namespaces", namespace)
+		listing.Denied = append(listing.Denied, driver.DeniedNamespace{Place: driver.NamespaceOf(manifest.NomadGroup, namespace), Err: err})
+	}
 	// Nomad silently leaves out the namespaces that the token may not read, so an empty list may mean missing rights.
-	if len(blocks) == 0 && listing.Hidden == nil {
+	if len(blocks) == 0 && listing.Denied == nil {
 		listing.Notes = []string{"no Nomad job has a scaling block, or the token lacks list-jobs and read-job where one does"}
 	}
 	return listing

@@ -8,8 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -127,18 +125,8 @@ func (s *ScalingBlocks[T]) Next(ctx context.Context) ([]T, error) {
 	return blocks, nil
 }
 
-// Hidden names the namespaces that the last call to Next could not see, and is nil if it saw all that it should.
-func (s *ScalingBlocks[T]) Hidden() error {
-	if len(s.hidden) == 0 {
-		return nil
-	}
-	var names []string
-	for _, namespace := range s.hidden {
-		names = append(names, strconv.Quote(namespace))
-	}
-	return fmt.Errorf("permission denied: the Nomad token needs the capabilities list-jobs and read-job in namespace %s; "+
-		"to look only elsewhere, set nomad.namespaces", strings.Join(names, " and "))
-}
+// Hidden returns the namespaces that the last call to Next should have seen, and could not.
+func (s *ScalingBlocks[T]) Hidden() []string { return s.hidden }
 
 // list returns the policies of the followed namespaces. It does not wait for a change if Expect has just added a namespace.
 func (s *ScalingBlocks[T]) list(ctx context.Context) ([]*api.ScalingPolicyListStub, uint64, error) {

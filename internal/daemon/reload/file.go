@@ -1,10 +1,10 @@
 package reload
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
@@ -15,6 +15,8 @@ import (
 type file struct {
 	hpas []manifest.HPA
 	err  error
+	// places has the namespaces of both versions, while the latest has mistakes.
+	places []driver.Place
 	// read is the file as it was when it was read, and seen as it was at the last look.
 	read, seen version
 }
@@ -54,20 +56,32 @@ func (f *file) load(name string) {
 	}
 	if f.err == nil {
 		f.hpas = set.HPAs
+		f.places = nil
+		return
 	}
+	outlines := set.Invalid
+	for _, hpa := range slices.Concat(f.hpas, set.HPAs) {
+		outlines = append(outlines, hpa.Outline())
+	}
+	f.places = driver.PlacesOf(outlines...)
 }
 
 func (f *file) entries(name string, owners map[manifest.Key]string) (entries []driver.Entry) {
 	var clashes []error
+	var clashing []manifest.Outline
 	for _, hpa := range f.hpas {
 		if owner := owners[hpa.Key()]; owner != name {
 			clashes = append(clashes, fmt.Errorf("%s: metadata.name: %q is already the name of a policy in %s", hpa.Origin, hpa.Metadata.Name, owner))
+			clashing = append(clashing, hpa.Outline())
 			continue
 		}
-		entries = append(entries, driver.Entry{ID: "policy " + hpa.Key().String(), Where: name, HPA: &hpa, Err: f.err})
+		entries = append(entries, driver.Entry{ID: "policy " + hpa.Key().String(), Where: name, HPA: &hpa, Err: f.err, Places: f.places})
 	}
-	if err := cmp.Or(f.err, errors.Join(clashes...)); err != nil && (entries == nil || f.err == nil) {
-		entries = append(entries, driver.Entry{ID: "file " + name, Where: name, Err: err})
+	switch {
+	case f.err != nil && entries == nil:
+		entries = append(entries, driver.Entry{ID: "file " + name, Where: name, Err: f.err, Places: f.places})
+	case f.err == nil && clashes != nil:
+		entries = append(entries, driver.Entry{ID: "file " + name, Where: name, Err: errors.Join(clashes...), Places: driver.PlacesOf(clashing...)})
 	}
 	return entries
 }

@@ -64,6 +64,8 @@ func (s *Set) readHPA(node *tree.Node, path string, r rewriter) {
 		hpa.Spec.fillDefaults()
 		check.advise(hpa.Spec)
 		s.HPAs = append(s.HPAs, hpa)
+	} else {
+		s.addInvalid(hpa)
 	}
 	for _, problem := range check.Problems {
 		if problem.NeverWorks {

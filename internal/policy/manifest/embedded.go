@@ -27,6 +27,18 @@ func (c Carrier) Reference() Reference {
 	return Reference{Kind: c.Kind, Name: c.Parent + "/" + c.Child}
 }
 
+// CarrierOf is the reverse of [Carrier.Reference]. Only a Nomad group needs the namespace.
+func CarrierOf(kind, namespace, name string) Carrier {
+	if kind == SwarmService {
+		return Carrier{Kind: kind, Child: name}
+	}
+	parent, child := SplitName(name)
+	if kind == ComposeService {
+		namespace = parent
+	}
+	return Carrier{Kind: kind, Namespace: namespace, Parent: parent, Child: child}
+}
+
 var unfitForName = regexp.MustCompile(`^[^A-Za-z0-9]+|[^A-Za-z0-9_.-]+`)
 
 // PolicyName is the name of the carrier's policy: job.group, or the service's.

@@ -15,6 +15,8 @@ import (
 type Set struct {
 	HPAs     []HPA
 	Problems tree.Problems
+	// Invalid has the policies that were left out for their mistakes, if they could be read that far.
+	Invalid []Outline
 	// Documents counts the documents that are not empty, whether or not they hold a policy.
 	Documents int
 	// Autoscalers are the blocks that are meant for the Nomad Autoscaler.

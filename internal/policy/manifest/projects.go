@@ -117,6 +117,7 @@ func (s *Set) readProject(files []tree.File, envFiles []string) {
 		read := ReadService(project, name)
 		s.HPAs = append(s.HPAs, read.HPAs...)
 		s.Problems = append(s.Problems, read.Problems...)
+		s.Invalid = append(s.Invalid, read.Invalid...)
 		s.Unread = append(s.Unread, read.Unread...)
 		s.queries = append(s.queries, read.queries...)
 		s.unworkable = append(s.unworkable, read.unworkable...)

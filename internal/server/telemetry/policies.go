@@ -26,6 +26,8 @@ func perPool(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc("hpad_"+name, help, []string{"node_pool"}, nil)
 }
 
+const policyProblemsHelp = "Files, workloads and backends whose policies cannot be read just now, and rights that the agent lacks."
+
 var (
 	currentReplicas = perPolicy("current_replicas", "The count that the target is set to.")
 	readyReplicas   = perPolicy("ready_replicas", "The replicas that run and are ready.")
@@ -45,9 +47,12 @@ var (
 	waitingCPU      = perPool("waiting_cpu_mhz", "The CPU that those replicas reserve.")
 	waitingMemory   = perPool("waiting_memory_bytes", "The memory that those replicas reserve.")
 
-	policyProblems = prometheus.NewDesc("hpad_policy_problems", "Files, workloads and backends whose policies cannot be read just now.", []string{"reason"}, nil)
-	stateProblems  = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, the lease is out of reach, or the log or the history cannot be written.", []string{"reason"}, nil)
-	leader         = prometheus.NewDesc("hpad_leader", "1 if this agent runs the policies, and 0 for a standby.", nil, nil)
+	// These two are one metric. A problem that is in no namespace lacks that label.
+	policyProblems    = prometheus.NewDesc("hpad_policy_problems", policyProblemsHelp, []string{"reason"}, nil)
+	namespaceProblems = prometheus.NewDesc("hpad_policy_problems", policyProblemsHelp, []string{"namespace", "reason"}, nil)
+
+	stateProblems = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, the lease is out of reach, or the log or the history cannot be written.", []string{"reason"}, nil)
+	leader        = prometheus.NewDesc("hpad_leader", "1 if this agent runs the policies, and 0 for a standby.", nil, nil)
 )
 
 type policyCollector struct{ agent Agent }
@@ -86,17 +91,27 @@ func (c policyCollector) Collect(metrics chan<- prometheus.Metric) {
 		g.send(waitingMemory, float64(pool.Memory), name)
 	}
 
-	problems := map[string]float64{}
-	for _, problem := range c.agent.Problems() {
-		problems[problem.Reason]++
+	g.problems(c.agent.Problems())
+	g.send(leader, oneIf(c.agent.Leading()))
+}
+
+func (g gauges) problems(problems []status.Problem) {
+	type series struct{ namespace, reason string }
+	counts := map[series]float64{}
+	for _, problem := range problems {
+		counts[series{problem.Namespace, problem.Reason}]++
+	}
+	for each, count := range counts {
+		if each.namespace != "" {
+			g.send(namespaceProblems, count, each.namespace, each.reason)
+		}
 	}
 	for _, reason := range []string{status.FailedReload, status.InvalidPolicy, status.FailedDiscovery} {
-		g.send(policyProblems, problems[reason], reason)
+		g.send(policyProblems, counts[series{reason: reason}], reason)
 	}
 	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedLog, status.FailedHistory} {
-		g.send(stateProblems, problems[reason], reason)
+		g.send(stateProblems, counts[series{reason: reason}], reason)
 	}
-	g.send(leader, oneIf(c.agent.Leading()))
 }
 
 func (g gauges) policy(s *status.Snapshot) {
