@@ -334,6 +334,9 @@ func TestNomadAtItsDefaultsWithACLsAndAnOutage(t *testing.T) {
 	nomad.Allow(t, `"list-jobs", "read-job"`)
 	a.awaitCondition(scaler.ResourceMetric.FailureReason(), "publish_allocation_metrics")
 	a.awaitLog("[WARN]", "publish_allocation_metrics")
+	folder := lab.Dir(t)
+	lab.Write(t, folder, "shop.nomad", j.text("group \"web\" {\n"+workloadTask+"}"))
+	mentions(t, runInit(t, append(nomad.Env(), "NOMAD_TOKEN="+token.SecretID), folder), "web: no policy", "collects no allocation stats")
 	equal(t, "the count without stats", *a.awaitSyncs(4).DesiredReplicas, 2)
 
 	q.set("30")

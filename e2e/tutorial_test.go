@@ -74,7 +74,7 @@ func TestTheTutorialsGoUpAndDown(t *testing.T) {
 			lab.Require(t, tutorial.programs...)
 			script := tutorialPrelude + tutorial.setUp + tutorialScript(t, "../docs/tutorials/"+name+".md")
 			// Each gets namespaces of its own, since a tutorial uses the default ports and socket.
-			out, err := lab.Output([]string{"HPAD_LAB=", "TMPDIR=" + lab.Dir(t)}, "./isolate", "bash", "-ec", script)
+			out, err := lab.Output([]string{"HPAD_LAB=", "TMPDIR=" + lab.Dir(t), "XDG_STATE_HOME=" + lab.Dir(t)}, "./isolate", "bash", "-ec", script)
 			lab.Must(t, err)
 			mentions(t, out, "SuccessfulRescale")
 			t.Log(out)

@@ -18,8 +18,12 @@ func agentCommand(drivers *driver.Registry) *cobra.Command {
 		Short: "Run policies until stopped",
 		Long: `Agent scales each policy's target. It needs no config file: NOMAD_* and DOCKER_* mean what
 they mean to nomad and docker. Where one of them or the config names a backend, it also runs the
-policies inside that one's jobs or services. Flags override HPAD_* variables, which override the config file.`,
-		Example: `  hpad agent -f web.yaml
+policies inside that one's jobs or services. Flags override HPAD_* variables, which override the config file.
+
+With neither -f nor -c, it runs the policies of the current folder: those that hpad init wrote
+to ` + policyFolder + `, and those inside the Compose project or the Nomad jobs that are defined here.`,
+		Example: `  hpad agent
+  hpad agent -f web.yaml
   hpad agent -f policies/ --prometheus http://127.0.0.1:9090 --dry-run`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -43,14 +47,36 @@ policies inside that one's jobs or services. Flags override HPAD_* variables, wh
 		if err != nil {
 			return err
 		}
+		var folder *daemon.Folder
+		if usesFolder(settings, *configFile) {
+			folder = lookInFolder(drivers)
+			settings.Policies = folder.Policies
+		}
 		set := manifest.LoadToRun(settings.Policies)
 		rules := checkAndLoadRules(&set, settings, drivers)
 		if err := set.Problems.Err(); err != nil {
 			return err
 		}
-		return daemon.Daemon{Settings: settings, Drivers: drivers, Policies: set, Rules: rules}.Run(command.Context())
+		return daemon.Daemon{Settings: settings, Drivers: drivers, Policies: set, Rules: rules, Folder: folder}.Run(command.Context())
 	}
 	return command
+}
+
+// usesFolder reports whether the user has left it to the working directory which policies to run.
+func usesFolder(settings config.Config, configFile string) bool {
+	return configFile == "" && len(settings.Policies) == 0
+}
+
+// lookInFolder finds the policies of the working directory, and has the drivers look for those that its files carry.
+func lookInFolder(drivers *driver.Registry) *daemon.Folder {
+	var folder daemon.Folder
+	if info, err := os.Stat(policyFolder); err == nil && info.IsDir() {
+		folder.Policies = []string{policyFolder}
+	}
+	for _, discoverer := range driver.All[driver.FolderDiscoverer](drivers) {
+		folder.Carriers = append(folder.Carriers, discoverer.DiscoverInFolder()...)
+	}
+	return &folder
 }
 
 // agentFlags adds the flags of each command that runs an agent, and returns the value of --config.

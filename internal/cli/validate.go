@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hpad/internal/config"
+	"hpad/internal/daemon"
 	"hpad/internal/driver"
 	"hpad/internal/metric/adapter"
 	"hpad/internal/policy/manifest"
@@ -19,9 +20,10 @@ import (
 
 func validateCommand(drivers *driver.Registry) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "validate -f PATH...",
+		Use:   "validate [-f PATH]...",
 		Short: "Check policies, also inside job and Compose files, without contacting anything",
-		Example: `  hpad validate -f web.yaml
+		Example: `  hpad validate    # what plain hpad agent would run in this folder
+  hpad validate -f web.yaml
   hpad validate -f shop.nomad.hcl -f compose.yaml
   hpad validate -f compose.yaml -f compose.prod.yaml --env-file prod.env
   hpad validate -c hpad.yaml --adapter-rules values.yaml`,
@@ -40,12 +42,17 @@ func validateCommand(drivers *driver.Registry) *cobra.Command {
 		}
 		// A shell glob after -f arrives as arguments.
 		settings.Policies = slices.Concat(settings.Policies, more)
-		if len(settings.Policies) == 0 && *configFile == "" && settings.AdapterRules == "" {
-			return errors.New("name a policy file or folder with -f")
+		inFolder := usesFolder(settings, *configFile)
+		if inFolder {
+			folder := lookInFolder(drivers)
+			settings.Policies = slices.Concat(folder.Policies, folder.Carriers)
+		}
+		if inFolder && len(settings.Policies) == 0 && settings.AdapterRules == "" {
+			return errors.New("this folder has no policy: " + daemon.HowToStart)
 		}
 		// The files that a config names are loaded one by one, as the agent loads them. Files on the command line may form Compose projects.
 		load := manifest.LoadToRun
-		if command.Flags().Changed("file") || len(more) > 0 {
+		if command.Flags().Changed("file") || len(more) > 0 || inFolder {
 			load = projects.LoadToRun
 		}
 		set := load(settings.Policies)

@@ -42,6 +42,8 @@ type Daemon struct {
 	// Policies are those of the files at the start. Rules is nil if there is no file of adapter rules.
 	Policies manifest.Set
 	Rules    []*adapter.Rule
+	// Folder is nil unless the agent takes its policies from the working directory.
+	Folder *Folder
 }
 
 // Run runs the agent until ctx ends or a signal comes.
@@ -96,6 +98,7 @@ func (d Daemon) Run(ctx context.Context) error {
 	store.advertise(d.Settings.AdvertisedAt(server.Addr))
 
 	log.Info("started", "policies", len(d.Policies.HPAs), "listen", server.Addr, "tls", d.Settings.TLS.IsOn(), "state", setup.Store.Name(), "dry_run", d.Settings.DryRun)
+	d.logFolder(log)
 	for _, warning := range d.Policies.Problems {
 		log.Warn("check this policy", "detail", warning.String())
 	}

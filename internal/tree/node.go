@@ -23,6 +23,14 @@ func (p Pos) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
+// FileLine is like String, without the column.
+func (p Pos) FileLine() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
 // Kind is the shape of a node.
 type Kind int
 

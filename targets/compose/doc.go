@@ -19,6 +19,8 @@
 //	Maintain   maintain.go           finish interrupted removals; replace.go replaces dead replicas
 //	Supervise  proxies.go            tell proxies the replicas' addresses
 //
+// survey.go applies the same rules for `hpad init`, and folder.go finds the project of the working directory.
+//
 // # Zero
 //
 // A service whose policy allows 0 replicas may sleep (sleep.go). At 0, one container stays parked: stopped, but not removed.

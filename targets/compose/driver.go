@@ -22,23 +22,26 @@ type composeDriver struct {
 	docker *backend.Connection
 	// opened holds, as keys, the services that have had a policy. The feed does not report a missing policy for them.
 	opened sync.Map
+	// folder is set if the projects that were started from it carry policies.
+	folder string
 }
 
 var (
-	_ driver.StandIn      = (*composeDriver)(nil)
-	_ driver.Discoverer   = (*composeDriver)(nil)
-	_ driver.ReachChecker = (*composeDriver)(nil)
-	_ driver.Declarer     = (*composeDriver)(nil)
+	_ driver.StandIn          = (*composeDriver)(nil)
+	_ driver.Discoverer       = (*composeDriver)(nil)
+	_ driver.ReachChecker     = (*composeDriver)(nil)
+	_ driver.Declarer         = (*composeDriver)(nil)
+	_ driver.Surveyor         = (*composeDriver)(nil)
+	_ driver.FolderDiscoverer = (*composeDriver)(nil)
 )
 
-func (*composeDriver) Name() string          { return "compose" }
-func (*composeDriver) Title() string         { return "Docker" }
-func (*composeDriver) Kind() string          { return manifest.ComposeService }
-func (d *composeDriver) Backend() string     { return d.docker.Name() }
-func (d *composeDriver) Address() string     { return d.docker.Config.Engine() }
-func (d *composeDriver) IsNamed() bool       { return d.docker.IsNamed() }
-func (d *composeDriver) CheckReach() error   { return d.docker.CheckReach() }
-func (d *composeDriver) SearchScope() string { return d.docker.SearchScope() }
+func (*composeDriver) Name() string        { return "compose" }
+func (*composeDriver) Title() string       { return "Docker" }
+func (*composeDriver) Kind() string        { return manifest.ComposeService }
+func (d *composeDriver) Backend() string   { return d.docker.Name() }
+func (d *composeDriver) Address() string   { return d.docker.Config.Engine() }
+func (d *composeDriver) IsNamed() bool     { return d.docker.IsNamed() }
+func (d *composeDriver) CheckReach() error { return d.docker.CheckReach() }
 
 func (d *composeDriver) Resolve(_ context.Context, hpa manifest.HPA) (state.Target, error) {
 	return state.Target{Kind: d.Kind(), Name: hpa.Spec.ScaleTargetRef.Name}, nil
@@ -95,6 +98,13 @@ func serviceIDOf(target state.Target) backend.ServiceID {
 	return backend.ServiceID{Project: project, Service: service}
 }
 
+func (d *composeDriver) SearchScope() string {
+	if scope := d.docker.SearchScope(); scope != "" || d.folder == "" {
+		return scope
+	}
+	return "Compose projects in " + d.folder
+}
+
 func (d *composeDriver) Feed() (driver.Feed, error) {
 	engine, err := d.docker.Engine()
 	if err != nil {
@@ -103,6 +113,9 @@ func (d *composeDriver) Feed() (driver.Feed, error) {
 	hasPolicy := func(service state.Target) bool {
 		_, opened := d.opened.Load(service)
 		return opened
+	}
+	if d.docker.SearchScope() == "" {
+		return discovery.ComposeInFolder(engine, d.folder, hasPolicy), nil
 	}
 	return discovery.Compose(engine, d.docker.Config.Projects, hasPolicy), nil
 }

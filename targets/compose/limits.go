@@ -18,6 +18,8 @@ import (
 type replicaLimit struct {
 	maxReplicas  int
 	setting, fix string
+	// key is the setting's key in a Compose file, and value is the port, the network or the path that it is about.
+	key, value string
 }
 
 const thenUp = ", then run `docker compose up -d`"
@@ -25,16 +27,23 @@ const thenUp = ", then run `docker compose up -d`"
 // lowestLimit returns the setting that allows the fewest containers. Beyond that number
 // the engine would refuse a clone, or the clone would do harm.
 func (s *service) lowestLimit() (replicaLimit, bool) {
-	var found []replicaLimit
+	found := s.limits()
+	if len(found) == 0 {
+		return replicaLimit{}, false
+	}
+	return slices.MinFunc(found, func(a, b replicaLimit) int { return a.maxReplicas - b.maxReplicas }), true
+}
+
+func (s *service) limits() (found []replicaLimit) {
 	c := s.template
 	if _, numbered := namePrefix(c); s.definition.HasContainerName || !numbered {
-		found = append(found, replicaLimit{1, "container_name", "remove it" + thenUp})
+		found = append(found, replicaLimit{1, "container_name", "remove it" + thenUp, "container_name", ""})
 	}
 	for _, port := range slices.Sorted(maps.Keys(c.HostConfig.PortBindings)) {
 		for _, binding := range c.HostConfig.PortBindings[port] {
 			if first, last, err := nat.ParsePortRangeToInt(binding.HostPort); err == nil && first > 0 {
 				found = append(found, replicaLimit{last - first + 1, "the fixed host port " + binding.HostPort,
-					fmt.Sprintf("publish %q without a host port or with a wider range, or put a proxy in front", port.Port()) + thenUp})
+					fmt.Sprintf("publish %q without a host port or with a wider range, or put a proxy in front", port.Port()) + thenUp, "ports", binding.HostPort})
 			}
 		}
 	}
@@ -46,17 +55,16 @@ func (s *service) lowestLimit() (replicaLimit, bool) {
 	if name := s.definition.Hidden.FixedAddressIn; name != "" && c.OnPodman() {
 		found = append(found, fixedAddress(name))
 	}
-	if s.sharedData != "" {
-		found = append(found, replicaLimit{1, s.sharedData, backend.SharingFix})
+	for _, target := range slices.Sorted(slices.Values(s.sharedMounts)) {
+		if data := backend.SharedData([]string{target}, c.Config.Volumes); data != "" {
+			found = append(found, replicaLimit{1, data, backend.SharingFix, "volumes", target})
+		}
 	}
-	if len(found) == 0 {
-		return replicaLimit{}, false
-	}
-	return slices.MinFunc(found, func(a, b replicaLimit) int { return a.maxReplicas - b.maxReplicas }), true
+	return found
 }
 
 func fixedAddress(network string) replicaLimit {
-	return replicaLimit{1, "the fixed address in network " + network, "remove ipv4_address and ipv6_address" + thenUp}
+	return replicaLimit{1, "the fixed address in network " + network, "remove ipv4_address and ipv6_address" + thenUp, "networks", network}
 }
 
 // sharedMounts returns where the template has a writable mount that a clone would share with it.

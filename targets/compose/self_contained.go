@@ -25,7 +25,7 @@ const hookStartDelay = 3 * time.Second
 // checkCloneable records in s what keeps the service from being cloned. The definition must be loaded first.
 func (t *target) checkCloneable(ctx context.Context, s *service) {
 	if !t.AllowSharedVolumes && len(s.template.Config.Volumes) > 0 {
-		s.sharedData = backend.SharedData(t.sharedMounts(ctx, s), s.template.Config.Volumes)
+		s.sharedMounts = t.sharedMounts(ctx, s)
 	}
 	if s.filesErr == nil {
 		return

@@ -41,8 +41,8 @@ type service struct {
 	// definition is empty if the files cannot be read. FilesErr then says why.
 	definition composefile.Service
 	filesErr   error
-	// sharedData describes a mount that clones must not share, if there is one.
-	sharedData string
+	// sharedMounts are the paths of the writable mounts that clones would share. They are left out where that cannot limit the count.
+	sharedMounts []string
 
 	// activity is measured only for a scale-down.
 	activity map[string]usage.Activity

@@ -24,13 +24,17 @@ type nomadDriver struct {
 	config  backend.Config
 	env     driver.Env
 	cluster func() (*backend.Backend, error)
+	// folderJobs are the jobs of the working directory that carry policies.
+	folderJobs []backend.JobID
 }
 
 var (
-	_ driver.Configurable  = (*nomadDriver)(nil)
-	_ driver.StandIn       = (*nomadDriver)(nil)
-	_ driver.Discoverer    = (*nomadDriver)(nil)
-	_ driver.StoreProvider = (*nomadDriver)(nil)
+	_ driver.Configurable     = (*nomadDriver)(nil)
+	_ driver.StandIn          = (*nomadDriver)(nil)
+	_ driver.Discoverer       = (*nomadDriver)(nil)
+	_ driver.StoreProvider    = (*nomadDriver)(nil)
+	_ driver.Surveyor         = (*nomadDriver)(nil)
+	_ driver.FolderDiscoverer = (*nomadDriver)(nil)
 )
 
 func (*nomadDriver) Name() string      { return "nomad" }
@@ -106,16 +110,24 @@ func (d *nomadDriver) Open(ctx context.Context, request driver.OpenRequest) (tar
 }
 
 func (d *nomadDriver) SearchScope() string {
-	if !*cmp.Or(d.config.Discover, new(d.IsNamed())) {
-		return ""
+	switch {
+	case d.searchesAllJobs():
+		return fmt.Sprint("Nomad jobs ", d.config.Namespaces)
+	case len(d.folderJobs) > 0:
+		return fmt.Sprint("the Nomad jobs ", d.folderJobs)
 	}
-	return fmt.Sprint("Nomad jobs ", d.config.Namespaces)
+	return ""
 }
+
+func (d *nomadDriver) searchesAllJobs() bool { return *cmp.Or(d.config.Discover, new(d.IsNamed())) }
 
 func (d *nomadDriver) Feed() (driver.Feed, error) {
 	cluster, err := d.cluster()
 	if err != nil {
 		return nil, err
+	}
+	if !d.searchesAllJobs() {
+		return feedOfJobs(cluster, d.folderJobs), nil
 	}
 	return feed{backend.NewScalingBlocks(cluster, d.config.Namespaces, readBlock)}, nil
 }

@@ -24,6 +24,21 @@ func readBlock(block manifest.ScalingBlock) []driver.Entry {
 	return listing.Entries
 }
 
+// feedOfJobs finds the policies of some jobs, and of no other.
+func feedOfJobs(cluster *backend.Backend, jobs []backend.JobID) feed {
+	var namespaces []string
+	for _, job := range jobs {
+		namespaces = append(namespaces, job.Namespace)
+	}
+	read := func(block manifest.ScalingBlock) []driver.Entry {
+		if !slices.Contains(jobs, backend.JobID{Namespace: block.Namespace, Name: block.Job}) {
+			return nil
+		}
+		return readBlock(block)
+	}
+	return feed{backend.NewScalingBlocks(cluster, namespaces, read)}
+}
+
 func (feed) Name() string { return "Nomad" }
 
 func (f feed) Run(ctx context.Context, publish func(driver.Listing)) {

@@ -55,9 +55,8 @@ func (t *target) Observe(ctx context.Context) (targets.State, error) {
 }
 
 func (t *target) observe(ctx context.Context, job backend.Job) (observation, error) {
-	// A system job has no count, and a batch job's is a number of runs.
-	if job.Type != "service" {
-		return observation{}, fmt.Errorf("this is a %s job, and only service jobs can be scaled", job.Type)
+	if err := checkType(job.Spec); err != nil {
+		return observation{}, err
 	}
 	i := slices.IndexFunc(job.Groups, func(g backend.Group) bool { return g.Name == t.group })
 	if i < 0 {
@@ -65,21 +64,9 @@ func (t *target) observe(ctx context.Context, job backend.Job) (observation, err
 	}
 	group := job.Groups[i]
 
-	state := targets.State{Count: group.Count, Version: strconv.FormatUint(job.Index, 10), Pool: job.Pool}
-	if group.Scaling != nil {
-		state.Bounds = &scaler.Bounds{Min: group.Scaling.Min, Max: group.Scaling.Max, Origin: "the job's scaling block"}
-	}
-	if group.Scaling != nil && group.Scaling.HasChecks {
-		state.Notes = append(state.Notes, warning("NomadAutoscaler",
-			"the group also has a policy for the Nomad Autoscaler: if that runs, each undoes what the other does, so remove its check blocks"))
-	}
-	// Nomad itself would accept a scale in both cases.
-	switch {
-	case job.Stopped:
-		state.Disabled = "the job is stopped"
+	state := stateOfSpec(job.Spec, group)
+	if job.Stopped {
 		return observation{job: job, state: state}, nil
-	case group.Scaling != nil && !group.Scaling.Enabled:
-		state.Disabled = "the job's scaling block has enabled = false"
 	}
 	if group.Count == 0 {
 		state.Zero = job.History.ZeroOrigin(group.Name)
@@ -103,6 +90,34 @@ func (t *target) observe(ctx context.Context, job backend.Job) (observation, err
 	}
 	err = t.applyDeployment(ctx, &obs, own)
 	return obs, err
+}
+
+// checkType refuses a system job, which has no count, and a batch job, whose count is a number of runs.
+func checkType(job backend.Spec) error {
+	if job.Type != "service" {
+		return fmt.Errorf("this is a %s job, and only service jobs can be scaled", job.Type)
+	}
+	return nil
+}
+
+// stateOfSpec returns the part of a group's state that follows from the job's spec alone.
+func stateOfSpec(job backend.Spec, group backend.Group) targets.State {
+	state := targets.State{Count: group.Count, Version: strconv.FormatUint(job.Index, 10), Pool: job.Pool}
+	if group.Scaling != nil {
+		state.Bounds = &scaler.Bounds{Min: group.Scaling.Min, Max: group.Scaling.Max, Origin: "the job's scaling block"}
+	}
+	if group.Scaling != nil && group.Scaling.HasChecks {
+		state.Notes = append(state.Notes, warning("NomadAutoscaler",
+			"the group also has a policy for the Nomad Autoscaler: if that runs, each undoes what the other does, so remove its check blocks"))
+	}
+	// Nomad itself would accept a scale in both cases.
+	switch {
+	case job.Stopped:
+		state.Disabled = "the job is stopped"
+	case group.Scaling != nil && !group.Scaling.Enabled:
+		state.Disabled = "the job's scaling block has enabled = false"
+	}
+	return state
 }
 
 func warning(reason, message string) targets.Note {

@@ -88,6 +88,8 @@ type Scaling struct {
 	Enabled  bool
 	// HasChecks is set if its policy has check blocks, which the Nomad Autoscaler acts on.
 	HasChecks bool
+	// HasHPA is set if its policy has an hpa block.
+	HasHPA bool
 }
 
 // Task is a task and its reservation, which is either MHz or whole cores.
@@ -155,6 +157,7 @@ func newSpec(job *api.Job) Spec {
 		group := Group{Name: value(g.Name), Count: value(g.Count), Tasks: longRunningTasks(g), Checks: checksOf(g)}
 		if s := g.Scaling; s != nil {
 			group.Scaling = &Scaling{Min: int(value(s.Min)), Max: int(value(s.Max)), Enabled: value(s.Enabled), HasChecks: s.Policy["check"] != nil}
+			group.Scaling.HasHPA = s.Policy["hpa"] != nil
 		}
 		if u := value(g.Update); value(u.MaxParallel) > 0 {
 			group.Update = &Update{MinHealthyTime: value(u.MinHealthyTime), ProgressDeadline: value(u.ProgressDeadline), AutoRevert: value(u.AutoRevert)}

@@ -52,6 +52,11 @@ func Load(ctx context.Context, at Location, service string, containerEnv []strin
 	if p.find("services", service) == nil {
 		return nil, fmt.Errorf("%q no longer has the service %q", at.Files, service)
 	}
+	return p.Service(service)
+}
+
+// Service reads one of the project's services.
+func (p *Project) Service(service string) (*Service, error) {
 	if guessed := p.GuessedFiles(service); len(guessed) > 0 {
 		return nil, guessError("an include or extends", guessed[0])
 	}

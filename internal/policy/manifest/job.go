@@ -10,7 +10,7 @@ const maxJobName = 1000
 
 // readJobs reads the scaling blocks of a job file, and nothing else of it.
 func (s *Set) readJobs(file *tree.Node) {
-	if problems := fillVariables(file); problems != nil {
+	if problems := FillVariables(file); problems != nil {
 		s.Problems = append(s.Problems, problems...)
 		return
 	}
@@ -74,8 +74,8 @@ func (s *Set) readGroup(job, group *tree.Node, block ScalingBlock) {
 	s.readScalingBlock(block)
 }
 
-// fillVariables replaces each plain reference to a variable with its default, and to a local with its value.
-func fillVariables(file *tree.Node) (problems tree.Problems) {
+// FillVariables replaces each plain reference to a variable of a job file with its default, and to a local with its value.
+func FillVariables(file *tree.Node) (problems tree.Problems) {
 	values := map[string]*tree.Node{}
 	for _, block := range file.Fields {
 		for _, f := range block.Value.Fields {

@@ -116,7 +116,7 @@ func (s *Set) expectPolicy(file tree.File, read func()) {
 
 func (s *Set) add(file tree.File) {
 	s.Problems = append(s.Problems, file.Problems...)
-	if isCompose(file) {
+	if IsCompose(file) {
 		s.readComposeFile(file)
 		return
 	}

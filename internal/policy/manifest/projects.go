@@ -31,7 +31,7 @@ func (p *Projects) LoadToRun(paths []string) Set { return withoutAutoscalers(loa
 // addIfCompose adds a Compose file to its project, and returns false for any other file.
 // The files of a folder have no order, so none of them overrides another.
 func (p *Projects) addIfCompose(file tree.File, inFolder bool) bool {
-	if !isCompose(file) || file.Problems != nil {
+	if !IsCompose(file) || file.Problems != nil {
 		return false
 	}
 	if last := len(p.groups) - 1; last >= 0 && !inFolder && overrides(file, p.groups[last][0]) {
@@ -66,7 +66,8 @@ func (p *Projects) readInto(set *Set) {
 	}
 }
 
-func isCompose(file tree.File) bool {
+// IsCompose reports whether a file has the sections of a Compose file.
+func IsCompose(file tree.File) bool {
 	return !file.IsHCL && slices.ContainsFunc(file.Documents, func(document *tree.Node) bool {
 		hasSection := slices.ContainsFunc([]string{"services", "include", "configs", "secrets", "volumes", "networks"}, func(key string) bool { return document.Get(key) != nil })
 		return hasSection && document.Get("kind") == nil && document.Get("spec") == nil

@@ -17,8 +17,10 @@ import (
 
 type composeFeed struct {
 	reminder
-	engine    *docker.Backend
-	projects  []string
+	engine   *docker.Backend
+	projects []string
+	// folder, if set, limits the feed to the projects that were started from it. Each is added to projects when it is first seen.
+	folder    string
 	hasPolicy func(state.Target) bool
 	// read has each project's files by their location, and last has the same from the previous poll.
 	read, last map[string]*projectFiles
@@ -30,6 +32,17 @@ type composeFeed struct {
 // An x-hpa never reaches the containers, so the files that their labels name are followed.
 // HasPolicy reports whether the agent has a policy for a service from elsewhere, so that none is missing.
 func Compose(engine *docker.Backend, projects []string, hasPolicy func(state.Target) bool) driver.Feed {
+	return newComposeFeed(engine, projects, hasPolicy)
+}
+
+// ComposeInFolder is like [Compose], for the projects that were started from a folder, under whichever name.
+func ComposeInFolder(engine *docker.Backend, folder string, hasPolicy func(state.Target) bool) driver.Feed {
+	f := newComposeFeed(engine, nil, hasPolicy)
+	f.folder = folder
+	return f
+}
+
+func newComposeFeed(engine *docker.Backend, projects []string, hasPolicy func(state.Target) bool) *composeFeed {
 	return &composeFeed{
 		reminder: reminder{kind: manifest.ComposeService},
 		engine:   engine, projects: projects, hasPolicy: hasPolicy,
@@ -55,6 +68,9 @@ func (f *composeFeed) list(ctx context.Context) driver.Listing {
 		return driver.Listing{Err: err}
 	}
 	var listing driver.Listing
+	if f.folder != "" {
+		f.addProjectsOfFolder(slices.Concat(services, sleepers), &listing)
+	}
 	for _, stray := range strays {
 		if note := strayNote(stray); note != "" && f.covers(stray.Labels.Own[docker.ProjectLabel]) {
 			listing.Notes = append(listing.Notes, note)
@@ -93,8 +109,20 @@ func (f *composeFeed) addSleepers(ctx context.Context, sleepers []docker.Service
 	}
 }
 
+// addProjectsOfFolder forgets no project, so that a later deploy from another folder does not end its policies.
+func (f *composeFeed) addProjectsOfFolder(services []docker.Service, listing *driver.Listing) {
+	for _, service := range services {
+		if !f.covers(service.ID.Project) && f.engine.FilesOf(service.Labels.Own).IsIn(f.folder) {
+			f.projects = append(f.projects, service.ID.Project)
+		}
+	}
+	if len(f.projects) == 0 {
+		listing.Notes = append(listing.Notes, fmt.Sprintf("no project has been started from %s: its policies apply after `docker compose up -d`", f.folder))
+	}
+}
+
 func (f *composeFeed) covers(project string) bool {
-	return len(f.projects) == 0 || slices.Contains(f.projects, project)
+	return (len(f.projects) == 0 && f.folder == "") || slices.Contains(f.projects, project)
 }
 
 func idOf(service docker.ServiceID) state.Target {

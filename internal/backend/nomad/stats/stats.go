@@ -16,7 +16,8 @@ import (
 	"hpad/sources"
 )
 
-var errStatsOff = errors.New("the Nomad client collects no allocation stats: " +
+// ErrOff says that a client does not measure its allocations, as is Nomad's default.
+var ErrOff = errors.New("the Nomad client collects no allocation stats: " +
 	"set telemetry { publish_allocation_metrics = true } in its config and restart it")
 
 type source struct {
@@ -59,11 +60,35 @@ func (s *source) probe(ctx context.Context, replica scaler.Replica) (map[string]
 	return figures(stats, replica.Started)
 }
 
+// Check returns [ErrOff] if the client of a running allocation does not measure it. For a new allocation it waits until that shows.
+func Check(ctx context.Context, job *backend.Tracker, allocation backend.Allocation) error {
+	var started time.Time
+	for _, at := range allocation.Running {
+		if at.After(started) {
+			started = at
+		}
+	}
+	for {
+		stats, err := job.Stats(ctx, allocation.ID, allocation.Placement)
+		if err != nil {
+			return err
+		}
+		if _, err := figures(stats, started); err != nil || len(stats.Tasks) > 0 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
+}
+
 // figures returns the usage of each task.
 func figures(stats *api.AllocResourceUsage, started time.Time) (map[string]usage.Figures, error) {
 	// With stats off, Nomad answers with zeros for the whole and with no tasks.
 	if len(stats.Tasks) == 0 && !usage.IsNew(started) {
-		return nil, errStatsOff
+		return nil, ErrOff
 	}
 	all := map[string]usage.Figures{}
 	for name, task := range stats.Tasks {
