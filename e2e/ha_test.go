@@ -77,6 +77,8 @@ func TestHAStandbyTakesOverWithTheLeadersMemory(t *testing.T) {
 	second.awaitReady(2)
 	second.awaitOutput("pause web", "paused")
 	first.awaitCondition(scaler.ScalingPaused)
+	second.awaitLog("copied the leader's history")
+	first.awaitSyncs(2)
 
 	// The margins are for a busy machine. A lease that had to expire would take 15 s at the least.
 	if took := second.takesOver(first, syscall.SIGTERM); took > state.LeaseTTL {
@@ -88,7 +90,7 @@ func TestHAStandbyTakesOverWithTheLeadersMemory(t *testing.T) {
 	first.Restart(t)
 	awaitEqual(t, "a standby", func() int { return first.linesWith("standing by") }, 1)
 	first.awaitOutput("resume web", "resumed")
-	first.awaitOutput("history web", "Resumed")
+	first.awaitLog("copied the leader's history")
 	first.awaitSyncs(3)
 
 	if took := first.takesOver(second, syscall.SIGKILL); took > 40*time.Second {

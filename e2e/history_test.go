@@ -41,7 +41,7 @@ func TestHistoryHasThePeakAndItsCauseAfterAKill(t *testing.T) {
 	a.awaitOutput("history web -o csv", "time,replicas,ready,wanted,min,max,queue value,queue target,queue load", ",4,1,4,1,4,37,10,37,")
 
 	// The same policy, on the load that it had, comes to the same peak.
-	out, err := lab.Output(nil, "hpad", "simulate", "-f", lab.Write(t, lab.Dir(t), "web.hcl", text), "--history", "web", "--address", a.client.Address,
+	out, err := lab.Output(nil, "hpad", "simulate", "-f", lab.Write(t, lab.Dir(t), "web.hcl", text), "--history-of", "web", "--address", a.client.Address,
 		"--sync-period", "1s", "--startup", "0s", "-o", "json")
 	lab.Must(t, err)
 	equal(t, "the simulated peak", strings.Contains(out, `"peak": 4`), true)

@@ -26,12 +26,12 @@ import (
 
 func simulateCommand(drivers *driver.Registry) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "simulate -f POLICY... (--shape NAME | --csv FILE | --history NAME | --trace FILE | --query PROMQL)",
+		Use:   "simulate -f POLICY... (--shape NAME | --csv FILE | --history-of NAME | --trace FILE | --query PROMQL)",
 		Short: "Show what policies would have done under a load",
 		Long: `Simulate runs the agent's algorithm against a model of the workload. The demand is the load of all
 replicas together, in the metric's unit: cores for cpu. It is shared among the replicas that have started.`,
 		Example: `  hpad simulate -f web.yaml --request cpu=500m --shape spike --base 1 --peak 6
-  hpad simulate -f now.yaml -f calmer.yaml --history web --duration 7d --html report.html
+  hpad simulate -f now.yaml -f calmer.yaml --history-of web --duration 7d --html report.html
   hpad simulate -f web.yaml --query 'sum(rate(http_requests_total[1m]))' --duration 7d --prometheus http://127.0.0.1:9090`,
 		Args: cobra.NoArgs,
 	}

@@ -53,7 +53,7 @@ func demandFlags(command *cobra.Command) *demandSource {
 	flags.Var(&s.dateOrder, "date-order", "the `ORDER` of a date such as 01/02/2026 in the CSV file: dmy or mdy")
 	s.decimalMark.allowed = []string{string(demand.Point), string(demand.Comma)}
 	flags.Var(&s.decimalMark, "decimal-mark", "the `MARK` before a fraction in the CSV file: point or comma")
-	flags.StringVar(&s.history, "history", "", "the `NAME` of a running agent's policy, whose past load to use")
+	flags.StringVar(&s.history, "history-of", "", "the `NAME` of a running agent's policy, whose past load to use")
 	clientFlags(command, &s.agent.Client)
 	flags.StringVar(&s.trace, "trace", "", "a `FILE` that the agent wrote with --record")
 	flags.StringVar(&s.query, "query", "", "`PROMQL` for the demand")
@@ -61,8 +61,8 @@ func demandFlags(command *cobra.Command) *demandSource {
 	flags.Var(&s.step, "step", "the time between the query's points")
 	flags.Var(&s.length, "duration", "how long the shape, the history or the query's range is, such as 30d (default: 1d, and 1h for a step, ramp or spike)")
 	flags.TimeVar(&s.end, "end", s.end, []string{time.RFC3339, time.DateOnly}, "when that ends, such as 2026-03-01T14:00:00Z (default: now, and for a shape the last midnight)")
-	command.MarkFlagsOneRequired("shape", "csv", "history", "trace", "query")
-	command.MarkFlagsMutuallyExclusive("shape", "csv", "history", "trace", "query")
+	command.MarkFlagsOneRequired("shape", "csv", "history-of", "trace", "query")
+	command.MarkFlagsMutuallyExclusive("shape", "csv", "history-of", "trace", "query")
 	command.MarkFlagsRequiredTogether("shape", "peak")
 	for _, whole := range []string{"csv", "trace"} {
 		command.MarkFlagsMutuallyExclusive(whole, "duration")
@@ -90,7 +90,7 @@ func (s *demandSource) load(command *cobra.Command, drivers *driver.Registry, po
 }
 
 func (s *demandSource) fromRecord(command *cobra.Command, policy simulate.Policy) (demand.Recorded, error) {
-	if command.Flags().Changed("history") {
+	if command.Flags().Changed("history-of") {
 		return s.fromHistory(command.Context())
 	}
 	recorded, err := s.fromTrace(nil)

@@ -129,6 +129,9 @@ func (c *HistoryCopier) take(line []byte) error {
 	if chunk.Complete.IsZero() {
 		return c.History.Import(chunk)
 	}
+	if c.complete.IsZero() {
+		c.Log.Info("copied the leader's history", "from", c.address)
+	}
 	c.complete = chunk.Complete
 	return nil
 }

@@ -103,9 +103,12 @@ func minutes(history status.History) string {
 
 func files(t *testing.T, store *Store) (names []string, size int64) {
 	t.Helper()
-	must(t, filepath.WalkDir(store.root, func(path string, file fs.DirEntry, err error) error {
-		info, err := os.Stat(path)
-		if err == nil && !file.IsDir() {
+	must(t, filepath.WalkDir(store.root, func(_ string, file fs.DirEntry, err error) error {
+		if err != nil || file.IsDir() {
+			return err
+		}
+		info, err := file.Info()
+		if err == nil {
 			names = append(names, file.Name())
 			size += info.Size()
 		}
