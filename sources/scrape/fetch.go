@@ -44,9 +44,6 @@ func (s *source) fetchFirst(ctx context.Context, urls []string, r *replica) (wan
 // HTTP reports a cut, except in a reply that has no length and ends when its connection closes. If such a page lacks its
 // last newline, it was either cut or its server never sends one. The page is accepted if the replica has never sent
 // that newline, and a second fetch ends at the same series.
-//
-// HTTP shows that, except in a reply that has no length and just ends with its connection. If such a page also lacks its last newline,
-// that is either its server's habit or a cut. It is the habit if no page had that newline, and a second one ends at the same place.
 func (s *source) fetchWhole(ctx context.Context, url string, r *replica) (*selection, error) {
 	first, isFramed, err := s.fetch(ctx, url)
 	if err != nil {

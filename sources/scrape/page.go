@@ -15,7 +15,10 @@ import (
 // maxJoinedLines is how many lines a quoted text may span.
 const maxJoinedLines = 100
 
-var errCutShort = errors.New("the page was cut short")
+var (
+	errCutShort    = errors.New("the page was cut short")
+	errOtherFormat = errors.New("the page is not in Prometheus' text format")
+)
 
 // page reads a metrics page line by line, and keeps only the wanted series.
 type page struct {
@@ -47,7 +50,7 @@ func (p *page) read(body io.Reader) error {
 	case p.lines.Err() != nil:
 		return p.lines.Err()
 	case err != nil, p.endsBadly():
-		return fmt.Errorf("the page is not in Prometheus' text format, at line %d", p.number)
+		return fmt.Errorf("%w, at line %d", errOtherFormat, p.number)
 	case p.isOpenMetrics && !p.hasEOF():
 		return fmt.Errorf("%w: OpenMetrics must end with # EOF", errCutShort)
 	}

@@ -4,6 +4,7 @@ package scrape
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -99,7 +100,7 @@ func (s *source) sample(ctx context.Context, seen scaler.Replica, r *replica, re
 		return scaler.Sample{}, err
 	}
 	wanted, err := s.fetchFirst(ctx, urls, r)
-	if err != nil && usage.IsNew(seen.Started) {
+	if err != nil && usage.IsNew(seen.Started) && !errors.Is(err, errOtherFormat) {
 		return scaler.Sample{}, sources.ErrWarmingUp // it may not be listening yet
 	} else if err != nil {
 		return scaler.Sample{}, err

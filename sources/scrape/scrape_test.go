@@ -88,6 +88,17 @@ func TestGaugesAndMistakes(t *testing.T) {
 	}
 }
 
+func TestANewReplicaMayBeSilentButNotServeAnotherFormat(t *testing.T) {
+	request := serve(t)
+	request.Replicas[0].Started = time.Now().Add(time.Hour) // it stays new however slowly the test runs
+	if _, err := scrape.New(manifest.Identifier{Name: "busy", Path: "/not-yet"}).Read(t.Context(), request); !errors.Is(err, sources.ErrWarmingUp) {
+		t.Errorf("got %v from a page that is not there yet", err)
+	}
+	if _, err := scrape.New(manifest.Identifier{Name: "busy", Path: "/html"}).Read(t.Context(), request); !strings.Contains(fmt.Sprint(err), "not in Prometheus' text format") {
+		t.Errorf("got %v from HTML", err)
+	}
+}
+
 func TestACounterGivesItsRate(t *testing.T) {
 	request := serve(t)
 	for _, name := range []string{"served", "untyped_total", "latency_count"} {
