@@ -179,6 +179,14 @@ func TestATemplateThatWouldNotEndIsRefused(t *testing.T) {
 		`<<range 9000>><<range 9000>><<range 9000>><<end>><<end>><<end>>`,
 		`<<define "a">><<template "a">><<end>><<template "a">>`,
 		`<<range 100>><<printf "%1000000d" 1>><<end>>`,
+		`<<$a := "x">><<range 99>><<$a = printf "%s%s" $a $a>><<end>>`,
+		`<<$a := "x">>` + strings.Repeat(`<<$a = print $a $a>>`, 99),
+		`<<$a := "x">><<range 99>><<$a = println $a $a>><<end>>`,
+		`<<$a := "x">><<range 99>><<$a = html $a $a>><<end>>`,
+		`<<$a := "x">><<range 99>><<$a = urlquery $a $a>><<end>>`,
+		`<<$a := "\\">><<range 99>><<$a = js $a>><<end>>`,
+		`<<$a := "%[1]s">><<range 16>><<$a = print $a $a>><<end>><<$a = printf $a $a>>`,
+		`<<$a := "%[1]*[1]d">><<range 15>><<$a = print $a $a>><<end>><<$a = printf $a 999999>>`,
 	} {
 		for _, fields := range []string{`metricsQuery: '%s'`, `metricsQuery: up, resources: {template: '%s'}`} {
 			file := filepath.Join(t.TempDir(), "rules.yaml")
@@ -193,7 +201,7 @@ func TestATemplateThatWouldNotEndIsRefused(t *testing.T) {
 }
 
 func TestATemplateMayLoopOverItsArguments(t *testing.T) {
-	const rules = `externalRules: [{seriesQuery: up, metricsQuery: 'up{<<range $k, $v := .LabelValuesByName>><<$k>>="<<$v>>",<<end>>}'}]`
+	const rules = `externalRules: [{seriesQuery: up, metricsQuery: 'up{<<range $k, $v := .LabelValuesByName>><<$k>>=<<printf "%q" $v>>,<<end>><<.LabelValuesByName.absent>>}'}]`
 	catalog := newCatalog(t, rules, &server{series: []model.LabelSet{{"__name__": "up"}}})
 	if got := query(t, catalog, `"External" "up" {`+"\n"+`selector { match_labels = { a = "1", b = "2" } }`); got != `up{a="1",b="2",}` {
 		t.Errorf("got %s", got)
