@@ -60,7 +60,8 @@ func (r *Registry) checkMetric(metric manifest.Metric, policy manifest.Key) erro
 }
 
 // findQuerySlip checks a query in its source's language. That of a plugin may be any.
-func (r *Registry) findQuerySlip(id manifest.Identifier) (tree.Slip, bool) {
+func (r *Registry) findQuerySlip(metric manifest.Metric) (tree.Slip, bool) {
+	id := metric.Custom().Metric
 	source, _, unknown := r.findSource(id.Source)
 	if unknown != nil {
 		source = r.sourceNamed(manifest.DefaultSource)
@@ -69,7 +70,7 @@ func (r *Registry) findQuerySlip(id manifest.Identifier) (tree.Slip, bool) {
 		return tree.Slip{}, false
 	}
 	facts := source.describe()
-	slip, found := facts.checkQuery(id.Query)
+	slip, found := facts.checkQuery(metric)
 	if unknown == nil || id.Source == config.DefaultBlock {
 		return slip, found
 	}

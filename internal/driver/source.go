@@ -32,7 +32,7 @@ type Source[Block, Params any] struct {
 	// CheckMetric says why the source can never answer a metric.
 	CheckMetric func(Metric[Params]) error
 	// CheckQuery finds a slip in a metric's query.
-	CheckQuery func(query string) (tree.Slip, bool)
+	CheckQuery func(manifest.Metric) (tree.Slip, bool)
 	// TakesKeys lets a metric have keys and a group.
 	TakesKeys bool
 }

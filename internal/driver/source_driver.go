@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"hpad/internal/config"
+	"hpad/internal/policy/manifest"
 	"hpad/internal/tree"
 	"hpad/sources"
 )
@@ -40,7 +41,7 @@ type anySource interface {
 type sourceFacts struct {
 	title, urlFlag       string
 	hasBlocks, takesKeys bool
-	checkQuery           func(string) (tree.Slip, bool)
+	checkQuery           func(manifest.Metric) (tree.Slip, bool)
 }
 
 type sourceDriver[Block, Params any] struct {

@@ -9,6 +9,7 @@ import (
 	"hpad/internal/metric/adapter"
 	"hpad/internal/metric/promql/lint"
 	"hpad/internal/policy/manifest"
+	"hpad/internal/tree"
 	"hpad/sources"
 )
 
@@ -20,8 +21,16 @@ func Driver() driver.Driver {
 		URLFlag:    "the `URL` of the Prometheus server for metrics that name no source",
 		Connect:    connect,
 		CheckBlock: (*backend.Config).Check,
-		CheckQuery: lint.Query,
+		CheckQuery: checkQuery,
 	}.Driver()
+}
+
+func checkQuery(metric manifest.Metric) (tree.Slip, bool) {
+	id := metric.Custom().Metric
+	if metric.Pods == nil {
+		return lint.Query(id.Query)
+	}
+	return lint.Query(id.Query, replicaLabelsOf(id)...)
 }
 
 // server is one Prometheus server and its catalog of adapter metrics.

@@ -10,6 +10,7 @@ import (
 	"hpad/internal/metric/adapter"
 	"hpad/internal/metric/promql"
 	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 )
 
@@ -21,6 +22,13 @@ const swarmTaskLabel = "container_label_com_docker_swarm_task_id"
 
 // replicaLabels are the labels that may name a series' replica. Names and addresses come last, because they are reused.
 var replicaLabels = []model.LabelName{"alloc_id", "container_id", swarmTaskLabel, "pod", "name", "instance"}
+
+func replicaLabelsOf(id manifest.Identifier) []model.LabelName {
+	if id.ReplicaLabel != "" {
+		return []model.LabelName{model.LabelName(id.ReplicaLabel)}
+	}
+	return replicaLabels
+}
 
 // plan says which queries read a metric, and how to interpret their result.
 type plan struct {
@@ -38,10 +46,7 @@ type plan struct {
 
 func (s *source) plan(ctx context.Context, replicas []scaler.Replica) (plan, error) {
 	id := s.metric.Custom().Metric
-	p := plan{labels: replicaLabels}
-	if id.ReplicaLabel != "" {
-		p.labels = []model.LabelName{model.LabelName(id.ReplicaLabel)}
-	}
+	p := plan{labels: replicaLabelsOf(id)}
 	if id.Query != "" {
 		p.queries = []string{id.Query}
 		return p, nil

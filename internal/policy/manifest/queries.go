@@ -11,7 +11,7 @@ const maxCheckedQueries = 1 << 20
 
 // query is a metric's query, with the position at which it was written.
 type query struct {
-	metric Identifier
+	metric Metric
 	policy Key
 	pos    tree.Pos
 	path   string
@@ -21,21 +21,21 @@ func (s *Set) collectQueries(hpa HPA, d *tree.Decoder) {
 	for i, metric := range hpa.Spec.Metrics {
 		path := tree.Join(tree.Index("spec.metrics", i), metric.Type.blockTag()) + ".metric.query"
 		if custom := metric.Custom(); custom != nil && custom.Metric.Query != "" && !d.Faulted(path) {
-			s.queries = append(s.queries, query{custom.Metric, hpa.Key(), d.PosOf(path), d.PathOf(path)})
+			s.queries = append(s.queries, query{metric, hpa.Key(), d.PosOf(path), d.PathOf(path)})
 		}
 	}
 }
 
 // CheckQueries warns of the slip that check finds in each query.
 // It is a separate step from reading, since only the agent's config says which query language a source speaks.
-func (s *Set) CheckQueries(check func(Identifier) (tree.Slip, bool)) {
+func (s *Set) CheckQueries(check func(Metric) (tree.Slip, bool)) {
 	checked := 0
 	for _, q := range s.queries {
 		if checked > maxCheckedQueries {
 			s.Problems.Warnf(q.pos, q.path, "this query and the later ones were not checked, since they are past the limit of %d MiB of queries", maxCheckedQueries>>20)
 			return
 		}
-		checked += len(q.metric.Query)
+		checked += len(q.metric.Custom().Metric.Query)
 		if slip, found := check(q.metric); found {
 			s.Problems.WarnOfSlip(q.pos, q.path, slip)
 			if slip.NeverWorks {

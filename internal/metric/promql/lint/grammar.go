@@ -15,7 +15,7 @@ func (c *checker) grammar() {
 	// A few templates or macros can stand for a query of any size.
 	const maxMacros = 4
 	isBeyond := func(t token) bool { return t.kind == word && slices.Contains(beyondMetricsQL, t.lower()) }
-	if c.slip.Message != "" || c.hasTemplates || c.calls(macros...) > maxMacros || slices.ContainsFunc(c.tokens, isBeyond) {
+	if c.hasTemplates || c.calls(macros...) > maxMacros || slices.ContainsFunc(c.tokens, isBeyond) {
 		return
 	}
 	root, err := metricsql.Parse(c.withoutPatterns())
@@ -25,12 +25,17 @@ func (c *checker) grammar() {
 	}
 	metricsql.VisitAll(root, func(expr metricsql.Expr) {
 		switch e := expr.(type) {
+		case *metricsql.MetricExpr:
+			c.contradictions(e)
 		case *metricsql.FuncExpr:
+			c.quantile(e.Name, e.Args)
+			c.buckets(e)
 			needsRange := slices.Contains(rangeFunctions, e.Name) || strings.HasSuffix(e.Name, "_over_time")
 			if needsRange && !slices.ContainsFunc(e.Args, isRange) {
 				c.suspect(noOffset, "%s has no range, which only VictoriaMetrics allows: add one, as in %[1]s(series[1m])", e.Name)
 			}
 		case *metricsql.AggrFuncExpr:
+			c.quantile(e.Name, e.Args)
 			if slices.ContainsFunc(e.Args, isRange) {
 				c.suspect(noOffset, "%s is applied to a range, which only VictoriaMetrics allows: put rate() or avg_over_time() around the range", e.Name)
 			}
@@ -40,6 +45,7 @@ func (c *checker) grammar() {
 			}
 		}
 	})
+	c.replicas(root)
 }
 
 func isRange(expr metricsql.Expr) bool {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/prometheus/common/model"
+
 	"hpad/internal/tree"
 )
 
@@ -16,13 +18,14 @@ import (
 const MaxSize = 16 << 10
 
 // Query returns the first slip that can never work, or else the first that is suspect.
-func Query(text string) (slip tree.Slip, found bool) {
+// If the query must give a value for each replica, replicaLabels are the labels that may name one.
+func Query(text string, replicaLabels ...model.LabelName) (slip tree.Slip, found bool) {
 	if len(text) > MaxSize {
 		return tree.Slip{Message: fmt.Sprintf("was not checked, since it is longer than the limit of %d KiB", MaxSize>>10)}, true
 	}
-	c := checker{text: text, tokens: tokenize(text)}
+	c := checker{text: text, tokens: tokenize(text), replicaLabels: replicaLabels}
 	c.hasTemplates = c.calls("with") > 0
-	for _, check := range []func(){c.characters, c.brackets, c.matchers, c.operators, c.numbers, c.functions, c.result, c.grammar} {
+	for _, check := range []func(){c.encoding, c.characters, c.brackets, c.matchers, c.operators, c.hyphens, c.numbers, c.functions, c.result, c.grammar} {
 		check()
 		if c.slip.NeverWorks {
 			break
@@ -33,8 +36,9 @@ func Query(text string) (slip tree.Slip, found bool) {
 
 // checker holds one query. Each check may assume that the earlier ones found no slip that can never work.
 type checker struct {
-	text   string
-	tokens []token
+	text          string
+	tokens        []token
+	replicaLabels []model.LabelName
 	// hasTemplates is set for MetricsQL's WITH, after which any word may be a value, a range or a function.
 	hasTemplates bool
 	slip         tree.Slip

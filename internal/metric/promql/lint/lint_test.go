@@ -21,7 +21,13 @@ var valid = []string{
 	`a{queue="größe", b='it\'s', c=~"\\d+\\.x$", d=~` + "`\\$HOME[$a]`" + `, e!~"a$|b", f=~"\\$x"}`,
 	`a{b="}", c="(", d="#", e=~"[[:alpha:]]+"}`,
 	`a>=-1 and b==+Inf and c!=0x1F and d<=.5`,
+	`mem_total-mem_free + a - b + c-time() + d-1`,
+	`a{q="x", q="x", q!="y", q=~"x|z"} + a{q="y"}`,
+	`a{city="SÃO PAULO", b="ÚŽAS", c="Ärger à Åre"} # grÃ¶ÃŸe`,
+	`histogram_quantile(0.95, sum by (job, le) (rate(a_bucket[1m]))) + quantile(1, a)`,
+	`histogram_quantile(95 / 100, sum without (pod) (rate(a_bucket[1m])))`,
 	// Prometheus 3.
+	`histogram_quantile(0.9, sum(rate(native_seconds[1m])))`,
 	`{"http.server.duration", "service.name"="shop"}`,
 	`sum by ("service.name") (rate({"a.b"}[300]))`,
 	`histogram_count(rate(a[1m])) + histogram_sum(rate(a[1m])) + 1_000`,
@@ -36,6 +42,7 @@ var valid = []string{
 	`größe.total / 2Ki + a\-b + rollup_rate(c[1.5h], "max")`,
 	`topk_max(3, a) if (b > 0)`,
 	`a * on (b) group_left (*) prefix "c_" d`,
+	`histogram_quantile(0.9, sum(rate(a_bucket{q="x" or q="y"}[1m])) by (vmrange))`,
 	`ru(free, total)`,
 	`a[5m] offset 1h + 1`,
 	`sum(xrate(a[1m]))`,
@@ -94,6 +101,13 @@ func TestWhatCanNeverWorkIsMarked(t *testing.T) {
 		`(sum(a)[5m:1m] offset 1m)`:       "list of samples",
 		`"sum(a)"`:                        "is a string",
 		" # nothing":                      "has no expression",
+		`sum(grÃ¶ÃŸe)`:                    `at character 7, this is "Ã¶", which is "ö" read in the wrong encoding`,
+		`a{b=â€œcâ€}`:                     `which is "“"`,
+		`a{q="x",q="y"}`:                  `write q=~"x|y"`,
+		`a{q!="x",q="x"}`:                 "cannot both be",
+		`histogram_quantile(95, a)`:       "write 0.95",
+		`quantile(99, jobs-waiting)`:      "no number for 99",
+		`quantile_over_time(50, a[5m])`:   "from 0 to 1",
 		`summ(a)`:                         `did you mean "sum"?`,
 		`histogram_quantil(0.9, a)`:       `did you mean "histogram_quantile"?`,
 		`average(a)`:                      `did you mean "avg"?`,
@@ -108,11 +122,18 @@ func TestWhatCanNeverWorkIsMarked(t *testing.T) {
 
 func TestWhatSomeServerTakesIsOnlySuspect(t *testing.T) {
 	for query, want := range map[string]string{
-		`a{topic="$SYS"}`:                  "$SYS looks like a placeholder",
-		`a{b="{{ .Release.Name }}"}`:       "looks like a placeholder",
-		`a{b="shop–web"}`:                  "at character 10, the label's value has a typographic dash",
-		"a{b=\"c\u200b\"}":                 "invisible",
-		`a{b="web.*"}`:                     "write =~",
+		`a{topic="$SYS"}`:            "$SYS looks like a placeholder",
+		`a{b="{{ .Release.Name }}"}`: "looks like a placeholder",
+		`a{b="shop–web"}`:            "at character 10, the label's value has a typographic dash",
+		"a{b=\"c\u200b\"}":           "invisible",
+		`a{b="web.*"}`:               "write =~",
+		`a{b="grÃ¶ÃŸe"}`:             `at character 8, this is "Ã¶", which is "ö"`,
+		`straÃŸe`:                    `which is "ß"`,
+		`{"æ—¥"}`:                    `which is "日"`,
+		`sum(jobs-waiting{a="b"})`:   "at character 9, this - subtracts waiting from jobs",
+		`shop-jobs_total`:            "subtracts",
+		`histogram_quantile(0.9, sum(rate(a_bucket[1m])))`:     "needs the label le",
+		`histogram_quantile(0.9, sum without (le) (a_bucket))`: "needs the label le",
 		`sum(rate(a))`:                     "rate has no range",
 		`sum(a[5m])`:                       "sum is applied to a range",
 		`rate(sum(a)[5m])`:                 "a range follows an expression",
@@ -124,6 +145,31 @@ func TestWhatSomeServerTakesIsOnlySuspect(t *testing.T) {
 	} {
 		if slip, _ := lint.Query(query); slip.NeverWorks || !strings.Contains(slip.Message, want) {
 			t.Errorf("%.100s: got %+v, want %q", query, slip, want)
+		}
+	}
+}
+
+func TestAQueryForEachReplicaMustKeepALabelThatNamesOne(t *testing.T) {
+	for query, works := range map[string]bool{
+		`rate(a[1m])`:                   true,
+		`SUM(a) BY (job, pod)`:          true,
+		`sum without (pod) (a)`:         true,
+		`topk(3, a)`:                    true,
+		`a / scalar(sum(b))`:            true,
+		`sum(b) * on () group_right a`:  true,
+		`sum by (pod) (a) or vector(0)`: true,
+		`label_replace(sum by (task) (a), "pod", "$1", "task", "(.*)")`: true,
+		`sum(rate(a[1m]))`:                                false,
+		`avg by (job) (a) * 100`:                          false,
+		`sum without (pod, instance) (a)`:                 false,
+		`sum(a) / count(b) or vector(0)`:                  false,
+		`sum by (pod) (max(a))`:                           false,
+		`max_over_time(sum(a)[5m:])`:                      false,
+		`histogram_quantile(0.9, sum by (le) (a_bucket))`: false,
+	} {
+		slip, found := lint.Query(query, "pod", "instance")
+		if found == works || found && (!slip.NeverWorks || !strings.Contains(slip.Message, "names one (pod, instance)")) {
+			t.Errorf("%s: got %+v", query, slip)
 		}
 	}
 }

@@ -10,6 +10,20 @@ import (
 
 var plainSigns = map[string]string{"×": "*", "÷": "/", "≥": ">=", "≤": "<=", "≠": "!=", "＝": "=", "，": ",", "（": "(", "）": ")"}
 
+// encoding finds garbled letters, in names and in strings.
+func (c *checker) encoding() {
+	for i, t := range c.tokens {
+		// A garbled letter can end a word and go on as a stray character.
+		searched, report := t.text, c.suspect
+		if t.kind == word && c.at(i+1).kind == stray {
+			searched, report = c.text[t.offset:], c.fail
+		}
+		if at, advice := text.FindGarbled(searched); 0 <= at && at < len(t.text) {
+			report(t.offset+at, "this is %s", advice)
+		}
+	}
+}
+
 func (c *checker) characters() {
 	if len(c.tokens) == 0 {
 		c.fail(noOffset, "has no expression: write one, or leave the query out")
@@ -84,6 +98,19 @@ func (c *checker) operators() {
 		// MetricsQL has group_left(*).
 		case t.is(binaryOperators...) && (next.kind == 0 || next.is(")", ",")) && !c.at(i-1).is("("):
 			c.fail(t.offset, "this %s has nothing on its right: add that, or remove it", t.text)
+		}
+	}
+}
+
+// hyphens finds a name such as jobs-waiting. It passes over mem_total-mem_free, since each half of that looks like a whole name.
+func (c *checker) hyphens() {
+	for i, t := range c.tokens {
+		left, right := c.at(i-1), c.at(i+1)
+		switch {
+		case !t.is("-") || left.kind != word || right.kind != word || left.offset+len(left.text)+1 != right.offset:
+		case c.hasTemplates || c.isCall(i+1) || slices.Contains(keywords, left.lower()):
+		case !strings.ContainsAny(left.text, "_:") || !strings.ContainsAny(right.text, "_:"):
+			c.suspect(t.offset, "this - subtracts %.64s from %.64s: in a name write _ as Prometheus stores it, and to subtract put spaces around it", right.text, left.text)
 		}
 	}
 }
