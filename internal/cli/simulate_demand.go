@@ -49,8 +49,8 @@ func demandFlags(command *cobra.Command) *demandSource {
 	flags.StringVar(&s.column, "column", "", "the `NAME` of the one column of the CSV file to use")
 	flags.StringVar(&s.timeColumn, "time-column", "", "the `NAME` of the CSV file's column of times, if several could be")
 	flags.StringVar(&s.timeZone, "time-zone", "", "the `ZONE` of the CSV file's times that name none, such as Europe/Berlin (default: the local one)")
-	s.dateOrder.allowed = []string{string(demand.DayFirst), string(demand.MonthFirst)}
-	flags.Var(&s.dateOrder, "date-order", "the `ORDER` of a date such as 01/02/2026 in the CSV file: dmy or mdy")
+	s.dateOrder.allowed = []string{string(demand.DayFirst), string(demand.MonthFirst), string(demand.YearFirst)}
+	flags.Var(&s.dateOrder, "date-order", "the `ORDER` of a date such as 01/02/26 in the CSV file: dmy, mdy or ymd")
 	s.decimalMark.allowed = []string{string(demand.Point), string(demand.Comma)}
 	flags.Var(&s.decimalMark, "decimal-mark", "the `MARK` before a fraction in the CSV file: point or comma")
 	flags.StringVar(&s.history, "history-of", "", "the `NAME` of a running agent's policy, whose past load to use")

@@ -65,14 +65,26 @@ func (d Demand) ofRows(t *table, rows []int) (Demand, error) {
 	sorted := Demand{Times: pick(d.Times, rows)}
 	for i := 1; i < len(rows); i++ {
 		if sorted.Times[i].Equal(sorted.Times[i-1]) {
-			return sorted, t.errorAt(t.times, rows[i], fmt.Sprintf("is also the time of line %d: name the file's zone with --time-zone if clocks went back that night, "+
-				"name another column with --time-column, or give each series a column of its own (in Grafana, \"Series joined by time\")", t.lines[rows[i-1]]))
+			return sorted, t.explainRepeat(rows[i-1], rows[i])
 		}
 	}
 	for _, series := range d.Series {
 		sorted.Series = append(sorted.Series, Series{series.Name, pick(series.Values, rows)})
 	}
 	return sorted.withGaps(), nil
+}
+
+// explainRepeat says why two rows may have the same time.
+func (t *table) explainRepeat(first, second int) error {
+	const ownColumns = `give each series a column of its own (in Grafana, "Series joined by time")`
+	repeat := fmt.Sprintf("is also the time of line %d", t.lines[first])
+	for _, c := range t.columns {
+		if c.cell(first) != c.cell(second) && !c.holdsAmounts() && !noteName.MatchString(c.name) {
+			return t.errorAt(t.times, second, fmt.Sprintf("%s, since the file has a row for each %.60q (%.60q, %.60q): "+
+				"keep the rows of one, export their sum (in Kibana, remove the breakdown), or %s", repeat, c.name, c.cell(first), c.cell(second), ownColumns))
+		}
+	}
+	return t.errorAt(t.times, second, repeat+": name the file's zone with --time-zone if clocks went back that night, name another column with --time-column, or "+ownColumns)
 }
 
 func pick[T any](from []T, order []int) []T {

@@ -79,7 +79,7 @@ func TestATableThatCouldBeMisreadIsRefused(t *testing.T) {
 		"cpu\n1\n2\n":  "load.csv: none of the first 100 rows has a time",
 		"2026-03-01,1": "load.csv: a simulation needs values at two times",
 
-		"t,v\n01/02/2026 10:00,1\n01/02/2026 11:00,2\n": `load.csv:2: "01/02/2026 10:00" may have the day or the month first`,
+		"t,v\n01/02/2026 10:00,1\n01/02/2026 11:00,2\n": `load.csv:2: "01/02/2026 10:00" may be in more than one order`,
 		"t;v\n2026-03-01;1,234\n2026-03-02;2\n":         `load.csv:2: "1,234" may have a decimal mark or a separator of thousands`,
 		"t,v\n2026-03-01,1\n2026-03-02,1,5\n":           `load.csv:3: "5" is in no column`,
 		"t,v\n2026-03-01,1\n2026-03-02,1.2 K\n":         `load.csv:3: "1.2 K" is not a number`,

@@ -1,7 +1,7 @@
 // Package demand supplies the load for a simulation: from a CSV file, a trace, a Prometheus query or a built-in shape.
 //
 // A CSV file is read in steps (csv.go): split the rows (rows.go), find the header and the time column (layout.go),
-// collect the columns (table.go), and parse the times (times.go, zone.go) and the values (values.go, numbers.go).
+// collect the columns (table.go, clock.go), and parse the times (times.go, zone.go, zone_names.go) and the values (values.go, numbers.go).
 package demand
 
 import (

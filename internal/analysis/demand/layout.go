@@ -24,6 +24,14 @@ type layout struct {
 	header row
 	// firstLine is the line number of the first row of values.
 	firstLine int
+	// aboutTimes has the texts above the values that may name the zone of the times.
+	aboutTimes []label
+}
+
+// label is a text from above the values.
+type label struct {
+	text string
+	line int
 }
 
 // findLayout finds the separator, then the column of the times, then the first row of values, and above that the header.
@@ -36,6 +44,7 @@ func findLayout(content, timeColumn string) (l layout, err error) {
 	if l.timeAt, err = findTimeColumn(head, timeColumn); err != nil {
 		return l, err
 	}
+	all := slices.Clone(head)
 	// A line of one cell is a title or a comment, unless that cell belongs to the column of the times.
 	head = slices.DeleteFunc(head, func(r row) bool {
 		isTimed := startsAsTime(r.cell(l.timeAt)) || timeName.MatchString(r.cell(l.timeAt))
@@ -47,6 +56,7 @@ func findLayout(content, timeColumn string) (l layout, err error) {
 	}
 	l.firstLine = head[first].line
 	l.header = l.findHeader(head[:first])
+	l.aboutTimes = l.labelsOfTimes(all)
 	return l, nil
 }
 
@@ -219,4 +229,21 @@ func (l layout) findHeader(above []row) row {
 		return before
 	}
 	return last
+}
+
+// zoneTitle matches a title such as "Time zone: UTC" or "All times are in UTC".
+var zoneTitle = regexp.MustCompile(`(?i)time.?zone|zeitzone|times (are|in) `)
+
+// labelsOfTimes returns the header of the times, the unit below it, and any title that speaks of their zone.
+func (l layout) labelsOfTimes(head []row) (labels []label) {
+	for _, r := range head {
+		switch whole := strings.Join(r.cells, " "); {
+		case r.line >= l.firstLine:
+		case l.header.line > 0 && r.line >= l.header.line:
+			labels = append(labels, label{r.cell(l.timeAt), r.line})
+		case zoneTitle.MatchString(whole):
+			labels = append(labels, label{whole, r.line})
+		}
+	}
+	return labels
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,9 +15,9 @@ const maxCells = 5_000_000
 // table is the rows of values of a CSV file, by column.
 type table struct {
 	layout
-	// times is the column of the times, and columns has all the others.
-	times   *column
-	columns []*column
+	// times is the column of the times, zones is nil or that of their zones, and columns has all the others.
+	times, zones *column
+	columns      []*column
 	// lines has each row's line, for errors.
 	lines []int32
 	// notes tell the user what the reading assumed.
@@ -81,7 +80,9 @@ func readTable(r io.Reader, timeColumn string) (*table, error) {
 	if len(t.lines) == 0 {
 		return nil, errNoTimes
 	}
-	t.takeTimes()
+	t.times = t.take(t.timeAt)
+	t.joinClock()
+	t.zones = t.take(slices.IndexFunc(t.columns, (*column).holdsZones))
 	return t, nil
 }
 
@@ -119,27 +120,14 @@ func tooManyColumns(r row) error {
 	return lineError{r.line, fmt.Sprintf("the row has %d columns, and the limit is %d", len(r.cells), maxColumns)}
 }
 
-var startsAsClock = regexp.MustCompile(`^\d\d?:\d\d`)
-
-// takeTimes moves the times out of the columns. Dates with no time of day take that from a column beside them.
-func (t *table) takeTimes() {
-	t.times = t.columns[t.timeAt]
-	t.columns = slices.Delete(t.columns, t.timeAt, t.timeAt+1)
-	if first := t.times.cell(0); strings.Contains(first, ":") || !isDate(first) {
-		return
+// take removes a column from those of the values. It returns nil for the index -1.
+func (t *table) take(i int) *column {
+	if i < 0 {
+		return nil
 	}
-	for _, beside := range []int{t.timeAt, t.timeAt - 1} {
-		if beside < 0 || beside >= len(t.columns) || !startsAsClock.MatchString(t.columns[beside].cell(0)) {
-			continue
-		}
-		joined := &column{name: t.times.name}
-		for row := range t.lines {
-			joined.add(t.times.cell(row) + " " + t.columns[beside].cell(row))
-		}
-		t.times = joined
-		t.columns = slices.Delete(t.columns, beside, beside+1)
-		return
-	}
+	taken := t.columns[i]
+	t.columns = slices.Delete(t.columns, i, i+1)
+	return taken
 }
 
 // cellFormat parses a cell that is written in one particular way.

@@ -1,9 +1,11 @@
 package demand
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,10 +16,11 @@ import (
 // DateOrder says what comes first in a date such as 01/02/2026. The zero value leaves it to the other rows.
 type DateOrder string
 
-// The orders of a date whose year comes last.
+// The orders of a date in digits. One that starts with a year of four digits needs none.
 const (
 	DayFirst   DateOrder = "dmy"
 	MonthFirst DateOrder = "mdy"
+	YearFirst  DateOrder = "ymd"
 )
 
 const (
@@ -30,34 +33,63 @@ const (
 var noZone = time.FixedZone("no zone", 0)
 
 func (c CSV) readTimes(t *table) ([]time.Time, error) {
-	formats := []cellFormat[time.Time]{fromUnix, fromSerialDay}
+	formats := []cellFormat[time.Time]{fromSerialDay}
+	if !spellsDates(t.times) {
+		formats = append(formats, fromUnix)
+	}
 	for _, order := range c.dateOrders(t) {
 		formats = append(formats, oncePerHour(dateFormat(order, c.Zone)))
 	}
 	times, row, ok := readColumn(t.times, formats, time.Time.Equal)
-	switch {
-	case !ok && times != nil:
-		return nil, t.errorAt(t.times, row, "may have the day or the month first, and no other row tells: say which with --date-order dmy or --date-order mdy")
-	case !ok && t.times.cell(row) == "":
-		return nil, lineError{int(t.lines[row]), "the row has no time: remove it if it is a total or a note"}
-	case !ok:
-		return nil, t.errorAt(t.times, row, notATime)
+	isAmbiguous := !ok && times != nil
+	if isAmbiguous {
+		formats = slices.DeleteFunc(formats, func(f cellFormat[time.Time]) bool { return skipsAYear(readCells(t.times, f)) })
+		times, _, ok = readColumn(t.times, formats, time.Time.Equal)
 	}
-	return times, placeInZone(t, times, c.Zone)
+	switch {
+	case ok:
+		return times, placeInZone(t, times, c.Zone)
+	case isAmbiguous:
+		return nil, t.errorAt(t.times, row, "may be in more than one order of day, month and year, and no other row tells: say which with --date-order dmy, mdy or ymd")
+	case t.times.cell(row) == "":
+		return nil, lineError{int(t.lines[row]), "the row has no time: remove it if it is a total or a note"}
+	}
+	return nil, t.errorAt(t.times, row, notATime)
+}
+
+// spellsDates reports whether every cell is a date of ten digits that would pass for Unix seconds, such as 1203202608 or 1203260830.
+// Real Unix times that start so soon come to an hour or a minute that no clock has.
+func spellsDates(times *column) bool {
+	for row := range times.ends {
+		fits := func(layout string) bool {
+			at, err := time.Parse(layout, times.cell(row))
+			return err == nil && 2015 <= at.Year() && at.Year() < 2040
+		}
+		if !slices.ContainsFunc([]string{"0201200615", "0102200615", "0201061504", "0102061504"}, fits) {
+			return false
+		}
+	}
+	return true
+}
+
+// skipsAYear reports whether a year passes from one row to the next, as it does each midnight if days are taken for years.
+// Two rows alone may well be the start and the end of a year.
+func skipsAYear(times []time.Time) bool {
+	return len(times) > 2 && slices.ContainsFunc(stepsOf(times), func(step time.Duration) bool { return step.Abs() > 360*day })
 }
 
 // dateOrders returns those that the table's dates may be in.
 func (c CSV) dateOrders(t *table) []DateOrder {
 	switch {
-	case c.DateOrder != "" || !yearLast.MatchString(t.times.cell(0)):
+	case c.DateOrder != "" || !yearLast.MatchString(respell(t.times.cell(0))):
 		return []DateOrder{c.DateOrder}
 	case hasDottedDates(t):
-		return []DateOrder{DayFirst}
+		return []DateOrder{DayFirst, YearFirst}
 	}
-	return []DateOrder{DayFirst, MonthFirst}
+	return []DateOrder{DayFirst, MonthFirst, YearFirst}
 }
 
-// hasDottedDates reports whether the dates look like 01.02.2026. Such files put the day first, and may use a decimal comma.
+// hasDottedDates reports whether the dates look like 01.02.2026. Such files never put the month first, and may use a decimal comma.
 func hasDottedDates(t *table) bool {
 	date := yearLast.FindStringSubmatch(t.times.cell(0))
 	return date != nil && date[3] == "."
@@ -74,11 +106,11 @@ func startsAsTime(cell string) bool {
 }
 
 func isDate(cell string) bool {
-	_, ok := dateFormat(DayFirst, time.UTC)(cell)
-	if !ok && yearLast.MatchString(cell) {
-		_, ok = dateFormat(MonthFirst, time.UTC)(cell)
+	fits := func(order DateOrder) bool {
+		_, ok := dateFormat(order, time.UTC)(cell)
+		return ok
 	}
-	return ok
+	return fits(DayFirst) || yearLast.MatchString(respell(cell)) && (fits(MonthFirst) || fits(YearFirst))
 }
 
 func isSerialDay(cell string) bool {
@@ -114,7 +146,7 @@ var (
 	digitsOfDate = regexp.MustCompile(`^(199\d|20\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])(\d\d){0,3}$`)
 	yearLast     = regexp.MustCompile(`^((?:[\pL.,]+ |\d+:[\d:]+(?: [AP]M)?,? )?)(\d\d?)([-/. ]) ?(\d\d?)[-/. ] ?(\d{4}|\d\d)($|[^\d:].*)`)
 	// The library takes no "@" as Kibana writes it, and reads GMT+0100 as an hour behind.
-	dateWords = strings.NewReplacer("@", " ", "GMT+", "+", "GMT-", "-", "UTC+", "+", "UTC-", "-")
+	dateWords = strings.NewReplacer("@", " ", "GMT+", "+", "GMT-", "-", "UTC+", "+", "UTC-", "-", " UHR", "")
 	// nameAfterOffset matches the end of "+0100 CET", where the name adds nothing.
 	nameAfterOffset = regexp.MustCompile(`( [-+]\d{4}) (\(.*\)|[A-Z]+)$`)
 )
@@ -155,6 +187,7 @@ func prepareDate(cell string, order DateOrder) (string, bool) {
 	if len(cell) < len("1/2/26") || len(cell) > longestTime || strings.ContainsAny(cell, "\t;|") {
 		return "", false
 	}
+	cell = respell(cell)
 	if strings.Trim(cell, "0123456789") == "" {
 		return (cell + "000000")[:max(len(cell), 12)], digitsOfDate.MatchString(cell)
 	}
@@ -171,12 +204,39 @@ func prepareDate(cell string, order DateOrder) (string, bool) {
 	month := date[4]
 	year := date[5]
 	after := date[6]
-	if order == MonthFirst {
+	switch order {
+	case MonthFirst:
 		dayOfMonth, month = month, dayOfMonth
+	case YearFirst:
+		dayOfMonth, year = year, dayOfMonth
 	}
 	d, _ := strconv.Atoi(dayOfMonth)
 	m, _ := strconv.Atoi(month)
-	return fmt.Sprintf("%s%s %s %s%s", before, dayOfMonth, time.Month(m), year, after), order != "" && d <= 31
+	return fmt.Sprintf("%s%s %s %s%s", before, dayOfMonth, time.Month(m), year, after), order != "" && d <= 31 && len(year) > 1
+}
+
+var (
+	// apacheTime matches [12/Mar/2026:08:00:00 +0100].
+	apacheTime = regexp.MustCompile(`^\[?(\d\d/\w{3}/\d{4}):([^\]]*)\]?$`)
+	// otherClock matches a date and then 08.30 or 08-30-15.
+	otherClock = regexp.MustCompile(`^(.{5,}\d,?)[ T_](\d\d?)[.-](\d\d)(?:[.-](\d\d))?($|[^\d].*)`)
+	// packedDate matches 12032026, and that with the hour, the minute and the second.
+	packedDate = regexp.MustCompile(`^([0-3]\d)([0-3]\d)(20[1-3]\d)((?:\d\d){0,3})$`)
+)
+
+// respell gives a time the separators that the library knows. It would take the -15 of 08-15 for a zone.
+func respell(cell string) string {
+	if strings.Contains(cell, ":") {
+		return apacheTime.ReplaceAllString(cell, "$1 $2")
+	}
+	if m := otherClock.FindStringSubmatch(cell); m != nil {
+		return fmt.Sprintf("%s %s:%s:%s%s", m[1], m[2], m[3], cmp.Or(m[4], "00"), m[5])
+	}
+	if m := packedDate.FindStringSubmatch(cell); m != nil && !digitsOfDate.MatchString(cell) {
+		clock := m[4] + "000000"
+		return fmt.Sprintf("%s/%s/%s %s:%s:%s", m[1], m[2], m[3], clock[:2], clock[2:4], clock[4:6])
+	}
+	return cell
 }
 
 // pastTheHour matches the minutes, and any seconds, of a time of day.
@@ -187,6 +247,7 @@ var pastTheHour = regexp.MustCompile(`[ T]\d\d?:([0-5]\d(?::[0-5]\d(?:\.\d{1,9})
 func oncePerHour(parse cellFormat[time.Time]) cellFormat[time.Time] {
 	hours := map[string]time.Time{}
 	return func(cell string) (time.Time, bool) {
+		cell = respell(cell)
 		match := pastTheHour.FindStringSubmatchIndex(cell)
 		if match == nil {
 			return parse(cell)

@@ -7,17 +7,21 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day       = 24 * time.Hour
+	otherZone = "names a zone other than the local one: give it with --time-zone, such as America/New_York"
+)
 
 // zoneName matches a time of day with a name such as EST, which the parser of dates passes over unless it is the local zone's.
 var zoneName = regexp.MustCompile(`:\d\d[.\d]*( ?[AP]M)? [A-Z]{3,5}($| \d{4})`)
 
-// placeInZone turns the times that have no zone into those of zone.
+// placeInZone turns the times that have no zone into those of the zone that the file names, or else of local.
 // In the hour that a clock shows twice, the order of the rows tells the first pass from the second.
-func placeInZone(t *table, times []time.Time, zone *time.Location) error {
+func placeInZone(t *table, times []time.Time, local *time.Location) error {
 	if times[0].Location() == noZone && zoneName.MatchString(t.times.cell(0)) {
-		return t.errorAt(t.times, 0, "names a zone other than the local one: give it with --time-zone, such as America/New_York")
+		return t.errorAt(t.times, 0, otherZone)
 	}
+	zones := zoneFinder{table: t, local: local, found: map[string]*time.Location{}}
 	oldestFirst := slices.All(times)
 	if isNewestFirst(times) {
 		oldestFirst = slices.Backward(times)
@@ -27,6 +31,10 @@ func placeInZone(t *table, times []time.Time, zone *time.Location) error {
 	for row, wall := range oldestFirst {
 		if wall.Location() != noZone {
 			continue
+		}
+		zone, err := zones.ofRow(row)
+		if err != nil {
+			return err
 		}
 		instants := instantsOf(wall, zone)
 		// A few zones skip midnight, and a date alone means the start of its day.
