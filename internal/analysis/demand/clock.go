@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 var (
@@ -15,7 +16,8 @@ var (
 
 // joinClock gives dates that have no time of day the one from another column, or from two for the hour and the minute.
 func (t *table) joinClock() {
-	if first := t.times.cell(0); strings.Contains(respell(first), ":") || !isDate(first) {
+	// The first row alone may just be at midnight.
+	if !isWholeDay(t.times.cell(0)) || !isWholeDay(t.times.cell(min(1, len(t.lines)-1))) {
 		return
 	}
 	clock := t.take(t.findClock())
@@ -25,17 +27,29 @@ func (t *table) joinClock() {
 	minutes := t.take(slices.IndexFunc(t.columns, func(c *column) bool { return minuteName.MatchString(c.name) }))
 	joined := &column{name: t.times.name}
 	for row := range t.lines {
-		timeOfDay := clock.cell(row)
+		date := t.times.cell(row)
+		if at, ok := fromSerialDay(date); ok {
+			date = at.Format(time.DateOnly)
+		}
+		timeOfDay := strings.TrimSuffix(clock.cell(row), ".0") // pandas writes the hour 8 as 8.0
 		switch {
 		case minutes != nil:
-			timeOfDay += ":" + minutes.cell(row)
+			timeOfDay += ":" + strings.TrimSuffix(minutes.cell(row), ".0")
 		case timeOfDay != "" && len(timeOfDay) <= len("23"):
 			timeOfDay += ":00"
 		}
-		joined.add(t.times.cell(row) + " " + timeOfDay)
+		joined.add(date + " " + timeOfDay)
 	}
 	t.times = joined
 	t.aboutTimes = append(t.aboutTimes, label{clock.name, t.header.line})
+}
+
+func isWholeDay(cell string) bool {
+	at, ok := fromSerialDay(cell)
+	if !ok {
+		at, ok = inAnyOrder(cell)
+	}
+	return ok && at.Equal(at.Truncate(day)) && !strings.Contains(respell(cell), ":")
 }
 
 // findClock returns the index of the column with the time of day, or -1.

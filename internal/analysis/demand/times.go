@@ -106,11 +106,18 @@ func startsAsTime(cell string) bool {
 }
 
 func isDate(cell string) bool {
-	fits := func(order DateOrder) bool {
-		_, ok := dateFormat(order, time.UTC)(cell)
-		return ok
+	_, ok := inAnyOrder(cell)
+	return ok
+}
+
+// inAnyOrder parses a date in the first order that fits it.
+func inAnyOrder(cell string) (at time.Time, ok bool) {
+	for _, order := range []DateOrder{DayFirst, MonthFirst, YearFirst} {
+		if at, ok = dateFormat(order, time.UTC)(cell); ok || !yearLast.MatchString(respell(cell)) {
+			break
+		}
 	}
-	return fits(DayFirst) || yearLast.MatchString(respell(cell)) && (fits(MonthFirst) || fits(YearFirst))
+	return at, ok
 }
 
 func isSerialDay(cell string) bool {
@@ -220,21 +227,20 @@ var (
 	apacheTime = regexp.MustCompile(`^\[?(\d\d/\w{3}/\d{4}):([^\]]*)\]?$`)
 	// otherClock matches a date and then 08.30 or 08-30-15.
 	otherClock = regexp.MustCompile(`^(.{5,}\d,?)[ T_](\d\d?)[.-](\d\d)(?:[.-](\d\d))?($|[^\d].*)`)
-	// packedDate matches 12032026, and that with the hour, the minute and the second.
-	packedDate = regexp.MustCompile(`^([0-3]\d)([0-3]\d)(20[1-3]\d)((?:\d\d){0,3})$`)
+	// packedDate matches 12032026, and that with a time of day.
+	packedDate = regexp.MustCompile(`^([0-3]\d)([0-3]\d)(20[1-3]\d) ?((?:\d\d){0,3}|\d\d?[:.].*)$`)
 )
 
 // respell gives a time the separators that the library knows. It would take the -15 of 08-15 for a zone.
 func respell(cell string) string {
+	if m := packedDate.FindStringSubmatch(cell); m != nil {
+		cell = strings.TrimSpace(fmt.Sprintf("%s/%s/%s %s", m[1], m[2], m[3], m[4]))
+	}
 	if strings.Contains(cell, ":") {
 		return apacheTime.ReplaceAllString(cell, "$1 $2")
 	}
 	if m := otherClock.FindStringSubmatch(cell); m != nil {
 		return fmt.Sprintf("%s %s:%s:%s%s", m[1], m[2], m[3], cmp.Or(m[4], "00"), m[5])
-	}
-	if m := packedDate.FindStringSubmatch(cell); m != nil && !digitsOfDate.MatchString(cell) {
-		clock := m[4] + "000000"
-		return fmt.Sprintf("%s/%s/%s %s:%s:%s", m[1], m[2], m[3], clock[:2], clock[2:4], clock[4:6])
 	}
 	return cell
 }

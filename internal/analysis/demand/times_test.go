@@ -54,6 +54,8 @@ func TestTheTimeOfDayMayHaveColumnsOfItsOwn(t *testing.T) {
 		withTimes("date,hour", "2026-03-13,9", "2026-03-13,13"),
 		withTimes("Hour of day,weekday,Date", "09,Fri,3/13/2026", "13,Fri,3/13/2026"),
 		withTimes("date,hour,minute", "20260313,9,0", "20260313,13,00"),
+		withTimes("date,hour", "46094,9.0", "46094,13.0"),
+		withTimes("date,hour", "13032026,9", "13032026,13"),
 		withTimes("date,slot", "2026-03-13,9 AM", "2026-03-13,1pm"),
 		withTimes("date,weekday,time", "2026-03-13,Fri,9:00", "2026-03-13,Fri,13:00"),
 		withTimes("Datum,Uhrzeit", "13.03.2026,9.00", "13.03.2026,13.00"),
@@ -61,6 +63,7 @@ func TestTheTimeOfDayMayHaveColumnsOfItsOwn(t *testing.T) {
 	} {
 		expect(t, content, content, demand.CSV{}, "03-13T08:00 v=1, 03-13T12:00 v=1")
 	}
+	expect(t, "an hour that the time has too", withTimes("time,hour", "2026031300,0", "2026031301,1"), demand.CSV{Column: "v"}, "03-12T23:00 v=1, 03-13T00:00 v=1")
 	expect(t, "a value named time", "date,time\n2026-03-13,8.30\n2026-03-14,9.15\n", demand.CSV{}, "03-12T23:00 time=8.3, 03-13T23:00 time=9.15")
 	expectRefusal(t, withTimes("date,hour", "2026-03-13,23", "2026-03-13,24"), demand.CSV{}, `load.csv:3: "2026-03-13 24:00" is not a time`)
 }
