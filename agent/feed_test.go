@@ -13,6 +13,7 @@ import (
 	"hpad/agent"
 	"hpad/internal/driver"
 	"hpad/internal/policy/manifest"
+	"hpad/internal/state"
 )
 
 // feed publishes what a test sends it.
@@ -122,4 +123,25 @@ func TestAFilesPolicyBeatsAnEmbeddedOne(t *testing.T) {
 			equal(t, "the embedded one", r.Snapshots()[1].Conditions[0].Reason, "DuplicateTarget")
 		})
 	}
+}
+
+func TestAProblemIsInTheNamespaceOfItsWorkload(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		jobs := make(feed)
+		r := start(t, fakes{"web": web}, "", jobs.option)
+		mistake := errors.New("typo")
+		jobs <- driver.Listing{
+			Denied: []driver.DeniedNamespace{{Place: driver.NamespaceOf(manifest.NomadGroup, "bank"), Err: errors.New("denied")}},
+			Entries: []driver.Entry{
+				driver.EmbeddedEntry(state.Target{Kind: manifest.NomadGroup, Namespace: "shop", Name: "api/web"}, nil, mistake),
+				driver.EmbeddedEntry(state.Target{Kind: manifest.ComposeService, Name: "blog/web"}, nil, mistake),
+				driver.EmbeddedEntry(state.Target{Kind: manifest.SwarmService, Name: "wiki_web"}, nil, mistake),
+			},
+		}
+		pass(0)
+		equal(t, "problems", r.problemLines(), `[bank] the backend: FailedDiscovery: denied
+[shop api.web] NomadGroup/api/web in shop: InvalidPolicy: typo
+[blog web] ComposeService/blog/web: InvalidPolicy: typo
+[default wiki_web] SwarmService/wiki_web: InvalidPolicy: typo`)
+	})
 }

@@ -26,36 +26,36 @@ type holds struct {
 }
 
 type hold struct {
-	scope status.Scope
-	ends  time.Time
+	status.Hold
+	ends time.Time
 }
 
 func (h hold) hasEnded() bool { return !time.Now().Before(h.ends) }
 
-func (h *holds) renew(id string, scope status.Scope) error {
+func (h *holds) renew(id string, request status.Hold) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	maps.DeleteFunc(h.byID, func(_ string, other hold) bool { return other.hasEnded() })
 	if _, known := h.byID[id]; !known && len(h.byID) >= maxHolds {
 		return status.ErrTooManyHolds
 	}
-	h.byID[id] = hold{scope, time.Now().Add(status.HoldTTL)}
+	h.byID[id] = hold{request, time.Now().Add(status.HoldTTL)}
 	return nil
 }
 
-func (h *holds) end(id string) (scope status.Scope, found bool) {
+func (h *holds) end(id string) (request status.Hold, found bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	ended, found := h.byID[id]
 	delete(h.byID, id)
-	return ended.scope, found
+	return ended.Hold, found
 }
 
 func (h *holds) cover(target state.Target) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, each := range h.byID {
-		if !each.hasEnded() && each.scope.Covers(target) {
+		if !each.hasEnded() && each.Covers(target) {
 			return true
 		}
 	}
@@ -63,12 +63,12 @@ func (h *holds) cover(target state.Target) bool {
 }
 
 // Hold keeps the agent off some targets for [status.HoldTTL], or for that much longer. It returns how each of them stands.
-func (a *Agent) Hold(id string, scope status.Scope) ([]status.Held, error) {
-	if err := a.holds.renew(id, scope); err != nil {
+func (a *Agent) Hold(id string, request status.Hold) ([]status.Held, error) {
+	if err := a.holds.renew(id, request); err != nil {
 		return nil, err
 	}
 	var all []status.Held
-	for _, w := range a.workersIn(scope) {
+	for _, w := range a.workersIn(request) {
 		snapshot := w.snapshot.Load()
 		held := status.Held{Target: w.publishedProgress.Load().Target, Waits: pendingChange(snapshot)}
 		if snapshot.Seen != nil && snapshot.Seen.Disabled == "" {
@@ -84,17 +84,17 @@ func (a *Agent) Hold(id string, scope status.Scope) ([]status.Held, error) {
 
 // EndHold lets the agent go on at once.
 func (a *Agent) EndHold(id string) {
-	if scope, found := a.holds.end(id); found {
-		for _, w := range a.workersIn(scope) {
+	if request, found := a.holds.end(id); found {
+		for _, w := range a.workersIn(request) {
 			signal(w.syncNow)
 		}
 	}
 }
 
 // workersIn leaves out a policy that has lost its target to another.
-func (a *Agent) workersIn(scope status.Scope) []*worker {
+func (a *Agent) workersIn(request status.Hold) []*worker {
 	return slices.DeleteFunc(slices.Clone(a.view.Load().workers), func(w *worker) bool {
-		return !scope.Covers(w.publishedProgress.Load().Target) || w.session.stateWriter.custodianOf(w) != w
+		return !request.Covers(w.publishedProgress.Load().Target) || w.session.stateWriter.custodianOf(w) != w
 	})
 }
 

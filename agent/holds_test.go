@@ -13,7 +13,7 @@ import (
 // hold starts or renews one on the targets whose names start with web, and returns how the first stands.
 func (r *rig) hold() string {
 	r.t.Helper()
-	held, err := r.Hold("one", status.Scope{Prefix: "web"})
+	held, err := r.Hold("one", status.Hold{Scope: status.Scope{Prefix: "web"}})
 	equal(r.t, "holding", err, nil)
 	pass(0)
 	if held[0].Waits != "" {

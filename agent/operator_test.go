@@ -219,3 +219,31 @@ func TestTheBoundsShownAreThoseOfAnOpenSchedule(t *testing.T) {
 		}
 	})
 }
+
+func TestAPauseKeepsItsReasonAndItsCaller(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		d, drivers := newDisk(), fakes{"web": web, "other": {count: 1, queue: 10}}
+		r := start(t, drivers, webPolicy, d.option)
+		expect := func(when string) {
+			t.Helper()
+			pass(time.Minute)
+			equal(t, when, r.first().Pause.Attribution(), " by alice: the sale")
+		}
+		lastEvent := func() string { events := r.first().Log.Events(); return events[len(events)-1].Message }
+		r.pause(webKey, status.PauseRequest{Replicas: new(2), ForSeconds: new(7200), Reason: " the sale\n", By: "alice"})
+		equal(t, "the event", strings.HasSuffix(lastEvent(), " by alice: the sale"), true)
+
+		d.crash(r)
+		r = start(t, drivers, webPolicy, d.option)
+		expect("after a restart")
+		d.offset.Store(int64(-time.Hour))
+		expect("after the clock was set")
+		r.load(policy("renamed", "web", ""))
+		expect("after a rename")
+		r.load(policy("renamed", "other", ""))
+		expect("with another target")
+
+		r.resume(keyOf("renamed"))
+		equal(t, "the last event", lastEvent(), "resumed by bob")
+	})
+}

@@ -3,12 +3,17 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
 
 	"hpad/e2e/internal/lab"
+	backend "hpad/internal/backend/nomad"
 	"hpad/scaler"
 )
 
@@ -63,4 +68,67 @@ func TestANamespaceThatTheTokenLosesIsAProblemAndNoEmptyList(t *testing.T) {
 
 	nomad.AllowIn(t, map[string]string{"elsewhere": lab.LeastCapabilities})
 	startAgentWith(t, env).awaitOutput("get", "FailedDiscovery", `namespace "default"`)
+}
+
+func TestTheShippedACLPolicyHasEachNeededRightAndNoOther(t *testing.T) {
+	t.Parallel()
+	lab.RequireNomad(t, "1.7.0", "variable locks")
+	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
+	shipped := regexp.MustCompile(`(?m)^#.*`).ReplaceAllString(readFile(t, "../configs/nomad/hpad.acl.hcl"), "")
+	token := tokenWith(t, nomad, "hpad", shipped)
+	cluster, err := backend.New(t.Context(), backend.Config{Address: nomad.Address, Token: token.SecretID})
+	lab.Must(t, err)
+	needed := func(rules string) (rights, fixes string) {
+		applyRules(t, nomad, "hpad", rules)
+		missing, err := cluster.MissingRights(t.Context(), backend.Work{Namespaces: []string{""}, Searches: true, StorePath: "hpad"})
+		lab.Must(t, err)
+		for _, right := range missing {
+			if !right.Optional {
+				rights += right.Right + ";"
+				fixes += right.Fix + "\n"
+			}
+		}
+		return rights, fixes
+	}
+
+	for _, rules := range []string{shipped, strings.Replace(shipped, `"default"`, `"*"`, 1), strings.Replace(shipped, `"hpad/*"`, `"*"`, 1)} {
+		rights, _ := needed(rules)
+		equal(t, "missing from "+rules, rights, "")
+		for _, list := range regexp.MustCompile(`\[(.*)\]`).FindAllStringSubmatch(rules, -1) {
+			for capability := range strings.SplitSeq(list[1], ", ") {
+				less := regexp.MustCompile(capability+`,?`).ReplaceAllString(rules, "")
+				rights, fixes := needed(less)
+				equal(t, "missing without "+capability, strings.Replace(rights, " on the variables hpad/*", "", 1), strings.Trim(capability, `"`)+";")
+				rights, _ = needed(less + fixes)
+				equal(t, "missing from "+less+fixes, rights, "")
+			}
+		}
+	}
+
+	// A dry run names each right, and only reads.
+	j := submitEmbedded(t, nomad, api.DefaultNamespace, steadyMemory)
+	applyRules(t, nomad, "hpad", `namespace "default" { policy = "read" }`)
+	address := behindProxy(t, nomad.Address, func(r *http.Request) {
+		if r.Method != http.MethodGet {
+			t.Errorf("a dry run sent %s %s", r.Method, r.URL)
+		}
+	})
+	elsewhere := policy("NomadGroup", "api/web", `namespace = "shop"`)
+	dry := startAgent(t, []string{"NOMAD_ADDR=" + address, "NOMAD_TOKEN=" + token.SecretID, "HPAD_NOMAD__DISCOVER=true"}, elsewhere, "--dry-run", "--ha")
+	dry.awaitLog("[WARN]", "MissingRight", "namespace=shop", "right=read-job")
+	dry.awaitLog("[WARN]", "namespace=default", "right=scale-job", "every scale fails")
+	dry.awaitLog("[WARN]", "write on the variables hpad/*")
+	dry.awaitLog("[INFO]", "right=tag-job-version")
+	dry.awaitOutput("get -n shop", "MissingRight", `namespace "shop" { capabilities = ["scale-job"] }`)
+	mentions(t, dry.get("/metrics"), `hpad_policy_problems{namespace="shop",reason="MissingRight"} 3`)
+
+	// With the shipped policy alone, an agent finds a policy, leads, scales, and deletes a record.
+	applyRules(t, nomad, "hpad", shipped)
+	nomad.Run(t, "var", "put", "hpad/policies/torn", "version=1", "record=AAAA")
+	a := startAgentWith(t, append(nomad.Env(), "NOMAD_TOKEN="+token.SecretID, "HPAD_NOMAD__DISCOVER=true"), "--ha")
+	a.awaitSyncs(1)
+	a.awaitOutput(fmt.Sprintf("pause %s.web --replicas 1", j.name), "paused")
+	a.awaitReady(1)
+	equal(t, "the damaged record", nomad.Run(t, "var", "list", "-out", "terse", "hpad/policies/torn"), "")
+	equal(t, "refusals", a.linesWith("MissingRight")+a.linesWith("[WARN]", "permission denied")+a.linesWith("[ERROR]", "permission denied"), 0)
 }

@@ -6,7 +6,7 @@ namespace "default" {
 
   variables {
     path "hpad/*" {
-      capabilities = ["list", "read", "write", "destroy"]
+      capabilities = ["read", "write", "destroy"]
     }
   }
 }

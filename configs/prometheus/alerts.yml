@@ -59,11 +59,18 @@ groups:
           summary: Policy {{ $labels.namespace }}/{{ $labels.policy }} has no data for {{ $labels.metric }}. `hpad describe` says why.
 
       - alert: HpadFailedReload
-        expr: hpad_policy_problems > 0
+        expr: hpad_policy_problems{reason!="MissingRight"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: hpad cannot read some policies ({{ $labels.reason }}), and runs their last good versions. `hpad get` says which.
+
+      - alert: HpadMissingRight
+        expr: hpad_policy_problems{reason="MissingRight"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: hpad's token lacks a right in the namespace {{ $labels.namespace }}. `hpad get` has the line to add.
 
       - alert: HpadNoLeader
         expr: max(hpad_leader) == 0

@@ -37,6 +37,7 @@ tests:
       - {series: 'hpad_current_replicas{namespace="a",policy="stopped"}', values: 3x30}
 
       - {series: 'hpad_policy_problems{reason="FailedReload"}', values: 1x30}
+      - {series: 'hpad_policy_problems{namespace="a",reason="MissingRight"}', values: 1x30}
       - {series: 'hpad_policy_problems{reason="InvalidPolicy"}', values: 0x30}
     alert_rule_test:
       - {eval_time: 18m, alertname: HpadDown}
@@ -75,6 +76,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a, policy: blind, index: "0", metric: cpu}
             exp_annotations: {summary: Policy a/blind has no data for cpu. `hpad describe` says why.}
+      - eval_time: 18m
+        alertname: HpadMissingRight
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a, reason: MissingRight}
+            exp_annotations: {summary: "hpad's token lacks a right in the namespace a. `hpad get` has the line to add."}
       - eval_time: 18m
         alertname: HpadFailedReload
         exp_alerts:

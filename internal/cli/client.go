@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/user"
 	"slices"
 	"time"
 
@@ -29,12 +30,39 @@ type remote struct {
 // clientFlags adds the flags that say how to reach the agent. The token has no flag, because it would show in ps.
 func clientFlags(command *cobra.Command, client *api.Client) {
 	flags := command.Flags()
-	flags.StringVar(&client.Address, "address", config.DefaultAddress, "where the agent listens, as host:port or https://host:port; also HPAD_ADDR")
-	flags.StringVar(&client.Token.File, "token-file", os.Getenv("HPAD_TOKEN_FILE"), "a `FILE` with the agent's token, also HPAD_TOKEN_FILE; or set HPAD_TOKEN")
+	client.Address = config.DefaultAddress
+	flags.Var(addressFlag{client}, "address", "where the agent listens, as host:port or https://host:port; also HPAD_ADDR")
+	flags.StringVar(&client.Token.File, "token-file", os.Getenv("HPAD_TOKEN_FILE"), "a `FILE` with the agent's token, also HPAD_TOKEN_FILE; or set HPAD_TOKEN or NOMAD_TOKEN")
 	flags.StringVar(&client.CACert, "ca-cert", os.Getenv("HPAD_CA_CERT"), "a PEM `FILE` with the agent's certificate or its authority, also HPAD_CA_CERT")
 	// These are set afterwards, because a flag's default would show in the help.
 	client.Address = cmp.Or(os.Getenv("HPAD_ADDR"), client.Address)
 	client.Token.Value = os.Getenv("HPAD_TOKEN")
+	client.User = userName()
+	client.Issued = api.IssuedToken{
+		Issuer: "Nomad", Variable: "NOMAD_TOKEN", Value: os.Getenv("NOMAD_TOKEN"),
+		Backend: os.Getenv("NOMAD_ADDR"), AgentIsNamed: os.Getenv("HPAD_ADDR") != "",
+	}
+}
+
+// addressFlag is a string flag that also notes that it was given.
+type addressFlag struct{ client *api.Client }
+
+func (f addressFlag) String() string { return f.client.Address }
+func (addressFlag) Type() string     { return "string" }
+
+func (f addressFlag) Set(address string) error {
+	f.client.Address = address
+	f.client.Issued.AgentIsNamed = true
+	return nil
+}
+
+// userName returns the name of the person who runs the command, also under sudo. It is "" if that is unknown.
+func userName() string {
+	current, err := user.Current()
+	if err != nil {
+		return os.Getenv("SUDO_USER")
+	}
+	return cmp.Or(os.Getenv("SUDO_USER"), current.Username)
 }
 
 // remoteFlags adds the client's flags and --namespace, and completes the command's arguments with the agent's policies.

@@ -118,13 +118,22 @@ func (l *policyList) problemRows(problems []status.Problem, first bool) (rows []
 	for _, p := range problems {
 		// Each policy of a file reports the file's mistake, so it is printed only once.
 		repeated := p.Reason == status.FailedReload || p.Reason == status.InvalidPolicy
-		if isNew := l.changed(p.Namespace+" "+p.Subject+" "+p.Reason, ""); !isNew && !first || (repeated && said[p.Message]) {
+		if isNew := l.changed(identityOf(p), ""); !isNew && !first || (repeated && said[p.Message]) {
 			continue
 		}
 		rows = append(rows, []string{p.Subject + ": " + p.Reason + ": " + p.Message})
 		said[p.Message] = true
 	}
 	return rows
+}
+
+// identityOf leaves out a problem's message, which may change at each sync. Only those of missing rights are told apart by it.
+func identityOf(p status.Problem) string {
+	identity := p.Namespace + " " + p.Subject + " " + p.Reason
+	if p.Reason == status.MissingRight {
+		identity += p.Message
+	}
+	return identity
 }
 
 var headings = []string{"NAME", "REFERENCE", "TARGETS", "MINPODS", "MAXPODS", "REPLICAS", "AGE", "RESOLVED", "DECISION"}

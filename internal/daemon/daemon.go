@@ -84,11 +84,16 @@ func (d Daemon) Run(ctx context.Context) error {
 	past := d.openHistory(store)
 	defer past.close()
 	past.listenTo(&setup)
+	rights := &rightsChecker{backend: d.accessControlled(), atStart: d.Policies.HPAs, log: log}
+	setup.OtherProblems = append(setup.OtherProblems, rights.Problems)
 	running := agent.New(setup)
 
 	routes := api.Server{Agent: running, Leader: store.leader(d.Settings.TLS), History: past.store, Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
 	if d.Rules != nil {
 		routes.AdapterMetrics = d.adapterMetrics
+	}
+	if rights.backend != nil {
+		routes.Issuer = rights.backend.Issuer()
 	}
 	server, err := d.Settings.Access.Listen(d.Settings.Listen, routes, log)
 	if err != nil {
@@ -103,6 +108,9 @@ func (d Daemon) Run(ctx context.Context) error {
 		log.Warn("check this policy", "detail", warning.String())
 	}
 	past.start(ctx, d.Settings.Access, routes, log)
+	if rights.backend != nil {
+		go rights.run(ctx, running)
+	}
 	go systemd.Supervise(ctx, running.Healthy, log)
 	err = running.Run(ctx)
 

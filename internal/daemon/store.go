@@ -44,7 +44,7 @@ func (s store) leader(tls api.TLS) *api.Leader {
 	if s.lease == nil {
 		return nil
 	}
-	return &api.Leader{Address: s.lease.Holder, Transport: tls.Transport()}
+	return &api.Leader{Address: s.lease.Holder, Key: s.lease.HolderKey, Transport: tls.Transport()}
 }
 
 func (s store) advertise(address string) {

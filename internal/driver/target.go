@@ -99,4 +99,6 @@ type SharedLease interface {
 	Advertise(address string)
 	// Holder returns the URL of the agent that was last seen to have the lease, and "" if none was.
 	Holder() string
+	// HolderKey returns a secret of that agent, which only those who can read the lease know.
+	HolderKey() string
 }

@@ -14,7 +14,7 @@ const HoldTTL = 15 * time.Second
 // ErrTooManyHolds refuses a hold beyond the number that an agent keeps.
 var ErrTooManyHolds = errors.New("too many deploys are under way")
 
-// Scope selects the targets that a deploy may change. An empty field matches every target.
+// Scope selects targets, such as those that a deploy may change. An empty field matches every target.
 type Scope struct {
 	Kind      string `json:"kind,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
@@ -25,6 +25,18 @@ type Scope struct {
 // Covers reports whether a target is in the scope.
 func (s Scope) Covers(target state.Target) bool {
 	return (s.Kind == "" || s.Kind == target.Kind) && (s.Namespace == "" || s.Namespace == target.Namespace) && strings.HasPrefix(target.Name, s.Prefix)
+}
+
+// Hold asks the agent to leave the targets of a scope alone.
+type Hold struct {
+	Scope Scope
+	// Allows is nil for a caller who may hold any target.
+	Allows func(state.Target) bool
+}
+
+// Covers reports whether a target is held.
+func (h Hold) Covers(target state.Target) bool {
+	return h.Scope.Covers(target) && (h.Allows == nil || h.Allows(target))
 }
 
 // Held is a target that the agent leaves alone during a deploy.

@@ -35,6 +35,7 @@ var (
 	_ driver.StoreProvider    = (*nomadDriver)(nil)
 	_ driver.Surveyor         = (*nomadDriver)(nil)
 	_ driver.FolderDiscoverer = (*nomadDriver)(nil)
+	_ driver.AccessControlled = (*nomadDriver)(nil)
 )
 
 func (*nomadDriver) Name() string      { return "nomad" }

@@ -109,7 +109,10 @@ consul {
   server_auto_join = false
   client_auto_join = false
 }
-acl { enabled = %t }
+acl {
+  enabled                  = %t
+  token_min_expiration_ttl = "1s"
+}
 `
 
 const serverConfig = `

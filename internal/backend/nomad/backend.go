@@ -24,6 +24,7 @@ type JobID struct{ Namespace, Name string }
 // Backend is the client of one cluster. It is safe for concurrent use.
 type Backend struct {
 	client, storeClient, lockClient *api.Client
+	callerClient                    *api.Client
 	namespace                       string
 	tagReleases                     *int
 	bypass                          *bool
@@ -43,11 +44,12 @@ func New(ctx context.Context, config Config) (*Backend, error) {
 	client, namespace, err := config.connect(syncConnections)
 	storeClient, _, storeErr := config.connect(storeConnections)
 	lockClient, _, lockErr := config.connect(lockConnections)
-	if err := cmp.Or(err, storeErr, lockErr); err != nil {
+	callerClient, callerErr := config.connectForCallers()
+	if err := cmp.Or(err, storeErr, lockErr, callerErr); err != nil {
 		return nil, fmt.Errorf("nomad settings: %w", err)
 	}
 	b := &Backend{
-		client: client, storeClient: storeClient, lockClient: lockClient,
+		client: client, storeClient: storeClient, lockClient: lockClient, callerClient: callerClient,
 		namespace: namespace, tagReleases: config.TagReleases, bypass: config.BypassDeployments,
 		nodes:   nodes{mhz: map[string]int{}, hungAt: map[string]time.Time{}, calls: map[string]chan struct{}{}},
 		tracked: map[JobID]*Tracker{}, fetchSlots: make(chan struct{}, parallelFetches),

@@ -25,6 +25,8 @@ const (
 	syncConnections  = 24
 	storeConnections = 6
 	lockConnections  = 2
+	// callerConnections are four more, which exist only once someone has sent the agent a Nomad token. So callers cannot delay a sync.
+	callerConnections = 4
 )
 
 // Config is the nomad block of the agent's config. What it leaves out comes from the NOMAD_* variables.
@@ -44,6 +46,9 @@ type Config struct {
 	// BypassDeployments says when a scale may bypass the deployment of hpad's previous scale. If it is nil, a scale does so once the
 	// deployment is stuck. If it is true, a scale-up does so at once. If it is false, every scale waits.
 	BypassDeployments *bool `json:"bypass_deployments"`
+
+	// AcceptTokens says whether callers of the agent's API may use their Nomad tokens. If it is nil, they may.
+	AcceptTokens *bool `json:"accept_tokens"`
 
 	// Discover says whether to look for policies in jobs. If it is nil, hpad looks
 	// whenever Nomad is configured. Namespaces limits the search.
@@ -79,6 +84,7 @@ func (c *Config) Check(d *tree.Decoder, path string) {
 // IsNamed reports whether the config or the environment says that there is a Nomad.
 func (c Config) IsNamed() bool {
 	c.Discover = nil
+	c.AcceptTokens = nil
 	return !reflect.ValueOf(c).IsZero() || os.Getenv("NOMAD_ADDR") != ""
 }
 
@@ -129,4 +135,15 @@ func (c Config) connect(connections int) (*api.Client, string, error) {
 	}
 	client, err := api.NewClient(settings)
 	return client, settings.Namespace, err
+}
+
+// connectForCallers returns a client that has no token, so that a call can use none but the caller's.
+func (c Config) connectForCallers() (*api.Client, error) {
+	c.TokenFile = ""
+	settings, err := c.settings(callerConnections)
+	if err != nil {
+		return nil, err
+	}
+	settings.SecretID = ""
+	return api.NewClient(settings)
 }

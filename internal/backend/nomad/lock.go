@@ -21,29 +21,35 @@ const (
 	lockWait = 10 * time.Second
 
 	addressItem = "address"
+	keyItem     = "key"
 )
 
 // Lock is a [state.Lease] on a variable, which also tells where its holder's API is.
 type Lock struct {
 	// address is this agent's URL.
 	address string
+	// key is this agent's secret. A standby that sends it shows that it can read the lock.
+	key string
 
 	store *Store
 	// id is set while the lock may be ours. Nomad does not say who holds a lock, except to its holder.
-	id     string
-	holder atomic.Pointer[string]
+	id                string
+	holder, holderKey atomic.Pointer[string]
 	// refusedAt is the variable's index before the last try, if that was refused.
 	refusedAt uint64
 }
 
 // Lock returns the lock that guards the store.
-func (s *Store) Lock() *Lock { return &Lock{store: s} }
+func (s *Store) Lock() *Lock { return &Lock{store: s, key: rand.Text()} }
 
 // Advertise sets the URL at which the other agents reach this one. It comes before the first Acquire.
 func (l *Lock) Advertise(address string) { l.address = address }
 
 // Holder returns the address of the agent that last had the lock, or "".
 func (l *Lock) Holder() string { return value(l.holder.Load()) }
+
+// HolderKey returns the secret that the lock's last holder put in it, or "".
+func (l *Lock) HolderKey() string { return value(l.holderKey.Load()) }
 
 // Acquire implements [state.Lease].
 func (l *Lock) Acquire(ctx context.Context) error {
@@ -79,6 +85,7 @@ func (l *Lock) read(ctx context.Context, after uint64) (index uint64, err error)
 	variable, _, err := l.store.locks.Peek(l.store.lockPath(), options)
 	if variable != nil {
 		l.holder.Store(new(variable.Items[addressItem]))
+		l.holderKey.Store(new(variable.Items[keyItem]))
 	}
 	return value(variable).ModifyIndex, l.store.explainForbidden(err, "read")
 }
@@ -86,11 +93,14 @@ func (l *Lock) read(ctx context.Context, after uint64) (index uint64, err error)
 func (l *Lock) try(ctx context.Context) error {
 	l.id = rand.Text()
 	wanted := l.variable()
-	wanted.Items = api.VariableItems{addressItem: l.address}
+	wanted.Items = api.VariableItems{addressItem: l.address, keyItem: l.key}
 	held, _, err := l.store.locks.AcquireLock(wanted, l.store.write(ctx))
 	// An older Nomad takes the request for a plain write, and so would let every agent lead.
 	if err == nil && held.LockID() != l.id {
 		return fmt.Errorf("--ha needs variable locks, which came with Nomad 1.7: %w", errors.ErrUnsupported)
+	}
+	if err == nil {
+		l.holderKey.Store(&l.key)
 	}
 	return l.leaseError(err)
 }
@@ -98,6 +108,9 @@ func (l *Lock) try(ctx context.Context) error {
 // Renew implements [state.Lease].
 func (l *Lock) Renew(ctx context.Context) error {
 	_, _, err := l.store.locks.RenewLock(l.variable(), l.store.write(ctx))
+	if err == nil {
+		l.holderKey.Store(&l.key)
+	}
 	return l.leaseError(err)
 }
 

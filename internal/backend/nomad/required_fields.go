@@ -31,6 +31,9 @@ var required = []httpguard.Route{
 		"Tasks?.*.ResourceUsage?.MemoryStats?.RSS,Cache,Usage",
 		"Tasks?.*.ResourceUsage?.MemoryStats?.Measured?.*"),
 
+	httpguard.Require(`GET /v1/acl/policies`, "?", "*.Name"),
+	httpguard.Require(`GET /v1/acl/policy/[^/]+`, "RulesJSON.Namespaces?.*.Name", "RulesJSON.Namespaces?.*.Capabilities?"),
+
 	httpguard.Require(`GET /v1/scaling/policies`, "*.ID,Type,ModifyIndex", "*.Target.Namespace,Job"),
 	httpguard.Require(`GET /v1/scaling/policy/[^/]+`, "Min,Max,Enabled", "Target.Namespace,Job"),
 }

@@ -94,11 +94,12 @@ func (s *Store) Load(ctx context.Context) (state.Stored, error) {
 func (s *Store) fetch(ctx context.Context) error {
 	listed, _, err := s.variables.PrefixList(s.root+"/", s.query(ctx))
 	if err != nil {
-		return s.explainForbidden(err, "list")
+		return s.explainForbidden(err, "read")
 	}
 	// Nomad answers a forbidden list with an empty one, which would look like a first start. The lock's variable shows that the list is real.
+	// The error names the capability read, which includes list.
 	if !slices.ContainsFunc(listed, func(v *api.VariableMetadata) bool { return v.Path == s.lockPath() }) {
-		return s.denied("list")
+		return s.denied("read")
 	}
 	present := map[string]bool{}
 	calls, ctx := panics.NewGroupWithContext(ctx, storeConnections)

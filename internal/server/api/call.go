@@ -47,6 +47,13 @@ func (c Client) call(ctx context.Context, method, route string, request any) (an
 			return nil, err
 		}
 	}
+	if c.wantsIssuedToken(response) {
+		issued, err := c.withIssuedToken()
+		if err != nil {
+			return nil, err
+		}
+		return issued.call(ctx, method, route, request)
+	}
 	answer, err = io.ReadAll(response.Body)
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return nil, c.refused(response, bytes.TrimSpace(answer))
@@ -59,6 +66,9 @@ func (c Client) send(ctx context.Context, method, route string, body []byte, aut
 	request, err := http.NewRequestWithContext(ctx, method, c.base()+route, bytes.NewReader(body))
 	if err != nil {
 		return nil, errBadAddress
+	}
+	if isChange(request) && c.User != "" {
+		request.Header.Set(claimHeader, url.QueryEscape(c.User))
 	}
 	if err := authorize(request); err != nil {
 		return nil, err
@@ -96,7 +106,12 @@ func (c Client) httpClient() (*http.Client, error) {
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: trusted}
 	}
-	return &http.Client{Transport: httpguard.Guard{Next: transport, Limit: httpguard.List.Always}}, nil
+	client := &http.Client{Transport: httpguard.Guard{Next: transport, Limit: httpguard.List.Always}}
+	if c.sendsIssuedToken() {
+		// A redirect could take the token to another port, or out of TLS.
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	return client, nil
 }
 
 func (c Client) base() string {
@@ -138,7 +153,14 @@ func (c Client) unreachable(err error) error {
 
 // refused turns an error status into an error that says how to fix it.
 func (c Client) refused(response *http.Response, answer []byte) error {
+	issuer := response.Header.Get(issuerHeader)
 	switch at, code := c.shownAddress(), response.StatusCode; {
+	case code == http.StatusUnauthorized && c.sendsIssuedToken():
+		return fmt.Errorf("the agent at %s refuses %s: %.1000s", at, c.Issued.Variable, answer)
+	case code == http.StatusUnauthorized && c.Token.IsSet() && issuer != "":
+		return fmt.Errorf("the agent at %s refuses this token, from HPAD_TOKEN or the token file: %.1000s", at, answer)
+	case code == http.StatusUnauthorized && issuer != "" && issuer == c.Issued.Issuer:
+		return fmt.Errorf("the agent at %s needs its token or a %s token: set HPAD_TOKEN or %s, or name a file with --token-file or HPAD_TOKEN_FILE", at, issuer, c.Issued.Variable)
 	case code == http.StatusUnauthorized && c.Token.IsSet():
 		return fmt.Errorf("the agent at %s refuses this token: put its present one in HPAD_TOKEN, or in the file that --token-file or HPAD_TOKEN_FILE names", at)
 	case code == http.StatusUnauthorized:

@@ -22,6 +22,10 @@ type Client struct {
 	Token   secret.Token
 	// CACert is a file of certificates to trust, beside the system's.
 	CACert string
+	// User is the name that the client claims with a change.
+	User string
+	// Issued is sent to an agent that asks for it, if Token is not set.
+	Issued IssuedToken
 }
 
 // Policies returns every policy with its status.

@@ -12,7 +12,7 @@ import (
 func standbyOf(t *testing.T, address *string) (Server, *onePolicy) {
 	t.Helper()
 	server, agent := newServer(t)
-	agent.standby, server.Leader = true, &Leader{Address: func() string { return *address }, Transport: http.DefaultTransport}
+	agent.standby, server.Leader = true, &Leader{Address: func() string { return *address }, Key: func() string { return "KEY" }, Transport: http.DefaultTransport}
 	return server, agent
 }
 

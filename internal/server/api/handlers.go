@@ -30,29 +30,29 @@ func decodeBody[T any](r *http.Request, into *T) error {
 }
 
 // replyEach answers with a list that has one item for each policy.
-func replyEach[T any](w http.ResponseWriter, agent Agent, item func(*status.Snapshot) T) {
+func replyEach[T any](w http.ResponseWriter, snapshots []*status.Snapshot, item func(*status.Snapshot) T) {
 	var items []T
-	for _, snapshot := range agent.Snapshots() {
+	for _, snapshot := range snapshots {
 		items = append(items, item(snapshot))
 	}
 	reply(w, manifest.NewList(items))
 }
 
-func (s Server) policies(w http.ResponseWriter, _ *http.Request) {
-	replyEach(w, s.Agent, (*status.Snapshot).Object)
+func (s Server) policies(w http.ResponseWriter, r *http.Request) {
+	replyEach(w, s.snapshots(r), (*status.Snapshot).Object)
 }
 
-func (s Server) summaries(w http.ResponseWriter, _ *http.Request) {
-	replyEach(w, s.Agent, func(snapshot *status.Snapshot) status.Summary { return snapshot.Object().Summary() })
+func (s Server) summaries(w http.ResponseWriter, r *http.Request) {
+	replyEach(w, s.snapshots(r), func(snapshot *status.Snapshot) status.Summary { return snapshot.Object().Summary() })
 }
 
-func (s Server) problems(w http.ResponseWriter, _ *http.Request) {
-	reply(w, manifest.NewList(s.Agent.Problems()))
+func (s Server) problems(w http.ResponseWriter, r *http.Request) {
+	reply(w, manifest.NewList(s.visibleProblems(r)))
 }
 
-func (s Server) events(w http.ResponseWriter, _ *http.Request) {
+func (s Server) events(w http.ResponseWriter, r *http.Request) {
 	var events []status.Event
-	for _, snapshot := range s.Agent.Snapshots() {
+	for _, snapshot := range s.snapshots(r) {
 		events = append(events, snapshot.Log.Events()...)
 	}
 	slices.SortStableFunc(events, func(a, b status.Event) int { return a.Last.Compare(b.Last) })
@@ -63,14 +63,15 @@ func (s Server) events(w http.ResponseWriter, _ *http.Request) {
 func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
 	name := r.URL.Query().Get("name")
 	found := status.Metrics{AdapterMetrics: []status.AdapterMetric{}, Uses: []status.Use{}}
-	for _, snapshot := range s.Agent.Snapshots() {
+	for _, snapshot := range s.snapshots(r) {
 		for _, use := range snapshot.Uses() {
 			if name == "" || name == use.Name || name == use.Policy {
 				found.Uses = append(found.Uses, use)
 			}
 		}
 	}
-	if s.AdapterMetrics != nil {
+	// The rules match the series of every namespace.
+	if s.AdapterMetrics != nil && callerOf(r).role != member {
 		ctx, cancel := context.WithTimeout(r.Context(), timeout/2)
 		defer cancel()
 		adapterMetrics, err := s.AdapterMetrics(ctx, name)
@@ -82,14 +83,25 @@ func (s Server) metrics(w http.ResponseWriter, r *http.Request) {
 	reply(w, found)
 }
 
-// onPolicy finds the policy that a route names.
-func (s Server) onPolicy(next func(http.ResponseWriter, *http.Request, *status.Snapshot)) http.HandlerFunc {
+// onPolicy finds the policy that a route names, if the caller may use it so.
+func (s Server) onPolicy(next func(http.ResponseWriter, *http.Request, *status.Snapshot)) forMembers {
 	return func(w http.ResponseWriter, r *http.Request) {
 		key := manifest.Key{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
-		if snapshot, found := s.Agent.Snapshot(key); found {
-			next(w, r, snapshot)
-		} else {
+		c := callerOf(r)
+		// A policy that is hidden from the caller gets the same answer as one that does not exist.
+		scope := status.Scope{Kind: c.kind, Namespace: key.Namespace}
+		snapshot, found := s.Agent.Snapshot(key)
+		isKnown := found && (c.mayRead(snapshot.Scope()) || c.mayChange(snapshot.Scope()))
+		if isKnown {
+			scope = snapshot.Scope()
+		}
+		switch err := c.check(scope, isChange(r)); {
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusForbidden)
+		case !isKnown:
 			http.Error(w, fmt.Sprintf("there is no policy named %q", key), http.StatusNotFound)
+		default:
+			next(w, r, snapshot)
 		}
 	}
 }
@@ -126,11 +138,12 @@ func (s Server) pause(w http.ResponseWriter, r *http.Request, snapshot *status.S
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	request.By = s.nameOfCaller(r)
 	replyStatus(w, s.Agent.Pause(r.Context(), snapshot.HPA.Key(), request))
 }
 
 func (s Server) resume(w http.ResponseWriter, r *http.Request, snapshot *status.Snapshot) {
-	replyStatus(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key(), ""))
+	replyStatus(w, s.Agent.Resume(r.Context(), snapshot.HPA.Key(), s.nameOfCaller(r)))
 }
 
 func replyStatus(w http.ResponseWriter, err error) {

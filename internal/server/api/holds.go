@@ -15,7 +15,12 @@ func (s Server) hold(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	held, err := s.Agent.Hold(r.PathValue("id"), scope)
+	hold, err := s.holdFor(r, scope)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusForbidden)
+		return
+	}
+	held, err := s.Agent.Hold(holdID(r), hold)
 	if err != nil {
 		replyStatus(w, err)
 		return
@@ -24,7 +29,7 @@ func (s Server) hold(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s Server) endHold(w http.ResponseWriter, r *http.Request) {
-	s.Agent.EndHold(r.PathValue("id"))
+	s.Agent.EndHold(holdID(r))
 	replyStatus(w, nil)
 }
 

@@ -50,6 +50,9 @@ func (a Access) Listen(address string, routes Server, log hclog.Logger) (*http.S
 	}
 	server.Addr = listener.Addr().String()
 	routes.access = a
+	if routes.Issuer != nil {
+		routes.Issuer = &cachingIssuer{Issuer: routes.Issuer}
+	}
 	if a.ownerOnly() {
 		socket, err := owner.Listen(server.Addr)
 		if err != nil {
@@ -57,6 +60,7 @@ func (a Access) Listen(address string, routes Server, log hclog.Logger) (*http.S
 			return nil, fmt.Errorf("%w; choose another address with --listen, or set a token", err)
 		}
 		routes.owner = socket.Grant
+		routes.root = socket.Root
 		listener = listenerWithSocket{listener, socket}
 	}
 	server.Handler = routes.handler()

@@ -6,9 +6,11 @@ info:
     An agent that has a token or a read-only token answers 401 without one, on all routes but the health checks.
     A POST needs the token or, if the agent has none, the owner token that `hpad token` prints; allow_anonymous waives the latter.
     A POST with the read-only token, or from another web origin, gets 403.
+    An agent that uses a Nomad with ACLs also takes a Nomad token. Lists then have only the policies whose jobs it may read, and a change
+    needs the right to scale the job. Such a token gets 403 on a route that covers all namespaces, and 503 while Nomad cannot check it.
     A standby passes each route under /v1/ to the leader, and answers 503 while there is none.
     An error is plain text. Later releases only add routes and fields.
-security: [{bearer: []}, {basic: []}, {}]
+security: [{bearer: []}, {basic: []}, {nomad: []}, {}]
 paths:
   /healthz:
     get:
@@ -38,7 +40,7 @@ paths:
       responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Summaries"}}}}}
   /v1/problems:
     get:
-      summary: Files, workloads and backends whose policies cannot be read, and trouble with the stored state or the lease.
+      summary: Files, workloads and backends whose policies cannot be read, rights that the agent lacks, and trouble with the stored state or the lease.
       responses: {"200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/Problems"}}}}}
   /v1/events:
     get:
@@ -125,7 +127,7 @@ paths:
             schema:
               type: object
               additionalProperties: false
-              description: The targets. A field that is absent stands for all.
+              description: The targets. A field that is absent stands for all that the caller may change.
               properties: {kind: {type: string}, namespace: {type: string}, prefix: {type: string, description: "The start of their names, such as shop/."}}
       responses:
         "200": {description: A list, content: {application/json: {schema: {$ref: "#/components/schemas/HeldTargets"}}}}
@@ -139,11 +141,14 @@ components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
     basic: {type: http, scheme: basic, description: "The token is the password, with any user name."}
+    nomad: {type: apiKey, in: header, name: X-Nomad-Token}
   responses:
     Text: {description: Plain text, content: {text/plain: {schema: {type: string}}}}
     Forbidden:
-      description: The sender may not change anything. The text says who may, and how.
-      headers: {Hpad-Owner: {description: "The users who can get the owner token, if that is what was missing.", schema: {type: string}}}
+      description: The sender may not make this change. The text says who may, and how.
+      headers:
+        Hpad-Owner: {description: "The users who can get the owner token, if that is what was missing.", schema: {type: string}}
+        Hpad-Issuer: {description: "The backend whose tokens would do too, if no token was accepted. A 401 has it as well.", schema: {type: string}}
       content: {text/plain: {schema: {type: string}}}
     NotStored: {description: "It could not be stored. The text says whether it was refused, or holds until a restart.", content: {text/plain: {schema: {type: string}}}}
   schemas:

@@ -27,7 +27,7 @@ type Agent interface {
 	Recommend(context.Context, manifest.Key) (sizing.Recommendation, error)
 	Pause(context.Context, manifest.Key, status.PauseRequest) error
 	Resume(ctx context.Context, key manifest.Key, by string) error
-	Hold(id string, scope status.Scope) ([]status.Held, error)
+	Hold(id string, hold status.Hold) ([]status.Held, error)
 	EndHold(id string)
 	Leading() bool
 	Healthy() error
@@ -41,14 +41,16 @@ type Server struct {
 	Leader *Leader
 	// History is nil for an agent that keeps none.
 	History *history.Store
+	// Issuer is nil for an agent that accepts only its own tokens.
+	Issuer Issuer
 	// AdapterMetrics lists the metrics that the adapter rules define, or one of them with its values. It is nil without rules.
 	AdapterMetrics func(ctx context.Context, name string) ([]status.AdapterMetric, error)
 	Telemetry      http.Handler
 	Dashboard      http.Handler
 
-	// Listen sets access and owner. Only an agent without a configured token has an owner token.
-	access Access
-	owner  owner.Grant
+	// Listen sets the rest. Only an agent without a configured token has owner tokens, for its own user and for root.
+	access      Access
+	owner, root owner.Grant
 }
 
 // The routes that the client uses too.
@@ -68,19 +70,19 @@ func (s Server) routes() map[string]http.Handler {
 		"GET /readyz":  probe(s.Agent.Ready),
 		"GET /metrics": s.Telemetry,
 
-		"GET /v1/openapi.yaml":            http.HandlerFunc(serveOpenAPI),
-		"GET /v1/summaries":               http.HandlerFunc(s.summaries),
-		"GET " + policiesRoute:            http.HandlerFunc(s.policies),
-		"GET " + problemsRoute:            http.HandlerFunc(s.problems),
-		"GET " + eventsRoute:              http.HandlerFunc(s.events),
-		"GET " + metricsRoute:             http.HandlerFunc(s.metrics),
+		"GET /v1/openapi.yaml":            forMembers(serveOpenAPI),
+		"GET /v1/summaries":               forMembers(s.summaries),
+		"GET " + policiesRoute:            forMembers(s.policies),
+		"GET " + problemsRoute:            forMembers(s.problems),
+		"GET " + eventsRoute:              forMembers(s.events),
+		"GET " + metricsRoute:             forMembers(s.metrics),
 		"GET " + policyRoute:              s.onPolicy(detail),
 		"GET " + policyRoute + "/history": s.onPolicy(s.history),
 		"GET " + policyRoute + "/usage":   s.onPolicy(s.usage),
 		"POST " + policyRoute + "/pause":  s.onPolicy(s.pause),
 		"POST " + policyRoute + "/resume": s.onPolicy(s.resume),
-		"PUT " + holdsRoute + "/{id}":     http.HandlerFunc(s.hold),
-		"DELETE " + holdsRoute + "/{id}":  http.HandlerFunc(s.endHold),
+		"PUT " + holdsRoute + "/{id}":     forMembers(s.hold),
+		"DELETE " + holdsRoute + "/{id}":  forMembers(s.endHold),
 
 		"GET " + policyRoute + "/recommendation": s.onPolicy(s.recommendation),
 		"GET " + historyCopyRoute:                http.HandlerFunc(s.exportHistory),
@@ -91,6 +93,7 @@ func (s Server) routes() map[string]http.Handler {
 func (s Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handler := range s.routes() {
+		handler = refuseMembers(handler)
 		// The health checks and /metrics are about this agent, whichever leads.
 		if strings.Contains(pattern, " /v1/") {
 			handler = s.forwardToLeader(handler)

@@ -37,10 +37,12 @@ type onePolicy struct {
 }
 
 func (a *onePolicy) Snapshots() []*status.Snapshot { return []*status.Snapshot{a.snapshot} }
-func (a *onePolicy) Problems() []status.Problem    { return []status.Problem{{Subject: "a.yaml"}} }
-func (*onePolicy) EndHold(string)                  {}
+func (a *onePolicy) Problems() []status.Problem {
+	return []status.Problem{{Namespace: "shop", Subject: "a.yaml", Policies: []string{"api"}}}
+}
+func (*onePolicy) EndHold(string) {}
 
-func (*onePolicy) Hold(string, status.Scope) ([]status.Held, error) {
+func (*onePolicy) Hold(string, status.Hold) ([]status.Held, error) {
 	return []status.Held{{Count: new(2), Waits: "a sync is under way"}}, nil
 }
 
@@ -72,7 +74,7 @@ func (a *onePolicy) Recommend(context.Context, manifest.Key) (sizing.Recommendat
 	}, nil
 }
 
-var testOwner = owner.Grant{Address: "127.0.0.1:8642", Users: "the user ops and root", Token: "OWNERS"}
+var testOwner = owner.Grant{Address: "127.0.0.1:8642", Users: "the user ops and root", Token: "OWNERS", User: "ops"}
 
 func newServer(t *testing.T) (Server, *onePolicy) {
 	t.Helper()
@@ -92,7 +94,7 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 	agent := &onePolicy{snapshot: &status.Snapshot{
 		HPA: hpa, Since: now, LastSync: now, LastScale: now, Target: state.Target{Kind: "Process", Namespace: "a", Name: "web"},
 		Conditions: status.Named(scaler.Settle(decision, outcome).Conditions()), Decision: &decision, Seen: &seen, Count: new(3),
-		Pause: &state.Pause{Replicas: new(1), Until: now}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key(), nil),
+		Pause: &state.Pause{Replicas: new(1), Until: now, Reason: "why", By: "who"}, Notes: []targets.Note{{Warning: true}}, Log: status.NewLog(hpa.Key(), nil),
 	}}
 	agent.snapshot.Log.AddEvent(now, status.Normal, "Paused", "paused", "")
 	past := openHistory(t)

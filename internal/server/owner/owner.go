@@ -1,6 +1,6 @@
 // Package owner lets an agent that has no token tell its own user and root from the other users of its host.
 //
-// The agent makes up a token at each start, and hands it out on a Unix socket, where the kernel says who is calling.
+// The agent makes up a token for each of the two at each start, and hands them out on a Unix socket, where the kernel says who is calling.
 // The socket is named after the agent's address, so a command finds it with no file, home folder or setting.
 //
 // Looking up who owns the other end of a TCP connection would need no token. But then a proxy that runs as root
@@ -26,6 +26,7 @@ const (
 	acceptRetry  = 100 * time.Millisecond
 	maxGrantSize = 4 << 10
 	rootUID      = 0
+	rootName     = "root"
 )
 
 // Grant is what an agent tells a caller on its socket.
@@ -34,13 +35,16 @@ type Grant struct {
 	Address string `json:"address"`
 	// Users names those who get the token, as in "root" or "the user hpad and root".
 	Users string `json:"users"`
-	// Token is empty for everyone else.
+	// Token is empty for everyone else. User is the one whom it is for.
 	Token string `json:"token,omitempty"`
+	User  string `json:"user,omitempty"`
 }
 
-// Socket hands out one agent's token.
+// Socket hands out one agent's tokens.
 type Socket struct {
+	// Grant is for the agent's own user. Root has another token, so that the agent can tell which of them calls.
 	Grant
+	Root     Grant
 	listener *net.UnixListener
 }
 
@@ -50,12 +54,16 @@ func Listen(address string) (*Socket, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the socket on which the agent recognizes its own user: %w", err)
 	}
-	socket := &Socket{Grant{Address: address, Users: users(), Token: rand.Text()}, listener}
+	socket := &Socket{Grant: newGrant(address, ownName()), Root: newGrant(address, rootName), listener: listener}
 	go socket.serve()
 	return socket, nil
 }
 
-// Close stops handing out the token.
+func newGrant(address, user string) Grant {
+	return Grant{Address: address, Users: users(), Token: rand.Text(), User: user}
+}
+
+// Close stops handing out the tokens.
 func (s *Socket) Close() error { return s.listener.Close() }
 
 func (s *Socket) serve() {
@@ -76,9 +84,13 @@ func (s *Socket) serve() {
 // answer reads nothing and writes less than a socket's buffer holds, so one caller cannot block the next.
 func (s *Socket) answer(conn *net.UnixConn) {
 	defer conn.Close()
-	grant := s.Grant
-	if uid, err := peerUID(conn); err != nil || (uid != os.Geteuid() && uid != rootUID) {
-		grant.Token = ""
+	grant := Grant{Address: s.Address, Users: s.Users}
+	switch uid, err := peerUID(conn); {
+	case err != nil:
+	case uid == os.Geteuid():
+		grant = s.Grant
+	case uid == rootUID:
+		grant = s.Root
 	}
 	_ = json.NewEncoder(conn).Encode(grant) // the caller has gone
 }
@@ -94,13 +106,21 @@ func peerUID(conn *net.UnixConn) (uid int, err error) {
 
 func users() string {
 	if os.Geteuid() == rootUID {
-		return "root"
+		return rootName
+	}
+	return "the user " + ownName() + " and root"
+}
+
+// ownName returns the name of the agent's user, or its ID if it has none.
+func ownName() string {
+	if os.Geteuid() == rootUID {
+		return rootName
 	}
 	name := strconv.Itoa(os.Geteuid())
 	if account, err := user.LookupId(name); err == nil {
 		name = account.Username
 	}
-	return "the user " + name + " and root"
+	return name
 }
 
 // ErrNoSocket means that the agent has a token of its own, lets everyone in, or does not run on this host.

@@ -47,7 +47,7 @@ func TestTheTokenOfAnotherAddressIsNotTaken(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	socket := &Socket{Grant{Address: other, Token: "s3cret"}, listener}
+	socket := &Socket{Grant: Grant{Address: other, Token: "s3cret"}, listener: listener}
 	defer socket.Close()
 	go socket.serve()
 	if grant, err := Ask(t.Context(), "127.0.0.1", port); err == nil || grant.Token != "" {
