@@ -262,8 +262,13 @@ func TestHANomadJobScalesWithItsOwnIdentity(t *testing.T) {
 		}
 		return nil
 	})
+	named := []string{"needs the capability", "on the variables hpad/*"}
+	// From this version on, a workload identity can read its own ACL policies.
+	if !lab.NomadIsBefore(t, "1.11.0") {
+		named = append(named, "lacks scale-job", "lacks write on the variables hpad/*")
+	}
 	lab.Await(t, "the missing right to be named", func() error {
-		if _, err := instances[0].client.Policies(t.Context()); !hasAll(fmt.Sprint(err), "needs the capability", "on the variables hpad/*") {
+		if _, err := instances[0].client.Policies(t.Context()); !hasAll(fmt.Sprint(err), named...) {
 			return fmt.Errorf("got %w", err)
 		}
 		return nil
@@ -277,4 +282,7 @@ func TestHANomadJobScalesWithItsOwnIdentity(t *testing.T) {
 		})
 	}
 	equal(t, "the count", j.scaleStatus().Desired, 3)
+
+	// A caller's token is checked through the task API socket too, and not with the agent's identity.
+	mentions(t, instances[0].as(tokenWith(t, nomad, "watcher", `namespace "default" { policy = "read" }`).SecretID, "pause", "--all"), "lacks the capability scale-job")
 }

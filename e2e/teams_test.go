@@ -101,7 +101,7 @@ func TestTeamsUseTheirOwnNomadTokens(t *testing.T) {
 	mentions(t, standby.as("", "get"), "needs its token or a Nomad token")
 	mentions(t, standby.as("99999999-2222-3333-4444-555555555555", "get"), "refuses NOMAD_TOKEN", "unknown to Nomad")
 	mentions(t, standby.as(nomad.Token, "pause", bank.name+".web"), "paused")
-	mentions(t, standby.as(alice.SecretID, "deploy", "--", "echo", "deployed"), "deployed <nil>")
+	mentions(t, standby.as(alice.SecretID, "deploy", "--", "echo", "deployed"), "deployed<nil>")
 	mentions(t, standby.as(alice.SecretID, "pause", web, "--replicas", "1", "--reason", "the sale"), "paused at 1")
 	awaitEqual(t, "the count", func() int { return shop.scaleStatus().Desired }, 1)
 	for _, command := range []string{"get", "describe", "events", "metrics"} {

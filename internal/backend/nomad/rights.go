@@ -101,11 +101,11 @@ func (b *Backend) needs(acl ACL, namespace string, searches bool) []need {
 	neverBypasses := b.bypass != nil && !*b.bypass
 	return []need{
 		listing,
-		{capability: capReadJob, isMet: acl.MayRead(namespace), effect: "no job can be observed, so none is scaled"},
+		{capability: capReadJob, isMet: acl.MayRead(namespace), effect: "no job can be observed or scaled"},
 		{capability: capScaleJob, isMet: acl.MayScale(namespace), effect: "every scale fails"},
 		{
 			capability: capTagJobVersion, isMet: has(capTagJobVersion, capSubmitJob) || b.keptReleases() == 0, isOptional: b.tagReleases == nil,
-			effect: "releases are not tagged, so scales push them out of the rollback history" + sinceWhen,
+			effect: "releases are not tagged, and scales push them out of the rollback history" + sinceWhen,
 		},
 		{
 			capability: capFailDeployment, isMet: has(capFailDeployment, capSubmitJob) || neverBypasses, isOptional: true,
@@ -126,7 +126,7 @@ func (s *Store) missingFrom(acl ACL) (missing []MissingRight) {
 		paths      []string
 		effect     string
 	}{
-		{"read", []string{s.lockPath(), record}, "no agent can lead, so nothing is scaled"},
+		{"read", []string{s.lockPath(), record}, "no agent can lead, and nothing is scaled"},
 		{"write", []string{s.lockPath(), record}, "no agent can lead or store its state"},
 		{"destroy", []string{record}, "the record of a removed policy cannot be deleted, which holds back every scale-down"},
 	} {

@@ -169,7 +169,7 @@ func (c Client) refused(response *http.Response, answer []byte) error {
 		return fmt.Errorf("the agent serves TLS: use the address https://%s", at)
 	// The agent writes these answers itself, and they already say what to do.
 	case len(answer) > 0 && (code == http.StatusBadRequest || code == http.StatusForbidden || code == http.StatusConflict || code == http.StatusServiceUnavailable):
-		return fmt.Errorf("%.1000s", answer)
+		return fmt.Errorf("%.4000s", answer)
 	default:
 		return fmt.Errorf("%s answered %s: %.300s", at, response.Status, answer)
 	}
