@@ -96,9 +96,10 @@ func (h sharedHost) checkOnlyOwnersPause(a *agent) {
 	equal(h.t, "paused by another user", a.isPaused(), false)
 
 	documented := strings.ReplaceAll(commandsIn(h.t, "../docs/guides/security.md", "curl"), "127.0.0.1:8642", "$HPAD_ADDR")
-	for _, user := range []account{agentUser, superuser} {
+	for user, name := range map[account]string{agentUser: "4201", superuser: "root"} {
 		for _, pause := range []string{"hpad pause web", documented} {
 			mentions(h.t, h.shell(user, a, pause), "<nil>")
+			mentions(h.t, h.shell(otherUser, a, "hpad get"), "paused by the user "+name)
 			mentions(h.t, h.shell(otherUser, a, "hpad resume web"), refusal)
 			equal(h.t, "paused", a.isPaused(), true)
 			mentions(h.t, h.shell(user, a, "hpad resume web"), "web resumed")

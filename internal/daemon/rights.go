@@ -27,7 +27,11 @@ const (
 func (d Daemon) accessControlled() driver.AccessControlled {
 	for _, backend := range driver.All[driver.AccessControlled](d.Drivers) {
 		_, hasStore := backend.(driver.StoreProvider)
-		if backend.IsNamed() || (hasStore && d.Settings.HA) || len(namespacesOf(d.Policies.HPAs, backend.Kind())) > 0 {
+		isSearched := slices.ContainsFunc(d.discoverers(), func(discoverer driver.Discoverer) bool {
+			searched, ok := discoverer.(driver.Driver)
+			return ok && searched.Name() == backend.Name()
+		})
+		if backend.IsNamed() || isSearched || (hasStore && d.Settings.HA) || len(namespacesOf(d.Policies.HPAs, backend.Kind())) > 0 {
 			return backend
 		}
 	}
@@ -139,13 +143,13 @@ func (c *rightsChecker) check(ctx context.Context, namespaces []string) {
 func (c *rightsChecker) logChanges(missing []driver.MissingRight) {
 	const summary = "the agent lacks a right"
 	for _, right := range missing {
-		fields := []any{"reason", status.MissingRight, "namespace", text.Line(right.Namespace), "right", right.Right, "effect", right.Effect, "add", text.Line(right.Fix)}
+		fields := []any{"namespace", text.Line(right.Namespace), "right", right.Right, "effect", right.Effect, "add", text.Line(right.Fix)}
 		switch {
 		case includes(c.missing, right):
 		case right.Optional:
-			c.log.Info("the agent could use one more right", fields[2:]...)
+			c.log.Info("the agent could use one more right", fields...)
 		default:
-			c.log.Warn(summary, fields...)
+			c.log.With("reason", status.MissingRight).Warn(summary, fields...)
 		}
 	}
 	for _, right := range c.missing {

@@ -17,6 +17,9 @@ func (d *nomadDriver) MissingRights(ctx context.Context, namespaces []string) ([
 		return nil, err
 	}
 	work := backend.Work{Namespaces: namespaces, Searches: d.SearchScope() != "" && !d.env.Settings.NoDiscovery, Searched: d.config.Namespaces}
+	if !d.searchesAllJobs() {
+		work.Searched = namespacesOf(d.folderJobs)
+	}
 	if d.env.Settings.HA {
 		work.StorePath = d.env.Settings.HAPath
 	}

@@ -26,17 +26,20 @@ func readBlock(block manifest.ScalingBlock) []driver.Entry {
 
 // feedOfJobs finds the policies of some jobs, and of no other.
 func feedOfJobs(cluster *backend.Backend, jobs []backend.JobID) feed {
-	var namespaces []string
-	for _, job := range jobs {
-		namespaces = append(namespaces, job.Namespace)
-	}
 	read := func(block manifest.ScalingBlock) []driver.Entry {
 		if !slices.Contains(jobs, backend.JobID{Namespace: block.Namespace, Name: block.Job}) {
 			return nil
 		}
 		return readBlock(block)
 	}
-	return feed{backend.NewScalingBlocks(cluster, namespaces, read)}
+	return feed{backend.NewScalingBlocks(cluster, namespacesOf(jobs), read)}
+}
+
+func namespacesOf(jobs []backend.JobID) (namespaces []string) {
+	for _, job := range jobs {
+		namespaces = append(namespaces, job.Namespace)
+	}
+	return namespaces
 }
 
 func (feed) Name() string { return "Nomad" }

@@ -1,6 +1,7 @@
 package nomad
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +11,7 @@ import (
 
 // Work is what an agent is set up to do in a cluster.
 type Work struct {
-	// Namespaces are those of its targets.
+	// Namespaces are those of its targets. An empty one means the default namespace.
 	Namespaces []string
 	// Searches is set if it looks for policies in jobs, and Searched limits that to some namespaces.
 	Searches bool
@@ -38,6 +39,9 @@ type MissingRight struct {
 
 // MissingRights compares the agent's own ACL policies with what the work needs. It only reads.
 func (b *Backend) MissingRights(ctx context.Context, work Work) ([]MissingRight, error) {
+	if len(work.Namespaces) == 0 && !work.Searches && work.StorePath == "" {
+		return nil, nil
+	}
 	acl, err := b.ownACL(ctx)
 	if err != nil {
 		return nil, err
@@ -61,13 +65,7 @@ func (b *Backend) missingFrom(acl ACL, work Work) (missing []MissingRight) {
 }
 
 func (b *Backend) namespacesOf(acl ACL, work Work) []string {
-	var namespaces []string
-	for _, namespace := range work.Namespaces {
-		if namespace == "" {
-			namespace = b.namespace
-		}
-		namespaces = append(namespaces, namespace)
-	}
+	namespaces := slices.Clone(work.Namespaces)
 	switch {
 	// Nomad hides the policies of a namespace that the token may not search. One in which it may scale is surely meant for it.
 	case work.searchesAll():
@@ -78,6 +76,9 @@ func (b *Backend) namespacesOf(acl ACL, work Work) []string {
 		}
 	case work.Searches:
 		namespaces = append(namespaces, work.Searched...)
+	}
+	for i, namespace := range namespaces {
+		namespaces[i] = cmp.Or(namespace, b.namespace)
 	}
 	slices.Sort(namespaces)
 	return slices.Compact(namespaces)
@@ -179,7 +180,7 @@ func (a ACL) variablesThatAdd(namespace, path, pattern, capability string) strin
 		pattern = own
 	} else {
 		held := slices.DeleteFunc([]string{"read", "write", "destroy"}, func(other string) bool { return !a.AllowsVariable(namespace, path, other) })
-		capabilities = append(held, capability)
+		capabilities = append(held, capabilities...)
 	}
 	return fmt.Sprintf("variables { path %q { %s } }", pattern, capabilityList(capabilities))
 }

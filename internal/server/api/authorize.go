@@ -102,9 +102,17 @@ func (s Server) identify(r *http.Request) (caller, error) {
 		return caller{}, fmt.Errorf(unreadable, "token_file")
 	case readErr != nil && !s.access.ownerOnly():
 		return caller{}, fmt.Errorf(unreadable, "read_token_file")
-	// The issuer sees a token only if that is known to be none of the agent's own, and is needed.
-	case readErr != nil, s.Issuer == nil, token == "", s.access.openToRead() && !isChange(r):
-		return caller{}, nil
+	// The issuer sees a token only if that is known to be none of the agent's own.
+	case readErr == nil:
+		return s.askIssuer(r, token)
+	}
+	return caller{role: anonymous}, nil
+}
+
+// askIssuer asks only if the answer can matter.
+func (s Server) askIssuer(r *http.Request, token string) (caller, error) {
+	if s.Issuer == nil || token == "" || (s.access.openToRead() && !isChange(r)) {
+		return caller{role: anonymous}, nil
 	}
 	credential, err := s.Issuer.Verify(r.Context(), token)
 	if err != nil {
