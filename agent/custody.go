@@ -84,6 +84,14 @@ func (s *stateWriter) custodianOf(w *worker) *worker {
 	return cmp.Or(s.custodians[w.publishedProgress.Load().Target], w)
 }
 
+// lastOrder returns the pause of a worker's target, if it has one, and when an operator last paused or resumed it.
+func (s *stateWriter) lastOrder(w *worker) (*pause, time.Time) {
+	custodian := s.custodianOf(w)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return custodian.pause.Load(), custodian.ordered
+}
+
 // isCustodian is false once another policy has had the target, even if that one has gone again.
 func (s *stateWriter) isCustodian(w *worker) bool {
 	s.mu.Lock()

@@ -39,7 +39,8 @@
 // Two policies may name one target, and a policy may be renamed while a write is under way. So two things pass from worker to worker.
 // The target's owner (owners.go) is the worker that may scale it, and that can change at any moment.
 // The target's custodian (custody.go) is the worker that has its pause and its rate limits. A new owner
-// becomes the custodian once the last one's write has ended. A record that no worker has is an orphan (orphans.go).
+// becomes the custodian once the last one's write has ended. A record that no worker has is an orphan (orphans.go),
+// and so are those that say what the receivers of notifications were told (ledger.go).
 //
 // # Rules
 //

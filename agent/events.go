@@ -11,7 +11,7 @@ import (
 )
 
 // eventReasons has the reasons that Kubernetes spells differently in an event than in a condition.
-var eventReasons = map[scaler.Reason]string{scaler.SucceededRescale: "SuccessfulRescale", scaler.FailedUpdateScale: "FailedRescale"}
+var eventReasons = map[scaler.Reason]string{scaler.SucceededRescale: status.SuccessfulRescale, scaler.FailedUpdateScale: "FailedRescale"}
 
 // addEvent records an event, which repeats the last one of its series if it has one. Any goroutine may call it.
 func (w *worker) addEvent(kind, reason, message, series string) {

@@ -94,9 +94,11 @@ func (v *policyView) snapshot(w *worker) *status.Snapshot {
 		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
 	}
 	if err := w.overdue(); err != nil {
-		note := targets.Note{Reason: "SyncOverdue", Warning: true, Message: err.Error() + ", so its figures are old: restart the agent"}
+		note := targets.Note{Reason: status.SyncOverdue, Warning: true, Message: err.Error() + ", so its figures are old: restart the agent"}
 		snapshot.Notes = append(slices.Clip(snapshot.Notes), note)
 	}
-	snapshot.Pause = w.session.stateWriter.custodianOf(w).pause.Load().shown()
+	p, ordered := w.session.stateWriter.lastOrder(w)
+	snapshot.Pause = p.shown()
+	snapshot.Ordered = ordered
 	return &snapshot
 }

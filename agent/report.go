@@ -18,10 +18,8 @@ import (
 	"hpad/targets"
 )
 
-// Reasons that the agent has beside the scaler's.
+// Reasons that the agent has beside those of the scaler and of package status.
 const (
-	// duplicateTarget is that of ScalingActive for the policy that lost its target to another.
-	duplicateTarget scaler.Reason = status.DuplicateTarget
 	// noRoom is that of the condition ReplicasPlaced, which is there only while it is false.
 	noRoom scaler.Reason = "NoRoom"
 	// These two are those of CountKept.
@@ -29,8 +27,6 @@ const (
 	repeatedResets scaler.Reason = "RepeatedResets"
 	// unreadyReplicas is that of ReplicasReady, which is there only while it is false.
 	unreadyReplicas scaler.Reason = "UnreadyReplicas"
-	// scaleUnanswered is that of AbleToScale while a call to scale takes long.
-	scaleUnanswered scaler.Reason = "ScaleUnanswered"
 	// checkMetric is that of a note with a source's warning.
 	checkMetric scaler.Reason = "CheckMetric"
 	// internalError is that of AbleToScale after a sync that panicked, and of a note after upkeep that did.
@@ -49,9 +45,9 @@ func (w *worker) reportUnobserved(err error) {
 		f.summary = "the sync failed"
 		f.reason = internalError
 	case errors.Is(err, errDuplicate):
-		conditions = scaler.Conditions{ScalingActive: scaler.Condition{Reason: duplicateTarget, Message: err.Error()}}
+		conditions = scaler.Conditions{ScalingActive: scaler.Condition{Reason: status.DuplicateTarget, Message: err.Error()}}
 		f.summary = "two policies for one target"
-		f.reason = duplicateTarget
+		f.reason = status.DuplicateTarget
 	default:
 		w.noteFailure(w.setup.Drivers.BackendOf(w.target()), "observe")
 	}
@@ -75,13 +71,13 @@ func (w *worker) report(a attempt) {
 	}
 	conditions := status.Named(w.progress.History.Conditions())
 	if a.state.Shortage != nil {
-		conditions = append(conditions, status.NamedCondition{Type: "ReplicasPlaced", Condition: scaler.Condition{Reason: noRoom, Message: describeShortage(a.state)}})
+		conditions = append(conditions, status.NamedCondition{Type: status.ReplicasPlaced, Condition: scaler.Condition{Reason: noRoom, Message: describeShortage(a.state)}})
 	}
 	if condition, found := w.countKeptCondition(a); found {
-		conditions = append(conditions, status.NamedCondition{Type: "CountKept", Condition: condition})
+		conditions = append(conditions, status.NamedCondition{Type: status.CountKept, Condition: condition})
 	}
 	if condition, found := w.replicasReadyCondition(a.seen); found {
-		conditions = append(conditions, status.NamedCondition{Type: "ReplicasReady", Condition: condition})
+		conditions = append(conditions, status.NamedCondition{Type: status.ReplicasReady, Condition: condition})
 	}
 	w.publishSnapshot(status.Snapshot{
 		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count,

@@ -66,7 +66,7 @@ func (w *worker) stuckAtZero(a attempt) []targets.Note {
 	if a.decision.Desired > 0 || a.decision.Recommended == nil || a.pause != nil || w.policy.Activation != nil || limited.Reason != scaler.ScaleUpLimit {
 		return nil
 	}
-	return []targets.Note{{Reason: "StuckAtZero", Warning: true, Message: fmt.Sprintf(
+	return []targets.Note{{Reason: status.StuckAtZero, Warning: true, Message: fmt.Sprintf(
 		"the metrics want %d replicas, but %s: give the policy an activation, or a scaleUp policy in Pods", *a.decision.Recommended, limited.Message)}}
 }
 
@@ -93,8 +93,8 @@ func (w *worker) watchScale(a *attempt) (stop func()) {
 			case <-time.After(slowScaleWarningDelay):
 			}
 			message := fmt.Sprintf("the scale from %d to %d has had no answer for %.0f s, and nothing is measured or decided meanwhile", from, to, time.Since(began).Seconds())
-			w.changes.raise(finding{topic: "unanswered", level: hclog.Warn, summary: "a scale takes long", reason: scaleUnanswered, detail: message, event: message})
-			conditions := scaler.Conditions{AbleToScale: scaler.Condition{Reason: scaleUnanswered, Message: message}}
+			w.changes.raise(finding{topic: "unanswered", level: hclog.Warn, summary: "a scale takes long", reason: status.ScaleUnanswered, detail: message, event: message})
+			conditions := scaler.Conditions{AbleToScale: scaler.Condition{Reason: status.ScaleUnanswered, Message: message}}
 			w.publishSnapshot(status.Snapshot{Conditions: status.Named(conditions), LastSync: a.seen.Time})
 		}
 	})

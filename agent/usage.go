@@ -47,7 +47,7 @@ func (a *Agent) Usage(ctx context.Context, key manifest.Key) ([]status.Usage, er
 
 func notObserved(snapshot *status.Snapshot) error {
 	for _, condition := range snapshot.Conditions {
-		if condition.Reason == scaler.FailedGetScale || condition.Reason == duplicateTarget || condition.Reason == internalError {
+		if condition.Reason == scaler.FailedGetScale || condition.Reason == status.DuplicateTarget || condition.Reason == internalError {
 			return errors.New(condition.Message)
 		}
 	}

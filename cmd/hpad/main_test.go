@@ -2,8 +2,10 @@ package main
 
 import (
 	"flag"
+	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,7 +33,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "signal": signalAgent, "await": await, "await-gone": awaitGone, "probe": probe, "watch": watch,
-			"echo-server": echoServer, "expand": expand, "lacks": lacks,
+			"echo-server": echoServer, "webhook": webhook, "expand": expand, "lacks": lacks,
 		},
 	})
 }
@@ -108,6 +110,18 @@ func pidsIn(ts *testscript.TestScript, file string) (pids []int) {
 		pids = append(pids, pid)
 	}
 	return pids
+}
+
+// webhook FILE starts a server that adds the body of each request to the file, as a line. Its URL goes to $WEBHOOK.
+func webhook(ts *testscript.TestScript, _ bool, args []string) {
+	file, err := os.OpenFile(ts.MkAbs(args[0]), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	ts.Check(err)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(file, "%s\n", body)
+	}))
+	ts.Defer(func() { server.Close(); file.Close() })
+	ts.Setenv("WEBHOOK", server.URL)
 }
 
 // probe ROUTE prints the agent's answer. It sends $HPAD_TOKEN as a browser would.

@@ -84,4 +84,4 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: hpad has trouble with its state, its lease, its log or its history ({{ $labels.reason }}). `hpad get` says what.
+          summary: hpad has trouble with its state, its lease, its log, its history or a receiver of notifications ({{ $labels.reason }}). `hpad get` says what.

@@ -92,5 +92,6 @@ func agentFlags(command *cobra.Command) (configFile *string) {
 	flags.String("record", "", "append each policy's syncs to a trace in this `DIR`")
 	flags.String("log-level", string(defaults.LogLevel), "debug, info, warn or error")
 	flags.String("log-format", string(defaults.LogFormat), "text or json")
+	notifyFlag(command)
 	return configFlag(command)
 }

@@ -30,7 +30,7 @@ func Run(drivers *driver.Registry) int {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	addGroup(root, "Run policies:", initCommand(drivers), agentCommand(drivers), autoscaleCommand(drivers))
+	addGroup(root, "Run policies:", initCommand(drivers), agentCommand(drivers), autoscaleCommand(drivers), notifyCommand(drivers))
 	addGroup(root, "Work on files:", validateCommand(drivers), convertCommand(drivers), replayCommand(), simulateCommand(drivers), pluginCommand())
 	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), historyCommand(), topCommand(), recommendCommand(), metricsCommand(),
 		pauseCommand(), resumeCommand(), deployCommand(), dashboardCommand(), tokenCommand(), healthCommand())

@@ -10,6 +10,7 @@ import (
 	"hpad/internal/metric/headroom"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/server/api"
+	"hpad/internal/server/notify"
 	"hpad/internal/state/history"
 	"hpad/internal/tree"
 )
@@ -17,8 +18,10 @@ import (
 const (
 	// DefaultAddress is where the agent listens, and where client commands look for it.
 	DefaultAddress = "127.0.0.1:8642"
-	// DefaultBlock is the name of the block that a source's own flag sets.
+	// DefaultBlock is the name of the block that --notify, or a source's own flag, sets.
 	DefaultBlock = "default"
+
+	notifyKey = "notify"
 )
 
 // Config is the agent's settings. Each driver keeps its own block.
@@ -39,6 +42,8 @@ type Config struct {
 	MemoryReserve headroom.Reserve `json:"memory_reserve"`
 
 	History history.Settings `json:"history"`
+
+	Notify notify.Receivers `json:"notify"`
 
 	api.Access
 	HighAvailability
@@ -99,6 +104,7 @@ func (c *Config) check(d *tree.Decoder) {
 	}
 	c.CheckAccess(d, c.Listen)
 	c.checkHA(d)
+	c.Notify.Check(d, notifyKey)
 	c.History.Check(d, "history")
 }
 

@@ -65,7 +65,7 @@ func (b Blocks) setting(name string) string {
 	switch top, _, _ := strings.Cut(name, nesting); {
 	case name == "file":
 		return "policies"
-	case slices.Contains(b.Shorthands, name):
+	case name == notifyKey, slices.Contains(b.Shorthands, name):
 		return strings.Join([]string{name, DefaultBlock, "url"}, nesting)
 	case slices.Contains(tree.Tags[Config](), top), slices.ContainsFunc(b.Fields, func(f tree.ExtraField) bool { return f.Key == top }):
 		return name

@@ -86,6 +86,7 @@ func (d Daemon) Run(ctx context.Context) error {
 	past.listenTo(&setup)
 	rights := &rightsChecker{backend: d.accessControlled(), atStart: d.Policies.HPAs, log: log}
 	setup.OtherProblems = append(setup.OtherProblems, rights.Problems)
+	startNotifier := d.addNotifier(&setup, meter)
 	running := agent.New(setup)
 
 	routes := api.Server{Agent: running, Leader: store.leader(d.Settings.TLS), History: past.store, Telemetry: meter.Handler(running), Dashboard: dashboard.Handler()}
@@ -111,6 +112,7 @@ func (d Daemon) Run(ctx context.Context) error {
 	if rights.backend != nil {
 		go rights.run(ctx, running)
 	}
+	startNotifier(ctx, running)
 	go systemd.Supervise(ctx, running.Healthy, log)
 	err = running.Run(ctx)
 

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	mask = "[hidden]"
+	// Mask is shown in place of a secret.
+	Mask = "[hidden]"
 	// Shorter values stay visible, since hiding every 1, true and 8080 would leave nothing of a message.
 	minSecretSize = 6
 )
@@ -32,7 +33,7 @@ func Hide(text string, secrets []string) string {
 	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, form := range forms {
-		pairs = append(pairs, form, mask)
+		pairs = append(pairs, form, Mask)
 	}
 	return strings.NewReplacer(pairs...).Replace(text)
 }

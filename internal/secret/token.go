@@ -33,24 +33,27 @@ func (t Token) CheckAs(d *tree.Decoder, path, setting string) {
 
 // Read returns the token as it is now. It keeps nothing: reading a small file costs
 // far less than the call that needs it, and cannot miss a rotation.
-func (t Token) Read() (string, error) {
+func (t Token) Read() (string, error) { return t.ReadAs("token") }
+
+// ReadAs is Read for a credential that errors should call by another name, such as URL.
+func (t Token) ReadAs(name string) (string, error) {
 	if t.File == "" {
 		token, err := trimmed(t.Value)
 		if err != nil {
-			return "", fmt.Errorf("the token %w", err)
+			return "", fmt.Errorf("the %s %w", name, err)
 		}
 		return token, nil
 	}
 	content, err := text.ReadFile(t.File, maxFileSize)
 	if err != nil {
-		return "", fmt.Errorf("cannot read the token file: %w", err)
+		return "", fmt.Errorf("cannot read the %s file: %w", name, err)
 	}
 	if content, err = text.Decode(content); err != nil {
-		return "", fmt.Errorf("the token file %s, %w", t.File, err)
+		return "", fmt.Errorf("the %s file %s, %w", name, t.File, err)
 	}
 	token, err := trimmed(string(content))
 	if err != nil {
-		return "", fmt.Errorf("the token file %s %w", t.File, err)
+		return "", fmt.Errorf("the %s file %s %w", name, t.File, err)
 	}
 	return token, nil
 }

@@ -31,6 +31,8 @@ type Record struct {
 	// Ordered is when an operator last paused or resumed the target. If a target has two records, the later order wins.
 	Ordered time.Time `json:"ordered,omitzero"`
 	Events  []Event   `json:"events,omitempty"`
+	// Told is set only in the records that [ToldKeys] names, which have nothing else.
+	Told []Trouble `json:"told,omitempty"`
 }
 
 // Key names the record's policy.
@@ -103,21 +105,29 @@ const (
 // Compressors are pooled, because each allocates a megabyte of tables.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
-// Encode returns the record as gzipped JSON, whose checksum also shows damage. To fit, it drops old events, and then the usage.
+// Encode returns the record as gzipped JSON, whose checksum also shows damage. It drops what it must to fit.
 func (r Record) Encode() ([]byte, error) {
 	compressor, _ := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
-	for ; ; r.Events = r.Events[(len(r.Events)+1)/2:] {
+	for {
 		var encoded bytes.Buffer
 		compressor.Reset(&encoded)
 		if err := json.NewEncoder(compressor).Encode(r); err != nil {
 			return nil, err
 		}
-		if err := compressor.Close(); err != nil || encoded.Len() <= maxEncodedSize || len(r.Events)+len(r.Usage) == 0 {
+		if err := compressor.Close(); err != nil || encoded.Len() <= maxEncodedSize {
 			return encoded.Bytes(), err
 		}
-		if len(r.Events) == 0 {
+		switch {
+		case len(r.Events) > 0:
+			r.Events = r.Events[(len(r.Events)+1)/2:]
+		case len(r.Usage) > 0:
 			r.Usage = nil
+		case len(r.Told) > 0:
+			// A repeated notification does less harm than a failed save, which stops scale-downs.
+			r.Told = r.Told[:len(r.Told)/2]
+		default:
+			return encoded.Bytes(), nil
 		}
 	}
 }

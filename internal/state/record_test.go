@@ -27,3 +27,19 @@ func TestUsageNeverKeepsARecordFromBeingStored(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatWasToldNeverKeepsARecordFromBeingStored(t *testing.T) {
+	for troubles, want := range map[int]int{1000: 1000, 4000: 2000} {
+		var record state.Record
+		for range troubles {
+			record.Told = append(record.Told, state.Trouble{Kind: "maximum", Reason: "TooManyReplicas", Namespace: "shop", Policy: rand.Text()})
+		}
+		encoded, err := record.Encode()
+		if err == nil {
+			record, err = state.Decode(encoded)
+		}
+		if err != nil || len(encoded) > 45<<10 || len(record.Told) != want {
+			t.Errorf("%d troubles became %d in %d bytes: %v", troubles, len(record.Told), len(encoded), err)
+		}
+	}
+}

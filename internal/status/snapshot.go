@@ -26,6 +26,8 @@ type Snapshot struct {
 	LastSync   time.Time
 	LastScale  time.Time
 	Pause      *state.Pause
+	// Ordered is when an operator last paused or resumed the target. The snapshot of a [SyncResult] lacks it.
+	Ordered time.Time
 	// Held is set if the last sync wrote nothing because of a deploy's hold.
 	Held bool
 	// Log is the only part that changes after the snapshot is published.
@@ -84,6 +86,7 @@ const (
 	DamagedState    = "DamagedState"
 	FailedLease     = "FailedLease"
 	FailedLog       = "FailedLog"
+	FailedNotify    = "FailedNotify"
 	FailedHistory   = "FailedHistory"
 	DuplicateTarget = "DuplicateTarget"
 	MissingRight    = "MissingRight"
@@ -116,6 +119,6 @@ type NamedCondition struct {
 
 // Named lists the conditions that have been set.
 func Named(c scaler.Conditions) []NamedCondition {
-	all := []NamedCondition{{Type: "AbleToScale", Condition: c.AbleToScale}, {Type: "ScalingActive", Condition: c.ScalingActive}, {Type: "ScalingLimited", Condition: c.ScalingLimited}}
+	all := []NamedCondition{{Type: AbleToScale, Condition: c.AbleToScale}, {Type: ScalingActive, Condition: c.ScalingActive}, {Type: ScalingLimited, Condition: c.ScalingLimited}}
 	return slices.DeleteFunc(all, func(c NamedCondition) bool { return c.Reason == "" })
 }

@@ -31,7 +31,7 @@ type validator struct {
 
 func (v validator) hpa(h *HPA) {
 	v.name("metadata.name", h.Metadata.Name)
-	if h.Metadata.Namespace != "" && !validNamespace.MatchString(h.Metadata.Namespace) {
+	if h.Metadata.Namespace != "" && !IsNamespace(h.Metadata.Namespace) {
 		v.Errorf("metadata.namespace", "must be up to 128 letters, digits and _- that start with a letter or digit")
 	}
 	spec := h.Spec
@@ -149,3 +149,6 @@ func (v validator) between(path string, value, least, most int) {
 		v.Errorf(path, "must be from %d to %d", least, most)
 	}
 }
+
+// IsNamespace reports whether a policy can be in a namespace of this name.
+func IsNamespace(name string) bool { return validNamespace.MatchString(name) }

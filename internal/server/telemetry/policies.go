@@ -51,7 +51,7 @@ var (
 	policyProblems    = prometheus.NewDesc("hpad_policy_problems", policyProblemsHelp, []string{"reason"}, nil)
 	namespaceProblems = prometheus.NewDesc("hpad_policy_problems", policyProblemsHelp, []string{"namespace", "reason"}, nil)
 
-	stateProblems = prometheus.NewDesc("hpad_state_problems", "1 while the state cannot be stored or was damaged, the lease is out of reach, or the log or the history cannot be written.", []string{"reason"}, nil)
+	stateProblems = prometheus.NewDesc("hpad_state_problems", "Problems of the state, the lease, the log, the history and the receivers of notifications.", []string{"reason"}, nil)
 	leader        = prometheus.NewDesc("hpad_leader", "1 if this agent runs the policies, and 0 for a standby.", nil, nil)
 )
 
@@ -109,7 +109,7 @@ func (g gauges) problems(problems []status.Problem) {
 	for _, reason := range []string{status.FailedReload, status.InvalidPolicy, status.FailedDiscovery} {
 		g.send(policyProblems, counts[series{reason: reason}], reason)
 	}
-	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedLog, status.FailedHistory} {
+	for _, reason := range []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedLog, status.FailedHistory, status.FailedNotify} {
 		g.send(stateProblems, counts[series{reason: reason}], reason)
 	}
 }

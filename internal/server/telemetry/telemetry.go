@@ -15,6 +15,7 @@ import (
 type Meter struct {
 	duration, lateness prometheus.Histogram
 	errors             *prometheus.CounterVec
+	added              []prometheus.Collector
 }
 
 // NewMeter returns a Meter with all its counts at zero.
@@ -27,6 +28,9 @@ func NewMeter() *Meter {
 			[]string{"backend", "operation"}),
 	}
 }
+
+// Add has the metrics of another part of the agent served too. It must come before Handler.
+func (m *Meter) Add(collector prometheus.Collector) { m.added = append(m.added, collector) }
 
 // Action implements [status.Listener].
 func (*Meter) Action() string { return "Count" }
@@ -49,5 +53,6 @@ func (m *Meter) Handler(agent Agent) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m.duration, m.lateness, m.errors, policyCollector{agent},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.added...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
