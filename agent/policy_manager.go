@@ -220,7 +220,7 @@ func (e *policyEntry) describeMistakes() string {
 // noteOfMistakes is what the policy itself shows. Whoever may read it may not be allowed to read the rest of its file.
 func (e *policyEntry) noteOfMistakes() string {
 	if len(e.Places) > 1 {
-		return e.Where + " has mistakes, which `hpad get` shows to those who may read all its namespaces; the last good policy goes on"
+		return e.Where + " has mistakes, which `hpad get` shows to those who run the agent; the last good policy goes on"
 	}
 	return e.describeMistakes()
 }

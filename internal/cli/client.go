@@ -158,6 +158,8 @@ func (r *remote) notRunning(name string, all []status.Object, problems []status.
 	advice := "`hpad get` lists them"
 	if meant := tree.Nearest(name, namesOf(all)); meant != "" && meant != name {
 		advice = fmt.Sprintf("did you mean %q?", meant)
+	} else if len(all) == 0 && r.Issued.Value != "" && !r.Token.IsSet() {
+		advice = "with " + r.Issued.Variable + ", it may show only the policies of the jobs that the token may read"
 	} else if r.namespace != "" {
 		advice = "it looked only in the namespace " + r.namespace
 	}
