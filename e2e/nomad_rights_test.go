@@ -91,6 +91,8 @@ func TestTheShippedACLPolicyHasEachNeededRightAndNoOther(t *testing.T) {
 		return rights, fixes
 	}
 
+	rights, _ := needed(example(t, "targets/nomad.md", "hcl nomad-acl"))
+	equal(t, "missing from the documented policy, which is not for --ha", strings.ReplaceAll(rights, " on the variables hpad/*", ""), "read;write;destroy;")
 	for _, rules := range []string{shipped, strings.Replace(shipped, `"default"`, `"*"`, 1), strings.Replace(shipped, `"hpad/*"`, `"*"`, 1)} {
 		rights, _ := needed(rules)
 		equal(t, "missing from "+rules, rights, "")

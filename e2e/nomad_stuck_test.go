@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -99,7 +100,10 @@ func TestTheLeastTokenOpensNoDeploymentThatWouldStick(t *testing.T) {
 	j, q := crampedJob(t, nomad, quickUpdate), newQueue(t, "10")
 	j.outgrow()
 	token := nomad.NewToken(t, lab.LeastCapabilities)
-	a := startAgent(t, append(nomad.Env(), "NOMAD_TOKEN="+token.SecretID), j.policy(queueMetric), "--prometheus", q.URL)
+	// Like a workload identity on an older Nomad, this token cannot read its own ACL policies.
+	address := behindProxy(t, nomad.Address, func(r *http.Request) { r.URL.Path = strings.Replace(r.URL.Path, "/v1/acl/", "/v1/missing/", 1) })
+	a := startAgent(t, []string{"NOMAD_ADDR=" + address, "NOMAD_TOKEN=" + token.SecretID}, j.policy(queueMetric), "--prometheus", q.URL)
+	a.awaitLog("cannot check the agent's rights")
 	a.awaitDeferredAt(j, 2, "2 to 1")
 	a.awaitOutput("get", "DeploymentBlocked", `group "mail"`, "progress deadline, 10m0s later", "make room", "submit-job")
 

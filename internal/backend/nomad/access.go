@@ -11,8 +11,7 @@ import (
 // accessTTL is how long hpad caches whether the token has a capability.
 const accessTTL = 15 * time.Second
 
-// access caches what the token may do in one namespace. Nomad has no call that lists this, so
-// hpad makes calls that need the same capabilities and change nothing.
+// access caches what the token may do in one namespace.
 type access struct {
 	read   sharedFetch[expiring[bool]]
 	bypass sharedFetch[expiring[bypassRights]]
@@ -59,17 +58,32 @@ func (b *Backend) mayRead(ctx context.Context, namespace string) bool {
 
 func (t *Tracker) bypassRights(ctx context.Context) bypassRights {
 	return cachedAnswer(ctx, t.backend.accessTo(t.id.Namespace).bypass, func() (bypassRights, error) {
-		job, err := t.rawJob(ctx)
-		if err != nil {
-			return bypassRights{}, err
+		if acl, err := t.backend.ownACL(ctx); err == nil {
+			return acl.bypassRights(t.id.Namespace), nil
 		}
-		// A plan needs submit-job, which allows both ways.
-		if _, err := t.plan(ctx, registration{Job: job}); !isForbidden(err) {
-			return bypassRights{fail: true, register: true}, transportError(err)
-		}
-		mayFail, err := t.mayFail(ctx)
-		return bypassRights{fail: mayFail}, err
+		return t.probeBypassRights(ctx)
 	})
+}
+
+func (a ACL) bypassRights(namespace string) bypassRights {
+	return bypassRights{
+		fail:     a.Allows(namespace, capFailDeployment, capSubmitJob),
+		register: a.Allows(namespace, capPlanJob, capSubmitJob) && a.Allows(namespace, capRegisterJob, capSubmitJob),
+	}
+}
+
+// probeBypassRights serves a token that cannot read its own ACL policies. It makes calls that need the same capabilities, and change nothing.
+func (t *Tracker) probeBypassRights(ctx context.Context) (bypassRights, error) {
+	job, err := t.rawJob(ctx)
+	if err != nil {
+		return bypassRights{}, err
+	}
+	// A plan needs submit-job, which allows both ways.
+	if _, err := t.plan(ctx, registration{Job: job}); !isForbidden(err) {
+		return bypassRights{fail: true, register: true}, transportError(err)
+	}
+	mayFail, err := t.mayFail(ctx)
+	return bypassRights{fail: mayFail}, err
 }
 
 // mayFail tests for the narrower capability fail-deployment by failing a deployment that has already ended.

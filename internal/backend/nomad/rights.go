@@ -109,11 +109,11 @@ func (b *Backend) needs(acl ACL, namespace string, searches bool) []need {
 			effect: "releases are not tagged, and scales push them out of the rollback history" + sinceWhen,
 		},
 		{
-			capability: capFailDeployment, isMet: has(capFailDeployment, capSubmitJob) || neverBypasses, isOptional: true,
+			capability: capFailDeployment, isMet: acl.bypassRights(namespace).fail || neverBypasses, isOptional: true,
 			effect: "no scale gets past a stuck deployment of an earlier scale" + sinceWhen,
 		},
 		{
-			capability: capSubmitJob, isMet: has(capSubmitJob) || (has(capPlanJob) && has(capRegisterJob)) || !value(b.bypass),
+			capability: capSubmitJob, isMet: acl.bypassRights(namespace).register || !value(b.bypass),
 			effect: "a scale-up fails during the deployment of an earlier scale, because nomad.bypass_deployments is true",
 		},
 	}

@@ -20,6 +20,7 @@ func TestWhatIsNeededFollowsTheSettings(t *testing.T) {
 		"the least, with no extras":     {Config{TagReleases: new(0), BypassDeployments: new(false)}, inShop, least, ""},
 		"extras that were asked for":    {Config{TagReleases: new(2), BypassDeployments: new(true)}, inShop, least, "tag-job-version (fail-deployment) submit-job"},
 		"submit-job stands for others":  {Config{BypassDeployments: new(true)}, inShop, `"list-jobs", "read-job", "submit-job"`, ""},
+		"a plan alone bypasses nothing": {Config{TagReleases: new(0), BypassDeployments: new(true)}, inShop, least + `, "plan-job"`, "(fail-deployment) submit-job"},
 		"no list, with no search":       {Config{}, inShop, `"read-job", "submit-job"`, "(list-jobs)"},
 		"no list, with a search":        {Config{}, Work{Searches: true, Searched: []string{"shop"}}, `"read-job", "submit-job"`, "list-jobs"},
 		"a search by scaling policies":  {Config{}, Work{Searches: true, Searched: []string{"shop"}}, `"read-job", "submit-job", "list-scaling-policies", "read-scaling-policy"`, "(list-jobs)"},
