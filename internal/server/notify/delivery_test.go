@@ -107,6 +107,31 @@ func TestAReceiverThatHangsDelaysNoScaleAndNoOtherReceiver(t *testing.T) {
 	})
 }
 
+func TestARestartDoesNotMendAReceiver(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.faults = faults{queue: 90, answer: func(w http.ResponseWriter, r *http.Request) {
+			if r.Host == "down.test" {
+				w.WriteHeader(http.StatusForbidden)
+			}
+		}}
+		second := func(o *options) { o.receivers["second"] = receiver("http://down.test") }
+		p := w.start(web, second)
+		pass(10 * time.Minute)
+		w.heard("firing TooManyReplicas", "firing FailedNotify")
+		p.kill()
+		w.set(func() { w.queue = 40 }, 0)
+		p = w.start(web, second)
+		pass(long)
+		w.heard("resolved TooManyReplicas")
+
+		// To remove it does.
+		p.kill()
+		w.start(web)
+		pass(lasting)
+		w.heard("resolved FailedNotify")
+	})
+}
+
 func TestScalesKeepWithinTheRateLimitAndDelayNoTrouble(t *testing.T) {
 	for url, most := range map[string]int{"https://a.environment.api.powerplatform.com/hook": 150, "https://ntfy.sh/topic": 30} {
 		inWorld(t, func(w *world) {

@@ -198,6 +198,8 @@ type survey struct {
 	unsearched map[string]bool
 	// lacksLease makes it unknown whether the store works, since each save fails without the lease.
 	lacksLease bool
+	// unproven has the subjects of the receivers that have taken no message from this agent, and so may still be down.
+	unproven []string
 }
 
 func surveyOf(agent Agent) survey {
@@ -209,7 +211,7 @@ func surveyOf(agent Agent) survey {
 	}
 	problems := agent.Problems()
 	v.lacksLease = slices.ContainsFunc(problems, func(p status.Problem) bool { return p.Reason == status.FailedLease })
-	for _, p := range problems {
+	for _, p := range joined(problems) {
 		kind := ofAgent
 		switch {
 		case p.Reason == status.FailedStore && v.lacksLease:
@@ -222,6 +224,21 @@ func surveyOf(agent Agent) survey {
 		v.present = append(v.present, sighting{kind: kind, reason: p.Reason, namespace: p.Namespace, subject: clip(p.Subject), message: clip(p.Message)})
 	}
 	return v
+}
+
+// joined makes one problem of neighbors that differ only in their message, such as the rights that one namespace lacks.
+func joined(problems []status.Problem) (distinct []status.Problem) {
+	alike := func(a, b status.Problem) bool {
+		return a.Reason == b.Reason && a.Namespace == b.Namespace && a.Subject == b.Subject
+	}
+	for _, group := range runs(problems, alike) {
+		first := group[0]
+		if len(group) > 1 {
+			first.Message += fmt.Sprintf("; hpad get shows %d more", len(group)-1)
+		}
+		distinct = append(distinct, first)
+	}
+	return distinct
 }
 
 // betweenSyncs finds a policy's troubles that do not wait for a sync to end.

@@ -84,10 +84,12 @@ func TestManyEventsWithOneReasonShareALine(t *testing.T) {
 	for i := range 500 {
 		events = append(events, event{Status: firing, Kind: noData, Reason: "NoData", Namespace: "a", Policy: fmt.Sprintf("%03d", i), Message: "down"})
 	}
+	events = append(events, event{Status: firing, Kind: atMaximum, Reason: "TooMany", Namespace: "b", Policy: "web", Message: "full"})
 	m := Sender{Host: "box"}.message(events, maxEvents)
 	got := m.Summary + "\n" + string(renderNtfy(m).body)
-	want := `hpad on box: no data (500 policies); resolved: a policy is not valid
+	want := `hpad on box: held at the maximum (b/web), no data (500 policies); resolved: a policy is not valid
 a/000, a/001, a/002, a/003, a/004, a/005, a/006, a/007 and 492 more: NoData, such as a/000: down
+b/web: TooMany: full
 job web (namespace shop): resolved InvalidPolicy: ended after 5m0s`
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
@@ -107,7 +109,8 @@ func TestUsersTextStaysTextAndEachMessageFits(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		events := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
 			e := event{
-				Status: rapid.SampledFrom([]eventStatus{firing, resolved, scaled}).Draw(t, "status"), Kind: unreachable,
+				Status: rapid.SampledFrom([]eventStatus{firing, resolved, scaled}).Draw(t, "status"),
+				Kind:   rapid.SampledFrom([]Kind{unreachable, ofAgent}).Draw(t, "kind"),
 				Reason: fmt.Sprint("Reason", rapid.IntRange(0, 40).Draw(t, "reason")), Message: clip(usersText.Draw(t, "message")),
 			}
 			if rapid.Bool().Draw(t, "isPolicy") {

@@ -3,6 +3,7 @@ package notify
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -139,12 +140,20 @@ func summarize(events []event) string {
 	return strings.Join(parts, "; ")
 }
 
+// headline names up to two kinds of trouble, and only counts the troubles of more.
 func headline(events []event) string {
-	kind := events[0].Kind
-	if slices.ContainsFunc(events, func(e event) bool { return e.Kind != kind }) {
-		return fmt.Sprintf("%d troubles%s", len(events), scope(events))
+	byKind := map[Kind][]event{}
+	for _, e := range events {
+		byKind[e.Kind] = append(byKind[e.Kind], e)
 	}
-	return cmp.Or(headlines[kind], "a trouble") + scope(events)
+	if len(byKind) > 2 {
+		return fmt.Sprintf("%d troubles", len(events))
+	}
+	var parts []string
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		parts = append(parts, cmp.Or(headlines[kind], "a trouble")+scope(byKind[kind]))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // scope names the events' policy, or counts their policies.
@@ -161,17 +170,17 @@ func scope(events []event) string {
 	case 0:
 		return ""
 	case 1:
-		return " (" + name + ")"
+		return fmt.Sprintf(" (%.100s)", name)
 	}
 	return fmt.Sprintf(" (%d policies)", len(policies))
 }
 
-// runs splits events wherever two neighbors are not alike.
-func runs(events []event, alike func(a, b event) bool) (groups [][]event) {
+// runs splits a list wherever two neighbors are not alike.
+func runs[T any](items []T, alike func(a, b T) bool) (groups [][]T) {
 	start := 0
-	for i := range events {
-		if i+1 == len(events) || !alike(events[i], events[i+1]) {
-			groups = append(groups, events[start:i+1])
+	for i := range items {
+		if i+1 == len(items) || !alike(items[i], items[i+1]) {
+			groups = append(groups, items[start:i+1])
 			start = i + 1
 		}
 	}

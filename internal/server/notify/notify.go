@@ -86,6 +86,7 @@ func New(configs Receivers, sender Sender, log hclog.Logger) *Notifier {
 func (n *Notifier) Run(ctx context.Context, agent Agent) {
 	var running sync.WaitGroup
 	for _, r := range n.receivers {
+		r.peers = n.receivers
 		running.Go(func() { r.run(ctx, agent) })
 	}
 	running.Wait()

@@ -33,6 +33,8 @@ type receiver struct {
 	delivered, failed prometheus.Counter
 	// problem is nil while the receiver works.
 	problem atomic.Pointer[status.Problem]
+	// hasDelivered is set from the first success on.
+	hasDelivered atomic.Bool
 
 	// The lock is never held during a delivery.
 	mu      sync.Mutex
@@ -40,6 +42,7 @@ type receiver struct {
 	scales  []event
 
 	// Only the receiver's own goroutine uses the remaining fields.
+	peers  []*receiver
 	ledger status.Ledger
 	pacer  pacer
 	// lastErr is the outcome of the last delivery.
@@ -138,6 +141,11 @@ func (r *receiver) poll(agent Agent) []event {
 	v := surveyOf(agent)
 	// A receiver that is down cannot be told so.
 	v.present = slices.DeleteFunc(v.present, func(s sighting) bool { return s.reason == status.FailedNotify && s.subject == r.subject() })
+	for _, peer := range r.peers {
+		if !peer.hasDelivered.Load() {
+			v.unproven = append(v.unproven, peer.subject())
+		}
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -175,6 +183,7 @@ func (r *receiver) takeScales() []event {
 // settle counts a message as told.
 func (r *receiver) settle(news []event) {
 	r.delivered.Inc()
+	r.hasDelivered.Store(true)
 	r.pacer.succeeded(time.Now())
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -198,6 +198,7 @@ func (k *tracker) surveyed(v survey, now time.Time) {
 		// A running agent keeps the policies of a backend that is down, but one that has just started has never seen them.
 		case t.inherited && (isMissing || t.kind == invalid) && v.mayHaveMissed(t.namespace):
 		case t.inherited && !v.isReady:
+		case t.inherited && t.reason == status.FailedNotify && slices.Contains(v.unproven, t.subject):
 		case t.reason == status.FailedStore && v.lacksLease:
 		case isMissing, absent[t.topic()] != nil:
 			t.removed = isMissing

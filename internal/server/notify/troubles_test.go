@@ -221,6 +221,21 @@ func TestAPolicyThatCannotBeFoundIsNotTakenAsRemoved(t *testing.T) {
 	})
 }
 
+func TestTheProblemsOfOneSubjectAreOneTrouble(t *testing.T) {
+	inWorld(t, func(w *world) {
+		lacking := func() (problems []status.Problem) {
+			for _, right := range []string{"scale-job", "read-job"} {
+				problems = append(problems, status.Problem{Namespace: "shop", Subject: "Nomad", Reason: status.MissingRight, Message: "no " + right})
+			}
+			return problems
+		}
+		w.start(web, func(o *options) { o.OtherProblems = append(o.OtherProblems, lacking) })
+		pass(long)
+		told := w.heard("firing MissingRight")[0].Events[0]
+		equal(t, "the event", told.Namespace+" "+told.Subject+": "+told.Message, "shop Nomad: no scale-job; hpad get shows 1 more")
+	})
+}
+
 func TestAnOverdueSyncIsTold(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start(web)
