@@ -44,7 +44,7 @@ func (a Activation) findWork(proposals []Proposal) (busy *Proposal, known bool) 
 
 // idleSince returns when the workload became idle, moved later by any time without data.
 // It returns the zero time if the idle period must start again.
-func (m historyState) idleSince(seen Observation) time.Time {
+func (m *historyState) idleSince(seen Observation) time.Time {
 	if seen.Resumed {
 		return time.Time{}
 	}

@@ -27,7 +27,8 @@ type Decision struct {
 	// Hurry asks for the next sync within [BurstPeriod].
 	Hurry bool
 
-	now time.Time
+	now   time.Time
+	quiet bool
 	// lag is the age of the oldest sample behind the readings.
 	lag      time.Duration
 	behavior *Behavior
@@ -47,9 +48,13 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		Current:  seen.Count,
 		Desired:  seen.Count,
 		now:      seen.Time,
+		quiet:    seen.Quiet,
 		lag:      lagOf(seen.Readings),
 		behavior: policy.Behavior,
-		state:    history.state.shifted(seen.ClockStep),
+		state:    history.state,
+	}
+	if seen.ClockStep != 0 {
+		d.state.shift(seen.ClockStep)
 	}
 	d.state.Conditions.AbleToScale = Condition{true, SucceededGetScale, "the target's count was read"}
 	// Other reasons last until a sync replaces them, but ScalingPaused would outlast the pause.
@@ -59,7 +64,7 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	if seen.Landed != nil {
 		d.state.recordWrite(*seen.Landed, d.behavior)
 	}
-	if len(d.state.Recommendations) == 0 || seen.Resumed {
+	if !d.state.Recommendations.filled || seen.Resumed {
 		// Recording the current count makes a new or resumed policy wait a full window before it scales down.
 		d.remember(d.Current)
 	}
@@ -89,7 +94,7 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 			d.explain("the count is 0, and hpad has no record of setting that, so it stays until someone raises it")}
 	// This case includes a zero that hpad set, which a pause or an edit can leave below the floor.
 	case d.Current > ceiling.count || d.Current < floor.count:
-		d.Proposals = proposeAll(policy, seen) // only to be shown
+		d.Proposals = proposeAll(&policy, &seen) // only to be shown
 		d.Desired = min(max(d.Current, floor.count), ceiling.count)
 		if d.Desired < d.Current {
 			d.explain("the count of %d is too high: %s", d.Current, ceiling)
@@ -98,10 +103,10 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 		}
 	default:
 		if policy.Activation != nil && floor.count == 0 && ceiling.count > 0 {
-			d.followMetrics(policy, seen, policy.Activation.floor(d.Current, floor), ceiling)
+			d.followMetrics(&policy, &seen, policy.Activation.floor(d.Current, floor), ceiling)
 			d.activate(*policy.Activation, idleSince)
 		} else {
-			d.followMetrics(policy, seen, floor, ceiling)
+			d.followMetrics(&policy, &seen, floor, ceiling)
 		}
 		if d.behavior != nil && d.behavior.Burst != nil && d.Current > 0 {
 			d.burst(*d.behavior.Burst, burst, ceiling)
@@ -120,8 +125,8 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 	return d
 }
 
-// followMetrics recommendations Kubernetes' algorithm for a count that is within its bounds.
-func (d *Decision) followMetrics(policy Policy, seen Observation, floor, ceiling bound) {
+// followMetrics runs Kubernetes' algorithm for a count that is within its bounds.
+func (d *Decision) followMetrics(policy *Policy, seen *Observation, floor, ceiling bound) {
 	recommended, ok := d.recommend(policy, seen)
 	if !ok {
 		return
@@ -135,7 +140,7 @@ func (d *Decision) followMetrics(policy Policy, seen Observation, floor, ceiling
 	d.limit(stabilized, floor, ceiling)
 }
 
-func proposeAll(policy Policy, seen Observation) []Proposal {
+func proposeAll(policy *Policy, seen *Observation) []Proposal {
 	proposals := make([]Proposal, len(policy.Metrics))
 	for i, metric := range policy.Metrics {
 		var reading Reading
@@ -148,13 +153,14 @@ func proposeAll(policy Policy, seen Observation) []Proposal {
 }
 
 // recommend returns the largest proposal, unless missing data makes that unsafe to act on.
-func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok bool) {
+func (d *Decision) recommend(policy *Policy, seen *Observation) (count int, ok bool) {
 	d.Proposals = proposeAll(policy, seen)
 	var winner *Proposal
-	for i, p := range d.Proposals {
+	for i := range d.Proposals {
+		p := &d.Proposals[i]
 		d.explain("%s", p)
 		if p.Error == "" && (winner == nil || p.Replicas > winner.Replicas) {
-			winner = &d.Proposals[i]
+			winner = p
 		}
 	}
 	failed := slices.IndexFunc(d.Proposals, func(p Proposal) bool { return p.Error != "" })
@@ -171,13 +177,24 @@ func (d *Decision) recommend(policy Policy, seen Observation) (count int, ok boo
 	if len(d.Proposals) > 1 {
 		d.explain("%s wants the most, %d", winner.Metric, winner.Replicas)
 	}
-	d.state.Conditions.ScalingActive = Condition{true, ValidMetricFound, "the count follows " + winner.Metric.String()}
+	d.state.Conditions.ScalingActive = Condition{true, ValidMetricFound, d.sentence("the count follows %s", &winner.Metric)}
 	return winner.Replicas, true
 }
 
 // explain adds a step and returns it.
 func (d *Decision) explain(format string, args ...any) string {
+	if d.quiet {
+		return ""
+	}
 	step := fmt.Sprintf(format, args...)
 	d.Steps = append(d.Steps, step)
 	return step
+}
+
+// sentence formats a condition's message, unless the decision is quiet.
+func (d *Decision) sentence(format string, args ...any) string {
+	if d.quiet {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
 }

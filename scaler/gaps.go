@@ -12,15 +12,18 @@ const longGap = time.Minute
 // A short gap only pauses the window. If every gap restarted it, one failed read every few minutes
 // would prevent a scale-down for good.
 func (d *Decision) skipGap(period time.Duration) {
-	recommendations := d.state.Recommendations
-	gap := gapSince(recommendations[len(recommendations)-1].Last, d.now, period)
-	for i := range recommendations {
-		recommendations[i].Blind += gap
+	gap := gapSince(d.state.Recommendations.latest.Last, d.now, period)
+	if gap == 0 {
+		return
+	}
+	list := d.state.Recommendations.list()
+	for i := range list {
+		list[i].Blind += gap
 	}
 	if gap >= longGap {
-		recommendations = append(recommendations, recommendation{Count: d.Current, Last: d.now.Add(-gap), Blind: gap})
+		list = append(list, recommendation{Count: d.Current, Last: d.now.Add(-gap), Blind: gap})
 	}
-	d.state.Recommendations = recommendations
+	d.state.Recommendations = recommendationsOf(list)
 }
 
 // gapSince returns the time without data since a reading. It is 0 if the caller gave no period.

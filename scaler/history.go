@@ -14,12 +14,13 @@ type History struct{ state historyState }
 // historyVersion is the version of a History's JSON form.
 const historyVersion = 1
 
+// historyState shares its slices with the states before it, so a change to one of them makes a new slice.
 type historyState struct {
 	Version int `json:"version"`
 	// Recommendations is empty only before the first sync.
-	Recommendations []recommendation `json:"recommendations,omitempty"`
-	Added           []change         `json:"added,omitempty"`
-	Removed         []change         `json:"removed,omitempty"`
+	Recommendations recommendations `json:"recommendations,omitzero"`
+	Added           []change        `json:"added,omitempty"`
+	Removed         []change        `json:"removed,omitempty"`
 	// Resets has the times at which the last few resets were first seen.
 	Resets []time.Time `json:"resets,omitempty"`
 	// IdleSince and IdleSeen are the first and the latest time at which activation found the workload idle.
@@ -31,19 +32,6 @@ type historyState struct {
 	// ScaledToZero is set if hpad set the count to 0. Metrics may raise that count, but not a 0 that a person set.
 	ScaledToZero bool       `json:"scaledToZero,omitempty"`
 	Conditions   Conditions `json:"conditions,omitzero"`
-}
-
-// recommendation stands for consecutive syncs that recommended the same count. A window needs only the time of the last one.
-type recommendation struct {
-	Count int       `json:"count"`
-	Last  time.Time `json:"last"`
-	// Blind is how much of the time since Last had no data.
-	Blind time.Duration `json:"blind,omitempty"`
-}
-
-// observedAge returns how much of the time since the recommendation is covered by data that has already arrived.
-func (r recommendation) observedAge(now time.Time, lag time.Duration) time.Duration {
-	return max(now.Sub(r.Last)-r.Blind-lag, 0)
 }
 
 // change is a number of replicas that one write added or removed.
@@ -61,7 +49,7 @@ func (h History) ScaledToZero() bool { return h.state.ScaledToZero }
 // Len returns how many recommendations and changes the history holds.
 // A decision takes time in proportion to it, so a replay or a simulation can use it to limit its work.
 func (h History) Len() int {
-	return len(h.state.Recommendations) + len(h.state.Added) + len(h.state.Removed) + len(h.state.Resets)
+	return h.state.Recommendations.len() + len(h.state.Added) + len(h.state.Removed) + len(h.state.Resets)
 }
 
 // AddsTo reports whether h differs enough from the previous history to be worth storing.
@@ -82,9 +70,7 @@ func (m historyState) summary() summary {
 	c := m.Conditions
 	s := summary{scaledToZero: m.ScaledToZero, noData: !m.NoDataSince.IsZero(), bursts: !m.Burst.Until.IsZero()}
 	s.reasons = [...]Reason{c.AbleToScale.Reason, c.ScalingActive.Reason, c.ScalingLimited.Reason}
-	if recommendations := m.Recommendations; len(recommendations) > 0 {
-		s.recommended = recommendations[len(recommendations)-1].Count
-	}
+	s.recommended = m.Recommendations.latest.Count
 	return s
 }
 
@@ -107,14 +93,15 @@ func (h *History) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// shifted returns a copy that shares nothing with m, with every time moved by step.
-func (m historyState) shifted(step time.Duration) historyState {
-	m.Recommendations = slices.Clone(m.Recommendations)
+// shift moves every time by step.
+func (m *historyState) shift(step time.Duration) {
 	m.Added = slices.Clone(m.Added)
 	m.Removed = slices.Clone(m.Removed)
-	for i, r := range m.Recommendations {
-		m.Recommendations[i].Last = r.Last.Add(step)
+	list := m.Recommendations.list()
+	for i, r := range list {
+		list[i].Last = r.Last.Add(step)
 	}
+	m.Recommendations = recommendationsOf(list)
 	for _, since := range []*time.Time{&m.IdleSince, &m.IdleSeen, &m.NoDataSince, &m.Burst.Until, &m.Burst.Stepped, &m.Burst.Served} {
 		if !since.IsZero() {
 			*since = since.Add(step)
@@ -129,13 +116,13 @@ func (m historyState) shifted(step time.Duration) historyState {
 			changes[i].Time = c.Time.Add(step)
 		}
 	}
-	return m
 }
 
 // withChange adds c, overwriting the last change that is older than every rate limit of its direction.
 // The other direction's limits may still need that change, but Kubernetes drops it, and hpad decides the same.
 func withChange(changes []change, c change, rules Rules) []change {
 	longest := rules.LongestPeriod()
+	changes = slices.Clone(changes)
 	for i, old := range slices.Backward(changes) {
 		if c.Time.Sub(old.Time) > longest {
 			changes[i] = c

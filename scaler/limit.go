@@ -11,14 +11,19 @@ type bound struct {
 	count  int
 	reason Reason
 	origin string
-	// until is when a rate limit next allows more. It is zero for a fixed bound.
+	// rate is the rate limit behind the bound, and until is when it next allows more. Both are unset for a fixed bound.
+	rate  *RateLimit
 	until time.Time
 }
 
 func (b bound) String() string {
-	text := fmt.Sprintf("%s allows no more than %d", b.origin, b.count)
+	origin := b.origin
+	if b.rate != nil {
+		origin += fmt.Sprintf(" policy %s %d per %.0f s", b.rate.Unit, b.rate.Value, b.rate.Period.Seconds())
+	}
+	text := fmt.Sprintf("%s allows no more than %d", origin, b.count)
 	if b.reason == TooFewReplicas || b.reason == ScaleDownLimit {
-		text = fmt.Sprintf("%s allows no fewer than %d", b.origin, b.count)
+		text = fmt.Sprintf("%s allows no fewer than %d", origin, b.count)
 	}
 	if !b.until.IsZero() {
 		text += " until " + b.until.Format(time.TimeOnly)
@@ -56,11 +61,16 @@ func (d *Decision) bounds(policy Policy, backend *Bounds) (floor, ceiling bound)
 
 // limit sets Desired to the count nearest to wanted that the rate limits and bounds allow.
 func (d *Decision) limit(wanted int, floor, ceiling bound) {
-	if up := d.upLimit(); up.count < ceiling.count {
-		ceiling = up
-	}
-	if down := d.downLimit(); down.count > floor.count {
-		floor = down
+	// A rate limit always allows the current count, so only the one in the direction of the change can matter.
+	switch {
+	case wanted > d.Current:
+		if up := d.upLimit(); up.count < ceiling.count {
+			ceiling = up
+		}
+	case wanted < d.Current:
+		if down := d.downLimit(); down.count > floor.count {
+			floor = down
+		}
 	}
 	switch {
 	case wanted < floor.count:
@@ -82,32 +92,38 @@ func (d *Decision) upLimit() bound {
 	if d.behavior == nil {
 		return bound{count: max(2*d.Current, 4), reason: ScaleUpLimit, origin: "the limit for a policy without behavior (double, or 4)"}
 	}
-	step, origin, until := d.allowedStep(d.behavior.Up, d.state.Added, func(l RateLimit, start int) int { return l.highest(start) - d.Current })
-	return bound{d.Current + step, ScaleUpLimit, "scaleUp " + origin, until}
+	if d.behavior.Up.Select == SelectDisabled {
+		return bound{count: d.Current, reason: ScaleUpLimit, origin: "scaleUp selectPolicy Disabled"}
+	}
+	step, rate, until := d.allowedStep(d.behavior.Up, d.state.Added, func(l RateLimit, start int) int { return l.highest(start) - d.Current })
+	return bound{d.Current + step, ScaleUpLimit, "scaleUp", rate, until}
 }
 
 func (d *Decision) downLimit() bound {
 	if d.behavior == nil {
 		return bound{}
 	}
-	step, origin, until := d.allowedStep(d.behavior.Down, d.state.Removed, func(l RateLimit, start int) int { return d.Current - l.lowest(start) })
-	return bound{d.Current - step, ScaleDownLimit, "scaleDown " + origin, until}
+	if d.behavior.Down.Select == SelectDisabled {
+		return bound{count: d.Current, reason: ScaleDownLimit, origin: "scaleDown selectPolicy Disabled"}
+	}
+	step, rate, until := d.allowedStep(d.behavior.Down, d.state.Removed, func(l RateLimit, start int) int { return d.Current - l.lowest(start) })
+	return bound{d.Current - step, ScaleDownLimit, "scaleDown", rate, until}
 }
 
-// allowedStep returns how many replicas the selected limit still allows, that limit's name, and when
+// allowedStep returns how many replicas the selected limit still allows, that limit, and when
 // the oldest of this direction's changes leaves its period.
-func (d *Decision) allowedStep(rules Rules, changes []change, stepOf func(limit RateLimit, start int) int) (int, string, time.Time) {
-	if rules.Select == SelectDisabled {
-		return 0, "selectPolicy Disabled", time.Time{}
+func (d *Decision) allowedStep(rules Rules, changes []change, stepOf func(limit RateLimit, start int) int) (int, *RateLimit, time.Time) {
+	if len(rules.Limits) == 0 {
+		return 0, nil, time.Time{}
 	}
 	var step int
-	var chosen RateLimit
+	var chosen *RateLimit
 	for i, limit := range rules.Limits {
 		since := d.now.Add(-limit.Period)
 		start := d.Current - changedSince(d.state.Added, since) + changedSince(d.state.Removed, since)
 		allowed := stepOf(limit, start)
 		if i == 0 || (rules.Select == SelectMin) == (allowed < step) {
-			step, chosen = allowed, limit
+			step, chosen = allowed, &rules.Limits[i]
 		}
 	}
 	oldest := d.now
@@ -116,8 +132,7 @@ func (d *Decision) allowedStep(rules Rules, changes []change, stepOf func(limit 
 			oldest = c.Time
 		}
 	}
-	name := fmt.Sprintf("policy %s %d per %.0f s", chosen.Unit, chosen.Value, chosen.Period.Seconds())
-	return max(step, 0), name, oldest.Add(chosen.Period).In(d.now.Location())
+	return max(step, 0), chosen, oldest.Add(chosen.Period).In(d.now.Location())
 }
 
 func (l RateLimit) highest(start int) int {

@@ -3,6 +3,7 @@ package scaler
 import (
 	"math"
 	"math/big"
+	"math/bits"
 	"strconv"
 )
 
@@ -17,18 +18,33 @@ func (m Milli) String() string {
 	return strconv.FormatInt(int64(m), 10) + "m"
 }
 
-// total is a sum that cannot overflow. An overflowed sum could read as no load.
+// total is a sum of 128 bits, which cannot overflow. An overflowed sum could read as no load.
 type total struct {
-	big.Int
-	term big.Int // reused, so that add allocates nothing
+	high int64
+	low  uint64
 }
 
-func (t *total) add(m Milli) { t.Add(&t.Int, t.term.SetInt64(int64(m))) }
+func totalOf(n int64) total { return total{high: n >> 63, low: uint64(n)} }
 
-// mulDiv returns a × factor / b, truncated, and clamped to the range of an int64.
-func mulDiv(a *big.Int, factor int64, b *big.Int) int64 {
-	result := new(big.Int).Mul(a, big.NewInt(factor))
-	if result.Quo(result, b).IsInt64() {
+func (t total) plus(other total) total {
+	low, carry := bits.Add64(t.low, other.low, 0)
+	return total{high: t.high + other.high + int64(carry), low: low}
+}
+
+func (t total) isPositive() bool { return t.high >= 0 && t != total{} }
+
+func (t total) big() *big.Int {
+	n := big.NewInt(t.high)
+	return n.Lsh(n, 64).Add(n, new(big.Int).SetUint64(t.low))
+}
+
+// mulDiv returns a × factor / b, truncated, and clamped to the range of an int64. The factor and b are positive.
+func mulDiv(a total, factor int64, b total) int64 {
+	if a.high == 0 && b.high == 0 && a.low <= uint64(math.MaxInt64/factor) {
+		return int64(a.low * uint64(factor) / b.low)
+	}
+	result := new(big.Int).Mul(a.big(), big.NewInt(factor))
+	if result.Quo(result, b.big()).IsInt64() {
 		return result.Int64()
 	}
 	return int64(result.Sign()) * math.MaxInt64

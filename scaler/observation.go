@@ -34,10 +34,35 @@ type Observation struct {
 	// Period is the expected time between syncs. If it is set, any further time between two recommendations
 	// is a gap in the data, and does not count towards a scale-down.
 	Period time.Duration
+
+	// Quiet asks for the count without the words, which take most of a decision's time. A simulation sets it.
+	// The decision then has no Steps, its proposals have no arithmetic or LeftOut, and a condition may have no Message.
+	Quiet bool
 }
 
 // Ready returns how many of the replicas serve.
-func (o Observation) Ready() int { return countReplicas(o.Replicas, Replica.Serves) }
+func (o Observation) Ready() int {
+	_, ready := countReplicas(o.Replicas)
+	return ready
+}
+
+// countReplicas returns how many replicas are live, and how many of those serve.
+func countReplicas(replicas []Replica) (live, ready int) {
+	// A Replica is large, so the loop does not copy it.
+	for i := range replicas {
+		switch r := &replicas[i]; r.State {
+		case Running:
+			live++
+			if r.Ready {
+				ready++
+			}
+		case Pending:
+			live++
+		case Stopping, Failed:
+		}
+	}
+	return live, ready
+}
 
 // ZeroOrigin says what set a count of 0. It is empty if a person may have set it, and the count then stays at 0.
 type ZeroOrigin string

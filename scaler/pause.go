@@ -28,6 +28,8 @@ func (d *Decision) pause(pause Pause, backend *Bounds) {
 	if pause.Replicas != nil && d.Desired == 0 && d.Current == 0 {
 		d.state.ScaledToZero = true
 	}
-	d.Steps = slices.Insert(d.Steps, 0, fmt.Sprintf("the policy is paused at %d, and would otherwise set %d", d.Desired, wouldBe))
+	if !d.quiet {
+		d.Steps = slices.Insert(d.Steps, 0, fmt.Sprintf("the policy is paused at %d, and would otherwise set %d", d.Desired, wouldBe))
+	}
 	d.state.Conditions.ScalingActive = Condition{false, ScalingPaused, "an operator paused the policy"}
 }

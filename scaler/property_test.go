@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -153,6 +154,33 @@ func TestAStoredHistoryDecidesTheSame(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAQuietDecisionIsTheSameButForItsWords(t *testing.T) {
+	forRandomRuns(t, func(t *rapid.T, policy scaler.Policy, run []sync) {
+		var history scaler.History
+		for i, s := range run {
+			if got, want := withoutMessages(t, history), withoutMessages(t, s.history); got != want {
+				t.Fatalf("sync %d has the history %s, want %s", i, got, want)
+			}
+			s.seen.Quiet = true
+			quiet := scaler.Decide(policy, history, s.seen)
+			if quiet.Desired != s.decision.Desired || quiet.Hurry != s.decision.Hurry || quiet.Steps != nil {
+				t.Fatalf("sync %d wants %d and says %q, but with words it says %q", i, quiet.Desired, quiet.Steps, s.decision.Steps)
+			}
+			history = scaler.Settle(quiet, s.outcome)
+		}
+	})
+}
+
+var storedMessage = regexp.MustCompile(`"message":"(\\.|[^"\\])*"`)
+
+func withoutMessages(t *rapid.T, history scaler.History) string {
+	stored, err := json.Marshal(history)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return storedMessage.ReplaceAllString(string(stored), "")
 }
 
 func TestANewerHistoryIsRefused(t *testing.T) {

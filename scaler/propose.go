@@ -30,6 +30,7 @@ type Proposal struct {
 	serving int
 	// arithmetic has the steps from the measured value to Replicas, for the explanation.
 	arithmetic []string
+	quiet      bool
 }
 
 // LeftOut is a replica that a metric did not count. Replica is its name, or its ID if it has no name.
@@ -50,14 +51,17 @@ func (p Proposal) String() string {
 }
 
 func (p *Proposal) explain(format string, args ...any) {
-	p.arithmetic = append(p.arithmetic, fmt.Sprintf(format, args...))
+	if !p.quiet {
+		p.arithmetic = append(p.arithmetic, fmt.Sprintf(format, args...))
+	}
 }
 
-func propose(policy Policy, metric Metric, reading Reading, seen Observation) Proposal {
+func propose(policy *Policy, metric Metric, reading Reading, seen *Observation) Proposal {
 	tolerance := policy.tolerance()
-	p := Proposal{Metric: metric, serving: seen.Ready()}
+	live, ready := countReplicas(seen.Replicas)
+	p := Proposal{Metric: metric, serving: ready, quiet: seen.Quiet}
 	if metric.takesAsZero(reading) {
-		reading = zeroReading(seen)
+		reading = zeroReading(seen.Replicas)
 		p.explain("as the result is empty")
 	}
 	var err error
@@ -69,7 +73,7 @@ func propose(policy Policy, metric Metric, reading Reading, seen Observation) Pr
 	case reading.Value == nil:
 		err = errors.New("the reading has no value")
 	case metric.Target.Type == AverageValueTarget:
-		p.fromSharedValue(*reading.Value, seen, tolerance)
+		p.fromSharedValue(*reading.Value, live, tolerance)
 	default:
 		err = p.fromValue(*reading.Value, seen, tolerance)
 	}
@@ -104,16 +108,16 @@ func (p Proposal) measured() string {
 
 func (m Metric) takesAsZero(reading Reading) bool { return m.EmptyIsZero && reading.Empty }
 
-func zeroReading(seen Observation) Reading {
+func zeroReading(replicas []Replica) Reading {
 	reading := Reading{Value: new(Milli), Samples: map[string]Sample{}}
-	for _, r := range seen.Replicas {
+	for _, r := range replicas {
 		reading.Samples[r.ID] = Sample{}
 	}
 	return reading
 }
 
 // fromValue handles a value such as latency, which the replicas that serve now have produced.
-func (p *Proposal) fromValue(value Milli, seen Observation, tolerance toleranceBand) error {
+func (p *Proposal) fromValue(value Milli, seen *Observation, tolerance toleranceBand) error {
 	p.Value = value
 	p.totalValue = value
 	ratio := float64(value) / float64(p.Metric.Target.Value)
@@ -133,9 +137,8 @@ func (p *Proposal) fromValue(value Milli, seen Observation, tolerance toleranceB
 }
 
 // fromSharedValue handles a value such as a queue's length, of which each replica takes a share.
-func (p *Proposal) fromSharedValue(value Milli, seen Observation, tolerance toleranceBand) {
+func (p *Proposal) fromSharedValue(value Milli, live int, tolerance toleranceBand) {
 	target := float64(p.Metric.Target.Value)
-	live := countReplicas(seen.Replicas, func(r Replica) bool { return r.State.Live() })
 	p.Value = value / Milli(max(live, 1))
 	p.totalValue = value
 	if live > 0 {
@@ -147,7 +150,9 @@ func (p *Proposal) fromSharedValue(value Milli, seen Observation, tolerance tole
 		}
 	}
 	p.Replicas = ceilCount(float64(value) / target)
-	p.explain("%s in all", p.Metric.Format(value))
+	if !p.quiet {
+		p.explain("%s in all", p.Metric.Format(value))
+	}
 }
 
 func (p *Proposal) stay(count int) {
@@ -158,14 +163,4 @@ func (p *Proposal) stay(count int) {
 func (p *Proposal) multiply(ratio float64, replicas int) {
 	p.Replicas = ceilCount(ratio * float64(replicas))
 	p.explain("× %d", replicas)
-}
-
-func countReplicas(replicas []Replica, matches func(Replica) bool) int {
-	count := 0
-	for _, r := range replicas {
-		if matches(r) {
-			count++
-		}
-	}
-	return count
 }

@@ -23,7 +23,7 @@ type Reset struct {
 // restore sets the count back to what it was before a reset. The metrics understate the load at that point,
 // because one replica that replaces eight cannot use eight times its CPU.
 func (d *Decision) restore(reset *Reset, floor, ceiling bound) {
-	resets := slices.DeleteFunc(d.state.Resets, func(at time.Time) bool { return d.now.Sub(at) >= resetWindow })
+	resets := slices.DeleteFunc(slices.Clone(d.state.Resets), func(at time.Time) bool { return d.now.Sub(at) >= resetWindow })
 	if reset != nil && reset.New {
 		resets = append(resets[max(len(resets)-maxResets, 0):], d.now)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/big"
 	"slices"
 	"time"
 )
@@ -17,18 +16,34 @@ const (
 	initialReadinessDelay = 30 * time.Second
 )
 
-// replicaSample is one live replica's value and request for a metric.
-type replicaSample struct {
-	value, request Milli
+// replicaGroup sums the values and the requests of some live replicas.
+type replicaGroup struct {
+	size             int
+	values, requests total
+}
+
+func (g *replicaGroup) add(value, request Milli) {
+	g.size++
+	g.values = g.values.plus(totalOf(int64(value)))
+	g.requests = g.requests.plus(totalOf(int64(request)))
+}
+
+func (g *replicaGroup) merge(other replicaGroup) {
+	g.size += other.size
+	g.values = g.values.plus(other.values)
+	g.requests = g.requests.plus(other.requests)
 }
 
 // replicaGroups sorts the live replicas by whether their samples can be trusted.
 type replicaGroups struct {
-	counted, unready, missing []replicaSample
+	// The unready and the missing have a value of 0.
+	counted, unready, missing replicaGroup
+	// missingAsBusy has the missing again, each with its [MetricTarget.busyValue].
+	missingAsBusy replicaGroup
 }
 
 // fromSamples handles the metrics that have a value per replica.
-func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerance toleranceBand) error {
+func (p *Proposal) fromSamples(reading Reading, seen *Observation, tolerance toleranceBand) error {
 	replicas, err := p.groupReplicas(reading, seen)
 	if err != nil {
 		return err
@@ -39,19 +54,19 @@ func (p *Proposal) fromSamples(reading Reading, seen Observation, tolerance tole
 	}
 	p.Value = measured.average
 	p.Utilization = measured.utilization
-	p.serving = len(replicas.counted)
+	p.serving = replicas.counted.size
 	p.explain("ratio %.3f", measured.ratio)
 
-	if len(replicas.missing) > 0 || (len(replicas.unready) > 0 && measured.ratio > 1) {
+	if replicas.missing.size > 0 || (replicas.unready.size > 0 && measured.ratio > 1) {
 		return p.fromPartialSamples(replicas, measured.ratio, seen.Count, tolerance)
 	}
-	if len(replicas.unready) > 0 {
-		p.explain("%d unready left out", len(replicas.unready))
+	if replicas.unready.size > 0 {
+		p.explain("%d unready left out", replicas.unready.size)
 	}
 	if tolerance.contains(measured.ratio) {
 		p.stay(seen.Count)
 	} else {
-		p.multiply(measured.ratio, len(replicas.counted))
+		p.multiply(measured.ratio, replicas.counted.size)
 	}
 	return nil
 }
@@ -62,14 +77,12 @@ func (p *Proposal) fromPartialSamples(replicas replicaGroups, firstRatio float64
 	included := replicas.counted
 	switch {
 	case firstRatio > 1:
-		included = slices.Concat(included, replicas.missing, replicas.unready)
-		p.explain("taking %d unmeasured and %d unready as idle", len(replicas.missing), len(replicas.unready))
+		included.merge(replicas.missing)
+		included.merge(replicas.unready)
+		p.explain("taking %d unmeasured and %d unready as idle", replicas.missing.size, replicas.unready.size)
 	case firstRatio < 1:
-		for _, m := range replicas.missing {
-			m.value = p.Metric.Target.busyValue(m.request)
-			included = append(included, m)
-		}
-		p.explain("taking %d unmeasured as busy", len(replicas.missing))
+		included.merge(replicas.missingAsBusy)
+		p.explain("taking %d unmeasured as busy", replicas.missing.size)
 	}
 	assumed, err := measure(p.Metric.Target, included)
 	if err != nil {
@@ -81,7 +94,7 @@ func (p *Proposal) fromPartialSamples(replicas replicaGroups, firstRatio float64
 		return nil
 	}
 
-	p.multiply(assumed.ratio, len(included))
+	p.multiply(assumed.ratio, included.size)
 	up := assumed.ratio > 1
 	if up != (firstRatio > 1) || up != (p.Replicas > count) {
 		p.Replicas = count
@@ -93,45 +106,55 @@ func (p *Proposal) fromPartialSamples(replicas replicaGroups, firstRatio float64
 // busyValue is the value assumed for an unmeasured replica when the others suggest scaling down.
 func (t MetricTarget) busyValue(request Milli) Milli {
 	if t.Type == UtilizationTarget {
-		return Milli(mulDiv(big.NewInt(int64(request)), int64(max(100, t.Utilization)), big.NewInt(100)))
+		return Milli(mulDiv(totalOf(int64(request)), int64(max(100, t.Utilization)), totalOf(100)))
 	}
 	return t.Value
 }
 
-func (p *Proposal) groupReplicas(reading Reading, seen Observation) (replicaGroups, error) {
-	groups := replicaGroups{counted: make([]replicaSample, 0, len(seen.Replicas))}
-	for _, replica := range seen.Replicas {
-		request, err := requestOf(replica, p.Metric)
+func (p *Proposal) groupReplicas(reading Reading, seen *Observation) (replicaGroups, error) {
+	var groups replicaGroups
+	isCPU := p.Metric.measures(CPU)
+	startupSince := seen.Time.Add(-cpuStartupPeriod)
+	for i := range seen.Replicas {
+		replica := &seen.Replicas[i]
+		request, err := requestOf(replica, &p.Metric)
 		if err != nil {
 			return replicaGroups{}, err
 		}
-		leaveOut := func(reason string) { p.LeftOut = append(p.LeftOut, LeftOut{replica.label(), reason}) }
 		sample, sampled := reading.Samples[replica.ID]
 		switch {
 		case !replica.State.Live():
-			leaveOut(string(replica.State))
+			p.leaveOut(replica, string(replica.State))
 		case replica.State == Pending:
-			leaveOut(string(replica.State))
-			groups.unready = append(groups.unready, replicaSample{request: request})
+			p.leaveOut(replica, string(replica.State))
+			groups.unready.add(0, request)
 		case !sampled:
-			leaveOut("unmeasured: " + cmp.Or(reading.Gaps[replica.ID], "it has no sample yet"))
-			groups.missing = append(groups.missing, replicaSample{request: request})
-		case p.Metric.measures(CPU) && stillStarting(replica, sample, seen.Time):
-			leaveOut("still starting: it is not ready, or its sample reaches back to before it was")
-			groups.unready = append(groups.unready, replicaSample{request: request})
+			p.leaveOut(replica, "unmeasured: "+cmp.Or(reading.Gaps[replica.ID], "it has no sample yet"))
+			groups.missing.add(0, request)
+			groups.missingAsBusy.add(p.Metric.Target.busyValue(request), request)
+		case isCPU && stillStarting(replica, sample, startupSince):
+			p.leaveOut(replica, "still starting: it is not ready, or its sample reaches back to before it was")
+			groups.unready.add(0, request)
 		default:
-			groups.counted = append(groups.counted, replicaSample{sample.Value, request})
+			groups.counted.add(sample.Value, request)
 		}
 	}
-	if len(groups.counted) == 0 {
-		return replicaGroups{}, fmt.Errorf("no ready replica has a sample (%d starting or unready, %d unmeasured)", len(groups.unready), len(groups.missing))
+	if groups.counted.size == 0 {
+		return replicaGroups{}, fmt.Errorf("no ready replica has a sample (%d starting or unready, %d unmeasured)", groups.unready.size, groups.missing.size)
 	}
 	return groups, nil
 }
 
+func (p *Proposal) leaveOut(replica *Replica, reason string) {
+	if !p.quiet {
+		p.LeftOut = append(p.LeftOut, LeftOut{replica.label(), reason})
+	}
+}
+
 // stillStarting reports whether a CPU sample may include the work of starting up.
-func stillStarting(replica Replica, sample Sample, now time.Time) bool {
-	if now.Before(replica.Started.Add(cpuStartupPeriod)) {
+// A replica that started after startupSince is within its cpuStartupPeriod.
+func stillStarting(replica *Replica, sample Sample, startupSince time.Time) bool {
+	if replica.Started.After(startupSince) {
 		return !replica.Ready || sample.Time.Before(replica.ReadyChanged.Add(sample.Window))
 	}
 	// A replica that was ready earlier may be unready from overload, so its sample counts.
@@ -139,12 +162,19 @@ func stillStarting(replica Replica, sample Sample, now time.Time) bool {
 }
 
 // requestOf sums the requests that a Utilization target is a percentage of.
-func requestOf(replica Replica, metric Metric) (Milli, error) {
+func requestOf(replica *Replica, metric *Metric) (Milli, error) {
 	if metric.Target.Type != UtilizationTarget {
 		return 0, nil
 	}
-	if _, has := replica.Requests[metric.Container]; metric.Container != "" && !has {
-		return 0, fmt.Errorf("replica %s has no container %q, only %q", replica.label(), metric.Container, slices.Sorted(maps.Keys(replica.Requests)))
+	if metric.Container != "" {
+		requests, has := replica.Requests[metric.Container]
+		if !has {
+			return 0, fmt.Errorf("replica %s has no container %q, only %q", replica.label(), metric.Container, slices.Sorted(maps.Keys(replica.Requests)))
+		}
+		if request, ok := requests[Resource(metric.Name)]; ok {
+			return request, nil
+		}
+		return 0, noRequestError(metric.Container, metric.Name)
 	}
 	if len(replica.Requests) == 0 {
 		return 0, fmt.Errorf("replica %s has no %s request", replica.label(), metric.Name)
@@ -152,18 +182,20 @@ func requestOf(replica Replica, metric Metric) (Milli, error) {
 	var sum Milli
 	var lacking []string
 	for container, requests := range replica.Requests {
-		switch request, ok := requests[Resource(metric.Name)]; {
-		case metric.Container != "" && container != metric.Container:
-		case ok:
-			sum += request
-		default:
+		request, ok := requests[Resource(metric.Name)]
+		if !ok {
 			lacking = append(lacking, container)
 		}
+		sum += request
 	}
 	if lacking != nil {
-		return 0, fmt.Errorf("%q has no %s request for utilization to be a percentage of: give it one, or use an average value", slices.Min(lacking), metric.Name)
+		return 0, noRequestError(slices.Min(lacking), metric.Name)
 	}
 	return sum, nil
+}
+
+func noRequestError(container, resource string) error {
+	return fmt.Errorf("%q has no %s request for utilization to be a percentage of: give it one, or use an average value", container, resource)
 }
 
 func (r Replica) label() string {
@@ -177,21 +209,16 @@ type measurement struct {
 }
 
 // measure compares replicas with a target. It divides integers first, as Kubernetes does: 76.9% is 76%.
-func measure(target MetricTarget, samples []replicaSample) (measurement, error) {
-	var values, requests total
-	for _, m := range samples {
-		values.add(m.value)
-		requests.add(m.request)
-	}
-	result := measurement{average: Milli(mulDiv(&values.Int, 1, big.NewInt(int64(len(samples)))))}
+func measure(target MetricTarget, group replicaGroup) (measurement, error) {
+	result := measurement{average: Milli(mulDiv(group.values, 1, totalOf(int64(group.size))))}
 	if target.Type != UtilizationTarget {
 		result.ratio = float64(result.average) / float64(target.Value)
 		return result, nil
 	}
-	if requests.Sign() <= 0 {
+	if !group.requests.isPositive() {
 		return measurement{}, errors.New("the requests add up to zero")
 	}
-	result.utilization = int(mulDiv(&values.Int, 100, &requests.Int))
+	result.utilization = int(mulDiv(group.values, 100, group.requests))
 	result.ratio = float64(result.utilization) / float64(target.Utilization)
 	return result, nil
 }

@@ -1,9 +1,6 @@
 package scaler
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // Write is one change of the count.
 type Write struct {
@@ -43,17 +40,15 @@ const (
 // Settle returns the history that follows a decision.
 // The outcome is ignored when the decision asked for no change.
 func Settle(d Decision, outcome Outcome) History {
-	d.state = d.state.shifted(0)
 	m := &d.state
 	if d.Desired == d.Current {
 		return History{d.state}
 	}
-	notWritten := fmt.Sprintf("%d to %d: %s", d.Current, d.Desired, outcome.Message)
 	switch outcome.Result {
 	case Written:
-		message := fmt.Sprintf("scaled from %d to %d", d.Current, outcome.Reached)
+		message := d.sentence("scaled from %d to %d", d.Current, outcome.Reached)
 		if outcome.Reached != d.Desired {
-			message += fmt.Sprintf(", short of %d: %s", d.Desired, outcome.Message)
+			message += d.sentence(", short of %d: %s", d.Desired, outcome.Message)
 		}
 		m.Conditions.AbleToScale = Condition{true, SucceededRescale, message}
 		write := d.Write()
@@ -63,11 +58,11 @@ func Settle(d Decision, outcome Outcome) History {
 			d.remember(write.To)
 		}
 	case Deferred:
-		m.Conditions.AbleToScale = Condition{false, ScaleDeferred, "waiting to scale from " + notWritten}
+		m.Conditions.AbleToScale = Condition{false, ScaleDeferred, d.sentence("waiting to scale from %d to %d: %s", d.Current, d.Desired, outcome.Message)}
 	case Withheld:
-		m.Conditions.AbleToScale = Condition{false, ScaleWithheld, "would scale from " + notWritten}
+		m.Conditions.AbleToScale = Condition{false, ScaleWithheld, d.sentence("would scale from %d to %d: %s", d.Current, d.Desired, outcome.Message)}
 	default:
-		m.Conditions.AbleToScale = Condition{false, FailedUpdateScale, "could not scale from " + notWritten}
+		m.Conditions.AbleToScale = Condition{false, FailedUpdateScale, d.sentence("could not scale from %d to %d: %s", d.Current, d.Desired, outcome.Message)}
 	}
 	return History{d.state}
 }

@@ -1,9 +1,6 @@
 package scaler
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // stabilize limits a recommendation by the earlier ones in its window, and then records it.
 func (d *Decision) stabilize(recommended int) int {
@@ -13,11 +10,12 @@ func (d *Decision) stabilize(recommended int) int {
 	up, down := d.behavior.Up.Window, d.behavior.Down.Window
 	latest := recommendation{Count: recommended, Last: d.now}
 	lowest, highest := latest, latest
-	for _, past := range d.state.Recommendations {
-		if d.now.Sub(past.Last) < up && past.Count <= lowest.Count {
+	upSince := d.now.Add(-up)
+	for past := range d.state.Recommendations.all() {
+		if past.Count <= lowest.Count && past.Last.After(upSince) {
 			lowest = past
 		}
-		if past.observedAge(d.now, d.lag) < down && past.Count >= highest.Count {
+		if past.Count >= highest.Count && past.observedAge(d.now, d.lag) < down {
 			highest = past
 		}
 	}
@@ -40,10 +38,10 @@ func (d *Decision) stabilize(recommended int) int {
 func (d *Decision) stabilizeWithoutBehavior(recommended int) int {
 	d.remember(recommended)
 	var highest recommendation
-	for _, past := range d.state.Recommendations {
+	for past := range d.state.Recommendations.all() {
 		// A recommendation that is kept only because of a gap in the data may keep replicas, but is too old to add any.
-		if d.now.Sub(past.Last) > defaultDownWindow {
-			past.Count = min(past.Count, d.Current)
+		if past.Count > d.Current && d.now.Sub(past.Last) > defaultDownWindow {
+			past.Count = d.Current
 		}
 		if past.Count >= highest.Count {
 			highest = past
@@ -59,12 +57,8 @@ func (d *Decision) stabilizeWithoutBehavior(recommended int) int {
 
 // remember stores a recommendation, and forgets those that have left every window.
 func (d *Decision) remember(count int) {
-	recommendations := slices.DeleteFunc(d.state.Recommendations, func(r recommendation) bool { return r.observedAge(d.now, d.lag) > d.longestWindow() })
-	if len(recommendations) > 0 && recommendations[len(recommendations)-1].Count == count {
-		recommendations = recommendations[:len(recommendations)-1]
-	}
-	recommendations = append(recommendations, recommendation{Count: count, Last: d.now})
-	d.state.Recommendations = recommendations
+	d.state.Recommendations.forget(d.longestWindow(), d.now, d.lag)
+	d.state.Recommendations.add(recommendation{Count: count, Last: d.now})
 }
 
 func (d *Decision) longestWindow() time.Duration {
@@ -90,10 +84,14 @@ func (d *Decision) explainDownWindow(count int, by recommendation, window time.D
 }
 
 func (d *Decision) explainWindow(reason Reason, count int, since time.Time, window time.Duration) {
+	d.state.Conditions.AbleToScale = Condition{Status: true, Reason: reason}
+	if d.quiet {
+		return
+	}
 	until := since.Add(window).In(d.now.Location())
 	format := "the %.0f s window holds %d until %s"
 	if reason == ScaleDownStabilized && count > d.Current {
 		format = "the %.0f s window has an earlier recommendation of %d, which applies until %s"
 	}
-	d.state.Conditions.AbleToScale = Condition{true, reason, d.explain(format, window.Seconds(), count, until.Format(time.TimeOnly))}
+	d.state.Conditions.AbleToScale.Message = d.explain(format, window.Seconds(), count, until.Format(time.TimeOnly))
 }

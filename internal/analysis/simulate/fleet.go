@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"strconv"
 	"time"
 
 	"hpad/scaler"
@@ -12,15 +11,16 @@ type fleet struct {
 	replicas []scaler.Replica
 	ready    int
 	requests map[string]scaler.Resources
-	made     int
+	// measured is how many replicas served at the last scrape.
+	measured int
 }
 
 func (f *fleet) resize(count int, readyAt time.Time) {
 	f.replicas = f.replicas[:min(count, len(f.replicas))]
 	f.ready = min(count, f.ready)
+	f.measured = min(count, f.measured)
 	for len(f.replicas) < count {
-		f.made++
-		f.replicas = append(f.replicas, scaler.Replica{ID: strconv.Itoa(f.made), State: scaler.Pending, Started: readyAt, ReadyChanged: readyAt, Requests: f.requests})
+		f.replicas = append(f.replicas, scaler.Replica{State: scaler.Pending, Started: readyAt, ReadyChanged: readyAt, Requests: f.requests})
 	}
 }
 
@@ -40,4 +40,12 @@ func (f *fleet) nextReady() (at time.Time, starting bool) {
 	return f.replicas[f.ready].ReadyChanged, true
 }
 
-func (f *fleet) serving() []scaler.Replica { return f.replicas[:f.ready] }
+// measuredID is the ID of every replica that has a sample. They all have the same value, so one sample does for all.
+const measuredID = "measured"
+
+// markMeasured gives the replicas that serve a sample.
+func (f *fleet) markMeasured() {
+	for ; f.measured < f.ready; f.measured++ {
+		f.replicas[f.measured].ID = measuredID
+	}
+}

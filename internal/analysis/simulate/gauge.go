@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"hpad/internal/analysis/demand"
@@ -36,7 +35,7 @@ func (r *run) connect(all []demand.Series) error {
 	metrics := r.policy.Metrics
 	indexes := make([]int, len(r.policy.Metrics))
 	for i, metric := range metrics {
-		indexes[i] = slices.IndexFunc(all, func(s demand.Series) bool { return strings.EqualFold(s.Name, metric.String()) })
+		indexes[i] = seriesNamed(all, metric.String())
 	}
 	if slices.Max(indexes) < 0 && len(all) != 1 {
 		var names []string
@@ -62,22 +61,24 @@ func (r *run) connect(all []demand.Series) error {
 			behavior.Burst = new(*burst)
 			behavior.Burst.Metric = len(r.gauges)
 		}
-		r.Used = append(r.Used, indexes[i])
-		if err := r.addGauge(metric, all[indexes[i]].Values, behavior.Up.Tolerance); err != nil {
+		load := all[indexes[i]].Values
+		r.Meters = append(r.Meters, Meter{Metric: metric.String(), Series: indexes[i], Capacity: r.workload.Capacity[metric.String()], load: load})
+		if err := r.addGauge(metric, load); err != nil {
 			return err
 		}
 	}
 	if r.policy.Behavior != nil {
 		r.policy.Behavior = &behavior
 	}
+	r.addOtherMeters(all)
 	return nil
 }
 
-func (r *run) addGauge(metric scaler.Metric, load []float64, tolerance float64) error {
+func (r *run) addGauge(metric scaler.Metric, load []float64) error {
 	if !slices.ContainsFunc(load, func(value float64) bool { return !math.IsNaN(value) }) {
 		return fmt.Errorf("the demand for %s has no value at any time", metric)
 	}
-	g := &gauge{metric: metric, load: load, target: float64(metric.Target.Value) / 1000, limit: cmp.Or(r.workload.Limits[metric.String()], math.Inf(1))}
+	g := &gauge{metric: metric, load: load, target: r.workload.target(metric), limit: cmp.Or(r.workload.Limits[metric.String()], math.Inf(1))}
 	if metric.Target.Type == scaler.UtilizationTarget {
 		request := r.workload.Requests[metric.String()]
 		if request <= 0 {
@@ -87,9 +88,8 @@ func (r *run) addGauge(metric scaler.Metric, load []float64, tolerance float64) 
 		metric.Container = metric.String()
 		metric.Type = scaler.ContainerResourceMetric
 		r.fleet.requests[metric.Container] = scaler.Resources{scaler.Resource(metric.Name): quantity.Round(request)}
-		g.target = request * float64(metric.Target.Utilization) / 100
 	}
-	g.tolerated = g.target * (1 + tolerance)
+	g.tolerated = r.policy.tolerated(g.target)
 	g.reading.Samples = map[string]scaler.Sample{}
 	r.gauges = append(r.gauges, g)
 	r.policy.Metrics = append(r.policy.Metrics, metric)
@@ -125,24 +125,21 @@ func (g *gauge) average(now time.Time, window time.Duration) (level float64) {
 	return level
 }
 
-func (g *gauge) measure(now time.Time, at int, window time.Duration, serving []scaler.Replica) {
-	level := g.level(at, len(serving))
+func (g *gauge) measure(now time.Time, at int, window time.Duration, ready int) {
+	level := g.level(at, ready)
 	if len(g.past) > 0 {
 		level = g.average(now, window)
 	}
-	clear(g.reading.Samples)
 	g.reading = scaler.Reading{Samples: g.reading.Samples}
 	switch {
 	case math.IsNaN(level):
 		g.reading.Error = "the demand has a gap"
 		g.reading.Empty = true
 	case g.metric.Type.PerReplica():
-		for _, replica := range serving {
-			g.reading.Samples[replica.ID] = scaler.Sample{Value: quantity.Round(level), Time: now, Window: window}
-		}
+		g.reading.Samples[measuredID] = scaler.Sample{Value: quantity.Round(level), Time: now, Window: window}
 	case g.metric.Target.Type == scaler.ValueTarget:
 		g.reading.Value = new(quantity.Round(level))
 	default:
-		g.reading.Value = new(quantity.Round(level * float64(max(len(serving), 1))))
+		g.reading.Value = new(quantity.Round(level * float64(max(ready, 1))))
 	}
 }

@@ -18,6 +18,8 @@ type Workload struct {
 	Scrape time.Duration
 	// Requests and Limits are one replica's, by the metric's name. A metric cannot rise above its limit.
 	Requests, Limits map[string]float64
+	// Capacity is what one replica can serve, by the metric's name. [Workload.Shared] fills in what is missing.
+	Capacity map[string]float64
 	// Count is the count to start at. If it is nil, the run starts at the count that the first load needs.
 	Count *int
 }
@@ -33,14 +35,18 @@ type Policy struct {
 type Result struct {
 	Policy       string  `json:"policy"`
 	ReplicaHours float64 `json:"replicaHours"`
+	// Shortfall is the share of the demand that found no started replica. With several metrics it is the largest share.
+	Shortfall float64 `json:"shortfall"`
 	// OverTargetSeconds is how long some metric was above its target by more than the tolerance.
 	OverTargetSeconds float64 `json:"overTargetSeconds"`
 	Peak              int     `json:"peak"`
 	Changes           int     `json:"changes"`
 	// LeftOut names the metrics that the demand has no series for.
 	LeftOut []string `json:"leftOut,omitempty"`
-	// Used has the index of each series that the policy ran on.
-	Used []int `json:"-"`
+	// Meters has the series that the run was judged on.
+	Meters []Meter `json:"-"`
+	// Hours breaks the figures down by the hour.
+	Hours Hours `json:"-"`
 	// Counts has the start, and each change.
 	Counts []Count `json:"counts"`
 }
@@ -59,6 +65,8 @@ type run struct {
 	gauges   []*gauge
 	fleet    fleet
 	history  scaler.History
+	// latest has the readings of the last sync, and is reused by the next.
+	latest []scaler.Reading
 	// Now is at or after times[at], and before the next.
 	times []time.Time
 	at    int
@@ -66,18 +74,23 @@ type run struct {
 	// tick is the next regular sync, and syncAt the next of any kind.
 	tick, syncAt, scrapeAt time.Time
 	hurried                bool
+	// hourEnd is when the last of the Hours ends.
+	hourEnd time.Time
 	// readings is the work so far, for its limit.
 	readings int
 }
 
-// Run simulates one policy.
+// Run simulates one policy. To compare the shortfalls of several, give each the same result of [Workload.Shared].
 func Run(policy Policy, workload Workload, load demand.Demand) (Result, error) {
+	workload, _ = workload.Shared(policy)
 	start := load.Times[0]
-	r := &run{Result: Result{Policy: policy.Name}, policy: policy, workload: workload, times: load.Times, now: start, tick: start, syncAt: start, scrapeAt: start}
+	r := &run{Result: Result{Policy: policy.Name}, policy: policy, workload: workload, times: load.Times, now: start, tick: start, syncAt: start, scrapeAt: start, hourEnd: start}
 	if err := r.simulate(load.Series); err != nil {
 		return Result{}, fmt.Errorf("policy %s: %w", policy.Name, err)
 	}
-	r.Changes = len(r.Counts) - 1
+	r.ReplicaHours = r.Hours.ReplicaHours()
+	r.Shortfall = r.Hours.Shortfall()
+	r.Changes = r.Hours.Changes()
 	return r.Result, nil
 }
 
@@ -101,6 +114,10 @@ func (r *run) simulate(series []demand.Series) error {
 
 // step does what is due now.
 func (r *run) step() error {
+	if !r.now.Before(r.hourEnd) {
+		r.Hours = append(r.Hours, Hour{Start: r.now, Loads: make([]Load, len(r.Meters))})
+		r.hourEnd = r.now.Add(time.Hour)
+	}
 	r.fleet.start(r.now)
 	scrapes := r.workload.Scrape > 0 && !r.now.Before(r.scrapeAt)
 	syncs := !r.now.Before(r.syncAt)
@@ -125,8 +142,9 @@ func (r *run) firstCount() int {
 }
 
 func (r *run) measure() {
+	r.fleet.markMeasured()
 	for _, g := range r.gauges {
-		g.measure(r.now, r.at, usage.Window(r.policy.Period, r.hurried), r.fleet.serving())
+		g.measure(r.now, r.at, usage.Window(r.policy.Period, r.hurried), r.fleet.ready)
 	}
 }
 
@@ -134,13 +152,15 @@ func (r *run) sync() error {
 	if r.workload.Scrape == 0 {
 		r.measure()
 	}
-	seen := scaler.Observation{Time: r.now, Count: len(r.fleet.replicas), Replicas: r.fleet.replicas, Period: r.policy.Period}
+	seen := scaler.Observation{Time: r.now, Count: len(r.fleet.replicas), Replicas: r.fleet.replicas, Period: r.policy.Period, Quiet: true}
 	if r.now.Equal(r.times[0]) && seen.Count == 0 {
 		seen.Zero = scaler.ZeroByAutoscaler // a zero that a person set would stay
 	}
+	r.latest = r.latest[:0]
 	for _, g := range r.gauges {
-		seen.Readings = append(seen.Readings, g.reading)
+		r.latest = append(r.latest, g.reading)
 	}
+	seen.Readings = r.latest
 	decision := scaler.Decide(r.policy.Policy, r.history, seen)
 	r.history = scaler.Settle(decision, scaler.Outcome{Result: scaler.Written, Reached: decision.Desired})
 
@@ -155,8 +175,11 @@ func (r *run) sync() error {
 	if decision.Desired == decision.Current {
 		return nil
 	}
+	r.hour().Changes++
 	return r.scale(decision.Desired, r.now.Add(r.workload.Startup))
 }
+
+func (r *run) hour() *Hour { return &r.Hours[len(r.Hours)-1] }
 
 func (r *run) scale(count int, readyAt time.Time) error {
 	if count > maxReplicas {
@@ -171,7 +194,7 @@ func (r *run) scale(count int, readyAt time.Time) error {
 
 // advance goes to the next event, and adds up what held until then.
 func (r *run) advance() {
-	next := earlier(r.syncAt, r.times[r.at+1])
+	next := earlier(earlier(r.syncAt, r.hourEnd), r.times[r.at+1])
 	if r.workload.Scrape > 0 {
 		next = earlier(next, r.scrapeAt)
 	}
@@ -187,7 +210,11 @@ func (r *run) advance() {
 	if over {
 		r.OverTargetSeconds += span.Seconds()
 	}
-	r.ReplicaHours += float64(len(r.fleet.replicas)) * span.Hours()
+	hour := r.hour()
+	hour.ReplicaHours += float64(len(r.fleet.replicas)) * span.Hours()
+	for i := range r.Meters {
+		r.Meters[i].tally(&hour.Loads[i], r.at, r.fleet.ready, span.Hours())
+	}
 	r.now = next
 	if !next.Before(r.times[r.at+1]) {
 		r.at++

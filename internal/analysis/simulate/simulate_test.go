@@ -3,6 +3,7 @@ package simulate_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,14 +24,19 @@ func byMinute(name string, values ...float64) demand.Demand {
 	return d
 }
 
-func run(t *testing.T, body string, workload simulate.Workload, load demand.Demand) simulate.Result {
+func policyOf(t testing.TB, body string) simulate.Policy {
 	t.Helper()
 	set := manifest.Read("policy", strings.NewReader("hpa \"web\" {\ntarget \"Process\" { name = \"web\" }\nmax_replicas = 500\n"+body+"\n}"))
 	if err := set.Problems.Err(); err != nil {
 		t.Fatal(err)
 	}
 	spec := set.HPAs[0].Spec
-	result, err := simulate.Run(simulate.Policy{Name: "web", Period: spec.SyncPeriod(15 * time.Second), Policy: spec.Policy()}, workload, load)
+	return simulate.Policy{Name: "web", Period: spec.SyncPeriod(15 * time.Second), Policy: spec.Policy()}
+}
+
+func run(t *testing.T, body string, workload simulate.Workload, load demand.Demand) simulate.Result {
+	t.Helper()
+	result, err := simulate.Run(policyOf(t, body), workload, load)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,6 +64,54 @@ func TestTheFiguresAreThoseWorkedOutByHand(t *testing.T) {
 	got := fmt.Sprintf("%s, %.0f replica-minutes, %g s over, peak %d, %d changes", counts(result), result.ReplicaHours*60, result.OverTargetSeconds, result.Peak, result.Changes)
 	if want := "1@0 4@60 2@120, 7 replica-minutes, 20 s over, peak 4, 2 changes"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTheShortfallIsTheDemandThatFoundNoStartedReplica(t *testing.T) {
+	// One replica serves 20, so half of the 40 goes unserved for 30 s: 10 of 70 job-minutes.
+	workload := simulate.Workload{Startup: 30 * time.Second, Capacity: map[string]float64{"queue": 20}}
+	near(t, "the shortfall", run(t, queue+downSoon, workload, byMinute("queue", 10, 40, math.NaN(), 20)).Shortfall, 10.0/70)
+
+	// The policy ignores a series that needs 2 replicas, of which it has 1.
+	load := byMinute("queue", 10)
+	load.Series = append(load.Series, byMinute("cpu", 2).Series...)
+	workload.Capacity["cpu"] = 1
+	near(t, "the shortfall of the worst metric", run(t, queue, workload, load).Shortfall, 0.5)
+}
+
+func TestTheHoursBreakTheFiguresDown(t *testing.T) {
+	// The load is 10 for 59 minutes, and then 40 for 31. Three replicas start across the end of the first hour.
+	load := byMinute("queue", slices.Concat(slices.Repeat([]float64{10}, 59), slices.Repeat([]float64{40}, 31))...)
+	result := run(t, queue, simulate.Workload{Startup: 3 * time.Minute, Capacity: map[string]float64{"queue": 10}}, load)
+	var got []string
+	for _, h := range result.Hours {
+		got = append(got, fmt.Sprintf("%s: %.0f paid, %.0f needed, %.0f short, %d changes", h.Start.Format("15:04"), 60*h.ReplicaHours, 60*h.Loads[0].Demand, 60*h.Loads[0].Unserved, h.Changes))
+	}
+	if want := []string{"00:00: 63 paid, 63 needed, 3 short, 1 changes", "01:00: 120 paid, 120 needed, 6 short, 0 changes"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	near(t, "the shortfall", result.Shortfall, 9.0/183)
+	near(t, "the second hour's shortfall", result.Hours[1:].Shortfall(), 6.0/120)
+}
+
+func TestComparedPoliciesShareOneCapacity(t *testing.T) {
+	policies := []simulate.Policy{policyOf(t, cpu+queue), policyOf(t, `metric "External" "queue" { average_value = 20 }`), policyOf(t, queue)}
+	request, limit := map[string]float64{"cpu": 1}, map[string]float64{"cpu": 2}
+	for want, workload := range map[string]simulate.Workload{
+		"map[cpu:1 queue:22] [queue]": {Requests: request},
+		"map[cpu:2 queue:22] [queue]": {Requests: request, Limits: limit},
+		"map[cpu:3 queue:5] []":       {Requests: request, Limits: limit, Capacity: map[string]float64{"cpu": 3, "queue": 5}},
+	} {
+		if shared, guessed := workload.Shared(policies...); fmt.Sprint(shared.Capacity, guessed) != want {
+			t.Errorf("got %v %v, want %s", shared.Capacity, guessed, want)
+		}
+	}
+}
+
+func near(t *testing.T, what string, got, want float64) {
+	t.Helper()
+	if !(math.Abs(got-want) < 1e-9) {
+		t.Errorf("%s is %g, want %g", what, got, want)
 	}
 }
 
