@@ -2,13 +2,13 @@
 
 import { html } from "./dom.js";
 import { count, moment } from "./format.js";
-import { age, badge, card } from "./parts.js";
+import { age, badge, card, eventBadge, steps } from "./parts.js";
 
 export function explanationCards({ spec, status }) {
   const { decision, leftOut, notes, replicas } = status.hpad;
   const queries = (spec.metrics ?? []).map(identifierOf).filter((identifier) => identifier?.query);
   return [
-    decision?.length > 0 && card("Last decision", html("ol", { class: "steps" }, decision.map((step) => html("li", {}, step)))),
+    decision?.length > 0 && card("Last decision", steps(decision)),
     listCard("Conditions", status.conditions, conditionEntry),
     listCard("Notes", notes, (note) => entry(badge(note.warning ? "warn" : "plain", note.reason), null, note.message)),
     listCard("Replicas left out", leftOut, (left) => entry(html("strong", {}, left.replica), left.metric, left.reason)),
@@ -51,5 +51,5 @@ function replicaEntry({ id, name, state, ready }) {
 
 function eventEntry(event) {
   const repeats = event.count > 1 && html("span", { class: "detail" }, ` ×${count(event.count)} since ${moment(event.first)}`);
-  return entry([badge(event.type === "Warning" ? "warn" : "plain", event.reason), repeats], age(event.last), event.message);
+  return entry([eventBadge(event), repeats], age(event.last), event.message);
 }

@@ -1,5 +1,12 @@
 // Numbers and times as text.
 
+import { now } from "./clock.js";
+
+export const second = 1000;
+export const minute = 60 * second;
+export const hour = 60 * minute;
+export const wholeDay = 24 * hour;
+
 const whole = new Intl.NumberFormat("en");
 const brief = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, notation: "compact" });
 const byteUnits = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
@@ -27,23 +34,42 @@ export function quantity(value, unit) {
   }
 }
 
-export function clockTime(time, { seconds = true } = {}) {
-  return new Date(time).toLocaleTimeString("en-GB", { timeStyle: seconds ? "medium" : "short" });
+const withSeconds = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const withMinutes = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
+const dayAndMonth = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
+// Each locale knows the short names of only its own zones: CET is "GMT+1" in America, and EST is "GMT-5" in Britain.
+const zoneFormats = ["en-GB", "en-US"].map((locale) => new Intl.DateTimeFormat(locale, { timeZoneName: "short" }));
+
+export const clockTime = (time, { seconds = true } = {}) => (seconds ? withSeconds : withMinutes).format(new Date(time));
+
+export const day = (time) => dayAndMonth.format(new Date(time));
+
+// zone names the browser's time zone as it was at a time, since summer time changes the name.
+export function zone(time) {
+  const names = zoneFormats.map((format) => format.formatToParts(new Date(time)).find((part) => part.type === "timeZoneName").value);
+  return names.find((name) => !/^GMT[+-]/.test(name)) ?? names[0];
 }
 
-export const day = (time) => new Date(time).toLocaleDateString("en-GB", { day: "numeric", month: "short" });
+const isSameDay = (a, b) => new Date(a).toDateString() === new Date(b).toDateString();
 
-// moment names the day only if it is not today.
-export const moment = (time) => (day(time) === day(Date.now()) ? clockTime(time) : `${day(time)}, ${clockTime(time)}`);
+// moment always names the zone, and names the day if it is not today.
+export const moment = (time) => `${isSameDay(time, now()) ? "" : `${day(time)}, `}${clockTime(time)} ${zone(time)}`;
+
+// interval leaves out of its start what its end says again.
+export function interval(start, end) {
+  const startZone = zone(start) === zone(end) ? "" : ` ${zone(start)}`;
+  const endDay = isSameDay(start, end) ? "" : `${day(end)}, `;
+  return `${day(start)}, ${clockTime(start)}${startZone} to ${endDay}${clockTime(end)} ${zone(end)}`;
+}
 
 export function span(seconds) {
-  if (seconds < 60) return `${seconds} s`;
-  if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
+  if (seconds < 120) return `${Math.floor(seconds)} s`;
+  if (seconds < 2 * 3600) return `${Math.floor(seconds / 60)} min`;
   if (seconds < 2 * 86400) return `${Math.floor(seconds / 3600)} h`;
   return `${Math.floor(seconds / 86400)} days`;
 }
 
-export const ago = (time) => `${span(Math.max(0, Math.floor((Date.now() - new Date(time)) / 1000)))} ago`;
+export const ago = (time) => `${span(Math.max(0, now() - new Date(time)) / second)} ago`;
 
 // readyOfCount is "3" while all replicas are ready, and "1/3" otherwise.
 export const readyOfCount = ({ replicas, readyReplicas }) => (readyReplicas < replicas ? `${readyReplicas}/${replicas}` : replicas);

@@ -3,7 +3,7 @@
 import { getProblems, getSummaries } from "./api.js";
 import { byId, html, render } from "./dom.js";
 import { count, plural, readyOfCount } from "./format.js";
-import { isTroubled, notice, pauseTerms, problemList, stateBadges, statesOf } from "./parts.js";
+import { dryRunNotice, healthOf, notice, pauseTerms, problemList, stateBadges, statesOf } from "./parts.js";
 import { linkTo } from "./route.js";
 
 // Redrawing a thousand rows at each keystroke would be felt. The filter still searches them all.
@@ -18,34 +18,42 @@ const links = () => [...byId("policies").querySelectorAll("a")];
 let summaries = null; // until the first answer
 let rowLimit = pageSize;
 
+const page = { load: (token) => Promise.all([getSummaries(token), getProblems(token)]), show };
+
 // openOverview returns the page to poll. Whoever comes back from a policy lands on its row.
 export function openOverview(cameFrom) {
   document.title = "Policies · hpad";
   if (cameFrom) links().find((link) => link.hash === linkTo(cameFrom))?.focus();
-  return { load: () => Promise.all([getSummaries(), getProblems()]), show };
+  return page;
 }
 
 function show([newSummaries, problems]) {
   summaries = newSummaries.sort(byUrgency);
   const title = `The agent has ${plural(problems.length, "problem")}`;
-  render(byId("agent-problems"), problems.length > 0 && notice("bad", title, problemList(problems)));
+  render(byId("agent-problems"),
+    summaries.some((summary) => summary.dryRun) && dryRunNotice(),
+    problems.length > 0 && notice("bad", title, problemList(problems)));
   showRows();
 }
 
-const urgency = (summary) => (isTroubled(summary) ? 2 : 0) + (summary.pause ? 1 : 0);
+const urgency = (summary) => 2 * healthOf(summary).rank + (summary.pause ? 1 : 0);
 
 const byUrgency = (a, b) =>
   urgency(b) - urgency(a) || collator.compare(a.namespace, b.namespace) || collator.compare(a.name, b.name);
 
+const causeText = ({ reason, message }) => `${reason} ${message}`.toLowerCase();
+
 function searchText(summary) {
   const states = statesOf(summary).map(([, name]) => name);
-  const reasons = (summary.problems ?? []).map((problem) => problem.reason);
-  return [`${summary.namespace}/${summary.name}`, summary.reference, ...states, ...reasons].join(" ").toLowerCase();
+  const causes = [...(summary.problems ?? []).map(causeText), summary.pause?.reason, summary.pause?.by];
+  return [`${summary.namespace}/${summary.name}`, summary.reference, ...states, ...causes].join(" ").toLowerCase();
 }
+
+const filterWords = () => filter.value.toLowerCase().split(/\s+/).filter(Boolean);
 
 function showRows() {
   if (!summaries) return;
-  const words = filter.value.toLowerCase().split(/\s+/);
+  const words = filterWords();
   const matches = summaries.filter((summary) => {
     const text = searchText(summary);
     return words.every((word) => text.includes(word));
@@ -60,10 +68,12 @@ function showRows() {
 
 function tally(matches) {
   const all = plural(summaries.length, "policy", "policies");
+  const having = (name) => count(matches.filter((summary) => statesOf(summary).some((state) => state[1] === name)).length);
   return [
     matches.length === summaries.length ? all : `${count(matches.length)} of ${all}`,
-    `${count(matches.filter(isTroubled).length)} troubled`,
-    `${count(matches.filter((summary) => summary.pause).length)} paused`,
+    `${having("Troubled")} troubled`,
+    `${having("At maximum")} at maximum`,
+    `${having("Paused")} paused`,
   ].join(" · ");
 }
 
@@ -82,12 +92,20 @@ const row = (summary) =>
       html("p", { class: "detail" }, summary.reference)),
     html("td", {},
       stateBadges(summary),
-      isTroubled(summary) && html("p", { class: "detail clamped" }, summary.problems[0].message),
-      summary.pause && html("p", { class: "detail" }, pauseTerms(summary.pause))),
+      summary.problems && mainCause(summary.problems),
+      summary.pause && html("p", { class: "detail clamped" }, pauseTerms(summary.pause))),
     html("td", {}, (summary.targets ?? []).map((target) => html("p", { class: "code" }, target))),
     html("td", {},
       html("strong", {}, readyOfCount(summary) ?? "?"),
       html("p", { class: "detail" }, `${summary.minReplicas} to ${summary.maxReplicas}`)));
+
+// mainCause shows the problem that the filter found, or else the first, which is the gravest.
+function mainCause(problems) {
+  const found = problems.find((problem) => filterWords().some((word) => causeText(problem).includes(word)));
+  const { reason, message } = found ?? problems[0];
+  const others = problems.length > 1 && ` (and ${problems.length - 1} more)`;
+  return html("p", { class: "detail clamped" }, html("strong", {}, reason), others, ": ", message);
+}
 
 filter.addEventListener("input", () => {
   rowLimit = pageSize;

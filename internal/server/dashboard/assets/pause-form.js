@@ -1,51 +1,126 @@
-// Pausing and resuming the policy that is shown.
+// Pausing and resuming the policy that is shown. A new pause replaces the present one whole, so the form starts from that.
 
-import { Refusal, pause, resume } from "./api.js";
+import { needsToken, pause, resume } from "./api.js";
 import { byId, html, render } from "./dom.js";
+import { moment, plural } from "./format.js";
+import { refusal } from "./parts.js";
 import { refresh } from "./poll.js";
+import { askForToken } from "./token-form.js";
 
 const form = byId("pause-form");
+const fields = form.elements;
 const outcome = byId("pause-outcome");
+const keepEnd = html("option", { value: "keep" });
+
+// edited names the fields that have been changed and not yet sent. A refresh leaves them alone.
+const edited = new Set();
 
 let policyId;
+let summary;
+let refusedOrder;
 
 export function resetPauseForm(id) {
   policyId = id;
-  form.reset();
-  render(outcome);
+  edited.clear();
+  showOutcome();
 }
 
-export function showPauseForm(summary) {
-  render(byId("pause"), summary.pause ? "Change pause" : "Pause");
-  byId("pause").classList.toggle("primary", !summary.pause);
-  byId("resume").classList.toggle("primary", Boolean(summary.pause));
+export function showPauseForm(latest) {
+  summary = latest;
+  const isPaused = Boolean(summary.pause);
+  render(byId("pause"), isPaused ? "Change pause" : "Pause");
+  render(byId("go-to-pause"), isPaused ? "Resume or change…" : "Pause…");
+  byId("pause").classList.toggle("primary", !isPaused);
+  byId("resume").classList.toggle("primary", isPaused);
   // Not `disabled`, which would drop the focus from the button that was just pressed.
-  byId("resume").ariaDisabled = String(!summary.pause);
+  byId("resume").ariaDisabled = String(!isPaused);
+  fill(summary.pause ?? {});
 }
 
-// withCommands sets what the agent wrote between backticks as code.
-const withCommands = (text) => text.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
-
-async function send(request, confirmation) {
-  const id = policyId;
-  let message = html("span", { class: "visually-hidden" }, confirmation); // the sighted see the page change
-  try {
-    await request(id);
-  } catch (error) {
-    const reason = error instanceof Refusal ? error.message : "The agent did not answer, so this may not have taken effect.";
-    message = html("span", { class: "refusal" }, withCommands(reason));
+function fill({ replicas = "", until, reason = "" }) {
+  if (until) {
+    render(keepEnd, `Until ${moment(until)}`);
+    if (!keepEnd.isConnected) fields.forSeconds.prepend(keepEnd);
+  } else {
+    keepEnd.remove();
   }
-  if (id === policyId) render(outcome, message);
+  const values = { replicas: String(replicas), forSeconds: until ? keepEnd.value : "", reason };
+  for (const [name, value] of Object.entries(values)) {
+    if (!edited.has(name) && fields[name].value !== value) fields[name].value = value;
+  }
+}
+
+function termsInForm() {
+  const terms = {};
+  if (fields.replicas.value) terms.replicas = Number(fields.replicas.value);
+  if (fields.reason.value.trim()) terms.reason = fields.reason.value.trim();
+  if (keepEnd.selected && keepEnd.isConnected) terms.until = summary.pause.until;
+  else if (fields.forSeconds.value) terms.forSeconds = Number(fields.forSeconds.value);
+  return terms;
+}
+
+// confirmCount resolves to whether a count is meant. It asks only about one outside the bounds.
+function confirmCount(replicas) {
+  const { namespace, name, minReplicas, maxReplicas } = summary;
+  if (replicas === undefined || (replicas >= minReplicas && replicas <= maxReplicas)) return true;
+  const bound = replicas < minReplicas ? `below its minimum of ${minReplicas}` : `above its maximum of ${maxReplicas}`;
+  render(byId("confirm-title"), `Pin ${namespace}/${name} to ${plural(replicas, "replica")}?`);
+  render(byId("confirm-text"), `That is ${bound}.`, replicas === 0 && " Every replica will be stopped.");
+  const dialog = byId("confirm-dialog");
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "pin"), { once: true }));
+}
+
+// send takes an order as {request, confirmation, endsPause}. Its request takes a token to try.
+async function send(order) {
+  const id = policyId;
+  const [result] = await Promise.allSettled([order.request()]);
+  if (id !== policyId) return;
+  if (result.status === "fulfilled") return showDone(order);
+  showOutcome(refusal(result.reason), needsToken(result.reason) && order);
   refresh();
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const filled = [...new FormData(form)].filter(([, value]) => value !== "");
-  const terms = Object.fromEntries(filled.map(([name, value]) => [name, Number(value)]));
-  send((id) => pause(id, terms), "Paused.");
+function showDone({ confirmation, endsPause }) {
+  edited.clear();
+  // The next poll may be slow, and until then the form must not offer the count of a pause that has ended.
+  if (endsPause) showPauseForm({ ...summary, pause: undefined });
+  showOutcome(html("span", { class: "visually-hidden" }, confirmation)); // the sighted see the page change
+  refresh();
+}
+
+function showOutcome(message, orderToRetry) {
+  render(outcome, message);
+  refusedOrder = orderToRetry;
+  byId("pause-token").hidden = !orderToRetry;
+}
+
+form.addEventListener("input", ({ target }) => {
+  edited.add(target.name);
+  showOutcome(); // a refused order is no longer what the form says
 });
 
-byId("resume").addEventListener("click", ({ currentTarget }) => {
-  if (currentTarget.ariaDisabled !== "true") send(resume, "Resumed.");
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const id = policyId;
+  const terms = termsInForm();
+  if (await confirmCount(terms.replicas)) send({ request: (token) => pause(id, terms, token), confirmation: "Paused." });
+});
+
+byId("resume").addEventListener("click", () => {
+  const id = policyId;
+  if (summary.pause) send({ request: (token) => resume(id, token), confirmation: "Resumed.", endsPause: true });
+});
+
+byId("pause-token").addEventListener("click", async () => {
+  const order = refusedOrder;
+  if (!(await askForToken(order.request))) return;
+  showDone(order);
+  byId("pause").focus(); // the button that had the focus is gone
+});
+
+byId("go-to-pause").addEventListener("click", () => {
+  form.scrollIntoView({ block: "center" });
+  fields.replicas.focus();
 });

@@ -1,19 +1,26 @@
-// Refreshes one page at a time, and says when the agent stops answering.
+// Refreshes one page at a time, and says when what it shows is no longer fresh.
 
-import { Refusal } from "./api.js";
-import { byId, html, render } from "./dom.js";
-import { clockTime } from "./format.js";
+import { Refusal, needsToken } from "./api.js";
+import { now } from "./clock.js";
+import { byId, render } from "./dom.js";
+import { moment } from "./format.js";
+import { age, withCommands } from "./parts.js";
+import { askForToken } from "./token-form.js";
 
 const periodMs = 2000;
+
+// Each page has its own age: the overview keeps its rows while a policy is open.
+const shownAt = new WeakMap();
 
 let page;
 let timer;
 let latestRound = 0;
-let lastAnswer;
+let failure;
 
-// poll takes a page as {load, show}: load fetches the data, and show draws it.
+// poll takes a page as {load, show}: load fetches the data, with a token to try if it is given one, and show draws it.
 export function poll(newPage) {
   page = newPage;
+  if (failure) showConnection();
   refresh();
 }
 
@@ -25,23 +32,34 @@ export async function refresh() {
   if (round !== latestRound) return;
 
   timer = setTimeout(refresh, periodMs);
-  showConnection(result.reason);
+  // A browser drops a password that was refused, so only the first refusal can say that it is wrong.
+  const isRepeat = failure?.status === 401 && result.reason?.status === 401;
+  if (!isRepeat) failure = result.reason;
+  showConnection();
   if (result.status === "fulfilled") {
-    lastAnswer = Date.now();
+    shownAt.set(page, now());
     page.show(result.value);
   }
 }
 
-function showConnection(error) {
-  document.body.dataset.connection = error ? "lost" : "live";
-  render(byId("connection"), error ? "Not connected" : "Live");
-  render(byId("outage"), error && outage(error));
+function showConnection() {
+  document.body.dataset.connection = failure ? "lost" : "live";
+  render(byId("connection"), failure ? "Not connected" : "Live");
+  byId("outage").hidden = !failure;
+  byId("outage-token").hidden = !failure || !needsToken(failure);
+  render(byId("outage-cause"), failure && withCommands(cause(failure)));
+  const time = shownAt.get(page);
+  render(byId("outage-age"), failure && [time && ["What you see is from ", age(time), `, at ${moment(time)}. `], "Still trying."]);
 }
 
-function outage(error) {
-  const cause = error instanceof Refusal ? `The agent answers with an error: ${error.message}.` : "The agent is not answering.";
-  return html("p", {}, html("strong", {}, cause), lastAnswer && ` What you see is from ${clockTime(lastAnswer)}.`, " Still trying.");
+function cause(error) {
+  if (!(error instanceof Refusal)) return "The agent is not answering.";
+  return `The agent ${needsToken(error) ? "refuses" : "answers with an error"}: ${error.message.replace(/\.$/, "")}.`;
 }
+
+byId("outage-token").addEventListener("click", async () => {
+  if (await askForToken(page.load)) refresh();
+});
 
 // Browsers slow the timers of a hidden tab to about one a minute.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

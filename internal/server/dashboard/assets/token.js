@@ -1,28 +1,35 @@
-// The owner token, which arrives in the link that `hpad dashboard` prints.
-// It is not kept in a cookie, which the browser would also send to other users' servers on this host.
+// The tokens that the page holds. Neither is kept in a cookie, which the browser would also send to other users' servers on this host.
 
-const storageKey = "hpad-owner-token";
-
-// This serves where the browser allows the page no storage.
-let unstored = null;
-
-// keepTokenIn takes the token from a hash of the form #token=TOKEN, and returns whether there was one.
-export function keepTokenIn(hash) {
-  const token = /^#token=(\w+)$/.exec(hash)?.[1];
-  if (!token) return false;
-  try {
-    localStorage.setItem(storageKey, token);
-  } catch {
-    unstored = token;
-  }
-  return true;
+// stored keeps a value in the named storage, or in memory where the browser allows the page none.
+function stored(storage, key) {
+  let unstored = null;
+  return {
+    get() {
+      try {
+        return unstored ?? window[storage].getItem(key);
+      } catch {
+        return null;
+      }
+    },
+    set(value) {
+      try {
+        window[storage].setItem(key, value);
+      } catch {
+        unstored = value;
+      }
+    },
+  };
 }
 
-// ownerToken returns the last token that any tab was given, or null.
-export function ownerToken() {
-  try {
-    return unstored ?? localStorage.getItem(storageKey);
-  } catch {
-    return null;
-  }
+// ownerToken arrives in the link that `hpad dashboard` prints, and serves every tab.
+export const ownerToken = stored("localStorage", "hpad-owner-token");
+
+// typedToken is the agent's or one of Nomad's. It outlives the agent's run, so it is kept only as long as the tab.
+export const typedToken = stored("sessionStorage", "hpad-typed-token");
+
+// keepTokenIn takes the owner token from a hash of the form #token=TOKEN, and returns whether there was one.
+export function keepTokenIn(hash) {
+  const token = /^#token=(\w+)$/.exec(hash)?.[1];
+  if (token) ownerToken.set(token);
+  return Boolean(token);
 }

@@ -1,0 +1,46 @@
+// What changed from one span to the next. A change is {tone, title, detail}.
+
+import { second, span as lengthOfTime } from "../format.js";
+
+export function changesAt(span, before) {
+  if (span.isMissed) return [{ tone: "plain", title: `No syncs for ${lengthOfTime((span.end - span.start) / second)}` }];
+  if (span.gap) return [];
+  const { point } = span;
+  return [...countChanges(point, before?.point), ...eventChanges(point), ...(before?.point ? laneChanges(point, before.point) : [])];
+}
+
+// A scale's own event says again what its point does.
+export const otherEvents = ({ events = [], scaledTo }) => events.filter(({ reason }) => scaledTo === undefined || reason !== "SuccessfulRescale");
+
+function countChanges({ current, scaledTo, decision }, before) {
+  const changes = [];
+  if (scaledTo !== undefined) changes.push({ tone: "replicas", title: `Scaled from ${current} to ${scaledTo}`, detail: decision?.join("; ") });
+  // Someone else set the count, or the sync that did was thinned out.
+  if (current !== undefined && before?.replicas !== undefined && current !== before.replicas) {
+    changes.push({ tone: "plain", title: `The count had gone from ${before.replicas} to ${current}` });
+  }
+  return changes;
+}
+
+const eventTone = ({ type, reason }) => {
+  if (type === "Warning") return "warn";
+  return reason === "Paused" || reason === "Resumed" ? "paused" : "plain";
+};
+
+const eventChanges = (point) => otherEvents(point).map((event) => ({ tone: eventTone(event), title: event.reason, detail: event.message }));
+
+// laneChanges finds the starts and ends that have no event of their own.
+function laneChanges(point, before) {
+  const added = (list = [], to = []) => list.filter((item) => !to.includes(item));
+  const told = (point.events ?? []).map((event) => event.reason);
+  // A sync that cannot observe the target knows nothing of deploys, schedules or other problems.
+  if (point.replicas === undefined || before.replicas === undefined) return [];
+  return [
+    point.deploy && !before.deploy && { tone: "deploy", title: "A deploy began", detail: point.deploy },
+    before.deploy && !point.deploy && { tone: "deploy", title: "The deploy ended" },
+    added(point.schedules, before.schedules).map((name) => ({ tone: "schedule", title: `Schedule ${name} opened` })),
+    added(before.schedules, point.schedules).map((name) => ({ tone: "schedule", title: `Schedule ${name} closed` })),
+    added(added(point.problems, before.problems), told).map((reason) => ({ tone: "warn", title: `${reason} began` })),
+    added(before.problems, point.problems).map((reason) => ({ tone: "good", title: `${reason} ended` })),
+  ].flat().filter(Boolean);
+}
