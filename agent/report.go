@@ -93,6 +93,7 @@ func (w *worker) publishSnapshot(next status.Snapshot) {
 	next.Period = w.period
 	next.Log = w.eventLog
 	next.Since = w.since
+	next.DryRun = w.setup.DryRun
 	next.LastScale = w.progress.LastScale
 	next.Held = w.progress.Held
 	next.LastSync = cmp.Or(next.LastSync, now)

@@ -117,7 +117,7 @@ func newWorker(hpa manifest.HPA, embedded bool, session *leaderSession, record s
 	w.setPolicy(hpa)
 	w.restoreProgress(record.Progress)
 	w.pause.Store(w.restorePause(record.Pause))
-	w.snapshot.Store(&status.Snapshot{HPA: hpa, Since: w.since, LastScale: record.LastScale, Period: w.period, Log: w.eventLog})
+	w.snapshot.Store(&status.Snapshot{HPA: hpa, Since: w.since, DryRun: w.setup.DryRun, LastScale: record.LastScale, Period: w.period, Log: w.eventLog})
 	w.finishBy.Store(new(time.Now().Add(longestSync)))
 	return w
 }

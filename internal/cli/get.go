@@ -145,6 +145,9 @@ func rowOf(object status.Object, s status.Summary) []string {
 	if hasUnready(s) {
 		replicas = fmt.Sprintf("%d/%s", *s.ReadyReplicas, replicas)
 	}
+	if s.DryRun {
+		replicas += " (dry run)"
+	}
 	if s.Pause != nil {
 		replicas += " (" + s.Pause.String() + ")"
 	}

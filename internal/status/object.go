@@ -54,6 +54,8 @@ type Details struct {
 	Target       state.Target `json:"target,omitzero"`
 	Pause        *state.Pause `json:"pause,omitempty"`
 	LastSyncTime time.Time    `json:"lastSyncTime,omitzero"`
+	// DryRun is set if the agent decides and changes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
 	// MinReplicas and MaxReplicas are the spec's, or those of its open schedules.
 	MinReplicas   int  `json:"minReplicas"`
 	MaxReplicas   int  `json:"maxReplicas"`
@@ -123,6 +125,7 @@ func (s *Snapshot) Object() Object {
 	}
 	status.Hpad.MinReplicas, status.Hpad.MaxReplicas = s.Bounds()
 	status.Hpad.ReadyReplicas = s.Ready()
+	status.Hpad.DryRun = s.DryRun
 	for _, c := range s.Conditions {
 		verdict := map[bool]string{true: "True", false: "False"}[c.Status]
 		status.Conditions = append(status.Conditions, Condition{c.Type, verdict, c.Reason, c.Message, kubernetesTime(c.Since)})

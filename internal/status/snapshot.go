@@ -18,6 +18,8 @@ type Snapshot struct {
 	HPA manifest.HPA
 	// Since is when the agent took the policy on.
 	Since time.Time
+	// DryRun is set if the agent decides and changes nothing.
+	DryRun bool
 	// Target is zero until the policy's reference has been resolved.
 	Target state.Target
 	// Conditions are those that have been set.

@@ -22,7 +22,9 @@ type Summary struct {
 	Replicas      *int         `json:"replicas,omitempty"`
 	ReadyReplicas *int         `json:"readyReplicas,omitempty"`
 	Pause         *state.Pause `json:"pause,omitempty"`
-	// Problems are whatever keeps the policy from doing its job. A pause is not one.
+	DryRun        bool         `json:"dryRun,omitempty"`
+	Health        Health       `json:"health"`
+	// Problems are whatever keeps the policy from doing its job, the most urgent first. A pause is not one.
 	Problems []Problem `json:"problems,omitempty"`
 	Since    time.Time `json:"since"`
 }
@@ -47,6 +49,7 @@ func (o Object) Summary() Summary {
 		Namespace: key.Namespace, Name: key.Name, Reference: o.Spec.ScaleTargetRef.String(),
 		MinReplicas: o.Status.Hpad.MinReplicas, MaxReplicas: o.Status.Hpad.MaxReplicas, Replicas: o.Status.CurrentReplicas,
 		ReadyReplicas: o.Status.Hpad.ReadyReplicas, Pause: o.Status.Hpad.Pause, Since: o.Metadata.CreationTimestamp,
+		DryRun: o.Status.Hpad.DryRun,
 	}
 	for i, spec := range o.Spec.Metrics {
 		summary.Targets = append(summary.Targets, formatAgainstTarget(spec.Compile(), o.Status.CurrentMetrics[i].Current()))
@@ -72,6 +75,7 @@ func (o Object) Summary() Summary {
 			addProblem(note.Reason, note.Message)
 		}
 	}
+	summary.rankProblems()
 	return summary
 }
 

@@ -199,6 +199,7 @@ components:
                 target: {type: object, properties: {kind: *text, namespace: *text, name: *text}}
                 pause: {$ref: "#/components/schemas/Pause"}
                 lastSyncTime: *time
+                dryRun: &dryRun {type: boolean, description: The agent decides and changes nothing.}
                 minReplicas: *count
                 maxReplicas: *count
                 wantedReplicas: *count
@@ -225,7 +226,7 @@ components:
         policies: {type: array, description: The policies of the namespace that do not run because of it., items: *text}
     Summary:
       type: object
-      required: [namespace, name, reference, targets, minReplicas, maxReplicas, since]
+      required: [namespace, name, reference, targets, minReplicas, maxReplicas, health, since]
       properties:
         namespace: *text
         name: *text
@@ -236,7 +237,9 @@ components:
         replicas: *count
         readyReplicas: *count
         pause: {$ref: "#/components/schemas/Pause"}
-        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+        dryRun: *dryRun
+        health: {type: string, enum: [Failing, AtMaximum, Starting, Healthy], description: That of its most urgent problem.}
+        problems: {type: array, description: The most urgent first., items: {$ref: "#/components/schemas/Problem"}}
         since: *time
     Event:
       type: object
