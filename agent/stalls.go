@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/internal/status"
+	"hpad/internal/text"
 	"hpad/scaler"
 	"hpad/targets"
 )
@@ -47,7 +48,7 @@ func (w *worker) replicasReadyCondition(seen scaler.Observation) (scaler.Conditi
 			unready = append(unready, fmt.Sprintf("%s (%s)", cmp.Or(r.Name, r.ID), r.State))
 		}
 	}
-	message := fmt.Sprintf("only %d of %d replicas are ready, and some have not been since %s", seen.Ready(), seen.Count, w.unreadySince.Local().Format(time.TimeOnly))
+	message := fmt.Sprintf("only %d of %d replicas are ready, and some have not been since %s", seen.Ready(), seen.Count, text.TimeOfDay(w.unreadySince))
 	if unready != nil {
 		message += ": look at " + strings.Join(unready, ", ")
 	}

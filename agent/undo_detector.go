@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"hpad/internal/text"
 	"hpad/scaler"
 )
 
@@ -57,5 +58,5 @@ func (u undoDetector) deferral(a *attempt) string {
 	if !u.backsOff() || isNewOrder || !a.seen.Time.Before(next) {
 		return ""
 	}
-	return fmt.Sprintf("something keeps undoing hpad's scales, so the next one waits until %s", next.Local().Format(time.TimeOnly))
+	return fmt.Sprintf("something keeps undoing hpad's scales, so the next one waits until %s", text.TimeOfDay(next))
 }

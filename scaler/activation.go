@@ -76,7 +76,7 @@ func (d *Decision) sleep(a Activation) {
 	due := d.state.IdleSince.Add(a.Idle + d.lag).In(d.now.Location())
 	switch down := d.downLimit(); {
 	case d.now.Before(due):
-		d.explain("the workload is idle, and its last replica can go at %s", due.Format(time.TimeOnly))
+		d.explain("the workload is idle, and its last replica can go at %s", due.Format(timeOfDay))
 	case d.Current > 1:
 		d.explain("the workload is idle, and its last replica goes once the count is down to 1")
 	case down.count > 0:

@@ -61,7 +61,7 @@ func (d *Decision) burst(b Burst, before burstState, ceiling bound) {
 		m.Until = d.now.Add(b.Hold)
 		d.explain("%s is far over its target, so this is a burst", watched.Metric)
 	case d.now.Before(m.Until):
-		d.explain("a burst lasts until %s, with no scale-down", m.Until.In(d.now.Location()).Format(time.TimeOnly))
+		d.explain("a burst lasts until %s, with no scale-down", m.Until.In(d.now.Location()).Format(timeOfDay))
 	default:
 		m.Until = time.Time{}
 		return

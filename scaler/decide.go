@@ -181,6 +181,9 @@ func (d *Decision) recommend(policy *Policy, seen *Observation) (count int, ok b
 	return winner.Replicas, true
 }
 
+// timeOfDay is the layout of a time in a step. It names the zone, since the reader may be in another.
+const timeOfDay = "15:04:05 MST"
+
 // explain adds a step and returns it.
 func (d *Decision) explain(format string, args ...any) string {
 	if d.quiet {

@@ -28,7 +28,7 @@ func (d *Decision) fallBack(f Fallback, noDataSince time.Time, ceiling bound) {
 	switch {
 	case safe <= d.Desired:
 	case d.now.Before(due):
-		d.explain("if data is still missing at %s, the fallback raises the count to %d", due.Format(time.TimeOnly), safe)
+		d.explain("if data is still missing at %s, the fallback raises the count to %d", due.Format(timeOfDay), safe)
 	default:
 		d.Desired = safe
 		d.exempt = true

@@ -26,7 +26,7 @@ func (b bound) String() string {
 		text = fmt.Sprintf("%s allows no fewer than %d", origin, b.count)
 	}
 	if !b.until.IsZero() {
-		text += " until " + b.until.Format(time.TimeOnly)
+		text += " until " + b.until.Format(timeOfDay)
 	}
 	return text
 }

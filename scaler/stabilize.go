@@ -93,5 +93,5 @@ func (d *Decision) explainWindow(reason Reason, count int, since time.Time, wind
 	if reason == ScaleDownStabilized && count > d.Current {
 		format = "the %.0f s window has an earlier recommendation of %d, which applies until %s"
 	}
-	d.state.Conditions.AbleToScale.Message = d.explain(format, window.Seconds(), count, until.Format(time.TimeOnly))
+	d.state.Conditions.AbleToScale.Message = d.explain(format, window.Seconds(), count, until.Format(timeOfDay))
 }

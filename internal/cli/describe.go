@@ -5,13 +5,13 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"hpad/internal/metric/sizing"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
+	"hpad/internal/text"
 )
 
 func describeCommand() *cobra.Command {
@@ -97,7 +97,7 @@ func describe(out io.Writer, detail status.Detail, requests section) error {
 	for _, note := range state.Hpad.Notes {
 		notes.rows = append(notes.rows, []string{note.Reason, note.Message})
 	}
-	steps.title = "Last decision, at " + state.Hpad.LastSyncTime.Local().Format(time.TimeOnly) + ":"
+	steps.title = "Last decision, at " + text.TimeOfDay(state.Hpad.LastSyncTime) + ":"
 	for i, step := range state.Hpad.Decision {
 		steps.rows = append(steps.rows, []string{fmt.Sprintf("%d. %s", i+1, step)})
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	backend "hpad/internal/backend/docker"
+	"hpad/internal/text"
 	"hpad/targets"
 )
 
@@ -62,7 +63,7 @@ func (t *target) rollout(s *service) string {
 	if time.Now().After(until) {
 		return ""
 	}
-	return "the replicas mix images or settings, as during a rollout, which hpad waits for until " + until.Local().Format(time.TimeOnly)
+	return "the replicas mix images or settings, as during a rollout, which hpad waits for until " + text.TimeOfDay(until)
 }
 
 func (t *target) mixedReleaseNotes(s *service) []targets.Note {

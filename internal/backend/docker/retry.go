@@ -3,6 +3,8 @@ package docker
 import (
 	"fmt"
 	"time"
+
+	"hpad/internal/text"
 )
 
 const (
@@ -33,5 +35,5 @@ func (r *Retry[R]) Wait(of R) string {
 	if of != r.release || !time.Now().Before(r.due) {
 		return ""
 	}
-	return fmt.Sprintf("%v; the next try is at %s", r.cause, r.due.Local().Format(time.TimeOnly))
+	return fmt.Sprintf("%v; the next try is at %s", r.cause, text.TimeOfDay(r.due))
 }

@@ -1,0 +1,6 @@
+package text
+
+import "time"
+
+// TimeOfDay writes a time for a message. It names the zone, since the reader may be in another.
+func TimeOfDay(t time.Time) string { return t.Local().Format("15:04:05 MST") }
