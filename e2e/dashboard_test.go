@@ -3,38 +3,53 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"hpad/e2e/internal/lab"
+	"hpad/internal/secret"
+	"hpad/internal/state"
 	"hpad/internal/status"
 	"hpad/scaler"
 )
 
 // These tests are not parallel: several browsers at once would starve the tests that measure CPU.
 
-func TestDashboardListsTroubledPoliciesFirst(t *testing.T) {
-	b := openDashboard(t, startSleeper(t, policy("Process", "web", steadyMemory)+troubledPolicy("zebra", "missing")), "")
-	b.awaitText("#tally", "2 policies", "1 troubled")
-	b.awaitText("tbody tr:first-child", "default/zebra", "Troubled", "missing")
-	b.awaitText("tbody tr:last-child", "default/web", "Healthy")
+func TestDashboardListsFailuresFirstAndSearchesTheirCauses(t *testing.T) {
+	const full = `
+hpa "full" {
+  target "Process" { name = "full" }
+  max_replicas = 1
+  metric "Resource" "memory" { average_value = "1Ki" }
+}`
+	config := lab.Write(t, lab.Dir(t), "hpad.yaml", "process: {web: {command: [sleep, '9999']}, full: {command: [sleep, '9999']}}")
+	policies := policy("Process", "web", steadyMemory) + full + troubledPolicy("zebra", "missing")
+	b := openDashboard(t, startAgent(t, nil, policies, "-c", config), "")
+	b.awaitText("#tally", "3 policies", "1 troubled", "1 at maximum")
+	b.awaitText("tbody tr:nth-child(1)", "default/zebra", "Troubled", "missing")
+	b.awaitText("tbody tr:nth-child(2)", "default/full", "At maximum")
+	b.awaitText("tbody tr:nth-child(3)", "default/web", "Healthy")
+
+	// These words are only in the problem's message.
+	b.press("/no process block")
+	b.awaitText("tbody tr:only-child", "default/zebra")
+}
+
+func TestDashboardSaysThatADryRunIsOne(t *testing.T) {
+	b := openDashboard(t, startSleeper(t, policy("Process", "web", "min_replicas = 2\n"+steadyMemory), "--dry-run"), "")
+	b.awaitText("#agent-problems", "This agent is a dry run")
+	b.awaitText("tbody", "Dry run")
+	b.visit("#/default/web")
+	b.awaitText("#policy-alerts", "This agent is a dry run")
 }
 
 func TestDashboardShowsAFileThatFailsToLoad(t *testing.T) {
@@ -73,31 +88,6 @@ func TestDashboardFiltersAThousandPolicies(t *testing.T) {
 	b.awaitText("#policies", "No policy matches")
 }
 
-func TestDashboardChartsMarkScalesAndGaps(t *testing.T) {
-	q := newQueue(t, "10")
-	b := openDashboard(t, startSleeper(t, policy("Process", "web", queueMetric), "--prometheus", q.URL), "#/default/web")
-	b.awaitText("#charts", "current 1", "measured 10", "target 10")
-
-	q.set("30")
-	b.awaitText("#charts", "current 3", "wanted 3", "allowed 3")
-	b.awaitText(".scale-mark", "Scaled to 3")
-	b.await(`document.querySelector(".line.current").getBBox().height > 0`)
-	b.awaitText("#events", "SuccessfulRescale")
-	b.awaitText("#explanation", "Last decision", "ValidMetricFound", "sum(queue)")
-
-	const pieces = `document.querySelector(".line.measured").getAttribute("d").match(/M/g).length`
-	before := evaluate[int](b, pieces)
-	q.set("")
-	b.awaitText("#charts", "measured no data")
-	q.set("27")
-	b.awaitText("#charts", "measured 9")
-	b.await(fmt.Sprintf(`%s > %d && document.querySelector(".gap") !== null`, pieces, before))
-
-	b.tabTo("#charts")
-	b.press(kb.Home)
-	b.awaitText("#charts", "current 1")
-}
-
 func TestDashboardPausesAndResumesByKeyboard(t *testing.T) {
 	a := startSleeper(t, policy("Process", "web", steadyMemory))
 	b := openDashboard(t, a, a.ownersHash())
@@ -129,11 +119,84 @@ func TestDashboardPausesAndResumesByKeyboard(t *testing.T) {
 	a.awaitReady(1)
 }
 
+func TestDashboardChangesOnlyWhatIsRetypedOfAPause(t *testing.T) {
+	a := startSleeper(t, policy("Process", "web", steadyMemory), "--allow-anonymous")
+	b := openDashboard(t, a, "#/default/web")
+	b.awaitText("#figures", "Replicas")
+	pauseWith := func(replicas int, reason string) state.Pause {
+		t.Helper()
+		return *a.await("the pause", func(s status.Status) bool {
+			p := s.Hpad.Pause
+			return p != nil && p.Replicas != nil && *p.Replicas == replicas && p.Reason == reason
+		}).Hpad.Pause
+	}
+
+	// A pause from elsewhere fills the open form.
+	_, err := lab.Output(nil, "hpad", "pause", "web", "--replicas", "2", "--for", "90m", "--reason", "a <b>move</b>", "--address", a.client.Address)
+	lab.Must(t, err)
+	first := pauseWith(2, "a <b>move</b>")
+	b.awaitText(".notice.paused", "Pinned to 2 replicas", "a <b>move</b>", first.By)
+	b.tabTo("[name=reason]")
+	b.press(kb.End + " to Paris" + kb.Enter)
+	second := pauseWith(2, "a <b>move</b> to Paris")
+	equal(t, "the end has stayed", second.Until.Equal(first.Until), true)
+
+	// Enter alone declines a count outside the bounds.
+	b.do(chromedp.Focus("[name=replicas]"))
+	b.press(kb.End + kb.Backspace + "0" + kb.Enter)
+	b.awaitText("#confirm-dialog", "default/web to 0 replicas", "below its minimum of 1")
+	b.press(kb.Enter)
+	equal(t, "the count after declining", *a.awaitSyncs(1).Hpad.Pause.Replicas, 2)
+	b.press(kb.Enter)
+	b.tabTo("[value=pin]")
+	b.press(kb.Enter)
+	third := pauseWith(0, "a <b>move</b> to Paris")
+	equal(t, "the end has stayed again", third.Until.Equal(first.Until), true)
+
+	// After a resume, a new pause has nothing of the old one.
+	b.awaitText(".notice.paused", "Pinned to 0 replicas")
+	b.tabTo("#resume")
+	b.press(kb.Enter)
+	b.await(`document.querySelector(".notice.paused") === null`)
+	b.pressShifted(kb.Tab)
+	b.press(kb.Enter)
+	plain := a.await("a new pause", func(s status.Status) bool { return s.Hpad.Pause != nil }).Hpad.Pause
+	equal(t, "the new pause", *plain, state.Pause{By: plain.By})
+}
+
+func TestDashboardCallsAWrongTokenWrong(t *testing.T) {
+	dir := lab.Dir(t)
+	env := []string{"HPAD_TOKEN_FILE=" + lab.Write(t, dir, "token", "first-of-the-tokens")}
+	a := startAgent(t, env, policy("Process", "web", steadyMemory), "-c", lab.Write(t, dir, "hpad.yaml", sleeper))
+	a.client.Token = secret.Token{Value: "first-of-the-tokens"}
+	a.awaitReady(1)
+	// The browser keeps the password of an address, as it does one from its prompt.
+	b := newBrowser(t)
+	b.do(chromedp.Navigate("http://anyone:first-of-the-tokens@" + a.client.Address + "/"))
+	b.do(chromedp.Navigate("http://" + a.client.Address + "/?"))
+	b.awaitText("tbody", "default/web")
+
+	lab.Write(t, dir, "token", "second-of-the-tokens")
+	b.awaitText("#outage", "this token is wrong", "What you see is from")
+	b.do(chromedp.Click("#outage-token"))
+	b.press("a-guess" + kb.Enter)
+	b.awaitText("#token-outcome", "this token is wrong")
+	b.press("second-of-the-tokens" + kb.Enter)
+	b.awaitText("#connection", "Live")
+
+	b.visit("#/default/web")
+	b.do(chromedp.Click("#go-to-pause"))
+	b.press(kb.Enter)
+	b.awaitText("#policy-name", "Paused")
+}
+
 func TestDashboardShowsWhyAPauseIsRefused(t *testing.T) {
 	b := openDashboard(t, startSleeper(t, troubledPolicy("lost", "missing"), "--allow-anonymous"), "#/default/lost")
 	b.awaitText("#figures", "Replicas")
 	b.tabTo("[name=replicas]")
 	b.press("999999999" + kb.Enter)
+	b.awaitText("#confirm-dialog", "above its maximum of 4")
+	b.press(kb.Tab + kb.Enter)
 	b.awaitText(".refusal", "the replicas of a pause must be")
 }
 
@@ -186,7 +249,7 @@ func TestDashboardKeepsHostileTextAsText(t *testing.T) {
 func TestDashboardFitsAPhone(t *testing.T) {
 	long := strings.Repeat("long", 15)
 	b := openDashboard(t, startSleeper(t, policy("Process", "web", steadyMemory)+troubledPolicy(long, long+long)), "")
-	b.do(chromedp.EmulateViewport(375, 667))
+	b.do(chromedp.EmulateViewport(360, 640))
 
 	for _, page := range []struct{ hash, part, text string }{
 		{"#/", "#policies", "Troubled"},
@@ -195,8 +258,7 @@ func TestDashboardFitsAPhone(t *testing.T) {
 	} {
 		b.visit(page.hash)
 		b.awaitText(page.part, page.text)
-		overflow := evaluate[int](b, "document.documentElement.scrollWidth - document.documentElement.clientWidth")
-		equal(t, "the sideways overflow of "+page.hash, overflow, 0)
+		b.assertFitsTheWindow(page.hash)
 	}
 }
 
@@ -217,11 +279,21 @@ func TestDashboardSaysWhenTheAgentStopsAnswering(t *testing.T) {
 	a := startSleeper(t, policy("Process", "web", steadyMemory))
 	b := openDashboard(t, a, "")
 	b.awaitText("tbody", "default/web")
+	b.visit("#/default/web")
+	b.awaitText("#figures", "Replicas")
+	b.awaitRefresh()
 
 	lab.Must(t, a.Stop(syscall.SIGTERM))
 	b.awaitText("#outage", "not answering", "What you see is from")
+	const shownAt = `Date.parse(document.querySelector("#outage time").dateTime)`
+	policyShownAt := evaluate[float64](b, shownAt)
+	b.await(`parseInt(document.querySelector("#figures div:last-child time").textContent) >= 4`) // the last sync ages
+
+	// The list was last read before the policy was.
+	b.visit("#/")
+	b.await(fmt.Sprintf("%s < %f", shownAt, policyShownAt-2000))
 	a.Restart(t)
-	b.await(`document.querySelector("#outage").textContent === ""`)
+	b.await(`document.querySelector("#outage").hidden`)
 }
 
 func TestDashboardRoutesRefuseAnotherOrigin(t *testing.T) {
@@ -271,130 +343,4 @@ func (a *agent) ownersHash() string {
 // troubledPolicy names a process that does not exist.
 func troubledPolicy(name, process string) string {
 	return fmt.Sprintf("\nhpa %q {\ntarget \"Process\" { name = %q }\nmax_replicas = 4\n}\n", name, process)
-}
-
-// browser is one tab of a headless Chromium.
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func newBrowser(t *testing.T) browser {
-	t.Helper()
-	lab.Require(t, "chromium")
-	path, err := exec.LookPath("chromium")
-	lab.Must(t, err)
-	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path),
-		chromedp.UserDataDir(lab.Dir(t)),
-		chromedp.WindowSize(1280, 900),
-		chromedp.StartTimeout(lab.Patience),
-		chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium does not start as root with its sandbox
-	})
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	t.Cleanup(cancel)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(stopBrowser)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
-	return browser{t, ctx}
-}
-
-// openDashboard also fails the test if the page ever throws, breaks its content security policy or asks another origin for anything.
-func openDashboard(t *testing.T, a *agent, hash string) browser {
-	t.Helper()
-	b, home := newBrowser(t), "http://"+a.client.Address+"/"
-	var mu sync.Mutex
-	var faults []string
-	requests := 0
-	lab.Must(t, chromedp.Listen(b.ctx, func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch event := event.(type) {
-		case *network.EventRequestWillBeSent:
-			requests++
-			if !strings.HasPrefix(event.Request.URL, home) {
-				faults = append(faults, "a request for "+event.Request.URL)
-			}
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, "an exception: "+event.ExceptionDetails.Exception.Description)
-		case *log.EventEntryAdded:
-			if event.Entry.Source == "security" {
-				faults = append(faults, event.Entry.Text)
-			}
-		}
-	}))
-	t.Cleanup(func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if len(faults) > 0 || requests == 0 {
-			t.Errorf("the page made %d requests, and has these faults: %q", requests, faults)
-		}
-	})
-	a.await("the agent to listen", func(status.Status) bool { return true })
-	b.do(chromedp.Navigate(home + hash))
-	return b
-}
-
-func (b browser) do(action chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	lab.Must(b.t, chromedp.Do(b.ctx, action))
-}
-
-func evaluate[T any](b browser, script string) T {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
-	lab.Must(b.t, err)
-	return value
-}
-
-// visit returns once the dashboard has left its last page, so that no check can pass on that one.
-func (b browser) visit(hash string) {
-	b.t.Helper()
-	const script = `new Promise((resolve) => { onhashchange = () => resolve(true); location.hash = %q })`
-	evaluate[bool](b, fmt.Sprintf(script, hash))
-}
-
-func (b browser) press(keys string) {
-	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
-}
-
-// tabTo presses Tab until the focus is on a match of the selector.
-func (b browser) tabTo(selector string) {
-	b.t.Helper()
-	for range 30 {
-		b.press(kb.Tab)
-		if evaluate[bool](b, fmt.Sprintf("document.activeElement.matches(%q)", selector)) {
-			return
-		}
-	}
-	b.t.Fatalf("the Tab key does not reach %s", selector)
-}
-
-func (b browser) await(condition string) {
-	b.t.Helper()
-	awaitEqual(b.t, condition, func() bool { return evaluate[bool](b, condition) }, true)
-}
-
-// awaitText waits until the visible matches of the selector have all of the words between them.
-func (b browser) awaitText(selector string, words ...string) {
-	b.t.Helper()
-	const script = `[...document.querySelectorAll(%q)].filter((node) => node.checkVisibility()).map((node) => node.textContent).join("\n")`
-	lab.Await(b.t, fmt.Sprintf("%q in %s", words, selector), func() error {
-		if text := evaluate[string](b, fmt.Sprintf(script, selector)); !hasAll(text, words...) {
-			return fmt.Errorf("it has %q", text)
-		}
-		return nil
-	})
-}
-
-// awaitRefresh waits until a poll has been drawn. A poll is two requests, and none starts before the last is drawn.
-func (b browser) awaitRefresh() {
-	b.t.Helper()
-	evaluate[bool](b, "performance.clearResourceTimings(), true")
-	b.await(`performance.getEntriesByType("resource").length > 2`)
 }
