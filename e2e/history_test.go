@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
+
 	"hpad/e2e/internal/lab"
 	"hpad/internal/status"
 )
@@ -23,8 +25,8 @@ func (a *agent) history() (history status.History, err error) {
 	return history, json.Unmarshal([]byte(out), &history)
 }
 
+// This test is not parallel, since it has a browser.
 func TestHistoryHasThePeakAndItsCauseAfterAKill(t *testing.T) {
-	t.Parallel()
 	q := newQueue(t, "10")
 	text := policy("Process", "web", queueMetric)
 	a := startProcessAgent(t, text, "--prometheus", q.URL)
@@ -39,6 +41,13 @@ func TestHistoryHasThePeakAndItsCauseAfterAKill(t *testing.T) {
 	a.Restart(t)
 	a.awaitOutput("history web", "37/10", "New size: 4, from 1; reason: queue: 37 against 10", "Staying at the peak of 4")
 	a.awaitOutput("history web -o csv", "time,replicas,ready,wanted,min,max,queue value,queue target,queue load", ",4,1,4,1,4,37,10,37,")
+
+	b := openDashboard(t, a, "#/default/web")
+	b.awaitText("#usage", "with 4 replicas")
+	b.awaitText("#changes", "Scaled from 1 to 4")
+	b.do(chromedp.Click("#peak"))
+	b.awaitText("#moment", "Scaled from 1 to 4", "queue: 37 against 10")
+	b.awaitText(".legend", "count 4", "measured 37", "target 10")
 
 	// The same policy, on the load that it had, comes to the same peak.
 	out, err := lab.Output(nil, "hpad", "simulate", "-f", lab.Write(t, lab.Dir(t), "web.hcl", text), "--history-of", "web", "--address", a.client.Address,

@@ -1,9 +1,7 @@
 // What changed from one span to the next. A change is {tone, title, detail}.
 
-import { second, span as lengthOfTime } from "../format.js";
-
 export function changesAt(span, before) {
-  if (span.isMissed) return [{ tone: "plain", title: `No syncs for ${lengthOfTime((span.end - span.start) / second)}` }];
+  if (span.isMissed) return [{ tone: "plain", title: `No syncs for ${span.length}` }];
   if (span.gap) return [];
   const { point } = span;
   return [...countChanges(point, before?.point), ...eventChanges(point), ...(before?.point ? laneChanges(point, before.point) : [])];

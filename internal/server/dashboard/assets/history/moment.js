@@ -1,7 +1,7 @@
 // What the agent saw and decided at the cursor.
 
 import { byId, html, render } from "../dom.js";
-import { interval, moment, second, span as lengthOfTime } from "../format.js";
+import { interval, moment } from "../format.js";
 import { badge, eventBadge, pauseTerms, steps } from "../parts.js";
 import { otherEvents } from "./changes.js";
 
@@ -16,8 +16,8 @@ export const spokenMoment = (span) =>
 
 const titleOf = (span) => span.gap?.title ?? `Decision at ${moment(span.time)}`;
 
-const gapBody = ({ gap, start, end }) => [
-  html("p", {}, html("strong", {}, `For ${lengthOfTime((end - start) / second)}`), `, from ${interval(start, end)}.`),
+const gapBody = ({ gap, start, end, length }) => [
+  html("p", {}, html("strong", {}, `For ${length}`), `, from ${interval(start, end)}.`),
   html("p", {}, gap.text),
 ];
 

@@ -26,7 +26,9 @@ export async function readTimeline(id, range) {
 
 // withMetrics orders a point's values as another reply does.
 function withMetrics(point, from, to) {
-  const places = to.map(({ name, unit }) => from.findIndex((metric) => metric.name === name && metric.unit === unit));
+  const isSame = (a, b) => a?.name === b.name && a?.unit === b.unit;
+  // A policy may have two metrics of one name, and each keeps its place.
+  const places = to.map((metric, i) => (isSame(from[i], metric) ? i : from.findIndex((other) => isSame(other, metric))));
   const reorder = (values) => places.map((place) => values[place] ?? null);
   return { ...point, values: reorder(point.values), targets: reorder(point.targets) };
 }

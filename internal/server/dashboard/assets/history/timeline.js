@@ -1,7 +1,7 @@
 // The agent's history as the page draws it: a row of spans, {start, end, time}, that lie end to end.
 // A span has either the point of a sync, which holds until the span's end, or a gap, which says why there is none.
 
-import { second } from "../format.js";
+import { second, span as lengthOfTime } from "../format.js";
 import { changesAt } from "./changes.js";
 
 // isLate allows for a sync that runs late by a period or two without any having been missed.
@@ -23,7 +23,12 @@ function spansOf(history, since, until) {
   const { points, periodSeconds } = history;
   const times = points.map((point) => Date.parse(point.time));
   const spans = [];
-  const addGap = (gap, start, end) => spans.push({ gap, start, end, time: (Math.max(start, since) + Math.min(end, until)) / 2, isMissed: gap === missed });
+  const addGap = (gap, start, end) => {
+    const middle = (Math.max(start, since) + Math.min(end, until)) / 2;
+    // A gap that ends at an edge may go on beyond it.
+    const length = `${start === since || end === until ? "at least " : ""}${lengthOfTime((end - start) / second)}`;
+    spans.push({ gap, start, end, time: middle, length, isMissed: gap === missed });
+  };
 
   const first = times[0] ?? until;
   if (points[0]?.afterGap) addGap(missed, since, first);
