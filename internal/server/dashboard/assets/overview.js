@@ -32,7 +32,7 @@ function show([newSummaries, problems]) {
   const title = `The agent has ${plural(problems.length, "problem")}`;
   render(byId("agent-problems"),
     summaries.some((summary) => summary.dryRun) && dryRunNotice(),
-    problems.length > 0 && notice("bad", title, problemList(problems)));
+    problems.length > 0 && notice("bad", title, problemList(problems, { withSubjects: true })));
   showRows();
 }
 

@@ -62,12 +62,10 @@ export const card = (title, ...content) => html("section", { class: "card", "dat
 export const notice = (tone, title, ...content) =>
   html("section", { class: `notice ${tone}`, "data-key": tone }, html("h2", {}, title), content);
 
-// The list scrolls when it is long, and so must be in the keyboard's reach.
-export const problemList = (problems) =>
-  html("ul", { class: "problems", tabindex: problems.length > 3 && 0 }, problems.map(problemItem));
-
-function problemItem({ subject, namespace, reason, message }) {
-  // The subject of a policy's own problem already starts with its namespace.
-  const where = namespace && !subject.startsWith(`${namespace}/`) ? `${subject}, in namespace ${namespace}` : subject;
-  return html("li", {}, html("strong", {}, reason), " ", html("span", { class: "muted" }, where), html("p", { class: "verbatim" }, message));
-}
+// The list scrolls when it is long, and so must be in the keyboard's reach. On a policy's own page, a problem needs no subject.
+export const problemList = (problems, { withSubjects }) =>
+  html("ul", { class: "problems", tabindex: problems.length > 3 && 0 }, problems.map(({ subject, namespace, reason, message }) =>
+    html("li", {},
+      html("strong", {}, reason),
+      withSubjects && html("span", { class: "muted" }, ` ${subject}`, namespace && `, in namespace ${namespace}`),
+      html("p", { class: "verbatim" }, message))));

@@ -54,7 +54,7 @@ function show({ summary, policy, events }) {
   render(byId("policy-alerts"),
     summary.dryRun && dryRunNotice(),
     summary.pause && notice("paused", "Scaling is paused", html("p", {}, pauseTerms(summary.pause))),
-    summary.problems && notice(tone, heading, problemList(summary.problems)));
+    summary.problems && notice(tone, heading, problemList(summary.problems, { withSubjects: false })));
   render(byId("figures"), presentFigures(summary, policy.status));
   render(byId("explanation"), explanationCards(policy));
   render(byId("events"), eventsCard(events ?? []));

@@ -11,11 +11,13 @@ const buttons = () => [...list.querySelectorAll("button")];
 export function showChanges(timeline) {
   const changed = timeline?.spans.filter((span) => span.changes.length > 0 && span.time >= timeline.since) ?? [];
   render(byId("changes-title"), "Changes", changed.length > 0 && html("span", { class: "muted" }, ` ${count(changed.length)}`));
-  let note = timeline?.isThinned && "Some syncs are left out. Zoom in to see all that are kept.";
+  let note = timeline?.isThinned && "Not every sync is shown. Zoom in for more.";
   if (timeline && changed.length === 0) note = "None in this range.";
   render(byId("changes-note"), note);
   render(list, changed.toReversed().map(row));
 }
+
+export const rewindChanges = () => list.scrollTo(0, 0);
 
 const row = ({ start, time, changes }) =>
   html("li", { "data-key": start },
@@ -37,10 +39,10 @@ export function markChange(span) {
 
 // revealChange scrolls the list alone, where scrollIntoView would move the page too.
 export function revealChange() {
-  const row = list.querySelector("[aria-current]")?.getBoundingClientRect();
-  if (!row) return;
+  const current = list.querySelector("[aria-current]")?.getBoundingClientRect();
+  if (!current) return;
   const frame = list.getBoundingClientRect();
-  list.scrollTop += Math.min(row.top - frame.top, 0) || Math.max(row.bottom - frame.bottom, 0);
+  list.scrollTop += Math.min(current.top - frame.top, 0) || Math.max(current.bottom - frame.bottom, 0);
 }
 
 list.addEventListener("click", ({ target }) => {

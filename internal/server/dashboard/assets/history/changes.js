@@ -12,7 +12,9 @@ export const otherEvents = ({ events = [], scaledTo }) => events.filter(({ reaso
 
 function countChanges({ current, scaledTo, decision }, before) {
   const changes = [];
-  if (scaledTo !== undefined) changes.push({ tone: "replicas", title: `Scaled from ${current} to ${scaledTo}`, detail: decision?.join("; ") });
+  // A decision opens with the next change of schedule, which would push the cause out of a short row.
+  const cause = decision?.filter((step) => !step.startsWith("next, ")).join("; ");
+  if (scaledTo !== undefined) changes.push({ tone: "replicas", title: `Scaled from ${current} to ${scaledTo}`, detail: cause });
   // Someone else set the count, or the sync that did was thinned out.
   if (current !== undefined && before?.replicas !== undefined && current !== before.replicas) {
     changes.push({ tone: "plain", title: `The count had gone from ${before.replicas} to ${current}` });

@@ -5,7 +5,7 @@ import { now } from "../clock.js";
 import { byId, html, render } from "../dom.js";
 import { interval } from "../format.js";
 import { linkTo, policyIn, queryIn } from "../route.js";
-import { markChange, revealChange, showChanges } from "./change-list.js";
+import { markChange, revealChange, rewindChanges, showChanges } from "./change-list.js";
 import { showCharts, showCursor, showValues, spokenValues } from "./charts.js";
 import { listen } from "./controls.js";
 import { cursor, onMove, pin } from "./cursor.js";
@@ -57,17 +57,21 @@ export async function refreshHistory() {
   byId("history").ariaBusy = null;
   const problem = result.reason ? failureText(result.reason) : mine.complaint;
   render(byId("history-failure"), problem && html("span", { class: "refusal" }, problem));
+  const isFirstRead = mine.due === 0;
   if (result.reason) {
     // The charts of another range must not pass for those of this one.
-    if (mine.due === 0) show(null);
+    if (isFirstRead) show(null);
     return;
   }
-  if (mine.range === lastHour && mine.due === 0 && isYoung(result.value)) {
+  if (mine.range === lastHour && isFirstRead && isYoung(result.value)) {
     defaultRange = quarterHour;
     return followAddress();
   }
   mine.due = Date.now() + refreshPeriodOf(mine.range);
   show(result.value);
+  if (!isFirstRead) return;
+  rewindChanges();
+  revealChange();
 }
 
 const isOnPage = () => linkTo(policyIn(location.hash) ?? {}) === linkTo(policyId);
