@@ -29,6 +29,9 @@ func (a *Agent) Pause(ctx context.Context, key manifest.Key, request status.Paus
 	p := &pause{Pause: state.Pause{Replicas: request.Replicas, Reason: strings.TrimSpace(request.Reason), By: request.By}}
 	if request.ForSeconds != nil {
 		p = w.pauseFor(time.Duration(*request.ForSeconds)*time.Second, p.Pause)
+	} else if !request.Until.IsZero() {
+		p = w.pauseFor(request.Until.Sub(w.setup.WallClock()), p.Pause)
+		p.Until = request.Until // exactly, although the clock was read twice
 	}
 	return w.applyOrder(ctx, p, "paused", request.By)
 }

@@ -203,10 +203,11 @@ func TestDashboardShowsWhyAPauseIsRefused(t *testing.T) {
 func TestDashboardPausesOnlyWithTheOwnersLink(t *testing.T) {
 	a := startSleeper(t, policy("Process", "web", steadyMemory))
 	b := openDashboard(t, a, "#/default/web")
-	isRefusedThenLetIn := func() {
+	isRefusedThenLetIn := func(why string) {
 		t.Helper()
 		b.awaitText("#figures", "Replicas")
 		b.do(chromedp.Click("#pause"))
+		b.awaitText(".refusal", why)
 		b.awaitText(".refusal code", "hpad dashboard --address "+a.client.Address)
 
 		b.visit(a.ownersHash())
@@ -217,14 +218,14 @@ func TestDashboardPausesOnlyWithTheOwnersLink(t *testing.T) {
 		b.do(chromedp.Click("#pause"))
 		b.await(`document.querySelector("#pause-outcome").textContent === "Paused."`)
 	}
-	isRefusedThenLetIn()
+	isRefusedThenLetIn("may change anything")
 	a.awaitCondition(scaler.ScalingPaused)
 
 	// The link ends with the agent's run.
 	lab.Must(t, a.Stop(syscall.SIGTERM))
 	a.Restart(t)
 	a.awaitReady(1)
-	isRefusedThenLetIn()
+	isRefusedThenLetIn("this token is wrong")
 }
 
 func TestDashboardKeepsHostileTextAsText(t *testing.T) {

@@ -23,7 +23,7 @@ func (p Pause) String() string {
 		text += fmt.Sprintf(" at %d", *p.Replicas)
 	}
 	if !p.Until.IsZero() {
-		text += " until " + p.Until.Local().Format("Jan 2 15:04:05")
+		text += " until " + p.Until.Local().Format("Jan 2 15:04:05 MST")
 	}
 	return text
 }

@@ -58,7 +58,7 @@ func (o Object) Summary() Summary {
 		summary.Problems = append(summary.Problems, Problem{Namespace: key.Namespace, Subject: key.String(), Reason: reason, Message: message})
 	}
 	if o.Status.Hpad.LastSyncTime.IsZero() {
-		addProblem("NotSyncedYet", "its first sync is under way")
+		addProblem(notSyncedYet, "its first sync is under way")
 	}
 	for _, c := range o.Status.Conditions {
 		if o.Status.isExpectedAtZero(c) {

@@ -55,14 +55,22 @@ func (s Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	switch {
 	case err != nil && !isRejected:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	case s.access.ownerOnly() && isChange(r) && rejection.Why == "":
+	case s.access.ownerOnly() && isChange(r) && s.tokenOf(r) == "":
 		http.Error(w, s.howToChange(r), http.StatusForbidden)
 	case s.access.ownerOnly() && isChange(r):
 		http.Error(w, s.whyUnauthorized(r, rejection)+". Without one, "+s.howToChange(r), http.StatusForbidden)
 	default:
-		w.Header().Set("WWW-Authenticate", `Basic realm="hpad", charset="UTF-8"`)
+		w.Header().Set("WWW-Authenticate", challengeFor(r))
 		http.Error(w, s.whyUnauthorized(r, rejection), http.StatusUnauthorized)
 	}
+}
+
+// challengeFor makes a browser prompt for a password, except for the dashboard's own requests, where that would hide the reason.
+func challengeFor(r *http.Request) string {
+	if r.Header.Get("X-Requested-With") != "" {
+		return `Bearer realm="hpad"`
+	}
+	return `Basic realm="hpad", charset="UTF-8"`
 }
 
 func (s Server) whyUnauthorized(r *http.Request, rejection RejectedError) string {

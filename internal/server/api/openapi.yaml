@@ -109,7 +109,8 @@ paths:
               additionalProperties: false
               properties:
                 replicas: {type: integer, minimum: 0, maximum: 10000, description: The count to hold the target at.}
-                forSeconds: {type: integer, minimum: 1, maximum: 31622400, description: "Without it, the pause has no end."}
+                forSeconds: {type: integer, minimum: 1, maximum: 31622400, description: "Without it or until, the pause has no end."}
+                until: {type: string, format: date-time, description: "The end, in place of forSeconds."}
                 reason: {type: string, maxLength: 500, description: "Why, for those who come upon the pause."}
       responses: {"204": {description: Paused}, "400": {$ref: "#/components/responses/Text"}, "403": {$ref: "#/components/responses/Forbidden"}, "404": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/NotStored"}}
   /v1/policies/{namespace}/{name}/resume:

@@ -198,6 +198,9 @@ func TestNoOtherSiteReachesAnAgentWithoutAToken(t *testing.T) {
 		{route: "GET /v1/policies/default/web/pause", want: http.StatusMethodNotAllowed},
 		{route: pause, body: `{"replica": 2}`, want: http.StatusBadRequest},
 		{route: pause, body: `{"forSeconds": 0}`, want: http.StatusBadRequest},
+		{route: pause, body: `{"until": "2020-01-01T00:00:00Z"}`, want: http.StatusBadRequest},
+		{route: pause, body: `{"until": "9999-01-01T00:00:00Z"}`, want: http.StatusBadRequest},
+		{route: pause, body: `{"forSeconds": 60, "until": "` + time.Now().Add(time.Hour).Format(time.RFC3339) + `"}`, want: http.StatusBadRequest},
 		{route: pause, body: strings.Repeat(" ", maxBodySize) + "{}", want: http.StatusBadRequest},
 		{route: pause, header: "Origin: http://127.0.0.1:8642", body: `{"replicas": 2}`, want: http.StatusNoContent},
 	} {

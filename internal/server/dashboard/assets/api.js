@@ -44,7 +44,10 @@ async function change(path, terms, tokenToTry) {
     return await post(typedToken.get());
   } catch (error) {
     if (error.status !== 403 || !ownerToken.get()) throw error;
-    return post(ownerToken.get());
+    return post(ownerToken.get()).catch((second) => {
+      // An old link's token says nothing of why a password or a typed token was refused.
+      throw second.status === 401 || (second.status === 403 && typedToken.get()) ? error : second;
+    });
   }
 }
 
