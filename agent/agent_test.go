@@ -203,7 +203,7 @@ func TestADriverThatIgnoresItsDeadlineTurnsHealthBad(t *testing.T) {
 		r := start(t, fakes{"web": web}, webPolicy)
 		pass(10 * time.Minute)
 		equal(t, "the error names the policy", strings.Contains(fmt.Sprint(r.Healthy()), "the sync of web"), true)
-		equal(t, "what get shows", r.troubles(), "NotSyncedYet SyncOverdue")
+		equal(t, "what get shows", r.troubles(), "SyncOverdue NotSyncedYet")
 		close(stuck)
 		pass(time.Second)
 		equal(t, "healthy", r.Healthy(), nil)

@@ -177,6 +177,19 @@ func (b browser) drag(from, to spot) {
 	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, to.X, to.Y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
 }
 
+// slide moves a finger across the screen.
+func (b browser) slide(from, to spot) {
+	b.t.Helper()
+	for _, touch := range []input.DispatchTouchEventParams{
+		{Type: input.DispatchTouchEventTypeTouchStart, TouchPoints: []*input.TouchPoint{{X: from.X, Y: from.Y}}},
+		{Type: input.DispatchTouchEventTypeTouchMove, TouchPoints: []*input.TouchPoint{{X: to.X, Y: to.Y}}},
+		{Type: input.DispatchTouchEventTypeTouchEnd, TouchPoints: []*input.TouchPoint{}},
+	} {
+		_, err := chromedp.Call(b.ctx, input.DispatchTouchEvent, touch)
+		lab.Must(b.t, err)
+	}
+}
+
 func (b browser) assertFitsTheWindow(what string) {
 	b.t.Helper()
 	overflow := evaluate[int](b, "document.documentElement.scrollWidth - document.documentElement.clientWidth")

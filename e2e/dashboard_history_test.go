@@ -197,6 +197,9 @@ func TestDashboardFindsAnIncidentOfDaysAgo(t *testing.T) {
 		b.awaitText("#moment", "Scaled from 2 to 4", start.Add(10*time.Minute-10*time.Hour).Format("15:04:05")+" HST")
 		b.await(`document.querySelector("#moment").getBoundingClientRect().bottom <= innerHeight + 1`)
 
+		b.slide(b.spotOn(".track", 10.0/60), b.spotOn(".track", 25.0/60))
+		b.awaitText("#moment", "Syncs were missed")
+
 		b.visit("#/default/web?since=yesterday")
 		b.awaitText("#history-failure", "no range that can be read")
 	})

@@ -40,7 +40,7 @@ hpa "full" {
 	b.awaitText("tbody tr:nth-child(3)", "default/web", "Healthy")
 
 	// These words are only in the problem's message.
-	b.press("/no process block")
+	b.press("/block not found")
 	b.awaitText("tbody tr:only-child", "default/zebra")
 }
 
@@ -115,7 +115,7 @@ func TestDashboardPausesAndResumesByKeyboard(t *testing.T) {
 	b.awaitText("#policy-alerts", "Scaling is paused")
 	b.tabTo("#resume")
 	b.press(" ")
-	b.await(`document.querySelector("#policy .paused") === null && document.activeElement.id === "resume"`)
+	b.await(`document.querySelector("#policy-name .paused, .notice.paused") === null && document.activeElement.id === "resume"`)
 	a.awaitReady(1)
 }
 

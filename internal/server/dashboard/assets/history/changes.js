@@ -1,10 +1,11 @@
 // What changed from one span to the next. A change is {tone, title, detail}.
 
+// changesAt takes the last point before the span that observed the target, if there is one. No other knows of deploys or schedules.
 export function changesAt(span, before) {
   if (span.isMissed) return [{ tone: "plain", title: `No syncs for ${span.length}` }];
   if (span.gap) return [];
   const { point } = span;
-  return [...countChanges(point, before?.point), ...eventChanges(point), ...(before?.point ? laneChanges(point, before.point) : [])];
+  return [...countChanges(point, before), ...eventChanges(point), ...laneChanges(point, before)];
 }
 
 // A scale's own event says again what its point does.
@@ -16,7 +17,7 @@ function countChanges({ current, scaledTo, decision }, before) {
   const cause = decision?.filter((step) => !step.startsWith("next, ")).join("; ");
   if (scaledTo !== undefined) changes.push({ tone: "replicas", title: `Scaled from ${current} to ${scaledTo}`, detail: cause });
   // Someone else set the count, or the sync that did was thinned out.
-  if (current !== undefined && before?.replicas !== undefined && current !== before.replicas) {
+  if (current !== undefined && before && current !== before.replicas) {
     changes.push({ tone: "plain", title: `The count had gone from ${before.replicas} to ${current}` });
   }
   return changes;
@@ -33,8 +34,7 @@ const eventChanges = (point) => otherEvents(point).map((event) => ({ tone: event
 function laneChanges(point, before) {
   const added = (list = [], to = []) => list.filter((item) => !to.includes(item));
   const told = (point.events ?? []).map((event) => event.reason);
-  // A sync that cannot observe the target knows nothing of deploys, schedules or other problems.
-  if (point.replicas === undefined || before.replicas === undefined) return [];
+  if (!before || point.replicas === undefined) return [];
   return [
     point.deploy && !before.deploy && { tone: "deploy", title: "A deploy began", detail: point.deploy },
     before.deploy && !point.deploy && { tone: "deploy", title: "The deploy ended" },

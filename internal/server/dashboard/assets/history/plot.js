@@ -48,7 +48,7 @@ export function band(kind, { start, end, label }, x, { top, bottom }) {
   const left = x.position(start);
   const width = Math.max(x.position(end) - left, 2);
   const room = Math.floor((width - 6) / pixelsPerLetter);
-  const text = label.length <= room ? label : room >= 10 && `${label.slice(0, room - 1)}…`;
+  const text = label.length <= room ? label : room >= 7 && `${label.slice(0, room - 1)}…`;
   return svg("g", { class: kind },
     svg("title", {}, label),
     svg("rect", { x: left, y: top, width, height: bottom - top }),

@@ -14,7 +14,11 @@ export function timelineOf(history) {
   const since = Date.parse(history.since);
   const until = Date.parse(history.until);
   const spans = spansOf(history, since, until);
-  spans.forEach((span, i) => (span.changes = changesAt(span, spans[i - 1])));
+  let lastObserved;
+  for (const span of spans) {
+    span.changes = changesAt(span, lastObserved);
+    if (span.point?.replicas !== undefined) lastObserved = span.point;
+  }
   const isThinned = spans.some((span) => span.point && isLate(span.end - span.start, history));
   return { since, until, spans, isThinned, metrics: history.metrics, replicaHours: history.replicaHours };
 }
