@@ -40,7 +40,8 @@ hpa "full" {
 	b.awaitText("tbody tr:nth-child(3)", "default/web", "Healthy")
 
 	// These words are only in the problem's message.
-	b.press("/block not found")
+	b.tabTo("#filter")
+	b.press("block not found")
 	b.awaitText("tbody tr:only-child", "default/zebra")
 }
 

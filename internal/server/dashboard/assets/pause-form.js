@@ -12,8 +12,10 @@ const fields = form.elements;
 const outcome = byId("pause-outcome");
 const keepEnd = html("option", { value: "keep" });
 
-// edited names the fields that have been changed and not yet sent. A refresh leaves them alone.
-const edited = new Set();
+const valuesInForm = () => Object.fromEntries(new FormData(form));
+
+// unedited has each field's value as it was last filled or sent. A refresh leaves alone a field that has been changed since.
+let unedited;
 
 let policyId;
 let summary;
@@ -21,7 +23,7 @@ let refusedOrder;
 
 export function resetPauseForm(id) {
   policyId = id;
-  edited.clear();
+  unedited = valuesInForm();
   showOutcome();
 }
 
@@ -38,6 +40,7 @@ export function showPauseForm(latest) {
 }
 
 function fill({ replicas = "", until, reason = "" }) {
+  const before = valuesInForm();
   if (until) {
     render(keepEnd, `Until ${moment(until)}`);
     if (!keepEnd.isConnected) fields.forSeconds.prepend(keepEnd);
@@ -46,8 +49,11 @@ function fill({ replicas = "", until, reason = "" }) {
   }
   const values = { replicas: String(replicas), forSeconds: until ? keepEnd.value : "", reason };
   for (const [name, value] of Object.entries(values)) {
-    if (!edited.has(name) && fields[name].value !== value) fields[name].value = value;
+    // A list that loses its chosen option falls to another, which is no edit.
+    const isEdited = before[name] !== unedited[name] && before[name] === fields[name].value;
+    if (!isEdited && fields[name].value !== value) fields[name].value = value;
   }
+  unedited = values;
 }
 
 function termsInForm() {
@@ -83,7 +89,7 @@ async function send(order) {
 }
 
 function showDone({ confirmation, endsPause }) {
-  edited.clear();
+  unedited = valuesInForm();
   // The next poll may be slow, and until then the form must not offer the count of a pause that has ended.
   if (endsPause) showPauseForm({ ...summary, pause: undefined });
   showOutcome(html("span", { class: "visually-hidden" }, confirmation)); // the sighted see the page change
@@ -96,10 +102,8 @@ function showOutcome(message, orderToRetry) {
   byId("pause-token").hidden = !orderToRetry;
 }
 
-form.addEventListener("input", ({ target }) => {
-  edited.add(target.name);
-  showOutcome(); // a refused order is no longer what the form says
-});
+// A refused order is no longer what the form says.
+form.addEventListener("input", () => showOutcome());
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
