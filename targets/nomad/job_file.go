@@ -19,6 +19,8 @@ import (
 type jobFile struct {
 	tree.Field
 	id backend.JobID
+	// lines are the file's text.
+	lines []string
 }
 
 // Defines implements [driver.Surveyor].
@@ -65,6 +67,7 @@ func (d *nomadDriver) readJobs(file tree.File) (jobs []jobFile, err error) {
 	if err := manifest.FillVariables(file.Documents[0]).Err(); err != nil {
 		return nil, err
 	}
+	lines := strings.Split(string(file.Text), "\n")
 	for _, job := range blocks(file.Documents[0], "job") {
 		var problems tree.Problems
 		for _, key := range []string{"id", "namespace"} {
@@ -80,7 +83,8 @@ func (d *nomadDriver) readJobs(file tree.File) (jobs []jobFile, err error) {
 		if namespace == "" || namespace == api.AllNamespacesNamespace {
 			namespace = api.DefaultNamespace
 		}
-		jobs = append(jobs, jobFile{job, backend.JobID{Namespace: namespace, Name: cmp.Or(job.Value.Get("id").String(), job.Key)}})
+		id := backend.JobID{Namespace: namespace, Name: cmp.Or(job.Value.Get("id").String(), job.Key)}
+		jobs = append(jobs, jobFile{job, id, lines})
 	}
 	return jobs, err
 }
@@ -107,6 +111,20 @@ func (j jobFile) spec() backend.Spec {
 		spec.Groups = append(spec.Groups, group)
 	}
 	return spec
+}
+
+// written returns a text with any variables left in it, since "postgres:${var.version}" says enough. It is "" for any other expression.
+func (j jobFile) written(node *tree.Node) string {
+	if !isExpression(node) {
+		return node.String()
+	}
+	line := []rune(j.lines[node.Pos.Line-1])
+	rest, isText := strings.CutPrefix(string(line[min(node.Pos.Column-1, len(line)):]), `"`)
+	if !isText {
+		return ""
+	}
+	text, _, _ := strings.Cut(rest, `"`)
+	return text
 }
 
 // blocks returns the blocks of a type that have one label. Each has its label as the key, and its body as the value.

@@ -119,9 +119,17 @@ func (r *review) checkCount() {
 func (r *review) checkRole() {
 	for _, task := range r.tasks() {
 		// A sidecar is often a proxy or a cache, and is meant to be in each replica.
+		if task.Value.Get("lifecycle") != nil {
+			continue
+		}
 		image := task.Value.Get("config", "image")
-		if harm := role.OfImage(image.String()).Harm(r.MinReplicas()); harm != "" && task.Value.Get("lifecycle") == nil {
-			r.Block(image.Pos, "by its image %s, it is %s", image.Text, harm)
+		if harm := role.OfImage(r.file.written(image)).Harm(r.MinReplicas()); harm != "" {
+			r.Block(image.Pos, "by its image %s, it is %s", r.file.written(image), harm)
+			return
+		}
+		// A task that runs a program of the host has no image.
+		if image == nil && role.OfName(task.Key) == role.Database {
+			r.Block(task.Pos, "by the name of its task, it is %s", role.Database.Harm(r.MinReplicas()))
 			return
 		}
 	}
@@ -169,7 +177,7 @@ func (r *review) checkVolumes() {
 		r.Block(sticky.Pos, "it keeps data on a sticky disk, and each new replica would start with none")
 	}
 	for _, task := range r.tasks() {
-		for _, m := range containerMounts(task.Value.Get("config")) {
+		for _, m := range r.file.containerMounts(task.Value.Get("config")) {
 			if m.isShared && (m.isVolume || role.IsDataPath(m.target)) {
 				r.Block(m.pos, "replicas on one client would write to the mount at %s, which a database does not survive: make the mount read-only", m.target)
 			}
@@ -185,25 +193,30 @@ type containerMount struct {
 	isShared, isVolume bool
 }
 
-func containerMounts(config *tree.Node) (mounts []containerMount) {
+func (j jobFile) containerMounts(config *tree.Node) (mounts []containerMount) {
 	hasDriver := config.Get("volume_driver") != nil
 	for _, item := range config.Get("volumes").Elements() {
-		source, rest, _ := strings.Cut(item.String(), ":")
+		source, rest, _ := strings.Cut(j.written(item), ":")
 		target, options, _ := strings.Cut(rest, ":")
 		isWritable := !slices.Contains(strings.Split(options, ","), "ro")
-		mounts = append(mounts, containerMount{item.Pos, target, isWritable && (hasDriver || path.IsAbs(source)), hasDriver})
+		mounts = append(mounts, containerMount{item.Pos, target, isWritable && (hasDriver || mayBeOnHost(source)), hasDriver})
 	}
 	entries := slices.Clone(config.Get("mounts").Elements())
 	for _, block := range config.All("mount") {
 		entries = append(entries, block.Value)
 	}
 	for _, entry := range entries {
-		source := entry.Get("source").String()
+		source := j.written(entry.Get("source"))
 		isVolume := cmp.Or(entry.Get("type").String(), "volume") == "volume" && entry.Get("source") != nil
 		isWritable := entry.Get("readonly").String() != "true"
-		mounts = append(mounts, containerMount{entry.Pos, entry.Get("target").String(), isWritable && (isVolume || path.IsAbs(source)), isVolume})
+		mounts = append(mounts, containerMount{entry.Pos, j.written(entry.Get("target")), isWritable && (isVolume || mayBeOnHost(source)), isVolume})
 	}
 	return mounts
+}
+
+// mayBeOnHost is false for a path in the allocation's own folder, which is relative or starts with one of Nomad's variables.
+func mayBeOnHost(source string) bool {
+	return path.IsAbs(source) || (strings.HasPrefix(source, "${") && !strings.HasPrefix(source, "${NOMAD_"))
 }
 
 // checkDynamicBlocks finds the ports, volumes and tasks that the other checks cannot see.

@@ -77,7 +77,7 @@ func find(lists map[Role][]string, word string) Role {
 func (r Role) Harm(count int) string {
 	switch {
 	case r == Database:
-		return "a database, a cache or a queue, whose replicas would each have data of their own: leave it unscaled"
+		return "a database or another server that keeps data, which its replicas would not share: leave it unscaled"
 	case r == Scheduler:
 		return "a scheduler, whose replicas would each do the same work: leave it unscaled"
 	case r == Proxy && count <= 1:
