@@ -5,6 +5,12 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,18 +63,28 @@ func TestInitAndAPlainAgentScaleAComposeProjectAndNoOther(t *testing.T) {
 	t.Parallel()
 	const idle = `{image: IMAGE, command: [sleep, "9999"], init: true, network_mode: none`
 	stranger := upProject(t, "services:\n  web: "+idle+", x-hpa: {minReplicas: 2, maxReplicas: 3}}\n")
+	withVolume := uniqueName()
 	// The project gets its name from -p, and more replicas than its file asks for.
 	p := newProject(t, workloadService+`    deploy: {resources: {reservations: {cpus: "0.02"}}}
   mail: `+idle+`, x-hpa: {minReplicas: 2, maxReplicas: 3}}
   named: `+idle+`, container_name: `+uniqueName()+`}
   ledger: `+idle+`, volumes: ["ledger:/ledger"]}
+  keeper: `+strings.Replace(idle, "IMAGE", withVolume, 1)+`}
 volumes: {ledger: {}}
 `)
+	p.docker.Run(t, "commit", "--pause=false", "--change", "VOLUME /srv/books", stranger.container(1), withVolume)
 	p.compose("up", "--detach", "--scale", "web=2")
 	dir, env := filepath.Dir(p.file), asCurrentContext(t, p.docker)
 
 	mentions(t, runInit(t, env, dir), "Compose project "+p.name, "web: wrote hpad-policies/web.yaml: 2 to 5 replicas, at 70%",
-		"mail: already has a policy, in compose.yaml:8", "compose.yaml:9: container_name", "compose.yaml:10: its replicas would all write to the mount at /ledger")
+		"mail: already has a policy, in compose.yaml:8", "compose.yaml:9: container_name", "compose.yaml:10: its replicas would all write to the mount at /ledger",
+		"compose.yaml:11: its image keeps data in the VOLUME /srv/books")
+
+	// Another folder's project only shares the name.
+	namesake := lab.Dir(t)
+	lab.Write(t, namesake, "compose.yaml", "name: "+p.name+"\nservices: {web: {image: shop}}\n")
+	_, err := lab.Output(env, inFolder(namesake, "init")...)
+	mentions(t, fmt.Sprint(err), "was started from "+dir)
 
 	p.set(load{millicores: 120})
 	a := startPlainAgent(t, env, dir)
@@ -91,12 +107,37 @@ func TestInitAndAPlainAgentScaleANomadJob(t *testing.T) {
 	awaitEqual(t, "the replicas", j.running, 2)
 	dir := lab.Dir(t)
 	lab.Write(t, dir, "shop.nomad.hcl", j.text(fmt.Sprintf(body, 1)))
-	// The cluster is shared, and the other tests' jobs have policies too.
-	env := append(j.nomad.Env(), "HPAD_NOMAD__DISCOVER=false")
+	lab.Write(t, dir, "retired.nomad", `job "retired" {`+"\n"+`group "web" {}`+"\n}")
+	const carrier = "group \"web\" {\nscaling {\nmin = 1\nmax = 3\npolicy {\nhpa { min_replicas = 2 }\n}\n}\n" + quickUpdate + workloadTask + "}"
+	// Other tests' agents search only the namespaces that they name.
+	mine, stranger := newJobInOwnNamespace(t), newJob(t, j.nomad)
+	stranger.namespace = mine.namespace
+	mine.submit(carrier)
+	stranger.submit(carrier)
+	lab.Write(t, dir, "mail.nomad", mine.text(carrier))
+	serveAtDefaultAddress(t, j.nomad)
 
-	mentions(t, runInit(t, env, dir), "web: wrote hpad-policies/"+j.name+".web.yaml: 2 to 5 replicas, at 70%")
+	mentions(t, runInit(t, nil, dir), "web: wrote hpad-policies/"+j.name+".web.yaml: 2 to 5 replicas, at 70%",
+		"web: already has a policy, in mail.nomad", "in retired.nomad\n  (left out")
 
 	j.set(load{millicores: 120})
-	startPlainAgent(t, env, dir).awaitLog("scaled", "from=2")
+	a := startPlainAgent(t, nil, dir)
+	a.awaitLog("scaled", "policy="+j.name+".web", "from=2")
 	equal(t, "the count has grown", j.scaleStatus().Desired > 2, true)
+	awaitEqual(t, "the replicas of the job that carries its policy", mine.running, 2)
+	equal(t, "the other job's count", stranger.scaleStatus().Desired, 1)
+}
+
+// serveAtDefaultAddress lets hpad reach a cluster that it was not told of. The tests' network is private, and no other test uses the port.
+func serveAtDefaultAddress(t *testing.T, nomad *lab.Nomad) {
+	t.Helper()
+	address, err := url.Parse(nomad.Address)
+	lab.Must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:4646")
+	lab.Must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(address)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	server := &http.Server{Handler: proxy}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
 }

@@ -96,7 +96,22 @@ func survey(ctx context.Context, surveyors []driver.Surveyor, paths []string) (s
 	if len(surveys) == 0 && err == nil {
 		return nil, errors.New("found no Compose project and no Nomad job here: run `hpad init` in the folder of one, or name its file, as in `hpad init deploy/compose.yaml`")
 	}
+	if len(paths) == 0 {
+		keepDeployed(surveys)
+	}
 	return surveys, err
+}
+
+// keepDeployed drops the candidates that are not deployed, if others are. A job's folder often has a Compose file just for development.
+func keepDeployed(surveys []driver.Survey) {
+	if !slices.ContainsFunc(surveys, func(s driver.Survey) bool { return s.IsDeployed }) {
+		return
+	}
+	for i, s := range surveys {
+		if !s.IsDeployed {
+			surveys[i] = driver.Survey{Title: s.Title, Notes: []string{"left out, since it was not seen running: to include it, name its file"}}
+		}
+	}
 }
 
 // otherPolicies returns the policies that the config names, and those in the files of the working directory.

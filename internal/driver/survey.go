@@ -31,6 +31,8 @@ type FolderDiscoverer interface {
 type Survey struct {
 	// Title is for people, as in "Compose project shop".
 	Title string
+	// IsDeployed is set if the backend showed the project or the job.
+	IsDeployed bool
 	// Notes say what could not be seen.
 	Notes      []string
 	Candidates []Candidate

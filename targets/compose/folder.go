@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -56,10 +57,14 @@ func hasPolicy(project *composefile.Project, service string) bool {
 func otherComposeFiles(at composefile.Location) (files []tree.File) {
 	isOther := func(name string) bool {
 		isTaken := slices.ContainsFunc(at.Files, func(taken string) bool { return filepath.Clean(taken) == name })
-		return strings.Contains(name, "compose") && !isTaken
+		return !isTaken && (strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml"))
+	}
+	// Other programs' files have a section called services too.
+	isService := func(f tree.Field) bool {
+		return cmp.Or(f.Value.Get("image"), f.Value.Get("build"), f.Value.Get(manifest.ComposeKey)) != nil
 	}
 	for file := range driver.FilesInFolder(isOther) {
-		if manifest.IsCompose(file) {
+		if manifest.IsCompose(file) && slices.ContainsFunc(file.Documents[0].Get("services").Entries(), isService) {
 			files = append(files, file)
 		}
 	}

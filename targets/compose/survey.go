@@ -54,14 +54,15 @@ func (d *composeDriver) Survey(ctx context.Context, named []tree.File) ([]driver
 		return nil, err
 	}
 	if v.project == nil {
-		return nil, fmt.Errorf("name the project's files, in the order that Compose gets them, as in `hpad init %s`", others[0])
+		advice := fmt.Sprintf("Compose takes these only when told to: name them in the same order, as in `hpad init %s`", others[0])
+		return []driver.Survey{{Title: "Compose files " + strings.Join(others, " and "), Notes: []string{advice}}}, nil
 	}
 	candidates, err := v.candidates(ctx)
 	if err != nil {
 		return nil, err
 	}
 	title := fmt.Sprintf("Compose project %s, in %s", v.project.Name, strings.Join(v.files.Files, " and "))
-	return []driver.Survey{{Title: title, Notes: v.notes, Candidates: candidates}}, nil
+	return []driver.Survey{{Title: title, IsDeployed: len(v.deployed) > 0, Notes: v.notes, Candidates: candidates}}, nil
 }
 
 func (v *survey) listServices(ctx context.Context, docker *backend.Connection) ([]backend.Service, error) {
@@ -96,15 +97,29 @@ func (v *survey) findProject(ctx context.Context, services []backend.Service, fi
 
 	// Of services that were deployed with different files, the one with the most has seen every override.
 	started := slices.MaxFunc(v.deployed, func(a, b backend.Service) int { return len(a.Files.Files) - len(b.Files.Files) }).Files
-	if !started.IsIn(v.files.WorkingDir) {
-		v.notes = append(v.notes, fmt.Sprintf("the project of this name was started from %s, and the policies are for that one", started.WorkingDir))
+	if err := v.checkFolder(started); err != nil {
+		return err
 	}
+	// For an engine on another machine the agent reads no files, but these were at hand for whoever deployed from here.
 	started.Host = ""
 	if !filesAreNamed && v.read(ctx, relativeToHere(started)) == nil {
 		return nil
 	}
 	v.files.Project = name
 	return v.read(ctx, v.files)
+}
+
+// checkFolder refuses a project that only shares its name with the one at hand, as the projects of two folders called app do.
+func (v *survey) checkFolder(started composefile.Location) error {
+	if slices.ContainsFunc(v.deployed, func(s backend.Service) bool { return s.Files.IsIn(v.files.WorkingDir) }) {
+		return nil
+	}
+	if _, err := os.Stat(started.WorkingDir); err == nil && composefile.ProjectOfShell() == "" {
+		return fmt.Errorf("the project %s was started from %s: run `hpad init` there or, if this is the same project, run `COMPOSE_PROJECT_NAME=%[1]s hpad init`",
+			started.Project, started.WorkingDir)
+	}
+	v.notes = append(v.notes, "the project was started from "+started.WorkingDir)
+	return nil
 }
 
 // chooseName prefers the name that Compose would use here, and otherwise takes the one that -p gave the project.

@@ -64,9 +64,18 @@ func (r *review) findEmbeddedPolicy() {
 	case hasPolicy(r.project, r.Child):
 		r.EmbeddedPolicy = r.place(manifest.ComposeKey).FileLine()
 	}
-	for _, problem := range manifest.ReadService(r.project, r.Child).Problems {
+	read := manifest.ReadService(r.project, r.Child)
+	for _, problem := range read.Problems {
 		if !problem.Warning {
 			r.Block(problem.Pos, "%s: %s", problem.Path, problem.Message)
+		}
+	}
+	needsRequest := func(m scaler.Metric) bool {
+		return m.Target.Type == scaler.UtilizationTarget && scaler.Resource(m.Name) == scaler.CPU
+	}
+	for _, hpa := range read.HPAs {
+		if r.CPURequest == "" && slices.ContainsFunc(hpa.Spec.Policy().Metrics, needsRequest) {
+			r.Block(hpa.Origin, "the policy aims for a percentage of the CPU request, and there is none: %s", r.HowToRequest)
 		}
 	}
 }
@@ -177,15 +186,16 @@ func (r *review) checkMounts() {
 		case slices.Contains([]string{"docker.sock", "podman.sock"}, path.Base(m.Destination)):
 			r.Block(place, "it has the engine's socket, so its replicas would each manage the same containers")
 		case !slices.Contains(shared, m.Destination), backend.SharedData([]string{m.Destination}, template.Config.Volumes) != "":
-		case m.Type == mount.TypeVolume || role.IsDataPath(m.Destination):
+		case role.IsDataPath(m.Destination), m.Type == mount.TypeVolume && !role.IsScratchPath(m.Destination):
 			r.Block(place, "its replicas would all write to the mount at %s, which a database does not survive: make the mount read-only or anonymous", m.Destination)
 		default:
 			r.Notes = append(r.Notes, fmt.Sprintf("the replicas share the writable mount at %s", m.Destination))
 		}
 	}
 	for _, volume := range slices.Sorted(maps.Keys(template.Config.Volumes)) {
-		if role.IsDataPath(volume) && backend.SharedData(shared, map[string]struct{}{volume: {}}) == "" && !r.isReadOnly(volume) {
-			r.Block(r.place("image"), "it keeps data in %s (a VOLUME), and each new replica would start with none", volume)
+		isShared := backend.SharedData(shared, map[string]struct{}{volume: {}}) != ""
+		if !isShared && !role.IsScratchPath(volume) && !r.isReadOnly(volume) {
+			r.Block(r.place("image"), "its image keeps data in the VOLUME %s, and each new replica would start with none", volume)
 		}
 	}
 }

@@ -69,7 +69,7 @@ func (d *nomadDriver) fetchJob(ctx context.Context, id backend.JobID) (*liveJob,
 
 // surveyJob goes by the file alone if live is nil, and liveErr then says why.
 func surveyJob(ctx context.Context, file jobFile, live *liveJob, liveErr error) driver.Survey {
-	survey := driver.Survey{Title: fmt.Sprintf("Nomad job %s, in %s", file.id.Name, file.Pos.File)}
+	survey := driver.Survey{Title: fmt.Sprintf("Nomad job %s, in %s", file.id.Name, file.Pos.File), IsDeployed: live != nil}
 	declared := file.spec()
 	spec := declared
 	switch {

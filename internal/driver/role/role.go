@@ -93,3 +93,11 @@ func IsDataPath(target string) bool {
 	return slices.ContainsFunc([]string{"/var/lib", "/data", "/db", "/bitnami"}, isUnder) ||
 		slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, path.Ext(target))
 }
+
+// IsScratchPath reports whether a path inside a container is one for files that a program can do without.
+func IsScratchPath(target string) bool {
+	isScratch := func(folder string) bool {
+		return slices.Contains([]string{"cache", "log", "logs", "node_modules", "run", "tmp"}, folder)
+	}
+	return slices.ContainsFunc(strings.Split(target, "/"), isScratch)
+}

@@ -47,3 +47,11 @@ func TestDataPaths(t *testing.T) {
 		}
 	}
 }
+
+func TestScratchPaths(t *testing.T) {
+	for target, want := range map[string]bool{"/tmp": true, "/app/node_modules": true, "/var/log/nginx": true, "/srv/catalog": false} {
+		if got := IsScratchPath(target); got != want {
+			t.Errorf("%q: got %v, want %v", target, got, want)
+		}
+	}
+}

@@ -79,6 +79,8 @@ func (p *Project) Place(service string, keys ...string) tree.Pos {
 // PlaceOfItem returns where a service's ports or volumes mention a port or a path, or else what Place does.
 func (p *Project) PlaceOfItem(service, key, mention string) tree.Pos {
 	v := p.variables.withShell()
+	// A variable may have had another value at the deploy, so an item that has one is the next best guess.
+	var withVariable tree.Pos
 	for _, list := range slices.Backward(p.places(service, key)) {
 		for _, item := range list.Value.Items {
 			for node := range item.Walk {
@@ -87,10 +89,13 @@ func (p *Project) PlaceOfItem(service, key, mention string) tree.Pos {
 				if slices.Contains(parts, mention) || slices.Contains(parts, mention+"/") {
 					return item.Pos
 				}
+				if strings.Contains(node.Text, "$") {
+					withVariable = cmp.Or(withVariable, item.Pos)
+				}
 			}
 		}
 	}
-	return p.Place(service, key)
+	return cmp.Or(withVariable, p.Place(service, key))
 }
 
 // places returns each place that writes a key of a service. A later one overrides an earlier one.
