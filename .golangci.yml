@@ -33,7 +33,7 @@ linters:
         - fmt.Fprintf
         - fmt.Fprintln
     misspell:
-      ignore-rules: [cancelled] # Nomad's spelling
+      ignore-rules: [cancelled, mosquitto] # Nomad's spelling, and a broker's name
     # Imports run down the table of layers in docs/development.md. Each rule denies the layers above its files.
     depguard:
       rules:

@@ -23,7 +23,7 @@ type Surveyor interface {
 // FolderDiscoverer is a [Discoverer] that can limit its search to the workloads which the working directory defines.
 type FolderDiscoverer interface {
 	// DiscoverInFolder returns the files of the working directory that carry policies, and has the driver look for those
-	// policies in the running workloads. It contacts nothing, and a search that the settings ask for stays as it is.
+	// policies in the running workloads. It contacts nothing, and the settings may widen the search or turn it off.
 	DiscoverInFolder() (files []string)
 }
 

@@ -17,14 +17,15 @@ import (
 // DiscoverInFolder implements [driver.FolderDiscoverer]. The files only show that there is a policy. The feed then reads it
 // from the files that the project was started with, and takes the project's name from its containers.
 func (d *composeDriver) DiscoverInFolder() []string {
+	if discover := d.docker.Config.Discover; discover != nil && !*discover {
+		return nil
+	}
 	at := composefile.Locate()
 	carriers := slices.DeleteFunc(otherComposeFiles(at), func(file tree.File) bool { return manifest.PolicyCarriers([]tree.File{file}) == nil })
 	if len(carriers) == 0 && !carriesPolicy(at) {
 		return nil
 	}
-	if d.docker.Config.Discover == nil {
-		d.folder, _ = filepath.Abs(at.WorkingDir) // That fails only if the working directory is gone.
-	}
+	d.folder, _ = filepath.Abs(at.WorkingDir) // That fails only if the working directory is gone.
 	return append(at.Files, namesOf(carriers)...)
 }
 

@@ -3,6 +3,7 @@ package nomad
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +31,9 @@ func (*nomadDriver) Defines(file tree.File) bool {
 
 // jobFilesInFolder includes a file that cannot be parsed only if its name says that it is a job.
 func (d *nomadDriver) jobFilesInFolder() (files []tree.File) {
-	isHCL := func(name string) bool { return strings.HasSuffix(name, ".hcl") || strings.HasSuffix(name, ".nomad") }
+	isHCL := func(name string) bool {
+		return slices.Contains([]string{".hcl", ".nomad"}, strings.ToLower(filepath.Ext(name)))
+	}
 	for file := range driver.FilesInFolder(isHCL) {
 		isBrokenJob := file.Problems != nil && strings.Contains(file.Name, ".nomad")
 		if isBrokenJob || d.Defines(file) {
@@ -42,6 +45,9 @@ func (d *nomadDriver) jobFilesInFolder() (files []tree.File) {
 
 // DiscoverInFolder implements [driver.FolderDiscoverer]. The feed reads each policy from the job as Nomad holds it.
 func (d *nomadDriver) DiscoverInFolder() (carriers []string) {
+	if discover := d.config.Discover; discover != nil && !*discover {
+		return nil
+	}
 	for _, file := range d.jobFilesInFolder() {
 		jobs, _ := d.readJobs(file) // A file with a mistake shows no policy, and `hpad init` reports it.
 		for _, job := range jobs {
@@ -49,9 +55,7 @@ func (d *nomadDriver) DiscoverInFolder() (carriers []string) {
 				continue
 			}
 			carriers = append(carriers, file.Name)
-			if d.config.Discover == nil {
-				d.folderJobs = append(d.folderJobs, job.id)
-			}
+			d.folderJobs = append(d.folderJobs, job.id)
 		}
 	}
 	return slices.Compact(carriers)

@@ -38,12 +38,12 @@ func (p policy) maxReplicas() (int, string) {
 }
 
 func (p policy) whyMinReplicas() string {
-	switch least := p.MinReplicas(); {
-	case least == 1:
+	switch p.MinReplicas() {
+	case 1:
 		return "The count never falls below this."
-	case least == p.Declared:
+	case p.Declared:
 		return "The count that the file asks for. Lower it to let hpad go below that."
-	case least == p.Running:
+	case p.Running:
 		return "The count that ran when this was written. Lower it to let hpad go below that."
 	}
 	return "The least that " + p.Bounds.Origin + " allows."
