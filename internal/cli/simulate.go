@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -19,7 +18,8 @@ func simulateCommand(drivers *driver.Registry) *cobra.Command {
 		Use:   "simulate -f POLICY... (--shape NAME | --csv FILE | --history-of NAME | --trace FILE | --query PROMQL)",
 		Short: "Show what policies would have done under a load",
 		Long: `Simulate runs the agent's algorithm against a model of the workload. The demand is the load of all
-replicas together, in the metric's unit: cores for cpu. It is shared among the replicas that have started.`,
+replicas together, in the metric's unit: cores for cpu. It is shared among the replicas that have started.
+The shortfall is the share of it that found no started replica.`,
 		Example: `  hpad simulate -f web.yaml --request cpu=500m --shape spike --base 1 --peak 6
   hpad simulate -f now.yaml -f calmer.yaml --history-of web --duration 7d --html report.html
   hpad simulate -f web.yaml --query 'sum(rate(http_requests_total[1m]))' --duration 7d --prometheus http://127.0.0.1:9090`,
@@ -61,11 +61,13 @@ func writePage(file string, report simulate.Report) error {
 }
 
 func printReport(out io.Writer, report simulate.Report) error {
-	rows := append(report.Table(), []string{""}, []string{report.Assumed})
-	for _, result := range report.Results {
-		if result.LeftOut != nil {
-			rows = append(rows, []string{fmt.Sprintf("The demand has no series for %q, so %s ran without.", result.LeftOut, result.Policy)})
-		}
+	errs := []error{printColumns(out, report.Table())}
+	if rows := report.TradeOffTable(); rows != nil {
+		errs = append(errs, printColumns(out, append([][]string{{""}}, rows...)))
 	}
-	return errors.Join(printColumns(out, rows), report.WriteChart(out))
+	remarks := [][]string{{""}}
+	for _, remark := range report.Remarks() {
+		remarks = append(remarks, []string{remark})
+	}
+	return errors.Join(append(errs, printColumns(out, remarks), report.WriteChart(out))...)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"hpad/internal/analysis/demand"
@@ -29,6 +30,7 @@ type scenarioSource struct {
 	demand     *demandSource
 	workload   simulate.Workload
 	count      int
+	bypass     bool
 }
 
 // scenario is what those flags describe.
@@ -37,8 +39,6 @@ type scenario struct {
 	// workload has a capacity for each metric of the policies.
 	workload simulate.Workload
 	demand   demand.Demand
-	// guessed names the metrics whose capacity comes from the policies' targets.
-	guessed []string
 	// notes say what had to be assumed to read the demand.
 	notes []string
 }
@@ -52,6 +52,10 @@ func scenarioFlags(command *cobra.Command) *scenarioSource {
 	flags.Var(amounts(s.workload.Requests), "request", "what a replica requests, such as cpu=500m, for a Utilization target; may be repeated")
 	flags.Var(amounts(s.workload.Limits), "limit", "the level at which a replica saturates, such as cpu=1; may be repeated")
 	flags.Var(amounts(s.workload.Capacity), "capacity", "what one replica can serve, such as requests=200; may be repeated (default: its limit, its request, or the highest target)")
+	flags.StringArrayVar(&s.workload.Queues, "queue", nil, "a `METRIC` that is a queue's backlog: its demand and its --capacity are then jobs a second; may be repeated")
+	flags.DurationVar(&s.workload.MaxWait, "max-wait", time.Minute, "how long a job may wait in a --queue before it counts as shortfall")
+	flags.DurationVar(&s.workload.Deployment.Wait, "deployment-wait", 0, "defer each scale until the replicas of the last have served for this long, such as 12s on Nomad")
+	flags.BoolVar(&s.bypass, "bypass-deployments", false, "as the agent's setting: true lets scale-ups past that wait, false lets nothing past (default: only once it is stuck)")
 	flags.IntVar(&s.count, "replicas", 0, "the count to start at (default: the recorded one, or what the first load needs)")
 	var defaults config.Config
 	defaults.SetDefaults()
@@ -61,12 +65,9 @@ func scenarioFlags(command *cobra.Command) *scenarioSource {
 
 // load checks the flags, and reads the policies and the demand.
 func (s *scenarioSource) load(command *cobra.Command, drivers *driver.Registry) (scenario, error) {
-	workload := s.workload
-	if workload.Startup < 0 || s.count < 0 || (workload.Scrape != 0 && workload.Scrape < time.Second) {
-		return scenario{}, errors.New("--startup and --replicas must not be negative, and --scrape-interval must be at least 1s")
-	}
-	if command.Flags().Changed("replicas") {
-		workload.Count = &s.count
+	workload, err := s.checkedWorkload(command.Flags())
+	if err != nil {
+		return scenario{}, err
 	}
 	settings, err := drivers.LoadConfig(*s.configFile, os.Environ(), command.Flags())
 	if err != nil {
@@ -80,12 +81,57 @@ func (s *scenarioSource) load(command *cobra.Command, drivers *driver.Registry) 
 	if err := checkMetricNames(policies, workload); err != nil {
 		return scenario{}, err
 	}
+	if err := checkQueues(policies, workload); err != nil {
+		return scenario{}, err
+	}
 	load, err := s.demand.load(command, drivers, policies, &workload)
 	if err != nil {
 		return scenario{}, err
 	}
-	workload, guessed := workload.Shared(policies...)
-	return scenario{policies: policies, workload: workload, demand: load, guessed: guessed, notes: s.demand.notes}, nil
+	return scenario{policies: policies, workload: workload.Shared(policies...), demand: load, notes: s.demand.notes}, nil
+}
+
+// checkedWorkload refuses flags that are out of range, and those that would have no effect.
+func (s *scenarioSource) checkedWorkload(flags *pflag.FlagSet) (simulate.Workload, error) {
+	workload := s.workload
+	switch {
+	case workload.Startup < 0 || workload.Deployment.Wait < 0 || s.count < 0:
+		return workload, errors.New("--startup, --deployment-wait and --replicas must not be negative")
+	case workload.Scrape != 0 && workload.Scrape < time.Second, workload.MaxWait < time.Second:
+		return workload, errors.New("--scrape-interval and --max-wait must be at least 1s")
+	case flags.Changed("max-wait") && workload.Queues == nil:
+		return workload, errors.New("--max-wait needs --queue")
+	case flags.Changed("bypass-deployments") && workload.Deployment.Wait == 0:
+		return workload, errors.New("--bypass-deployments needs --deployment-wait")
+	case workload.Queues != nil && (flags.Changed("trace") || flags.Changed("history-of")):
+		return workload, errors.New("--queue needs the rate at which jobs arrive, and a trace or a history has only the backlog: use --query or --csv")
+	}
+	if flags.Changed("replicas") {
+		workload.Count = &s.count
+	}
+	if s.bypass {
+		workload.Deployment.Bypass = simulate.BypassForScaleUps
+	} else if flags.Changed("bypass-deployments") {
+		workload.Deployment.Bypass = simulate.BypassNever
+	}
+	return workload, nil
+}
+
+func checkQueues(policies []simulate.Policy, workload simulate.Workload) error {
+	for _, policy := range policies {
+		for _, metric := range policy.Metrics {
+			switch name := metric.String(); {
+			case !slices.Contains(workload.Queues, name):
+			case metric.Type.IsResource():
+				return fmt.Errorf("--queue names a backlog of jobs, which %q is not", name)
+			case workload.Capacity[name] == 0:
+				return fmt.Errorf("--queue needs the jobs that one replica works off in a second: give that, as in --capacity %q", name+"=5")
+			case workload.Limits[name] != 0:
+				return fmt.Errorf("the backlog of the queue %q does not saturate: leave out its --limit", name)
+			}
+		}
+	}
+	return nil
 }
 
 // policiesToTry loads each file on its own, since two versions of one policy have one name.
@@ -121,9 +167,9 @@ func metricNames(policies []simulate.Policy) (names []string) {
 // checkMetricNames keeps a mistyped limit from being ignored.
 func checkMetricNames(policies []simulate.Policy, workload simulate.Workload) error {
 	names := metricNames(policies)
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(workload.Requests)), slices.Sorted(maps.Keys(workload.Limits)), slices.Sorted(maps.Keys(workload.Capacity))) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(workload.Requests)), slices.Sorted(maps.Keys(workload.Limits)), slices.Sorted(maps.Keys(workload.Capacity)), workload.Queues) {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("--request, --limit and --capacity name a metric, and %q is none of %q", name, slices.Compact(slices.Sorted(slices.Values(names))))
+			return fmt.Errorf("--request, --limit, --capacity and --queue name a metric, and %q is none of %q", name, slices.Compact(slices.Sorted(slices.Values(names))))
 		}
 	}
 	return nil
@@ -145,36 +191,15 @@ func (s scenario) runAll(policies []simulate.Policy) ([]simulate.Result, error) 
 
 // report puts some results beside the demand, and says what was assumed.
 func (s scenario) report(results []simulate.Result) simulate.Report {
-	// A series that no policy was judged on gets no chart, and its gaps do not count.
-	used := demand.Demand{Times: s.demand.Times}
-	for i, series := range s.demand.Series {
-		judgedOn := func(r simulate.Result) bool {
-			return slices.ContainsFunc(r.Meters, func(m simulate.Meter) bool { return m.Series == i })
-		}
-		if slices.ContainsFunc(results, judgedOn) {
-			used.Series = append(used.Series, series)
-		}
-	}
-	assumed := []string{fmt.Sprintf("A replica serves %s after a scale-up, and saturates at: %s.", s.workload.Startup, amounts(s.workload.Limits).or("no level"))}
-	if gaps := used.Gaps(); gaps > 0 {
-		assumed = append(assumed, fmt.Sprintf("The demand has gaps of %s in all, which count as on target.", gaps.Round(time.Second)))
-	}
-	return simulate.Report{
-		Start: used.Times[0], End: used.Times[len(used.Times)-1], Times: used.Times, Demand: used.Series,
-		Results: results, Assumed: strings.Join(append(assumed, s.notes...), " "),
-	}
+	return simulate.NewReport(results, s.workload, s.demand, s.notes)
 }
 
 // amounts is a flag that takes METRIC=QUANTITY.
 type amounts map[string]float64
 
-func (a amounts) Type() string   { return "METRIC=AMOUNT" }
-func (a amounts) String() string { return a.or("") }
+func (a amounts) Type() string { return "METRIC=AMOUNT" }
 
-func (a amounts) or(none string) string {
-	if len(a) == 0 {
-		return none
-	}
+func (a amounts) String() string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(a)) {
 		pairs = append(pairs, fmt.Sprintf("%s=%s", name, quantity.Round(a[name])))

@@ -34,6 +34,8 @@ type Curve struct {
 
 	axis    Axis
 	columns []float64
+	// against is nil unless the curve is a demand that is drawn against a capacity.
+	against []comparison
 }
 
 // NewCurve returns a curve that is one long gap.
@@ -57,40 +59,57 @@ func (c *Curve) Draw(from, until time.Time, value float64) {
 }
 
 // height is from 0 to 1, and 0 for a gap.
-func (c Curve) height(column int) float64 {
-	if c.columns[column] > 0 {
-		return c.columns[column] / c.Top
+func (c Curve) height(value float64) float64 {
+	if value > 0 {
+		return value / c.Top
 	}
 	return 0
 }
 
 // Label returns the label at the top of the chart's axis.
 func (c Curve) Label() string {
-	switch {
-	case c.Format != nil:
+	if c.Format != nil {
 		return c.Format(c.Top)
-	case c.Top >= 1000 && c.Top < 1e6:
-		return fmt.Sprintf("%.0f", c.Top)
 	}
-	return fmt.Sprintf("%.3g", c.Top)
+	return Number(c.Top)
 }
+
+// Number writes an amount in a few characters: 0.25, 1250, 1.25M.
+func Number(value float64) string {
+	switch {
+	case value >= 999.5e9 || value < 999.5:
+		return fmt.Sprintf("%.3g", value)
+	case value >= 999.5e6:
+		return fmt.Sprintf("%.3gG", value/1e9)
+	case value >= 1e6:
+		return fmt.Sprintf("%.3gM", value/1e6)
+	}
+	return fmt.Sprintf("%.0f", value)
+}
+
+// A chart in a terminal has a few rows, and a block character fills a cell in eighths.
+const rows, eighths = 5, 8
+
+var blocks = []rune(" ▁▂▃▄▅▆▇█")
 
 // WriteText draws the curves in block characters, one below the other. A gap is dotted, to tell it from a value of 0.
 func (a Axis) WriteText(out io.Writer, curves []Curve) error {
-	const rows, gap = 5, '·'
-	blocks := []rune(" ▁▂▃▄▅▆▇█")
 	var chart strings.Builder
+	writeRow := func(label string, cell func(column int) rune) {
+		line := make([]rune, a.Width)
+		for i := range line {
+			line[i] = cell(i)
+		}
+		fmt.Fprintln(&chart, strings.TrimRight(fmt.Sprintf("%8s │%s", label, string(line)), " "))
+	}
+	worst := worstShare(curves)
 	for _, c := range curves {
 		fmt.Fprintf(&chart, "\n%s\n", text.Line(c.Title))
 		for row, label := rows-1, c.Label(); row >= 0; row, label = row-1, "" {
-			line := make([]rune, a.Width)
-			for i := range line {
-				line[i] = blocks[min(max(int(math.Round(c.height(i)*rows*8))-row*8, 0), 8)]
-				if row == 0 && math.IsNaN(c.columns[i]) {
-					line[i] = gap
-				}
-			}
-			fmt.Fprintln(&chart, strings.TrimRight(fmt.Sprintf("%8s │%s", label, string(line)), " "))
+			writeRow(label, func(column int) rune { return c.cell(column, row) })
+		}
+		if c.against != nil {
+			writeRow("short", func(column int) rune { return c.against[column].shareCell(worst) })
 		}
 	}
 	start := a.Start.Format(TimeLayout)
@@ -99,12 +118,30 @@ func (a Axis) WriteText(out io.Writer, curves []Curve) error {
 	return err
 }
 
+func (c Curve) cell(column, row int) rune {
+	value := c.columns[column]
+	switch {
+	case row == 0 && math.IsNaN(value):
+		return '·'
+	case c.against != nil && c.filled(c.against[column].excessTo, row)-c.filled(c.against[column].excessFrom, row) >= eighths/2:
+		return excessCell
+	case c.against != nil && c.filled(c.against[column].capacity, row)-c.filled(value, row) > eighths/2:
+		return spareCell
+	}
+	return blocks[c.filled(value, row)]
+}
+
+// filled returns how many eighths of a row's cell lie below a value.
+func (c Curve) filled(value float64, row int) int {
+	return min(max(int(math.Round(c.height(value)*rows*eighths))-row*eighths, 0), eighths)
+}
+
 // Path outlines the area under the curve, in a box that is 100 high and has one unit for each column.
 func (c Curve) Path() string {
 	var path strings.Builder
 	path.WriteString("M0 100")
-	for i := range c.columns {
-		fmt.Fprintf(&path, "V%.1fh1", 100-100*c.height(i))
+	for _, value := range c.columns {
+		fmt.Fprintf(&path, "V%.1fh1", 100-100*c.height(value))
 	}
 	return path.String() + "V100"
 }

@@ -15,7 +15,7 @@ import (
 // gauge turns one series of demand into one metric's readings.
 type gauge struct {
 	metric scaler.Metric
-	load   []float64
+	*meter
 	// These are loads of one replica. Up to tolerated, the replica counts as on target.
 	target, tolerated, limit float64
 	// past is one replica's recent CPU use. A sample is its average.
@@ -61,9 +61,7 @@ func (r *run) connect(all []demand.Series) error {
 			behavior.Burst = new(*burst)
 			behavior.Burst.Metric = len(r.gauges)
 		}
-		load := all[indexes[i]].Values
-		r.Meters = append(r.Meters, Meter{Metric: metric.String(), Series: indexes[i], Capacity: r.workload.Capacity[metric.String()], load: load})
-		if err := r.addGauge(metric, load); err != nil {
+		if err := r.addGauge(metric, r.addMeter(metric.String(), all[indexes[i]])); err != nil {
 			return err
 		}
 	}
@@ -74,11 +72,11 @@ func (r *run) connect(all []demand.Series) error {
 	return nil
 }
 
-func (r *run) addGauge(metric scaler.Metric, load []float64) error {
-	if !slices.ContainsFunc(load, func(value float64) bool { return !math.IsNaN(value) }) {
+func (r *run) addGauge(metric scaler.Metric, m *meter) error {
+	if !slices.ContainsFunc(m.series.Values, func(value float64) bool { return !math.IsNaN(value) }) {
 		return fmt.Errorf("the demand for %s has no value at any time", metric)
 	}
-	g := &gauge{metric: metric, load: load, target: r.workload.target(metric), limit: cmp.Or(r.workload.Limits[metric.String()], math.Inf(1))}
+	g := &gauge{metric: metric, meter: m, target: r.workload.target(metric), limit: cmp.Or(r.workload.Limits[metric.String()], math.Inf(1))}
 	if metric.Target.Type == scaler.UtilizationTarget {
 		request := r.workload.Requests[metric.String()]
 		if request <= 0 {
@@ -103,10 +101,41 @@ func (g *gauge) isCPU() bool {
 }
 
 // level returns the value that one replica reports.
-func (g *gauge) level(at, ready int) float64 { return min(g.load[at]/float64(max(ready, 1)), g.limit) }
+func (g *gauge) level(at, ready int) float64 {
+	load := g.series.Values[at]
+	if g.queue != nil && !math.IsNaN(load) {
+		load = g.queue.backlog
+	}
+	return min(load/g.sharers(ready), g.limit)
+}
 
-// isOver compares the true load with the target, even if a saturated replica reports less.
-func (g *gauge) isOver(at, ready int) bool { return g.load[at] > g.tolerated*float64(ready) }
+// sharers returns the number by which the whole is divided. A Value target sees all of a backlog.
+func (g *gauge) sharers(ready int) float64 {
+	if g.queue != nil && g.metric.Target.Type == scaler.ValueTarget {
+		return 1
+	}
+	return float64(max(ready, 1))
+}
+
+// shareOverTarget returns for what part of the next seconds the true load is over the target, even if a saturated replica reports less.
+func (g *gauge) shareOverTarget(at, ready int, seconds float64) float64 {
+	if g.queue != nil {
+		excess := g.queue.backlog - g.tolerated*g.sharers(ready)
+		return shareAboveZero(excess, excess+(g.demandAt(at)-g.capacity*float64(ready))*seconds)
+	}
+	if g.demandAt(at) > g.tolerated*float64(ready) {
+		return 1
+	}
+	return 0
+}
+
+// needed returns the count that puts the load of one time on target, or that keeps a queue from growing.
+func (g *gauge) needed(at int) float64 {
+	if g.queue != nil {
+		return math.Ceil(g.demandAt(at) / g.capacity)
+	}
+	return math.Ceil(g.demandAt(at) / g.target)
+}
 
 // record adds the level that held until a time to the CPU history.
 func (g *gauge) record(until time.Time, at, ready int) {
@@ -140,6 +169,6 @@ func (g *gauge) measure(now time.Time, at int, window time.Duration, ready int) 
 	case g.metric.Target.Type == scaler.ValueTarget:
 		g.reading.Value = new(quantity.Round(level))
 	default:
-		g.reading.Value = new(quantity.Round(level * float64(max(ready, 1))))
+		g.reading.Value = new(quantity.Round(level * g.sharers(ready)))
 	}
 }

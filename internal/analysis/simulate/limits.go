@@ -1,9 +1,6 @@
 package simulate
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 const (
 	// maxReplicas keeps a wrong unit from using up the machine's memory.
@@ -41,7 +38,7 @@ func (r *run) checkLimits() error {
 func (r *run) neededAt(at int) int {
 	count := float64(max(r.policy.MinReplicas, 1))
 	for _, g := range r.gauges {
-		if needed := math.Ceil(g.load[at] / g.target); needed > count {
+		if needed := g.needed(at); needed > count {
 			count = needed
 		}
 	}

@@ -10,20 +10,6 @@ import (
 	"hpad/scaler"
 )
 
-// Workload is what the model assumes.
-type Workload struct {
-	// Startup is the time from a scale-up until its replicas serve.
-	Startup time.Duration
-	// Scrape is how often metrics are collected, and zero if each sync measures them itself.
-	Scrape time.Duration
-	// Requests and Limits are one replica's, by the metric's name. A metric cannot rise above its limit.
-	Requests, Limits map[string]float64
-	// Capacity is what one replica can serve, by the metric's name. [Workload.Shared] fills in what is missing.
-	Capacity map[string]float64
-	// Count is the count to start at. If it is nil, the run starts at the count that the first load needs.
-	Count *int
-}
-
 // Policy is a policy to simulate.
 type Policy struct {
 	Name   string
@@ -38,17 +24,20 @@ type Result struct {
 	// Shortfall is the share of the demand that found no started replica. With several metrics it is the largest share.
 	Shortfall float64 `json:"shortfall"`
 	// OverTargetSeconds is how long some metric was above its target by more than the tolerance.
+	// It cannot compare policies whose targets differ.
 	OverTargetSeconds float64 `json:"overTargetSeconds"`
 	Peak              int     `json:"peak"`
 	Changes           int     `json:"changes"`
 	// LeftOut names the metrics that the demand has no series for.
 	LeftOut []string `json:"leftOut,omitempty"`
-	// Meters has the series that the run was judged on.
-	Meters []Meter `json:"-"`
 	// Hours breaks the figures down by the hour.
 	Hours Hours `json:"-"`
 	// Counts has the start, and each change.
 	Counts []Count `json:"counts"`
+
+	// meters has the series that the run was judged on, and started has each change in how many replicas served.
+	meters  []*meter
+	started []Count
 }
 
 // Count holds from its time until the next one's.
@@ -76,13 +65,15 @@ type run struct {
 	hurried                bool
 	// hourEnd is when the last of the Hours ends.
 	hourEnd time.Time
+	// The deployment of the last scale is open between these times.
+	deployedAt, deployedUntil time.Time
 	// readings is the work so far, for its limit.
 	readings int
 }
 
 // Run simulates one policy. To compare the shortfalls of several, give each the same result of [Workload.Shared].
 func Run(policy Policy, workload Workload, load demand.Demand) (Result, error) {
-	workload, _ = workload.Shared(policy)
+	workload = workload.Shared(policy)
 	start := load.Times[0]
 	r := &run{Result: Result{Policy: policy.Name}, policy: policy, workload: workload, times: load.Times, now: start, tick: start, syncAt: start, scrapeAt: start, hourEnd: start}
 	if err := r.simulate(load.Series); err != nil {
@@ -115,7 +106,7 @@ func (r *run) simulate(series []demand.Series) error {
 // step does what is due now.
 func (r *run) step() error {
 	if !r.now.Before(r.hourEnd) {
-		r.Hours = append(r.Hours, Hour{Start: r.now, Loads: make([]Load, len(r.Meters))})
+		r.Hours = append(r.Hours, Hour{Start: r.now, Loads: make([]Load, len(r.meters))})
 		r.hourEnd = r.now.Add(time.Hour)
 	}
 	r.fleet.start(r.now)
@@ -162,21 +153,34 @@ func (r *run) sync() error {
 	}
 	seen.Readings = r.latest
 	decision := scaler.Decide(r.policy.Policy, r.history, seen)
+	r.scheduleSync(decision.Hurry)
+	if decision.Desired != decision.Current && r.mustWait(decision.Desired) {
+		r.history = scaler.Settle(decision, scaler.Outcome{Result: scaler.Deferred})
+		// The agent syncs again as soon as the deployment ends.
+		r.syncAt = earlier(r.syncAt, r.deployedUntil)
+		return nil
+	}
 	r.history = scaler.Settle(decision, scaler.Outcome{Result: scaler.Written, Reached: decision.Desired})
+	if decision.Desired == decision.Current {
+		return nil
+	}
+	if err := r.scale(decision.Desired, r.now.Add(r.workload.Startup)); err != nil {
+		return err
+	}
+	r.hour().Changes++
+	r.openDeployment()
+	return nil
+}
 
+func (r *run) scheduleSync(hurry bool) {
 	if !r.tick.After(r.now) {
 		r.tick = r.tick.Add(r.policy.Period)
 	}
 	r.syncAt = r.tick
-	r.hurried = decision.Hurry
-	if r.hurried {
+	r.hurried = hurry
+	if hurry {
 		r.syncAt = earlier(r.tick, r.now.Add(scaler.BurstPeriod))
 	}
-	if decision.Desired == decision.Current {
-		return nil
-	}
-	r.hour().Changes++
-	return r.scale(decision.Desired, r.now.Add(r.workload.Startup))
 }
 
 func (r *run) hour() *Hour { return &r.Hours[len(r.Hours)-1] }
@@ -201,24 +205,46 @@ func (r *run) advance() {
 	if readyAt, starting := r.fleet.nextReady(); starting {
 		next = earlier(next, readyAt)
 	}
-	span := next.Sub(r.now)
-	over := false
+	seconds := next.Sub(r.now).Seconds()
+	over := 0.0
 	for _, g := range r.gauges {
 		g.record(next, r.at, r.fleet.ready)
-		over = over || g.isOver(r.at, r.fleet.ready)
+		over = max(over, g.shareOverTarget(r.at, r.fleet.ready, seconds))
 	}
-	if over {
-		r.OverTargetSeconds += span.Seconds()
-	}
-	hour := r.hour()
-	hour.ReplicaHours += float64(len(r.fleet.replicas)) * span.Hours()
-	for i := range r.Meters {
-		r.Meters[i].tally(&hour.Loads[i], r.at, r.fleet.ready, span.Hours())
-	}
+	r.OverTargetSeconds += over * seconds
+	r.tally(seconds)
 	r.now = next
 	if !next.Before(r.times[r.at+1]) {
 		r.at++
 	}
+}
+
+// tally adds some seconds at the present demand and count to the hour.
+func (r *run) tally(seconds float64) {
+	const secondsPerHour = 3600
+	hour := r.hour()
+	hour.ReplicaHours += float64(len(r.fleet.replicas)) * seconds / secondsPerHour
+	for i, m := range r.meters {
+		load := &hour.Loads[i]
+		demand, capacity := m.demandAt(r.at), m.capacity*float64(r.fleet.ready)
+		perReplicaHour := m.capacity * secondsPerHour
+		load.Demand += demand * seconds / perReplicaHour
+		if m.queue != nil {
+			m.queue.pass(seconds, demand, capacity, load, perReplicaHour)
+		} else {
+			load.Unserved += max(demand-capacity, 0) * seconds / perReplicaHour
+		}
+	}
+	if len(r.started) == 0 || r.started[len(r.started)-1].Replicas != r.fleet.ready {
+		r.started = append(r.started, Count{r.now, r.fleet.ready})
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 func earlier(a, b time.Time) time.Time {

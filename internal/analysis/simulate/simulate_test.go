@@ -98,12 +98,12 @@ func TestComparedPoliciesShareOneCapacity(t *testing.T) {
 	policies := []simulate.Policy{policyOf(t, cpu+queue), policyOf(t, `metric "External" "queue" { average_value = 20 }`), policyOf(t, queue)}
 	request, limit := map[string]float64{"cpu": 1}, map[string]float64{"cpu": 2}
 	for want, workload := range map[string]simulate.Workload{
-		"map[cpu:1 queue:22] [queue]": {Requests: request},
-		"map[cpu:2 queue:22] [queue]": {Requests: request, Limits: limit},
-		"map[cpu:3 queue:5] []":       {Requests: request, Limits: limit, Capacity: map[string]float64{"cpu": 3, "queue": 5}},
+		"map[cpu:1 queue:22]": {Requests: request},
+		"map[cpu:2 queue:22]": {Requests: request, Limits: limit},
+		"map[cpu:3 queue:5]":  {Requests: request, Limits: limit, Capacity: map[string]float64{"cpu": 3, "queue": 5}},
 	} {
-		if shared, guessed := workload.Shared(policies...); fmt.Sprint(shared.Capacity, guessed) != want {
-			t.Errorf("got %v %v, want %s", shared.Capacity, guessed, want)
+		if got := fmt.Sprint(workload.Shared(policies...).Capacity); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
