@@ -40,7 +40,7 @@ linters:
         scaler:
           files: ["**/scaler/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp$, encoding/json$, errors$, fmt$, maps$, math$, math/big$, slices$, strconv$, strings$, time$]
+          allow: [cmp$, encoding/json$, errors$, fmt$, iter$, maps$, math$, math/big$, math/bits$, slices$, strconv$, strings$, time$]
         contracts:
           files: ["**/targets/*.go", "**/sources/*.go", "**/targets/targettest/*.go", "!$test"]
           list-mode: strict
