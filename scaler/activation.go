@@ -55,18 +55,25 @@ func (d *Decision) activate(a Activation, idleSince time.Time) {
 	switch busy, known := a.findWork(d.Proposals); {
 	case d.Current == 0 && busy != nil:
 		d.explain("%s is %s, above the activation value of %s, so the workload wakes", busy.Metric, busy.Metric.Format(busy.totalValue), busy.Metric.Format(a.Value))
-		if d.Desired <= 1 {
-			d.Desired = 1
-			d.exempt = true
-			d.state.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no window or rate limit applies to waking"}
-		}
+		d.wake()
+	case d.Current == 0 && d.floor > 0:
+		d.explain("work is expected, so the workload wakes")
+		d.wake()
 	case d.Current == 0:
 		d.Desired = 0
 		d.explain("the workload sleeps until a metric is above the activation value of %s", a.Value)
-	case busy == nil && known:
+	case busy == nil && known && d.floor == 0:
 		d.state.IdleSince = cmp.Or(idleSince, d.now)
 		d.state.IdleSeen = d.now
 		d.sleep(a)
+	}
+}
+
+func (d *Decision) wake() {
+	if d.Desired <= 1 {
+		d.Desired = 1
+		d.exempt = true
+		d.state.Conditions.ScalingLimited = Condition{false, DesiredWithinRange, "no window or rate limit applies to waking"}
 	}
 }
 

@@ -110,9 +110,9 @@ func (d *Decision) jumpTo(wanted int, ceiling bound) {
 }
 
 // awaitMetric ignores the watched metric until it reflects the last scale-up, so that a stale value
-// does not cause a second one. The other metrics may still raise the count.
+// does not cause a second one. The other metrics and a floor may still raise the count.
 func (d *Decision) awaitMetric(watched int) {
-	wanted := d.Current
+	wanted := max(d.Current, d.floor)
 	for i, p := range d.Proposals {
 		if i != watched {
 			wanted = max(wanted, p.Replicas)

@@ -14,7 +14,7 @@ type Decision struct {
 	MinReplicas, MaxReplicas int
 	// OpenSchedules has the names of those schedules.
 	OpenSchedules []string
-	// Recommended is the largest proposal, before windows and limits. It is nil if the metrics gave no usable count.
+	// Recommended is the largest proposal or floor, before windows and limits. It is nil if the metrics gave no usable count.
 	Recommended *int
 	// Proposals has one entry for each metric, unless scaling is disabled.
 	Proposals []Proposal
@@ -33,6 +33,8 @@ type Decision struct {
 	lag      time.Duration
 	behavior *Behavior
 	state    historyState
+	// floor is the highest of the observation's floors, within the maximum.
+	floor int
 	// exempt is set if the write uses up no rate limit.
 	exempt bool
 	// startsWindow is set if the written count must last a full scale-down window, although no metric asked for it.
@@ -128,6 +130,7 @@ func Decide(policy Policy, history History, seen Observation) Decision {
 // followMetrics runs Kubernetes' algorithm for a count that is within its bounds.
 func (d *Decision) followMetrics(policy *Policy, seen *Observation, floor, ceiling bound) {
 	recommended, ok := d.recommend(policy, seen)
+	recommended, ok = d.applyFloors(seen.Floors, ceiling, recommended, ok)
 	if !ok {
 		return
 	}

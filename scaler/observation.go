@@ -29,6 +29,8 @@ type Observation struct {
 	Landed *Write
 	// Reset overrules the algorithm, but not the bounds or a pause.
 	Reset *Reset
+	// Floors can raise the recommendation, and never lower it.
+	Floors []Floor
 	// Zero says what set a Count of 0, where the backend shows that no person did.
 	Zero ZeroOrigin
 	// Period is the expected time between syncs. If it is set, any further time between two recommendations

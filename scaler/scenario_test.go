@@ -33,7 +33,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 //	landed=2-6@15s          an earlier write, and when it was decided
 //	reset=8,new             a deploy lowered the count from 8, and this is its first sight
 //	doubt age=40s           the last read may be too low, and its samples are that old
-//	bounds=1-3 period=15s zero=deploy disabled step=1h resumed pause pause=3
+//	floor=5 bounds=1-3 period=15s zero=deploy disabled step=1h resumed pause pause=3
 //
 // A line "new" starts again with no history.
 func TestScenarios(t *testing.T) {
@@ -136,6 +136,10 @@ func parseSync(t *testing.T, words []string, count int) (seen scaler.Observation
 		case "bounds":
 			seen.Bounds = &scaler.Bounds{Origin: "the backend"}
 			must(fmt.Sscanf(value, "%d-%d", &seen.Bounds.Min, &seen.Bounds.Max))
+		case "floor":
+			floor := scaler.Floor{Why: "the forecast expects more"}
+			must(fmt.Sscan(value, &floor.Count))
+			seen.Floors = append(seen.Floors, floor)
 		case "disabled":
 			seen.Disabled = "it was stopped"
 		case "pause":

@@ -89,10 +89,8 @@ func (v validator) burst(spec Spec) {
 	v.betweenIfSet(burstPath+".holdSeconds", b.HoldSeconds, 1, MaxWindowSeconds)
 
 	metrics := spec.metricsOrDefault()
-	if slices.ContainsFunc(metrics, func(m Metric) bool {
-		return !slices.Equal(m.presentTypes(), []MetricType{m.Type}) || len(m.givenLevels()) != 1
-	}) {
-		return // The validator has already reported that metric.
+	if slices.ContainsFunc(metrics, Metric.isMalformed) {
+		return
 	}
 	i := b.metricIndex(metrics)
 	if i < 0 {

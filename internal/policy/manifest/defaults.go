@@ -9,7 +9,8 @@ import (
 // DefaultCPUUtilization is the target of a policy that has no metrics.
 const DefaultCPUUtilization = 80
 
-func (s *Spec) fillDefaults() {
+// FillDefaults sets each field that the spec leaves out. A policy that this package has read needs no call to it.
+func (s *Spec) FillDefaults() {
 	s.MinReplicas = cmp.Or(s.MinReplicas, new(1))
 	s.Metrics = s.metricsOrDefault()
 	if s.Activation != nil {
@@ -17,6 +18,9 @@ func (s *Spec) fillDefaults() {
 	}
 	if s.Fallback != nil {
 		s.Fallback.fillDefaults()
+	}
+	if s.Forecast != nil {
+		s.Forecast.fillDefaults(s.Schedules)
 	}
 	if burst := s.burst(); burst != nil {
 		burst.fillDefaults(s.Metrics)

@@ -82,6 +82,7 @@ type Spec struct {
 	Behavior           *Behavior   `json:"behavior,omitempty"`
 	Activation         *Activation `json:"activation,omitempty"`
 	Fallback           *Fallback   `json:"fallback,omitempty"`
+	Forecast           *Forecast   `json:"forecast,omitempty"`
 	Schedules          []Schedule  `json:"schedules,omitempty" hcl:"schedule"`
 }
 

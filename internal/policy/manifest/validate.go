@@ -41,7 +41,7 @@ func (v validator) hpa(h *HPA) {
 	for i, metric := range spec.Metrics {
 		v.metric(tree.Index("spec.metrics", i), metric)
 	}
-	for _, path := range []string{"spec.activation", burstPath} {
+	for _, path := range []string{"spec.activation", forecastPath, burstPath} {
 		if v.IsEmpty(path) {
 			v.Errorf(path, "has no value, which would leave it off: write {} for its defaults")
 		}
@@ -53,6 +53,9 @@ func (v validator) hpa(h *HPA) {
 	}
 	if spec.Fallback != nil {
 		v.fallback(*spec.Fallback, most)
+	}
+	if spec.Forecast != nil {
+		v.forecast(*spec.Forecast, spec)
 	}
 	if spec.Behavior != nil {
 		v.rules("spec.behavior.scaleUp", spec.Behavior.ScaleUp)

@@ -119,3 +119,8 @@ func (v validator) level(path string, m Metric) {
 		v.Errorf(tree.Join(path, given[0].tag), "must be above 0")
 	}
 }
+
+// isMalformed reports whether a metric cannot be compiled. The validator reports that once, at the metric.
+func (m Metric) isMalformed() bool {
+	return !slices.Equal(m.presentTypes(), []MetricType{m.Type}) || len(m.givenLevels()) != 1
+}
