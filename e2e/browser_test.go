@@ -158,16 +158,16 @@ func (b browser) pressShifted(keys string) {
 // spot is a place in the window, in pixels.
 type spot struct{ X, Y float64 }
 
-// spotOn scrolls to the first match of the selector, and returns the place at a share of its width.
-func (b browser) spotOn(selector string, share float64) spot {
+// spotOnLanes scrolls to the lanes, and returns the place at a share of their time axis.
+func (b browser) spotOnLanes(share float64) spot {
 	b.t.Helper()
 	const script = `{
-		const node = document.querySelector(%q);
+		const node = document.querySelector(".track");
 		node.scrollIntoView({block: "center"});
 		const box = node.getBoundingClientRect();
 		({X: box.left + box.width * %f, Y: box.top + box.height / 2});
 	}`
-	return evaluate[spot](b, fmt.Sprintf(script, selector, share))
+	return evaluate[spot](b, fmt.Sprintf(script, share))
 }
 
 func (b browser) drag(from, to spot) {

@@ -20,6 +20,9 @@ import (
 	"hpad/internal/status"
 )
 
+// isRead is a script that is true once the range in the address has been drawn.
+const isRead = `!document.querySelector("#history").ariaBusy`
+
 // pieces is a script for the number of unbroken parts of a chart's line.
 func pieces(kind string) string {
 	return fmt.Sprintf(`document.querySelector(".line.%s").getAttribute("d").match(/M/g).length`, kind)
@@ -60,6 +63,11 @@ func TestDashboardDrawsMissingDataAndAFreezeAsGaps(t *testing.T) {
 	b.awaitText("#changes", "No syncs for")
 	b.awaitText("#moment", "Scaled from 1 to 3")
 	equal(t, "the focus", evaluate[string](b, "document.activeElement.id"), "charts")
+
+	// The future is no gap.
+	b.visit("#/default/web?since=1m&until=" + time.Now().UTC().Add(time.Hour).Format(time.RFC3339))
+	b.await(isRead)
+	b.awaitText("#moment", "Stayed at 3")
 }
 
 // recordIncident stores a quiet week at 2 replicas. At the given time, that has an hour with one of everything:
@@ -120,7 +128,6 @@ func TestDashboardFindsAnIncidentOfDaysAgo(t *testing.T) {
 		return fmt.Sprintf("#/default/web?since=%s&until=%s", start.Add(from).Format(time.RFC3339), start.Add(to).Format(time.RFC3339))
 	}
 	b := openDashboard(t, a, "#/default/web")
-	const isRead = `!document.querySelector("#history").ariaBusy`
 
 	t.Run("by keyboard", func(t *testing.T) {
 		b := browser{t, b.ctx}
@@ -170,12 +177,12 @@ func TestDashboardFindsAnIncidentOfDaysAgo(t *testing.T) {
 		b.awaitText(lane("Pauses"), "is moving (root)")
 		equal(t, "the parts of the line", evaluate[int](b, pieces("replicas")), 2)
 
-		gap := b.spotOn(".track", 25.0/60)
+		gap := b.spotOnLanes(25.0/60)
 		b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, gap.X, gap.Y))
 		b.awaitText("#moment", "Syncs were missed", "For 10 min")
 
 		// An old stretch of steady syncs keeps few of them, and is still no gap.
-		b.drag(b.spotOn(".track", 13.0/60), b.spotOn(".track", 17.0/60))
+		b.drag(b.spotOnLanes(13.0/60), b.spotOnLanes(17.0/60))
 		b.awaitText("#changes-note", "None in this range")
 		b.awaitText("#charts", "count 4")
 		equal(t, "gaps in the count", evaluate[int](b, `document.querySelectorAll("figure:first-child .gap").length`), 0)
@@ -192,12 +199,12 @@ func TestDashboardFindsAnIncidentOfDaysAgo(t *testing.T) {
 		b.awaitText("#shown-range", "HST")
 		b.assertFitsTheWindow("the history")
 
-		peak := b.spotOn(".track", 10.0/60)
+		peak := b.spotOnLanes(10.0/60)
 		b.do(chromedp.TapXY(peak.X, peak.Y))
 		b.awaitText("#moment", "Scaled from 2 to 4", start.Add(10*time.Minute-10*time.Hour).Format("15:04:05")+" HST")
 		b.await(`document.querySelector("#moment").getBoundingClientRect().bottom <= innerHeight + 1`)
 
-		b.slide(b.spotOn(".track", 10.0/60), b.spotOn(".track", 25.0/60))
+		b.slide(b.spotOnLanes(10.0/60), b.spotOnLanes(25.0/60))
 		b.awaitText("#moment", "Syncs were missed")
 
 		b.visit("#/default/web?since=yesterday")

@@ -191,6 +191,28 @@ func TestDashboardCallsAWrongTokenWrong(t *testing.T) {
 	b.awaitText("#policy-name", "Paused")
 }
 
+func TestDashboardPausesWithATypedNomadToken(t *testing.T) {
+	lab.RequireNomad(t, "1.7.0", "the checks of a caller's token")
+	nomad := lab.OwnNomad(t, lab.NomadOptions{ACLs: true})
+	web := submitEmbedded(t, nomad, "shop", steadyMemory).name + ".web"
+	submitEmbedded(t, nomad, "shop", "max_replica = 2")
+	alice := tokenWith(t, nomad, "alice", example(t, "guides/teams.md", "hcl team-acl"))
+	env := []string{"NOMAD_ADDR=" + nomad.Address, "HPAD_NOMAD__TOKEN_FILE=" + lab.Write(t, lab.Dir(t), "token", nomad.Token), "HPAD_NOMAD__DISCOVER=true"}
+	b := openDashboard(t, startAgentWith(t, env), "")
+	b.awaitText("#agent-problems", "InvalidPolicy", "in namespace shop")
+
+	b.visit("#/shop/" + web)
+	b.do(chromedp.Click("#go-to-pause"))
+	b.tabTo("[name=reason]")
+	b.press("the sale" + kb.Enter)
+	b.do(chromedp.Click("#pause-token"))
+	b.press("99999999-2222-3333-4444-555555555555" + kb.Enter)
+	b.awaitText("#token-outcome", "this token is wrong", "unknown to Nomad")
+	b.press(alice.SecretID + kb.Enter)
+	b.awaitText(".notice.paused", "alice", "the sale")
+	b.awaitText(lane("Pauses"), "alice", "the sale")
+}
+
 func TestDashboardShowsWhyAPauseIsRefused(t *testing.T) {
 	b := openDashboard(t, startSleeper(t, troubledPolicy("lost", "missing"), "--allow-anonymous"), "#/default/lost")
 	b.awaitText("#figures", "Replicas")

@@ -1,6 +1,7 @@
 // The agent's history as the page draws it: a row of spans, {start, end, time}, that lie end to end.
 // A span has either the point of a sync, which holds until the span's end, or a gap, which says why there is none.
 
+import { now } from "../clock.js";
 import { second, span as lengthOfTime } from "../format.js";
 import { changesAt } from "./changes.js";
 
@@ -13,7 +14,9 @@ const unrecorded = { name: "no record", title: "Nothing is recorded", text: "The
 export function timelineOf(history) {
   const since = Date.parse(history.since);
   const until = Date.parse(history.until);
-  const spans = spansOf(history, since, until);
+  // A link may reach into the future, in which no sync has been missed yet.
+  const reachesTheFuture = since < now() && until > now() + 3 * second;
+  const spans = spansOf(history, since, reachesTheFuture ? now() : until);
   let lastObserved;
   for (const span of spans) {
     span.changes = changesAt(span, lastObserved);
