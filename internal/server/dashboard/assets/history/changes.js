@@ -11,11 +11,12 @@ export function changesAt(span, before) {
 // A scale's own event says again what its point does.
 export const otherEvents = ({ events = [], scaledTo }) => events.filter(({ reason }) => scaledTo === undefined || reason !== "SuccessfulRescale");
 
+// A decision opens with the next change of schedule, which would push the cause out of a short row.
+const brief = (text) => text?.replace(/^next, the schedule [^;]*; /, "");
+
 function countChanges({ current, scaledTo, decision }, before) {
   const changes = [];
-  // A decision opens with the next change of schedule, which would push the cause out of a short row.
-  const cause = decision?.filter((step) => !step.startsWith("next, ")).join("; ");
-  if (scaledTo !== undefined) changes.push({ tone: "replicas", title: `Scaled from ${current} to ${scaledTo}`, detail: cause });
+  if (scaledTo !== undefined) changes.push({ tone: "replicas", title: `Scaled from ${current} to ${scaledTo}`, detail: brief(decision?.join("; ")) });
   // Someone else set the count, or the sync that did was thinned out.
   if (current !== undefined && before && current !== before.replicas) {
     changes.push({ tone: "plain", title: `The count had gone from ${before.replicas} to ${current}` });
@@ -23,12 +24,12 @@ function countChanges({ current, scaledTo, decision }, before) {
   return changes;
 }
 
-const eventTone = ({ type, reason }) => {
-  if (type === "Warning") return "warn";
+const eventTone = ({ type, reason }, { problems = [] }) => {
+  if (type === "Warning" || problems.includes(reason)) return "warn";
   return reason === "Paused" || reason === "Resumed" ? "paused" : "plain";
 };
 
-const eventChanges = (point) => otherEvents(point).map((event) => ({ tone: eventTone(event), title: event.reason, detail: event.message }));
+const eventChanges = (point) => otherEvents(point).map((event) => ({ tone: eventTone(event, point), title: event.reason, detail: brief(event.message) }));
 
 // laneChanges finds the starts and ends that have no event of their own.
 function laneChanges(point, before) {

@@ -29,7 +29,8 @@ function outcomeOf({ current, scaledTo, allowed }) {
 
 function syncBody(point) {
   const { decision, pause, deploy, schedules = [], problems = [], minReplicas, maxReplicas } = point;
-  const events = otherEvents(point);
+  // Some events only repeat the decision.
+  const events = otherEvents(point).filter((event) => event.message !== decision?.join("; "));
   const untold = problems.filter((reason) => !events.some((event) => event.reason === reason));
   const line = (label, text) => html("p", {}, label, " ", text);
   return [
