@@ -177,7 +177,7 @@ func TestDashboardFindsAnIncidentOfDaysAgo(t *testing.T) {
 		b.awaitText(lane("Pauses"), "is moving (root)")
 		equal(t, "the parts of the line", evaluate[int](b, pieces("replicas")), 2)
 
-		gap := b.spotOnLanes(25.0/60)
+		gap := b.spotOnLanes(25.0 / 60)
 		b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, gap.X, gap.Y))
 		b.awaitText("#moment", "Syncs were missed", "For 10 min")
 
@@ -199,7 +199,7 @@ func TestDashboardFindsAnIncidentOfDaysAgo(t *testing.T) {
 		b.awaitText("#shown-range", "HST")
 		b.assertFitsTheWindow("the history")
 
-		peak := b.spotOnLanes(10.0/60)
+		peak := b.spotOnLanes(10.0 / 60)
 		b.do(chromedp.TapXY(peak.X, peak.Y))
 		b.awaitText("#moment", "Scaled from 2 to 4", start.Add(10*time.Minute-10*time.Hour).Format("15:04:05")+" HST")
 		b.await(`document.querySelector("#moment").getBoundingClientRect().bottom <= innerHeight + 1`)
