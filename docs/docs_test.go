@@ -181,3 +181,17 @@ func TestTheIndexListsEveryPage(t *testing.T) {
 		}
 	}
 }
+
+// A guide's first command runs in the folder of the examples, and prints the guide's first table.
+func TestTheSimulatedFiguresAreWhatTheCommandPrints(t *testing.T) {
+	shown := regexp.MustCompile("(?s)```sh\ncd examples/simulate\nhpad ([^>\n]*).*?```text\n(.*?)```")
+	for _, page := range []string{"guides/simulate.md", "guides/tune.md"} {
+		match := shown.FindStringSubmatch(read(t, page))
+		command := exec.Command("go", append([]string{"run", "../../cmd/hpad"}, strings.Fields(match[1])...)...)
+		command.Dir = "../examples/simulate"
+		command.Env = append(os.Environ(), "CGO_ENABLED=0", "TZ=UTC")
+		if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), match[2]) {
+			t.Errorf("%s: got %v and\n%s", page, err, output)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func Run(drivers *driver.Registry) int {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	addGroup(root, "Run policies:", initCommand(drivers), agentCommand(drivers), autoscaleCommand(drivers), notifyCommand(drivers))
-	addGroup(root, "Work on files:", validateCommand(drivers), convertCommand(drivers), replayCommand(), simulateCommand(drivers), pluginCommand())
+	addGroup(root, "Work on files:", validateCommand(drivers), convertCommand(drivers), replayCommand(), simulateCommand(drivers), tuneCommand(drivers), pluginCommand())
 	addGroup(root, "Ask or tell a running agent:", getCommand(), describeCommand(), eventsCommand(), historyCommand(), topCommand(), recommendCommand(), metricsCommand(),
 		pauseCommand(), resumeCommand(), deployCommand(), dashboardCommand(), tokenCommand(), healthCommand())
 	root.AddCommand(versionCommand(), renewCommand())

@@ -146,7 +146,7 @@ func policiesToTry(files []string, period time.Duration) (policies []simulate.Po
 			if len(files) > 1 {
 				name += " (" + hpa.Origin.File + ")"
 			}
-			policies = append(policies, simulate.Policy{Name: name, Period: hpa.Spec.SyncPeriod(period), Policy: hpa.Spec.Policy()})
+			policies = append(policies, simulate.NewPolicy(name, hpa, period))
 		}
 	}
 	if policies == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"reflect"
 	"slices"
@@ -52,6 +53,12 @@ func setScalar(v reflect.Value, text string) error {
 		v.SetBool(value)
 	case v.CanInt():
 		return setInt(v, text)
+	case v.CanFloat():
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+			return fmt.Errorf("%.64q is not a number such as 95 or 99.5", text)
+		}
+		v.SetFloat(value)
 	default:
 		return errors.New("cannot be set here")
 	}

@@ -21,6 +21,8 @@ type gauge struct {
 	// past is one replica's recent CPU use. A sample is its average.
 	past    []stretch
 	reading scaler.Reading
+	// total is the load of all replicas that the reading shows, or NaN.
+	total float64
 }
 
 // stretch is a time at one level of use. It begins where the previous stretch ends.
@@ -29,22 +31,32 @@ type stretch struct {
 	level float64
 }
 
-// connect gives each metric the series of its name. A lone series of another name is the first metric's.
-// A metric with no series is taken out of the policy, since one without data would forbid every scale-down.
-func (r *run) connect(all []demand.Series) error {
-	metrics := r.policy.Metrics
-	indexes := make([]int, len(r.policy.Metrics))
+// MatchSeries returns the index of each metric's series, or -1: the series of its name. A lone series of another name is the first metric's.
+func MatchSeries(metrics []scaler.Metric, all []demand.Series) ([]int, error) {
+	indexes := make([]int, len(metrics))
 	for i, metric := range metrics {
 		indexes[i] = seriesNamed(all, metric.String())
 	}
-	if slices.Max(indexes) < 0 && len(all) != 1 {
+	switch {
+	case slices.Max(indexes) >= 0:
+	case len(all) == 1:
+		indexes[0] = 0
+	default:
 		var names []string
 		for _, series := range all {
 			names = append(names, series.Name)
 		}
-		return fmt.Errorf("none of the demand's series %s has the name of one of its metrics %q: rename one, or choose one with --column", demand.ListNames(names), metrics)
-	} else if slices.Max(indexes) < 0 {
-		indexes[0] = 0
+		return nil, fmt.Errorf("none of the demand's series %s has the name of one of its metrics %q: rename one, or choose one with --column", demand.ListNames(names), metrics)
+	}
+	return indexes, nil
+}
+
+// connect gives each metric its series. A metric with none is taken out of the policy, since one without data would forbid every scale-down.
+func (r *run) connect(all []demand.Series) error {
+	metrics := r.policy.Metrics
+	indexes, err := MatchSeries(metrics, all)
+	if err != nil {
+		return err
 	}
 
 	behavior := *cmp.Or(r.policy.Behavior, new(scaler.DefaultBehavior()))
@@ -160,6 +172,7 @@ func (g *gauge) measure(now time.Time, at int, window time.Duration, ready int) 
 		level = g.average(now, window)
 	}
 	g.reading = scaler.Reading{Samples: g.reading.Samples}
+	g.total = level * g.sharers(ready)
 	switch {
 	case math.IsNaN(level):
 		g.reading.Error = "the demand has a gap"
@@ -169,6 +182,6 @@ func (g *gauge) measure(now time.Time, at int, window time.Duration, ready int) 
 	case g.metric.Target.Type == scaler.ValueTarget:
 		g.reading.Value = new(quantity.Round(level))
 	default:
-		g.reading.Value = new(quantity.Round(level * g.sharers(ready)))
+		g.reading.Value = new(quantity.Round(g.total))
 	}
 }

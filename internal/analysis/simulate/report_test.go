@@ -82,8 +82,8 @@ func TestAmountsHaveTheMetricsUnit(t *testing.T) {
 
 func TestTheTradeOffShowsTheCheapestPolicyAtEachShortfall(t *testing.T) {
 	r := report(t, simulate.Workload{}, byMinute("queue", 10), queue)
-	r.Results[0].ReplicaHours, r.Results[0].Shortfall = 120, 0.004
-	r.TradeOff = &simulate.TradeOff{Budget: 0.005, Tried: []simulate.Point{
+	marked := []simulate.Point{{Policy: "web", ReplicaHours: 120, Shortfall: 0.004}}
+	r.TradeOff = &simulate.TradeOff{Budget: 0.005, Marked: marked, Tried: []simulate.Point{
 		{Policy: "safe", ReplicaHours: 200}, {Policy: "beaten", ReplicaHours: 150, Shortfall: 0.009}, {Policy: "chosen", ReplicaHours: 120, Shortfall: 0.004},
 		{Policy: "risky", ReplicaHours: 100, Shortfall: 0.01}, {Policy: "wasteful", ReplicaHours: 9000},
 	}}
@@ -98,6 +98,7 @@ func TestTheTradeOffShowsTheCheapestPolicyAtEachShortfall(t *testing.T) {
 	mustHave(t, page(t, r), `points="4.55,0 22.73,19.9 95.45,100 "`, `y1="15.05%"`, "budget 0.5%", "beaten: 150.0 replica-hours, 0.90% short", "<b>A</b> web: 120.0")
 
 	for _, tradeOff := range []simulate.TradeOff{{}, {Tried: []simulate.Point{{}}}, {Budget: 1, Tried: []simulate.Point{{ReplicaHours: 120, Shortfall: 1}}}} {
+		tradeOff.Marked = marked
 		r.TradeOff = &tradeOff
 		if written := page(t, r); strings.Contains(written, "NaN") || strings.Contains(written, "Inf") {
 			t.Errorf("%v cannot be drawn", tradeOff)

@@ -7,6 +7,7 @@ import (
 
 	"hpad/internal/analysis/demand"
 	"hpad/internal/metric/usage"
+	"hpad/internal/policy/manifest"
 	"hpad/scaler"
 )
 
@@ -15,6 +16,13 @@ type Policy struct {
 	Name   string
 	Period time.Duration
 	scaler.Policy
+	// HPA is what the policy was compiled from. The simulator reads its forecast.
+	HPA manifest.HPA
+}
+
+// NewPolicy compiles a policy. Period applies unless it has one of its own.
+func NewPolicy(name string, hpa manifest.HPA, period time.Duration) Policy {
+	return Policy{Name: name, Period: hpa.Spec.SyncPeriod(period), Policy: hpa.Spec.Policy(), HPA: hpa}
 }
 
 // Result is what a policy would have done.
@@ -54,6 +62,8 @@ type run struct {
 	gauges   []*gauge
 	fleet    fleet
 	history  scaler.History
+	// forecaster is nil for a policy with no forecast.
+	forecaster *forecaster
 	// latest has the readings of the last sync, and is reused by the next.
 	latest []scaler.Reading
 	// Now is at or after times[at], and before the next.
@@ -89,6 +99,7 @@ func (r *run) simulate(series []demand.Series) error {
 	if err := r.connect(series); err != nil {
 		return err
 	}
+	r.connectForecast()
 	if err := r.checkLimits(); err != nil {
 		return err
 	}
@@ -152,6 +163,7 @@ func (r *run) sync() error {
 		r.latest = append(r.latest, g.reading)
 	}
 	seen.Readings = r.latest
+	seen.Floors = r.forecaster.floorsAt(r.now)
 	decision := scaler.Decide(r.policy.Policy, r.history, seen)
 	r.scheduleSync(decision.Hurry)
 	if decision.Desired != decision.Current && r.mustWait(decision.Desired) {

@@ -8,11 +8,12 @@ import (
 )
 
 // TradeOff is what each policy of a search cost, and how short it fell.
-// The report's own results are shown among them, so both must have their figures from the same hours.
 type TradeOff struct {
 	// Budget is the shortfall that the search allowed.
 	Budget float64 `json:"budget"`
 	Tried  []Point `json:"tried"`
+	// Marked has the report's own results, by the same measure.
+	Marked []Point `json:"marked"`
 }
 
 // Point is one policy of a trade-off.
@@ -22,8 +23,6 @@ type Point struct {
 	ReplicaHours float64 `json:"replicaHours"`
 	Shortfall    float64 `json:"shortfall"`
 }
-
-func (r Result) point() Point { return Point{r.Policy, r.ReplicaHours, r.Shortfall} }
 
 func (p Point) String() string {
 	return fmt.Sprintf("%s: %s replica-hours, %s short", p.Policy, formatHours(p.ReplicaHours), Percent(p.Shortfall))
@@ -49,8 +48,7 @@ func (r Report) TradeOffTable() [][]string {
 		return nil
 	}
 	var points []Point
-	for _, result := range r.Results {
-		p := result.point()
+	for _, p := range r.TradeOff.Marked {
 		p.Policy = "* " + p.Policy
 		points = append(points, p)
 	}

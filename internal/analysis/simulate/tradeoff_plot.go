@@ -39,10 +39,7 @@ func (r Report) plot() *plot {
 		return nil
 	}
 	frontier := r.TradeOff.frontier()
-	var results []Point
-	for _, result := range r.Results {
-		results = append(results, result.point())
-	}
+	results := r.TradeOff.Marked
 	s := scalesFor(frontier, results, r.TradeOff.Budget)
 	p := &plot{Budget: mark{Y: s.y(r.TradeOff.Budget), Text: formatLevel(r.TradeOff.Budget)}, Costs: s.costLabels(), Shortfalls: s.shortfallLabels()}
 	for _, point := range r.TradeOff.Tried {

@@ -80,6 +80,9 @@ func (p Policy) tolerated(target float64) float64 {
 	return math.Round(target*(1+behavior.Up.Tolerance)*1e9) / 1e9
 }
 
+// IsGuess reports whether [Workload.Shared] had to take a metric's capacity from a target.
+func (w Workload) IsGuess(metric string) bool { return slices.Contains(w.guessed, metric) }
+
 func (w Workload) isQueue(metric string) bool { return slices.Contains(w.Queues, metric) }
 
 func (w Workload) unitOf(metric string) unit {
@@ -100,7 +103,7 @@ func (w Workload) describe(metrics []string) []string {
 		fmt.Sprintf("The shortfall is the demand that found no started replica. One replica serves %s.", w.amounts(w.Capacity, metrics)),
 	}
 	for _, metric := range metrics {
-		if slices.Contains(w.guessed, metric) {
+		if w.IsGuess(metric) {
 			sentences = append(sentences, fmt.Sprintf("For %s that is a guess: the highest target, with its tolerance. Give the real figure with --capacity.", metric))
 		}
 		if w.isQueue(metric) {

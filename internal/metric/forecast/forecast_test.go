@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"hpad/internal/policy/manifest"
-	"hpad/internal/quantity"
 	"hpad/internal/testutil/seeded"
 )
 
@@ -193,7 +192,7 @@ func TestAnyDemandAtAnyTimesGivesASaneForecast(t *testing.T) {
 		model := New(specWith(func(spec *manifest.Forecast) {
 			spec.LeadSeconds = new(rapid.IntRange(1, manifest.MaxLeadSeconds).Draw(t, "lead"))
 			spec.CycleSeconds = rapid.SliceOfN(rapid.IntRange(10, 604800), 0, 3).Draw(t, "cycles")
-			spec.Percentile = new(quantity.FromMilli(quantity.Round(rapid.Float64Range(50, 99.99).Draw(t, "percentile"))))
+			spec.Percentile = new(rapid.Float64Range(50, 99.99).Draw(t, "percentile"))
 		}), time.Duration(rapid.IntRange(1, 3600).Draw(t, "period"))*time.Second)
 		now, highest := monday, 0.0
 		for range rapid.IntRange(1, 30).Draw(t, "stretches") {

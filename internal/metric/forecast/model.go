@@ -77,7 +77,7 @@ func (m *Model) forget() {
 	clear(m.past.ring)
 	clear(m.open)
 	*m = Model{spec: m.spec, zone: m.zone, step: m.step, lead: m.lead, cycles: m.cycles, past: series{ring: m.past.ring}, open: m.open}
-	m.regression = newRegression(m.spec.Percentile.Float() / 100)
+	m.regression = newRegression(*m.spec.Percentile / 100)
 }
 
 func (m *Model) stepsIn(length time.Duration) int { return int((length + m.step/2) / m.step) }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"hpad/internal/policy/calendar"
-	"hpad/internal/quantity"
 	"hpad/internal/tree"
 	"hpad/scaler"
 )
@@ -18,7 +17,7 @@ type Forecast struct {
 	// LeadSeconds is how far ahead to look: the time that a replica takes to start.
 	LeadSeconds *int `json:"leadSeconds,omitempty"`
 	// Percentile is the share of the time in which the demand should stay at or below the forecast.
-	Percentile *quantity.Quantity `json:"percentile,omitempty"`
+	Percentile *float64 `json:"percentile,omitempty"`
 	// CycleSeconds are the lengths of the patterns to look for. Those of whole days follow the clock of the TimeZone.
 	CycleSeconds []int  `json:"cycleSeconds,omitempty"`
 	TimeZone     string `json:"timeZone,omitempty"`
@@ -41,7 +40,7 @@ const (
 	// MaxLeadSeconds is the furthest that a forecast can look ahead.
 	MaxLeadSeconds     = 3600
 	defaultLeadSeconds = 300
-	defaultPercentile  = 95
+	defaultPercentile  = 95.0
 	maxCycles          = 3
 	minCycleSeconds    = 10
 	weekSeconds        = 7 * 24 * 3600
@@ -63,7 +62,7 @@ func (f Forecast) MetricIndex(metrics []Metric) int {
 func (f *Forecast) fillDefaults(schedules []Schedule) {
 	f.Mode = cmp.Or(f.Mode, ScaleMode)
 	f.LeadSeconds = cmp.Or(f.LeadSeconds, new(defaultLeadSeconds))
-	f.Percentile = cmp.Or(f.Percentile, new(quantity.FromMilli(defaultPercentile*1000)))
+	f.Percentile = cmp.Or(f.Percentile, new(defaultPercentile))
 	if len(f.CycleSeconds) == 0 {
 		f.CycleSeconds = []int{3600, 24 * 3600, weekSeconds}
 	}
@@ -75,7 +74,7 @@ func (f *Forecast) fillDefaults(schedules []Schedule) {
 
 func (v validator) forecast(f Forecast, spec Spec) {
 	v.betweenIfSet(forecastPath+".leadSeconds", f.LeadSeconds, 1, MaxLeadSeconds)
-	if f.Percentile != nil && (f.Percentile.Milli() < 50_000 || f.Percentile.Milli() > 99_990) {
+	if f.Percentile != nil && (*f.Percentile < 50 || *f.Percentile > 99.99) {
 		v.Errorf(forecastPath+".percentile", "must be from 50 to 99.99, such as 95")
 	}
 	if _, err := calendar.ParseZone(f.TimeZone); f.TimeZone != "" && err != nil {

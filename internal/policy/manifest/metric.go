@@ -52,6 +52,14 @@ func (m Metric) LacksObjectKey() bool {
 	return m.Object != nil && m.Object.Metric.Keys == nil && m.Object.Metric.Name != m.Object.DescribedObject.Name
 }
 
+// Target returns the target of whichever block the metric has.
+func (m Metric) Target() *MetricTarget {
+	if resource := m.resource(); resource != nil {
+		return &resource.Target
+	}
+	return &m.Custom().Target
+}
+
 // nameAndTarget returns what every type of metric has.
 func (m Metric) nameAndTarget() (string, MetricTarget) {
 	if resource := m.resource(); resource != nil {

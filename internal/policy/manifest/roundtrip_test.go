@@ -55,6 +55,8 @@ func (f *filler) fill(v reflect.Value) {
 		v.SetMapIndex(reflect.ValueOf("someKey"), entry)
 	case reflect.String:
 		v.SetString("text" + strconv.Itoa(f.count))
+	case reflect.Float64:
+		v.SetFloat(99.3)
 	case reflect.Int:
 		v.SetInt(int64(f.count))
 	case reflect.Bool:

@@ -107,6 +107,8 @@ func tokensFor(value reflect.Value) hclwrite.Tokens {
 		return tokensFor(value.Elem())
 	case reflect.Bool:
 		return hclwrite.TokensForValue(cty.BoolVal(value.Bool()))
+	case reflect.Float64:
+		return hclwrite.TokensForValue(cty.NumberFloatVal(value.Float()))
 	case reflect.Int:
 		return hclwrite.TokensForValue(cty.NumberIntVal(value.Int()))
 	case reflect.Slice:
