@@ -32,6 +32,9 @@
 // Other goroutines see only the immutable copies that it publishes. They reach the worker through channels,
 // and through its pause, which is atomic so that it takes effect in the middle of a sync.
 //
+// A worker whose policy has a forecast starts a learner (learner.go), which loads the past demand and hands over a new model.
+// The model is then the worker's alone.
+//
 // The stateWriter's goroutine is the only one that saves. Its lock guards which worker has which record.
 //
 // # Owners and custodians

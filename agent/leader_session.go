@@ -36,6 +36,8 @@ type leaderSession struct {
 	listeners   []queuedListener
 	workers     sync.WaitGroup
 	scheduler   syncScheduler
+	// learningSlots are shared by the forecasts of all workers.
+	learningSlots learningSlots
 	// damaged is when records were last found to be lost, and zero if they never were.
 	damaged time.Time
 	// renewed is when this agent asked for the last renewal of the lease that succeeded.
@@ -57,6 +59,7 @@ func (s *leaderSession) save(ctx context.Context, records map[manifest.Key]*stat
 func (a *Agent) lead(ctx context.Context, setSession func(*leaderSession)) error {
 	for {
 		s := &leaderSession{setup: a.setup, holds: a.holds, listeners: a.listeners, owners: &owners{byTarget: map[state.Target]*worker{}}}
+		s.learningSlots = newLearningSlots()
 		if acquired, err := a.acquire(ctx, s, setSession); !acquired {
 			return err
 		}

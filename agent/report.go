@@ -80,7 +80,7 @@ func (w *worker) report(a attempt) {
 		conditions = append(conditions, status.NamedCondition{Type: status.ReplicasReady, Condition: condition})
 	}
 	w.publishSnapshot(status.Snapshot{
-		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count,
+		Conditions: conditions, Decision: new(a.decision), Seen: new(a.seen), Count: w.progress.Count, Forecast: a.forecast,
 		Notes: slices.Concat(a.state.Notes, w.metricWarnings(a)), Busy: a.state.Busy, Pool: a.state.Pool, Shortage: a.state.Shortage,
 	})
 }

@@ -7,10 +7,12 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"hpad/internal/driver"
+	"hpad/internal/metric/forecast"
 	"hpad/internal/metric/sizing"
 	"hpad/internal/policy/manifest"
 	"hpad/internal/state"
 	"hpad/internal/status"
+	"hpad/scaler"
 )
 
 // Drivers finds and opens workloads. [driver.Registry] documents the methods.
@@ -40,6 +42,8 @@ type Setup struct {
 	WallClock func() time.Time
 	// Declared returns the requests and limits in a target's own file, for a recommendation. It may be nil.
 	Declared func(context.Context, state.Target) (sizing.Declared, error)
+	// RecordedDemand adds what the history has of a metric to a forecast's past, and returns a replica's last request. It may be nil.
+	RecordedDemand func(context.Context, state.Target, scaler.Metric, *forecast.Past) (request float64, err error)
 
 	SyncPeriod time.Duration
 	// CPUWindow is nil to follow each policy's sync period.

@@ -34,6 +34,8 @@ type attempt struct {
 	// readErrors has an entry for each metric, nil for one that was read.
 	readErrors []error
 	writeErr   error
+	// forecast is nil for a policy that has none.
+	forecast *status.Forecast
 }
 
 // guardedSync is sync, with any panic as the condition of this policy alone.
@@ -100,6 +102,7 @@ func (w *worker) attempt(ctx context.Context, due time.Time) (a attempt, err err
 		return a, err
 	}
 	w.linkToLastSync(&a.seen, a.state, due)
+	w.forecast(ctx, &a)
 	// The pause is read last, so that one which came during a slow read is part of the decision.
 	a.pause = w.currentPause()
 	a.seen.Pause = a.pause.observed()

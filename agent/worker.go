@@ -70,6 +70,8 @@ type worker struct {
 	changes    changeLogger
 	usageTimes usageTimes
 	undoes     undoDetector
+	// forecaster is nil unless the policy has a forecast.
+	forecaster *forecaster
 	// result is that of the sync under way, with the number of the last one.
 	result status.SyncResult
 	// syncSoon is set if the last decision asked for the next sync before its time, as a burst does.
@@ -130,6 +132,9 @@ func (w *worker) setPolicy(hpa manifest.HPA) {
 	w.period = hpa.Spec.SyncPeriod(w.setup.SyncPeriod)
 	w.phase = phaseOf(hpa)
 	w.continues = false
+	if hpa.Spec.Forecast == nil {
+		w.stopForecaster()
+	}
 }
 
 // window is the time that rates are averaged over.
@@ -190,6 +195,7 @@ func (w *worker) syncOnce(ctx context.Context, due time.Time) (deferred bool) {
 // finish leaves the worker's record and its target to the next worker that wants them.
 func (w *worker) finish() {
 	w.closeWorkload()
+	w.stopForecaster()
 	w.saveUsageLast()
 	w.session.stateWriter.release(w)
 	w.session.owners.release(w.target(), w)
@@ -197,7 +203,7 @@ func (w *worker) finish() {
 }
 
 // waitForNextSync returns when the next sync was due. That is at until, or earlier for an edit,
-// a pause that begins or ends, or a target that becomes free after a deferred write.
+// a pause that begins or ends, a forecast that has learned, or a target that becomes free after a deferred write.
 func (w *worker) waitForNextSync(ctx context.Context, until time.Time, deferred bool) (due time.Time, edit *manifest.HPA) {
 	timer := time.NewTimer(time.Until(until))
 	defer timer.Stop()

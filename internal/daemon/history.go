@@ -74,11 +74,12 @@ func predecessorsOf(file *statefile.File) func(state.Target) []string {
 	}
 }
 
-// listenTo has the agent's syncs recorded, and the history's problems listed with the agent's.
+// listenTo has the agent's syncs recorded for its forecasts to learn from, and the history's problems listed with the agent's.
 func (h keptHistory) listenTo(setup *agent.Setup) {
 	setup.OtherProblems = append(setup.OtherProblems, h.problems)
 	if h.store != nil {
 		setup.Listeners = append(setup.Listeners, history.NewRecorder(h.store, setup.Log))
+		setup.RecordedDemand = h.store.ReadDemand
 	}
 }
 

@@ -30,6 +30,9 @@ func (r *Registry) CheckAgainstConfig(set *manifest.Set) {
 				set.Problems.Warnf(hpa.Origin, tree.Index("spec.metrics", i), "%v", err)
 			}
 		}
+		if err := r.checkForecastSource(hpa); err != nil {
+			set.Problems.Warnf(hpa.Origin, "spec.forecast.source", "%v", err)
+		}
 	}
 }
 

@@ -110,5 +110,6 @@ func (r *Registry) Open(ctx context.Context, request OpenRequest) (Workload, err
 		}
 		workload.Sources = append(workload.Sources, source)
 	}
+	workload.Past = r.openPast(request, workload.Sources)
 	return workload, nil
 }

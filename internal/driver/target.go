@@ -58,6 +58,8 @@ type Workload struct {
 	Sources []sources.Source
 	// Usage is the source of CPU and memory, whether or not a metric needs it.
 	Usage sources.Source
+	// Past reads the earlier demand for the policy's forecast. It is nil if no server has that.
+	Past PastReader
 }
 
 // ReachChecker is a target driver whose replicas may have addresses that are private to another machine.

@@ -66,6 +66,7 @@ type Details struct {
 	LeftOut        []LeftOut      `json:"leftOut,omitempty"`
 	Notes          []targets.Note `json:"notes,omitempty"`
 	Replicas       []Replica      `json:"replicas,omitempty"`
+	Forecast       *Forecast      `json:"forecast,omitempty"`
 }
 
 // LeftOut is a replica whose own sample a metric did not use.
@@ -144,6 +145,7 @@ func (s *Snapshot) addDecision(status *Status) {
 	status.DesiredReplicas = &s.Decision.Desired
 	details.WantedReplicas = s.Decision.Recommended
 	details.Decision = s.Decision.Steps
+	details.Forecast = s.Forecast
 	for _, r := range s.Seen.Replicas {
 		details.Replicas = append(details.Replicas, Replica{r.ID, r.Name, r.State, r.Ready, r.Addresses})
 	}

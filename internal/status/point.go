@@ -31,6 +31,9 @@ type Point struct {
 	// Loads has the load of all replicas together, in cores, bytes or the metric's own unit.
 	Loads []*float64 `json:"loads"`
 
+	// Forecast is nil for a policy that had none.
+	Forecast *ForecastFigures `json:"forecast,omitempty"`
+
 	// Decision is the arithmetic, a sentence for each step.
 	Decision []string `json:"decision,omitempty"`
 	// Events are those that began since the sync before.
@@ -80,6 +83,9 @@ func (r SyncResult) Point() (Point, []Axis) {
 	}
 	if s.Decision != nil {
 		point.addDecision(*s.Decision, r.Attempts[len(r.Attempts)-1].Outcome)
+	}
+	if s.Forecast != nil {
+		point.Forecast = &s.Forecast.ForecastFigures
 	}
 	var axes []Axis
 	for i, spec := range s.HPA.Spec.Metrics {

@@ -43,6 +43,8 @@ type Snapshot struct {
 	Busy     string
 	Pool     string
 	Shortage *targets.Shortage
+	// Forecast is nil for a policy that has none.
+	Forecast *Forecast
 	// Count is the target's count once the sync's write, if any, was done.
 	Count *int
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/common/config"
@@ -51,6 +52,8 @@ type Server struct {
 	vectors sharedQueries[model.Vector]
 	samples sharedQueries[model.Matrix]
 	rules   ruleCache
+	// hung is when a range last timed out, or nil.
+	hung atomic.Pointer[time.Time]
 }
 
 // New returns a client without contacting the server.

@@ -20,8 +20,15 @@ type Accuracy struct {
 	Error float64 `json:"error"`
 }
 
+// Outcome is one forecast, and the highest demand that came within its lead time.
+type Outcome struct {
+	Expected float64 `json:"expected"`
+	Came     float64 `json:"came"`
+}
+
 // scorecard follows how the forecasts turned out, whether or not they were used.
 type scorecard struct {
+	last                      Outcome
 	covered, distance, demand average
 	// The excess is how far a forecast was above what came.
 	usualExcess, lateExcess, lateDemand average
@@ -30,6 +37,7 @@ type scorecard struct {
 }
 
 func (s *scorecard) add(forecast, came float64) {
+	s.last = Outcome{Expected: forecast, Came: came}
 	covered := 0.0
 	// The demand is stored with a small error.
 	if came <= forecast*1.002 {

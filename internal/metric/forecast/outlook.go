@@ -18,6 +18,8 @@ const (
 	TooLittleHistory Reason = "TooLittleHistory"
 	LatelyWrong      Reason = "LatelyWrong"
 	NoRecentDemand   Reason = "NoRecentDemand"
+	// LoadingPast is the caller's reason while a model has yet to [Model.Learn].
+	LoadingPast Reason = "LoadingPast"
 )
 
 // Outlook is a forecast at one moment.
@@ -63,6 +65,14 @@ func (m *Model) warmUpSteps() int {
 // Accuracy returns nil until there has been some demand to compare a forecast with.
 func (m *Model) Accuracy() *Accuracy { return m.score.accuracy() }
 
+// LastOutcome returns how the latest forecast whose lead time has passed turned out, or nil if there has been none.
+func (m *Model) LastOutcome() *Outcome {
+	if m.learned == 0 {
+		return nil
+	}
+	return new(m.score.last)
+}
+
 // Explain says in words what the present outlook rests on, or why it is not used.
 func (m *Model) Explain(outlook Outlook) string {
 	switch outlook.Reason {
@@ -70,7 +80,7 @@ func (m *Model) Explain(outlook Outlook) string {
 		has, needs := time.Duration(m.learned)*m.step, time.Duration(m.warmUpSteps())*m.step
 		return fmt.Sprintf("it has learned from %s of demand, and needs %s", has, needs)
 	case NoRecentDemand:
-		return "the metric has no data"
+		return "the metric has no data that can be trusted"
 	case LatelyWrong:
 		return "it has lately been far above the demand that came, and is used again once that has passed"
 	}

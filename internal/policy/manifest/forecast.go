@@ -21,6 +21,9 @@ type Forecast struct {
 	// CycleSeconds are the lengths of the patterns to look for. Those of whole days follow the clock of the TimeZone.
 	CycleSeconds []int  `json:"cycleSeconds,omitempty"`
 	TimeZone     string `json:"timeZone,omitempty"`
+	// Query is PromQL for the demand of all replicas together, from whose past a new forecast learns. Source names its server.
+	Query  string `json:"query,omitempty"`
+	Source string `json:"source,omitempty"`
 }
 
 // ForecastMode says whether a forecast raises the count. It implements [tree.Enum].
@@ -59,6 +62,14 @@ func (f Forecast) MetricIndex(metrics []Metric) int {
 	return slices.IndexFunc(metrics, func(m Metric) bool { return m.MeasuresDemand() && (f.Metric == "" || f.Metric == m.Compile().Name) })
 }
 
+// QueryMetric returns the query as an External metric, so that it is checked and asked like that of any other.
+func (f Forecast) QueryMetric() Metric {
+	return Metric{Type: MetricType(scaler.ExternalMetric), External: &CustomMetric{
+		Metric: Identifier{Name: "forecast", Query: f.Query, Source: f.Source},
+		Target: MetricTarget{Type: TargetType(scaler.AverageValueTarget), AverageValue: new(quantity.FromMilli(1000))},
+	}}
+}
+
 func (f *Forecast) fillDefaults(schedules []Schedule) {
 	f.Mode = cmp.Or(f.Mode, ScaleMode)
 	f.LeadSeconds = cmp.Or(f.LeadSeconds, new(defaultLeadSeconds))
@@ -79,6 +90,12 @@ func (v validator) forecast(f Forecast, spec Spec) {
 	}
 	if _, err := calendar.ParseZone(f.TimeZone); f.TimeZone != "" && err != nil {
 		v.Errorf(forecastPath+".timeZone", "%v", err)
+	}
+	switch {
+	case f.Source != "" && f.Query == "":
+		v.Errorf(forecastPath+".source", "applies only with a query")
+	case f.Source == ScrapeSource || f.Source == RedisSource:
+		v.Errorf(forecastPath+".source", "must name a Prometheus server, since %s keeps no past", f.Source)
 	}
 	if len(f.CycleSeconds) > maxCycles {
 		v.Errorf(forecastPath+".cycleSeconds", "has %d entries, and the limit is %d", len(f.CycleSeconds), maxCycles)

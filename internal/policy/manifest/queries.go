@@ -24,6 +24,10 @@ func (s *Set) collectQueries(hpa HPA, d *tree.Decoder) {
 			s.queries = append(s.queries, query{metric, hpa.Key(), d.PosOf(path), d.PathOf(path)})
 		}
 	}
+	const path = forecastPath + ".query"
+	if f := hpa.Spec.Forecast; f != nil && f.Query != "" && !d.Faulted(path) {
+		s.queries = append(s.queries, query{f.QueryMetric(), hpa.Key(), d.PosOf(path), d.PathOf(path)})
+	}
 }
 
 // CheckQueries warns of the slip that check finds in each query.

@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -30,27 +32,14 @@ type Query struct {
 
 // Read answers a query. It holds one segment in memory at a time, beside the result.
 func (s *Store) Read(ctx context.Context, query Query) (status.History, error) {
-	dir, unlock := s.lock(folderOf(query.Target))
-	defer unlock()
-	s.inherit(query.Target, dir)
-	segments, err := listSegments(dir)
-	if err != nil {
-		return status.History{}, err
-	}
-	segments = slices.DeleteFunc(segments, func(s segment) bool { return !s.end().After(query.Since) || s.start.After(query.Until) })
-
 	result := status.History{Since: query.Since, Until: query.Until, Metrics: append([]status.Axis{}, query.Metrics...), Points: []status.Point{}}
 	add := func(entry Entry) { result.Add(entry.Point, entry.Metrics) }
 	thinned := newThinner(max(query.Step, query.Until.Sub(query.Since)/maxSteps), maxChangesPerStep, add)
 	var last status.Point
-	for entry, err := range entriesOf(segments) {
+	for entry, err := range s.entriesBetween(ctx, query.Target, query.Since, query.Until) {
 		switch {
 		case err != nil:
 			return status.History{}, err
-		case ctx.Err() != nil:
-			return status.History{}, ctx.Err()
-		case entry.Time.Before(query.Since) || entry.Time.After(query.Until):
-			continue
 		case query.Step > 0:
 			thinned.add(entry)
 		// The next page starts at this one's last time, so the points of one time must stay together.
@@ -65,4 +54,29 @@ func (s *Store) Read(ctx context.Context, query Query) (status.History, error) {
 	}
 	thinned.flush()
 	return result, nil
+}
+
+// entriesBetween yields a target's entries from one time to another, and holds the target's lock meanwhile. An error is its last item.
+func (s *Store) entriesBetween(ctx context.Context, target state.Target, since, until time.Time) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		dir, unlock := s.lock(folderOf(target))
+		defer unlock()
+		s.inherit(target, dir)
+		segments, err := listSegments(dir)
+		if err != nil {
+			yield(Entry{}, err)
+			return
+		}
+		segments = slices.DeleteFunc(segments, func(s segment) bool { return !s.end().After(since) || s.start.After(until) })
+		for entry, err := range entriesOf(segments) {
+			switch err := cmp.Or(err, ctx.Err()); {
+			case err != nil:
+				yield(Entry{}, err)
+				return
+			case entry.Time.Before(since) || entry.Time.After(until):
+			case !yield(entry, nil):
+				return
+			}
+		}
+	}
 }
