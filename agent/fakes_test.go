@@ -28,12 +28,18 @@ type fake struct {
 	faults
 	count, version int
 	// queue is the metric's value. Each replica takes 10.
-	queue    scaler.Milli
+	queue scaler.Milli
+	// cpu, if set, gives what each of so many replicas uses.
+	cpu func(count int) scaler.Milli
+	// queueAt, if set, gives the queue at each read.
+	queueAt  func(time.Time) scaler.Milli
 	writes   []int
 	listener driver.Reporter
 	// supervised and maintained count those calls.
 	supervised, maintained int
 	changed                func()
+	// past is what a forecast learns from, or nil.
+	past driver.PastReader
 }
 
 type faults struct {
@@ -48,6 +54,7 @@ type faults struct {
 	// unready is how many of the first replicas are.
 	unready int
 	warning string
+	doubt   string
 	// most, if set, is as far as a write gets.
 	most int
 	// onRead and onScale run first, without the lock.
@@ -80,13 +87,15 @@ func (f *fake) enter(method string) {
 	}
 }
 
+var oneCore = map[string]scaler.Resources{"app": {scaler.CPU: 1000}}
+
 func (f *fake) Observe(context.Context) (targets.State, error) {
 	f.enter("Observe")
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	seen := targets.State{Count: f.count, Version: strconv.Itoa(f.version), Busy: f.busy, Disabled: f.disabled, MayGrow: f.mayGrow, Notes: f.notes, Pool: "default", Shortage: f.shortage, Deploy: f.deploy, Unsafe: f.unsafe}
 	for i := range f.count {
-		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: i >= f.unready})
+		seen.Replicas = append(seen.Replicas, scaler.Replica{ID: strconv.Itoa(i), State: scaler.Running, Ready: i >= f.unready, Requests: oneCore})
 	}
 	return seen, f.observeErr
 }
@@ -133,7 +142,7 @@ func (f *fake) Scale(ctx context.Context, request targets.Request) (targets.Resu
 	return targets.Result{Changed: true, Count: f.count}, f.scaleErr
 }
 
-func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, error) {
+func (f *fake) Read(ctx context.Context, request sources.Request) (scaler.Reading, error) {
 	f.enter("Read")
 	if hook := f.current().onRead; hook != nil {
 		hook(ctx)
@@ -143,7 +152,17 @@ func (f *fake) Read(ctx context.Context, _ sources.Request) (scaler.Reading, err
 	if ctx.Err() != nil {
 		return scaler.Reading{}, ctx.Err()
 	}
-	return scaler.Reading{Value: new(f.queue * 1000), Warning: f.warning}, f.readErr
+	if request.Metric.Type.IsResource() {
+		reading := scaler.Reading{Samples: map[string]scaler.Sample{}}
+		for _, replica := range request.Replicas {
+			reading.Samples[replica.ID] = scaler.Sample{Value: f.cpu(len(request.Replicas)), Time: time.Now()}
+		}
+		return reading, nil
+	}
+	if f.queueAt != nil {
+		f.queue = f.queueAt(time.Now())
+	}
+	return scaler.Reading{Value: new(f.queue * 1000), Warning: f.warning, Doubt: f.doubt}, f.readErr
 }
 
 // fakes are the drivers: a workload for each name. "slow/NAME" is another name for NAME, which takes a second longer to resolve.
@@ -163,7 +182,7 @@ func (f fakes) Open(_ context.Context, request driver.OpenRequest) (driver.Workl
 	target.mu.Lock()
 	defer target.mu.Unlock()
 	target.listener = request.Reporter
-	return driver.Workload{Target: target, Sources: []sources.Source{target}}, nil
+	return driver.Workload{Target: target, Sources: []sources.Source{target, target}, Past: target.past}, nil
 }
 
 // policy follows the queue, with a window of 60 s and one step of 4 replicas each 60 s. More is added to its body.

@@ -52,12 +52,11 @@ func (w *worker) forecast(ctx context.Context, a *attempt) {
 	subject := subjectOf(w.target(), *spec, w.hpa.Spec.Metrics[index])
 	if !w.forecasterFits(subject, a.seen.ClockStep) {
 		w.startForecaster(ctx, subject, metric, a.seen.Count)
+	} else if w.forecaster.takeLesson() {
+		w.reportLesson(w.forecaster.lesson)
 	}
 
 	f := w.forecaster
-	if f.takeLesson() {
-		w.reportLesson(f.lesson)
-	}
 	f.request = cmp.Or(status.RequestOf(metric, a.seen), f.request)
 	demand := demandOf(metric, a.seen.Readings[index], a.seen)
 	if demand != nil {

@@ -134,7 +134,7 @@ func (l learner) joinWithHistory(ctx context.Context, queried *forecast.Past, le
 		learned.origin = describeOrigin(queried.Known(), 0)
 		return queried
 	default:
-		learned.queryErr = fmt.Errorf("its result is %.3g times what hpad measured, and %w", ratio, errMismatch)
+		learned.queryErr = fmt.Errorf("its result is %.4g times what hpad measured, and %w", ratio, errMismatch)
 		learned.origin = describeOrigin(0, recorded.Known())
 		return recorded
 	}

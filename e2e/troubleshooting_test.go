@@ -111,6 +111,10 @@ var troubles = map[string]func(*testing.T){
 		constantAgent(t, 40, "scale_down {", "scale_up {\npolicy \"Pods\" {\nvalue = 1\nperiod_seconds = 600\n}\n}\nscale_down {").
 			awaitOutput("describe", "ScaleUpLimit", "wants 4", "scaleUp policy Pods 1 per 600 s allows no more than 2 until ")
 	},
+	"A forecast that is not used": func(t *testing.T) {
+		constantAgent(t, 20, "max_replicas", "forecast { query = \"sum(nothing)\" }\nmax_replicas").
+			awaitOutput("describe", "TooLittleHistory: it has learned from 0s of demand, and needs 2h", "FailedLoadPast", "the query has no result in the whole range")
+	},
 	"A typo on reload": func(t *testing.T) {
 		dir, good := lab.Dir(t), policy("Process", "web", "min_replicas = 2")
 		a := startAgentWith(t, nil, "-f", lab.Write(t, dir, "web.hcl", good), "-c", lab.Write(t, dir, "hpad.yaml", sleeper))

@@ -108,7 +108,7 @@ func describe(out io.Writer, detail status.Detail, requests section) error {
 		leftOut.rows = append(leftOut.rows, []string{replica.Replica, "of " + replica.Metric, replica.Reason})
 	}
 
-	for _, s := range []section{conditionsOf(state), notes, steps, leftOut, requests, eventsOf(detail.Events)} {
+	for _, s := range []section{conditionsOf(state), notes, steps, leftOut, forecastOf(state.Hpad.Forecast), requests, eventsOf(detail.Events)} {
 		if len(s.rows) == 0 {
 			continue
 		}

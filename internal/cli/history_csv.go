@@ -18,6 +18,10 @@ func writeHistoryCSV(out io.Writer, history status.History) error {
 		headings = append(headings, textCell(metric.Name+" value"), textCell(metric.Name+" target"), textCell(metric.Name+" load"))
 	}
 	headings = append(headings, "pause", "schedules", "deploy", "problems", "events")
+	withForecast := lastForecast(history) != nil
+	if withForecast {
+		headings = append(headings, forecastHeadings...)
+	}
 	rows := [][]string{headings}
 	for i, point := range history.Points {
 		if i > 0 && point.AfterGap {
@@ -40,9 +44,29 @@ func writeHistoryCSV(out io.Writer, history status.History) error {
 		for _, event := range point.Events {
 			events = append(events, event.Reason+": "+event.Message)
 		}
-		rows = append(rows, append(row, textCell(pause), textCell(point.Schedules...), textCell(point.Deploy), textCell(point.Problems...), textCell(events...)))
+		row = append(row, textCell(pause), textCell(point.Schedules...), textCell(point.Deploy), textCell(point.Problems...), textCell(events...))
+		if withForecast {
+			row = append(row, forecastCells(point.Forecast)...)
+		}
+		rows = append(rows, row)
 	}
 	return csv.NewWriter(out).WriteAll(rows)
+}
+
+var forecastHeadings = []string{"forecast reason", "forecast", "forecast replicas", "earlier forecast", "came", "forecast error"}
+
+func forecastCells(f *status.ForecastFigures) []string {
+	if f == nil {
+		return make([]string, len(forecastHeadings))
+	}
+	var earlier, came, miss *float64
+	if f.Outcome != nil {
+		earlier, came = &f.Outcome.Expected, &f.Outcome.Came
+	}
+	if f.Accuracy != nil {
+		miss = &f.Accuracy.Error
+	}
+	return []string{textCell(string(f.Reason)), numberCell(f.Expected), numberCell(f.Replicas), numberCell(earlier), numberCell(came), numberCell(miss)}
 }
 
 func numberCell[T int | float64](number *T) string {

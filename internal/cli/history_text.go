@@ -161,7 +161,42 @@ func historyCurves(axis chart.Axis, history status.History) []chart.Curve {
 			}
 		}
 	}
-	return append(curves, replicas)
+	return slices.Concat(curves, forecastCurves(axis, history), []chart.Curve{replicas})
+}
+
+// lastForecast returns nil for a history that has none.
+func lastForecast(history status.History) *status.ForecastFigures {
+	for _, point := range slices.Backward(history.Points) {
+		if point.Forecast != nil {
+			return point.Forecast
+		}
+	}
+	return nil
+}
+
+// forecastCurves draws the demand, and under it what had been expected by each time.
+func forecastCurves(axis chart.Axis, history status.History) []chart.Curve {
+	last := lastForecast(history)
+	if last == nil {
+		return nil
+	}
+	demand := axis.NewCurve("the demand of " + last.Metric)
+	demand.Format = last.Format
+	expected := axis.NewCurve(fmt.Sprintf("its forecast from %d s before", last.LeadSeconds))
+	expected.Format = last.Format
+	for i, point := range history.Points {
+		f := point.Forecast
+		if f == nil || f.Metric != last.Metric {
+			continue
+		}
+		if f.Demand != nil {
+			demand.Draw(point.Time, holdsUntil(history, i), *f.Demand)
+		}
+		if f.Outcome != nil {
+			expected.Draw(point.Time, holdsUntil(history, i), f.Outcome.Expected)
+		}
+	}
+	return []chart.Curve{demand, expected}
 }
 
 func historySums(history status.History) [][]string {

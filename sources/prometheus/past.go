@@ -30,7 +30,8 @@ func (s *source) ReadPast(ctx context.Context, past *forecast.Past) error {
 	}
 	span := demand.Range{Query: plan.queries[0], End: past.Until, Length: past.Until.Sub(past.Since), Step: past.Step}
 	fetched, err := span.Fetch(ctx, pastQuerier{s.server, plan.keep}, func(int, int) {})
-	if err != nil {
+	// A single value is too little for a simulation, and is all the past that a new series has.
+	if err != nil && len(fetched.Times) != 1 {
 		return fmt.Errorf("%w; the query is: %s", text.ClipError(err), span.Query)
 	}
 	emptyIsZero := s.metric.Custom().Metric.OnEmpty == manifest.Zero

@@ -205,10 +205,35 @@ components:
                 maxReplicas: *count
                 wantedReplicas: *count
                 readyReplicas: *count
+                forecast: {$ref: "#/components/schemas/Forecast"}
                 decision: {type: array, items: *text}
                 leftOut: {type: array, items: {type: object, properties: {metric: *text, replica: *text, reason: *text}}}
                 notes: {type: array, items: {type: object, properties: {reason: *text, message: *text, warning: {type: boolean}}}}
                 replicas: {type: array, items: {type: object, properties: {id: *text, name: *text, state: *text, ready: {type: boolean}, addresses: {type: array, items: *text}}}}
+    Forecast:
+      type: object
+      description: Each demand is that of all replicas together. A point of the history lacks message, learnedFrom and pastError.
+      required: [metric, leadSeconds, reason]
+      properties:
+        metric: *text
+        unit: {type: string, enum: [cores]}
+        leadSeconds: *count
+        reason: {type: string, enum: [Active, ObserveOnly, LoadingPast, TooLittleHistory, LatelyWrong, NoRecentDemand]}
+        demand: {type: number, description: What the sync measured. It is absent if the metric had no data that could be trusted.}
+        expected: {type: number, description: The most that is expected within the lead time.}
+        replicas: {type: integer, description: The count that would serve that. It is a floor only while the reason is Active.}
+        outcome:
+          type: object
+          description: The forecast whose lead time has just ended, and the highest demand that came in that time.
+          properties: {expected: {type: number}, came: {type: number}}
+        accuracy:
+          type: object
+          properties:
+            covered: {type: number, description: The share of the recent forecasts that the demand stayed at or below.}
+            error: {type: number, description: "Their mean distance from what came, as a share of the demand."}
+        message: {type: string, description: "What the forecast rests on, or why it is not used."}
+        learnedFrom: {type: string, description: Where the demand from before its start came from.}
+        pastError: {type: string, description: Why some of that is missing.}
     Pause:
       type: object
       properties:
@@ -288,6 +313,7 @@ components:
               values: {type: array, description: One for each metric. Null is no data., items: {type: number, nullable: true}}
               targets: {type: array, description: One for each metric., items: {type: number, nullable: true}}
               loads: {type: array, description: "One for each metric, of all replicas together.", items: {type: number, nullable: true}}
+              forecast: {$ref: "#/components/schemas/Forecast"}
               decision: {type: array, items: *text}
               events: {type: array, items: {type: object, properties: {type: *text, reason: *text, message: *text}}}
               problems: {type: array, description: Their reasons., items: *text}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"hpad/internal/metric/forecast"
 	"hpad/internal/status"
 	"hpad/targets"
 )
@@ -42,6 +43,13 @@ var (
 	paused          = perPolicy("paused", "1 while the policy is paused.")
 	lastSync        = perPolicy("last_sync_timestamp_seconds", "When the last sync ended, or else when the policy was taken on.")
 	syncPeriod      = perPolicy("sync_period_seconds", "How often the policy is synced.")
+
+	forecastState    = perPolicy("forecast_active", "1 while the forecast sets a floor and 0 while it does not, under its present reason.", "reason")
+	forecastDemand   = perPolicy("forecast_demand", "The demand of all replicas together, as the forecast learns it.", "metric", "unit")
+	forecastExpected = perPolicy("forecast_expected_demand", "The most demand that is expected within the lead time.", "metric", "unit")
+	forecastReplicas = perPolicy("forecast_replicas", "The count that would serve the expected demand.")
+	forecastError    = perPolicy("forecast_error_ratio", "The mean distance between the forecast and what came, as a share of the demand.")
+	forecastCovered  = perPolicy("forecast_covered_ratio", "The share of the forecasts that the demand stayed at or below.")
 
 	waitingReplicas = perPool("waiting_replicas", "Replicas that the scheduler has no room for.")
 	waitingCPU      = perPool("waiting_cpu_mhz", "The CPU that those replicas reserve.")
@@ -149,9 +157,28 @@ func (g gauges) policy(s *status.Snapshot) {
 			send(warning, 1, note.Reason)
 		}
 	}
+	if s.Forecast != nil {
+		sendForecast(send, s.Forecast.ForecastFigures)
+	}
 	send(paused, oneIf(s.Pause != nil))
 	send(lastSync, float64(cmp.Or(s.LastSync, s.Since).UnixMilli())/1000)
 	send(syncPeriod, s.Period.Seconds())
+}
+
+func sendForecast(send func(*prometheus.Desc, float64, ...string), f status.ForecastFigures) {
+	send(forecastState, oneIf(f.Reason == forecast.Active), string(f.Reason))
+	for desc, demand := range map[*prometheus.Desc]*float64{forecastDemand: f.Demand, forecastExpected: f.Expected} {
+		if demand != nil {
+			send(desc, *demand, f.Metric, f.Unit)
+		}
+	}
+	if f.Replicas != nil {
+		send(forecastReplicas, float64(*f.Replicas))
+	}
+	if f.Accuracy != nil {
+		send(forecastError, f.Accuracy.Error)
+		send(forecastCovered, f.Accuracy.Covered)
+	}
 }
 
 func oneIf(b bool) float64 {

@@ -1,14 +1,15 @@
 // Why a policy does what it does, as cards. One with nothing to say is left out.
 
 import { html } from "./dom.js";
-import { count, moment } from "./format.js";
+import { count, moment, quantity } from "./format.js";
 import { age, badge, card, eventBadge, steps } from "./parts.js";
 
 export function explanationCards({ spec, status }) {
-  const { decision, leftOut, notes, replicas } = status.hpad;
+  const { decision, forecast, leftOut, notes, replicas } = status.hpad;
   const queries = (spec.metrics ?? []).map(identifierOf).filter((identifier) => identifier?.query);
   return [
     decision?.length > 0 && card("Last decision", steps(decision)),
+    forecast && forecastCard(forecast),
     listCard("Conditions", status.conditions, conditionEntry),
     listCard("Notes", notes, (note) => entry(badge(note.warning ? "warn" : "plain", note.reason), null, note.message)),
     listCard("Replicas left out", leftOut, (left) => entry(html("strong", {}, left.replica), left.metric, left.reason)),
@@ -42,6 +43,20 @@ function conditionTone({ type, status, reason }) {
 
 const conditionEntry = (condition) =>
   entry(badge(conditionTone(condition), condition.reason), `${condition.type}: ${condition.status}`, condition.message);
+
+function forecastCard({ metric, unit, leadSeconds, reason, message, expected, replicas, outcome, accuracy, learnedFrom, pastError }) {
+  const amount = (demand) => quantity(demand, unit);
+  const percent = (share) => quantity(Math.round(1000 * share) / 10, "percent");
+  const fact = (name, text) => entry(html("strong", {}, name), null, text);
+  const wants = replicas === undefined ? "" : `, which wants ${replicas}`;
+  return card("Forecast", html("ul", { class: "entries" },
+    entry(badge(reason === "Active" ? "good" : "plain", reason), metric, message),
+    expected !== undefined && fact("Expected", `${amount(expected)} within ${leadSeconds} s${wants}`),
+    outcome && fact("Last outcome", `it expected ${amount(outcome.expected)}, and ${amount(outcome.came)} came`),
+    accuracy && fact("Error", `${percent(accuracy.error)} of the demand, which stayed within the forecast ${percent(accuracy.covered)} of the time`),
+    learnedFrom && fact("Learned from", learnedFrom),
+    pastError && fact("Cannot learn from", pastError)));
+}
 
 function replicaEntry({ id, name, state, ready }) {
   const label = state === "running" ? (ready ? "ready" : "not ready") : state;

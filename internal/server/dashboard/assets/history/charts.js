@@ -2,6 +2,7 @@
 
 import { byId, html, render, svg } from "../dom.js";
 import { moment, quantity } from "../format.js";
+import { forecastChart } from "./forecast.js";
 import { drawLanes } from "./lanes.js";
 import { plot, timeAxisOf, valueIn } from "./plot.js";
 
@@ -13,7 +14,7 @@ let charts = [];
 export const shownAxis = (timeline) => timeAxisOf(timeline, panel.clientWidth);
 
 export function showCharts(timeline) {
-  charts = timeline ? [replicaChart(timeline), ...timeline.metrics.map(metricChart)] : [];
+  charts = timeline ? [replicaChart(timeline), ...timeline.metrics.map(metricChart), ...forecastChart(timeline)] : [];
   const width = panel.clientWidth;
   if (!timeline || width === 0) return render(panel); // at no width, the page is hidden
   const figure = (chart, ...more) =>
@@ -54,22 +55,25 @@ function metricChart({ name, unit }, i) {
 
 function valueText(span, series, unit) {
   const value = valueIn(span, series);
-  return value === null ? "no data" : quantity(value, unit);
+  return value === null ? "no data" : quantity(value, series.unit ?? unit);
 }
+
+// A chart's figures are in its legend, and have no line.
+const legendOf = ({ series, figures = [] }) => [...series, ...figures];
 
 // showValues puts a span's values in the legends.
 export function showValues(span) {
   panel.querySelectorAll(".legend").forEach((legend, i) => {
-    const { series, unit } = charts[i];
+    const { unit } = charts[i];
     // A short dash keeps the legend on its lines, so that the charts do not jump under the pointer.
     const text = (one) => (one.kind !== "measured" && valueIn(span, one) === null ? "–" : valueText(span, one, unit));
-    render(legend, series.map((one) => html("li", { class: one.kind }, `${one.name} `, html("strong", {}, text(one)))));
+    render(legend, legendOf(charts[i]).map((one) => html("li", { class: one.kind }, `${one.name} `, html("strong", {}, text(one)))));
   });
 }
 
 // spokenValues is the legends, for a screen reader.
 export const spokenValues = (span) =>
-  charts.map(({ title, unit, series }) => `${title}: ${series.map((one) => `${one.name} ${valueText(span, one, unit)}`).join(", ")}.`).join(" ");
+  charts.map((chart) => `${chart.title}: ${legendOf(chart).map((one) => `${one.name} ${valueText(span, one, chart.unit)}`).join(", ")}.`).join(" ");
 
 // showCursor draws a line at a span, if there is one, and shades the stretch that is being dragged over.
 export function showCursor(timeline, span, selection) {
