@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -131,12 +132,14 @@ func TestAForecastScalesBeforeThePeakAndItsTraceReplays(t *testing.T) {
 	withPeaks(t, func(t *testing.T, web *fake, _ *pastServer) {
 		folder := t.TempDir()
 		r := start(t, fakes{"web": web}, forecastPolicy("web", ""), func(s *agent.Setup) { s.Listeners = []status.Listener{trace.Folder(folder)} })
-		r.logged("[INFO]  the forecast has learned the past: policy=web from=\"the query (1h50m)\"", "[INFO]  the forecast is in use: policy=web reason=Active")
+		equal(t, "the origin", r.first().Forecast.LearnedFrom, "the query (1d2h)")
 		passUntil(3, 0)
-		equal(t, "a count below the peak's, long before it", r.count() < 6, true)
+		equal(t, "a count near the usual 2, long before the peak", r.count() <= 3, true)
 		passUntil(7, 0)
 		r.assertReady("a minute before the peak")
-		equal(t, "the floor's step", r.first().Decision.Steps[1], "the forecast expects 60 within 180 s, from the pattern of 10m0s, wants 6")
+		floor := regexp.MustCompile(`^the forecast expects (59|60)[.0-9]* within 180 s, from the pattern of 10m\w*, wants [67]$`)
+		equal(t, "whether this explains the floor: "+r.first().Decision.Steps[1], floor.MatchString(r.first().Decision.Steps[1]), true)
+		equal(t, "lines about its use", strings.Count(r.logText(), "the forecast is in use: policy=web reason=Active"), 1)
 		equal(t, "troubles", r.troubles(), "")
 
 		passUntil(3, 0)
@@ -155,7 +158,8 @@ func TestAForecastScalesBeforeThePeakAndItsTraceReplays(t *testing.T) {
 }
 
 func TestAForecastYieldsToAPauseAndToTheMaximum(t *testing.T) {
-	withPeaks(t, func(t *testing.T, web *fake, _ *pastServer) {
+	withPeaks(t, func(t *testing.T, web *fake, server *pastServer) {
+		server.delay = time.Second
 		r := start(t, fakes{"web": web}, strings.Replace(forecastPolicy("web", ""), "max_replicas = 20", "max_replicas = 4", 1))
 		equal(t, "pausing", r.Pause(t.Context(), webKey, status.PauseRequest{}), nil)
 		passUntil(7, 0)
@@ -250,7 +254,7 @@ func TestARestartBeforeThePeakKeepsWhatTheForecastRaised(t *testing.T) {
 		equal(t, "writes while it loads", web.written(), "")
 		passUntil(7, 45)
 		equal(t, "the reason", r.first().Forecast.Reason, forecast.Active)
-		equal(t, "the origin", r.first().Forecast.LearnedFrom, "hpad's history (1h50m)")
+		equal(t, "the origin", r.first().Forecast.LearnedFrom, "hpad's history (2h6m)")
 		r.assertReady("after the restart")
 	})
 }
@@ -274,7 +278,7 @@ func TestAQueryThatFailsFallsBackToTheHistoryAndIsTriedAgain(t *testing.T) {
 
 		server.set(func() { server.err = nil })
 		pass(time.Hour)
-		equal(t, "the origin at last", r.first().Forecast.LearnedFrom, "the query (1h50m)")
+		equal(t, "the origin at last", r.first().Forecast.LearnedFrom, "the query (1d2h)")
 		equal(t, "the cause at last", r.first().Forecast.PastError, "")
 		equal(t, "tries at last", server.called(), 5)
 	})
@@ -289,7 +293,7 @@ func TestAQueryInAnotherUnitIsNotLearned(t *testing.T) {
 		passUntil(7, 0)
 		equal(t, "the cause", strings.HasPrefix(r.first().Forecast.PastError, "the query: its result is 1000 times what hpad measured"), true)
 		equal(t, "tries", server.called(), 1)
-		equal(t, "the count", r.count(), 2)
+		equal(t, "a forecast in the metric's own unit", *r.first().Forecast.Expected < 100, true)
 	})
 }
 

@@ -85,9 +85,10 @@ func (m *Model) stepsIn(length time.Duration) int { return int((length + m.step/
 // Step returns the model's resolution. A caller that feeds it the past should give it a value for each step.
 func (m *Model) Step() time.Duration { return m.step }
 
-// Reach returns how much of the past is worth feeding to a new model: all that it can hold, and a cycle to learn the weights on.
+// Reach returns how much of the past is worth feeding to a new model: all that it can hold, and a stretch to learn the weights on.
+// That is a cycle, or all that the weights remember if the cycles are short.
 func (m *Model) Reach() time.Duration {
-	return time.Duration(len(m.past.ring))*m.step + m.cycles[len(m.cycles)-1].length
+	return time.Duration(len(m.past.ring))*m.step + max(m.cycles[len(m.cycles)-1].length, memorySteps*m.step)
 }
 
 // Observe adds the demand of all replicas together at a time. Times must not go back. It ignores NaN, which is no data.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"hpad/internal/policy/calendar"
+	"hpad/internal/quantity"
 	"hpad/internal/tree"
 	"hpad/scaler"
 )
