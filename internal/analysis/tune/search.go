@@ -8,12 +8,15 @@ import (
 	"time"
 )
 
-// These two settle near ties between styles that are within the budget.
+// These settle near ties between styles that are within the budget.
 const (
 	// changeWorth is how much more a policy may cost for making half as many changes.
 	changeWorth = 0.002
 	// freakWorth is the same for each share of the demand that it also serves on freak days, up to maxFreakShortfall.
 	freakWorth, maxFreakShortfall = 10, 0.02
+	// A raised minimum goes on costing the same when the demand falls, and a forecast follows a demand that changes.
+	// So the first must save this much to be chosen, and the second may cost this much more.
+	minimumRisk, forecastWorth = 0.05, 0.01
 )
 
 // windows returns the scale-down windows to try. One of under a minute would follow noise that recorded demand is too coarse to show,
@@ -142,9 +145,20 @@ func (s search) solve(guess settings) solution {
 		unused := (s.budget - enough.shortfall) / (tooLow.shortfall - enough.shortfall)
 		enough.rank -= unused * (enough.replicaHours - tooLow.replicaHours)
 	}
-	enough.rank *= 1 + changeWorth*math.Log2(float64(enough.changes+1))
-	enough.rank *= 1 + freakWorth*min(enough.freakShortfall, maxFreakShortfall)
+	enough.rank *= s.handicapOf(enough)
 	return enough
+}
+
+func (s search) handicapOf(found solution) float64 {
+	handicap := 1 + changeWorth*math.Log2(float64(found.changes+1))
+	handicap *= 1 + freakWorth*min(found.freakShortfall, maxFreakShortfall)
+	if found.minReplicas > s.minimums[0] {
+		handicap *= 1 + minimumRisk
+	}
+	if !found.hasForecast() {
+		handicap *= 1 + forecastWorth
+	}
+	return handicap
 }
 
 // cheapest takes the first of equal solutions. If none is within the budget, it takes the one that comes nearest.

@@ -17,11 +17,12 @@ import (
 const (
 	day      = 24 * 60
 	budget   = 0.005
+	step     = 10
 	external = `metric "External" "load" { average_value = 0.5 }` + "\n"
 )
 
 // taskOf tunes a policy on a load that has a value for every step of minutes, with 3% of noise. The policy syncs at each step, to keep the tests quick.
-func taskOf(t *testing.T, body string, days, step int, load func(minute int) float64) tune.Task {
+func taskOf(t *testing.T, body string, days int, load func(minute int) float64) tune.Task {
 	t.Helper()
 	if !strings.Contains(body, "max_replicas") {
 		body += "\nmax_replicas = 500"
@@ -37,7 +38,7 @@ func taskOf(t *testing.T, body string, days, step int, load func(minute int) flo
 		times = append(times, time.Date(2026, 3, 2, 0, minute, 0, 0, time.UTC))
 		series.Values = append(series.Values, load(minute)*(1+0.03*random.NormFloat64()))
 	}
-	policy := simulate.NewPolicy("web", set.HPAs[0], time.Duration(step)*time.Minute)
+	policy := simulate.NewPolicy("web", set.HPAs[0], step*time.Minute)
 	workload := simulate.Workload{Startup: 10 * time.Minute, Capacity: map[string]float64{"load": 1}, Requests: map[string]float64{"cpu": 1}}
 	return tune.Task{Policy: policy, Workload: workload.Shared(policy), Demand: demand.Demand{Times: times, Series: []demand.Series{series}}, Budget: budget}
 }
@@ -76,7 +77,7 @@ func mornings(minute int) float64 {
 }
 
 func TestAJumpAtAFixedTimeGetsAForecast(t *testing.T) {
-	r := run(t, taskOf(t, external, 14, 10, mornings))
+	r := run(t, taskOf(t, external, 14, mornings))
 	if r.Forecast == nil || *r.Forecast.LeadSeconds != 600 || r.tuned.ReplicaHours > 0.7*r.today.ReplicaHours || r.tuned.Hours[4*24:].Shortfall() > budget {
 		t.Errorf("%.0f replica-hours and %v short, after %.0f and %v:\n%s", r.tuned.ReplicaHours, r.tuned.Shortfall, r.today.ReplicaHours, r.today.Shortfall, r.notes)
 	}
@@ -87,7 +88,7 @@ func TestAJumpAtAFixedTimeGetsAForecast(t *testing.T) {
 
 func TestOneFreakSpikeSizesNothingButAWeeklyOneDoes(t *testing.T) {
 	withSpikes := func(isSpikeDay func(int) bool) result {
-		return run(t, taskOf(t, external, 28, 10, func(minute int) float64 {
+		return run(t, taskOf(t, external, 28, func(minute int) float64 {
 			if isSpikeDay(minute/day) && minute%day/60 == 15 {
 				return 200
 			}
@@ -107,7 +108,7 @@ func TestTheUsersOwnSettingsStay(t *testing.T) {
 	task := taskOf(t, external+`min_replicas = 15
 metric "Resource" "memory" { average_value = "1Gi" }
 fallback { replicas = 20 }
-forecast { time_zone = "Asia/Tokyo" }`, 7, 10, mornings)
+forecast { time_zone = "Asia/Tokyo" }`, 7, mornings)
 	r := run(t, task)
 	if *r.MinReplicas < 15 || r.MaxReplicas != 500 || r.Fallback.Replicas != 20 || r.Forecast.TimeZone != "Asia/Tokyo" || r.Metrics[1].Target().AverageValue.String() != "1Gi" {
 		t.Errorf("%+v", r.Spec)
@@ -118,7 +119,7 @@ forecast { time_zone = "Asia/Tokyo" }`, 7, 10, mornings)
 }
 
 func TestCPUIsTakenToSaturate(t *testing.T) {
-	r := run(t, taskOf(t, `metric "Resource" "cpu" { average_utilization = 40 }`, 2, 10, wave))
+	r := run(t, taskOf(t, `metric "Resource" "cpu" { average_utilization = 40 }`, 2, wave))
 	// Within the tolerance of 10%, a replica at 100% would never ask for another.
 	if target := *r.Metrics[0].Target().AverageUtilization; r.tuned.Shortfall > budget || target <= 40 || target > 85 {
 		t.Errorf("%v short:\n%s", r.tuned.Shortfall, r.notes)
@@ -129,7 +130,7 @@ func TestCPUIsTakenToSaturate(t *testing.T) {
 }
 
 func TestALimitOnChangesCostsReplicaHours(t *testing.T) {
-	task := taskOf(t, external, 7, 10, wave)
+	task := taskOf(t, external, 7, wave)
 	free := run(t, task)
 	task.MaxChanges = 30
 	calm := run(t, task)
@@ -139,14 +140,14 @@ func TestALimitOnChangesCostsReplicaHours(t *testing.T) {
 }
 
 func TestABudgetThatNoPolicyMeetsIsSaidAndWastesNothing(t *testing.T) {
-	r := run(t, taskOf(t, external+"max_replicas = 25", 7, 10, wave))
+	r := run(t, taskOf(t, external+"max_replicas = 25", 7, wave))
 	if !strings.Contains(r.notes, "Warning: no policy stays within the budget of 0.50%") || r.tuned.ReplicaHours > 0.85*25*7*24 {
 		t.Errorf("%.0f replica-hours:\n%s", r.tuned.ReplicaHours, r.notes)
 	}
 }
 
 func TestTuningATunedPolicyKeepsIt(t *testing.T) {
-	task := taskOf(t, external, 7, 10, wave)
+	task := taskOf(t, external, 7, wave)
 	task.Policy.HPA.Spec = run(t, task).Spec
 	task.Policy = simulate.NewPolicy("web", task.Policy.HPA, task.Policy.Period)
 	if again := run(t, task); again.tuned.ReplicaHours > again.today.ReplicaHours {
@@ -155,7 +156,7 @@ func TestTuningATunedPolicyKeepsIt(t *testing.T) {
 }
 
 func TestAQueueAndAPolicyAtZeroAreTuned(t *testing.T) {
-	task := taskOf(t, external+"min_replicas = 0\nactivation {}", 4, 10, wave)
+	task := taskOf(t, external+"min_replicas = 0\nactivation {}", 4, wave)
 	task.Workload.Queues = []string{"load"}
 	task.Workload.MaxWait = 30 * time.Minute
 	if r := run(t, task); r.Forecast != nil || r.tuned.Shortfall > 4*budget || r.tuned.ReplicaHours >= r.today.ReplicaHours {

@@ -129,9 +129,9 @@ func TestOneFreakSpikeIsNoPattern(t *testing.T) {
 		f := newFeeder(during(mornings, monday.AddDate(0, 0, 8).Add(15*time.Hour), 20*time.Minute, height), nil)
 		for _, later := range []struct {
 			days  int
-			hours time.Duration
+			hours int
 		}{{8, 17}, {9, 15}, {15, 15}, {22, 15}} {
-			f.expect(t, later.days, later.hours*time.Hour+justBefore, 10, 14)
+			f.expect(t, later.days, time.Duration(later.hours)*time.Hour+justBefore, 10, 14)
 		}
 		f.expect(t, 23, 9*time.Hour+justBefore, 36, 46)
 	}
