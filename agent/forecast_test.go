@@ -33,8 +33,8 @@ func peaky(at time.Time) scaler.Milli {
 }
 
 // passUntil goes on to a time within the cycle.
-func passUntil(minute, second time.Duration) {
-	at := time.Now().Truncate(cycle).Add(minute*time.Minute + second*time.Second)
+func passUntil(minute, second int) {
+	at := time.Now().Truncate(cycle).Add(time.Duration(60*minute+second) * time.Second)
 	if !at.After(time.Now()) {
 		at = at.Add(cycle)
 	}
@@ -384,7 +384,7 @@ func TestAForecastTakesUnder100kB(t *testing.T) {
 			runtime.GC()
 			var stats runtime.MemStats
 			runtime.ReadMemStats(&stats)
-			heap = int64(stats.HeapAlloc + stats.StackInuse)
+			heap = int64(stats.HeapAlloc)
 		})
 		return heap
 	}

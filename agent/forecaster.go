@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -113,8 +114,23 @@ func (f *forecaster) look(spec manifest.Forecast, policy scaler.Policy, metric s
 		shown.Replicas = f.replicasFor(outlook, metric, policy.Activation)
 		shown.Outcome = f.model.LastOutcome()
 		shown.Accuracy = f.model.Accuracy()
+		roundFigures(&shown.ForecastFigures)
 	}
 	return shown
+}
+
+// roundFigures keeps thousandths, as a reading has. More digits would mean nothing, and take room in the history at each sync.
+func roundFigures(f *status.ForecastFigures) {
+	figures := []*float64{f.Expected}
+	if f.Outcome != nil {
+		figures = append(figures, &f.Outcome.Expected, &f.Outcome.Came)
+	}
+	if f.Accuracy != nil {
+		figures = append(figures, &f.Accuracy.Covered, &f.Accuracy.Error)
+	}
+	for _, figure := range figures {
+		*figure = math.Round(*figure*1000) / 1000
+	}
 }
 
 // replicasFor returns nil for a Utilization target while no replica's request is known.

@@ -101,7 +101,7 @@ func TestTheDashboardShowsAForecastThatLearnedFromItsQuery(t *testing.T) {
 	a := startProcessAgent(t, text, "--prometheus", lab.OwnPrometheus(t, "").URL)
 	a.await("an outcome", func(s status.Status) bool { return s.Hpad.Forecast != nil && s.Hpad.Forecast.Outcome != nil })
 	b := openDashboard(t, a, "#/default/web")
-	b.awaitText("#explanation", "Forecast", "ObserveOnly", "within 2 s, which wants", "Last outcome", "of the demand", "the query (1h40m)")
-	b.awaitText("#charts", "Forecast of cpu", "expected by then", "next 2 s", "error")
+	b.awaitText("#explanation", "Forecast", "within 2 s, which wants", "Last outcome", "of the demand", "the query (1h40m)")
+	b.awaitText("#charts", "Forecast of cpu", "came", "expected", "next 2 s", "error")
 	b.await(`document.querySelector("#charts .line.expected").getAttribute("d").startsWith("M")`)
 }

@@ -1,6 +1,7 @@
 // The chart of a policy's forecast against what came.
 
-// A forecast is about the lead time after it. Each point has the one whose lead time ended there, so the two lines need no shifting.
+// A forecast is about the highest demand of the lead time after it. Each point has the one whose lead time ended there,
+// and the demand that came, so the lines need no shifting.
 export function forecastChart({ spans }) {
   const latest = spans.findLast((span) => span.point?.forecast)?.point.forecast;
   if (!latest) return [];
@@ -10,7 +11,11 @@ export function forecastChart({ spans }) {
     title: `Forecast of ${latest.metric}`,
     unit: latest.unit,
     height: 140,
-    series: [demand, { kind: "expected", name: "expected by then", of: of((forecast) => forecast.outcome?.expected) }],
+    series: [
+      demand,
+      { kind: "level", name: "came", of: of((forecast) => forecast.outcome?.came) },
+      { kind: "expected", name: "expected", of: of((forecast) => forecast.outcome?.expected) },
+    ],
     shaded: demand,
     figures: [
       { kind: "figure", name: `next ${latest.leadSeconds} s`, of: of((forecast) => forecast.expected) },
