@@ -21,8 +21,6 @@ const (
 	maxRecentDemands = 64
 	// staleAge is the age from which a reading no longer tells the present demand. Prometheus draws the same line.
 	staleAge = 5 * time.Minute
-	// idleShare is the share of its target that a replica may use with no work to do.
-	idleShare = 0.1
 )
 
 // forecaster is a worker's forecast, for as long as that is of the same subject. Only the worker's goroutine uses it.
@@ -139,24 +137,10 @@ func (f *forecaster) replicasFor(outlook forecast.Outlook, metric scaler.Metric,
 	if metric.Target.Type == scaler.UtilizationTarget {
 		perReplica = f.request * float64(metric.Target.Utilization) / 100
 	}
-	switch {
-	case perReplica == 0:
+	if perReplica == 0 {
 		return nil
-	case activation != nil && outlook.Demand <= idleDemand(metric, *activation, perReplica):
-		return new(0)
 	}
-	return new(outlook.Replicas(perReplica))
-}
-
-// idleDemand is the most demand that is no reason to stay awake. Without it, a replica's own idle CPU would keep that replica for good.
-func idleDemand(metric scaler.Metric, activation scaler.Activation, perReplica float64) float64 {
-	switch {
-	case metric.Type.PerReplica():
-		return idleShare * perReplica
-	case cmp.Or(activation.Metric, metric.Name) == metric.Name:
-		return min(float64(activation.Value)/1000, perReplica)
-	}
-	return 0
+	return new(outlook.Replicas(metric, perReplica, activation))
 }
 
 // floors returns what a forecast asks of the decision.

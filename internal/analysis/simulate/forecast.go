@@ -10,9 +10,10 @@ import (
 
 // forecaster is a policy's forecast. As in the agent, it learns only what the metric shows, and nothing before the demand begins.
 type forecaster struct {
-	model  *forecast.Model
-	gauge  *gauge
-	floors [1]scaler.Floor
+	model      *forecast.Model
+	gauge      *gauge
+	activation *scaler.Activation
+	floors     [1]scaler.Floor
 }
 
 // connectForecast does nothing for a policy with no forecast, or whose forecast's metric has no series.
@@ -23,7 +24,7 @@ func (r *run) connectForecast() {
 	}
 	name := spec.Metrics[spec.Forecast.MetricIndex(spec.Metrics)].Compile().String()
 	if i := slices.IndexFunc(r.gauges, func(g *gauge) bool { return g.name == name }); i >= 0 {
-		r.forecaster = &forecaster{model: forecast.New(*spec.Forecast, r.policy.Period), gauge: r.gauges[i]}
+		r.forecaster = &forecaster{model: forecast.New(*spec.Forecast, r.policy.Period), gauge: r.gauges[i], activation: r.policy.Activation}
 	}
 }
 
@@ -37,6 +38,6 @@ func (f *forecaster) floorsAt(now time.Time) []scaler.Floor {
 	if outlook.Reason != forecast.Active {
 		return nil
 	}
-	f.floors[0].Count = outlook.Replicas(f.gauge.target)
+	f.floors[0].Count = outlook.Replicas(f.gauge.metric, f.gauge.target, f.activation)
 	return f.floors[:]
 }

@@ -12,6 +12,7 @@ import (
 
 	"hpad/internal/policy/manifest"
 	"hpad/internal/testutil/seeded"
+	"hpad/scaler"
 )
 
 // monday is four weeks before the Monday after Berlin's clocks go forward.
@@ -179,10 +180,10 @@ func TestAForecastStepsAsideWithItsReason(t *testing.T) {
 
 func TestNoWorkNeedsNoReplica(t *testing.T) {
 	f := newFeeder(func(at time.Time) float64 { return mornings(at) - 10 }, nil)
-	if night := f.until(monday.AddDate(0, 0, 6)); night.Replicas(10) != 0 {
+	if night := f.until(monday.AddDate(0, 0, 6)); night.Replicas(scaler.Metric{}, 10, nil) != 0 {
 		t.Errorf("at night: %+v", night)
 	}
-	if morning := f.until(monday.AddDate(0, 0, 6).Add(9*time.Hour + justBefore)); morning.Replicas(10) < 3 {
+	if morning := f.until(monday.AddDate(0, 0, 6).Add(9*time.Hour + justBefore)); morning.Replicas(scaler.Metric{}, 10, nil) < 3 {
 		t.Errorf("in the morning: %+v", morning)
 	}
 }

@@ -1,11 +1,13 @@
 package forecast
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
 
 	"hpad/internal/policy/manifest"
+	"hpad/scaler"
 )
 
 // Reason says whether a forecast is used, and if not, why.
@@ -32,14 +34,26 @@ type Outlook struct {
 // HasDemand reports whether there is a forecast to show, even if it is not used.
 func (o Outlook) HasDemand() bool { return o.Reason != TooLittleHistory && o.Reason != NoRecentDemand }
 
-// Replicas returns the count that would serve the demand, given what one replica should get.
+// Replicas returns the count that would serve the demand, given what one replica should get of the metric. The activation may be nil.
 // A hundredth of a replica is not worth one, or a workload with no work could never go to zero.
-func (o Outlook) Replicas(perReplica float64) int {
+func (o Outlook) Replicas(metric scaler.Metric, perReplica float64, activation *scaler.Activation) int {
 	const negligible = 0.01
-	if !o.HasDemand() || perReplica <= 0 {
+	if !o.HasDemand() || perReplica <= 0 || (activation != nil && o.Demand <= idleDemand(metric, perReplica, *activation)) {
 		return 0
 	}
 	return int(min(math.Ceil(o.Demand/perReplica-negligible), math.MaxInt32))
+}
+
+// idleDemand is the most demand that is no reason to stay awake. Without it, a replica's own idle CPU would keep that replica for good.
+func idleDemand(metric scaler.Metric, perReplica float64, activation scaler.Activation) float64 {
+	const idleShare = 0.1
+	switch {
+	case metric.Type.PerReplica():
+		return idleShare * perReplica
+	case cmp.Or(activation.Metric, metric.Name) == metric.Name:
+		return min(float64(activation.Value)/1000, perReplica)
+	}
+	return 0
 }
 
 // Outlook returns the forecast that was made at the start of the present step, or of the last one if this one has had no value yet.
