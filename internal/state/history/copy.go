@@ -55,6 +55,13 @@ func (f *followers) remove(chunks chan Chunk) {
 	delete(f.channels, chunks)
 }
 
+// has is false once a follower has fallen behind.
+func (f *followers) has(chunks chan Chunk) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.channels[chunks]
+}
+
 // send never waits. It closes the channel of a follower that has fallen behind.
 func (f *followers) send(chunk Chunk) {
 	f.mu.Lock()
@@ -96,9 +103,14 @@ func (s *Store) Export(ctx context.Context, since time.Time, send func(Chunk) er
 			err = send(chunk)
 		case now := <-heartbeat.C:
 			heartbeat.Reset(Heartbeat)
-			if err = sendWaiting(added, send); err == nil {
-				err = send(Chunk{Complete: now})
+			if err := sendWaiting(added, send); err != nil {
+				return err
 			}
+			// A follower that is told that it has all will not ask again for what was dropped.
+			if !s.followers.has(added) {
+				return errFollowerBehind
+			}
+			err = send(Chunk{Complete: now})
 		}
 	}
 	return err

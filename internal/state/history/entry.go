@@ -64,8 +64,9 @@ func isGap(before, entry Entry, in span) bool {
 		return false
 	}
 	longest := status.LongestSyncInterval(max(before.PeriodSeconds, entry.PeriodSeconds))
-	if in.length == day {
-		// The gaps inside a day were marked before it was thinned, and it kept the last sync of each step.
+	// The gaps inside a day were marked before it was thinned, and it kept the last sync of each step.
+	// It also kept its first sync, so the time across midnight is still the true one.
+	if in.length == day && !before.Time.Before(in.start) {
 		longest += thinStep
 	}
 	return entry.Time.Sub(before.Time) > longest

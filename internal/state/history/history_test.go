@@ -226,6 +226,15 @@ func TestThinningKeepsEveryChangeEveryGapAndThePeak(t *testing.T) {
 	})
 }
 
+func TestThinningKeepsAShortGapAcrossMidnight(t *testing.T) {
+	store := open(t, t.TempDir(), Defaults())
+	add(t, store, syncAt(1437, 2, 50), syncAt(1438, 2, 50), syncAt(1445, 2, 50), syncAt(1446, 2, 50))
+	tidy(t, store, 9)
+	found := read(t, store, 2, 0)
+	equal(t, "the points", minutes(found), "1437 1438 | 1445 1446")
+	equal(t, "the replica-minutes", math.Round(found.ReplicaHours.Used*60), 4)
+}
+
 func TestAReplyIsBoundedHoweverOftenTheCountChanged(t *testing.T) {
 	store := open(t, t.TempDir(), Defaults())
 	for minute := range 2 * 24 * 60 {
@@ -343,6 +352,24 @@ func TestAnImportWritesNowhereButInASegment(t *testing.T) {
 		if err := store.Import(chunk); err == nil {
 			t.Errorf("%+v was taken", chunk)
 		}
+	}
+}
+
+func TestAnExportThatDroppedEntriesNeverSaysThatItIsComplete(t *testing.T) {
+	store := open(t, t.TempDir(), Defaults())
+	add(t, store, syncAt(0, 2, 50))
+	// The export picks at random between the heartbeat and the waiting entries.
+	for range 20 {
+		err := store.Export(t.Context(), time.Time{}, func(chunk Chunk) error {
+			equal(t, "the time up to which it is complete", chunk.Complete, time.Time{})
+			if chunk.Closed != nil {
+				for range maxWaitingChunks + 1 {
+					store.followers.send(Chunk{Line: []byte("{}")})
+				}
+			}
+			return nil
+		})
+		equal(t, "the error", err, errFollowerBehind)
 	}
 }
 
