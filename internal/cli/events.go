@@ -3,12 +3,12 @@ package cli
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"hpad/internal/policy/manifest"
 	"hpad/internal/status"
+	"hpad/internal/text"
 )
 
 func eventsCommand() *cobra.Command {
@@ -60,7 +60,7 @@ func eventRows(events []status.Event, withHeadings, watch bool) (rows [][]string
 	for _, event := range events {
 		seen := lastSeen(event)
 		if watch { // an age would be stale as soon as it is printed
-			seen = event.Last.Local().Format(time.TimeOnly)
+			seen = text.TimeOfDay(event.Last)
 		}
 		rows = append(rows, []string{seen, event.Type, event.Reason, keyOf(event).String(), event.Message})
 	}

@@ -12,19 +12,18 @@ import (
 	"hpad/internal/analysis/chart"
 	"hpad/internal/quantity"
 	"hpad/internal/status"
+	"hpad/internal/text"
 )
 
 // printHistory prints the changes as a table, and then the charts and the sums, which are what stays on the screen after a long table.
 func printHistory(out io.Writer, history status.History) error {
 	if len(history.Points) == 0 {
-		_, err := fmt.Fprintf(out, "The agent has no sync of this target from %s to %s.\n", localTime(history.Since), localTime(history.Until))
+		_, err := fmt.Fprintf(out, "The agent has no sync of this target from %s to %s.\n", text.DayAndTime(history.Since), text.DayAndTime(history.Until))
 		return err
 	}
 	axis := chart.Axis{Start: history.Since.Local(), End: history.Until.Local(), Width: chart.TerminalWidth}
 	return errors.Join(printColumns(out, historyRows(history)), axis.WriteText(out, historyCurves(axis, history)), printColumns(out, historySums(history)))
 }
-
-func localTime(at time.Time) string { return at.Local().Format("Jan 2 15:04:05 MST") }
 
 // historyRows has the first sync, the last, each metric's peak, and each sync at which more than the load changed.
 func historyRows(history status.History) [][]string {
@@ -46,7 +45,7 @@ func historyRows(history status.History) [][]string {
 		if len(what) == 0 && i > 0 && i < len(history.Points)-1 && !point.AfterGap {
 			continue
 		}
-		row := []string{localTime(point.Time), countOrUnknown(point.Replicas), countOrUnknown(point.Ready)}
+		row := []string{text.DayAndTime(point.Time), countOrUnknown(point.Replicas), countOrUnknown(point.Ready)}
 		for m, metric := range history.Metrics {
 			row = append(row, formatValue(metric, point.Values[m])+"/"+formatValue(metric, point.Targets[m]))
 		}

@@ -3,6 +3,8 @@ package state
 import (
 	"fmt"
 	"time"
+
+	"hpad/internal/text"
 )
 
 // Pause is an operator's order that a policy change nothing by itself.
@@ -18,24 +20,24 @@ type Pause struct {
 }
 
 func (p Pause) String() string {
-	text := "paused"
+	words := "paused"
 	if p.Replicas != nil {
-		text += fmt.Sprintf(" at %d", *p.Replicas)
+		words += fmt.Sprintf(" at %d", *p.Replicas)
 	}
 	if !p.Until.IsZero() {
-		text += " until " + p.Until.Local().Format("Jan 2 15:04:05 MST")
+		words += " until " + text.DayAndTime(p.Until)
 	}
-	return text
+	return words
 }
 
 // Attribution says who paused and why, as in " by root: the database is moving". It is meant to follow [Pause.String], and may be empty.
 func (p Pause) Attribution() string {
-	var text string
+	var words string
 	if p.By != "" {
-		text += " by " + p.By
+		words += " by " + p.By
 	}
 	if p.Reason != "" {
-		text += ": " + p.Reason
+		words += ": " + p.Reason
 	}
-	return text
+	return words
 }
