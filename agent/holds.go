@@ -14,6 +14,8 @@ import (
 
 const (
 	maxHolds = 1000
+	// maxHoldsOfOne keeps one team from taking the room for all others' deploys.
+	maxHoldsOfOne = 50
 	// heldByDeploy is why a scale waits during a hold.
 	heldByDeploy = "`hpad deploy` is running"
 )
@@ -36,11 +38,22 @@ func (h *holds) renew(id string, request status.Hold) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	maps.DeleteFunc(h.byID, func(_ string, other hold) bool { return other.hasEnded() })
-	if _, known := h.byID[id]; !known && len(h.byID) >= maxHolds {
+	if _, known := h.byID[id]; !known && !h.hasRoomFor(request.Holder) {
 		return status.ErrTooManyHolds
 	}
 	h.byID[id] = hold{request, time.Now().Add(status.HoldTTL)}
 	return nil
+}
+
+// hasRoomFor reports whether a holder may have one more hold. The caller has the lock.
+func (h *holds) hasRoomFor(holder string) bool {
+	own := 0
+	for _, each := range h.byID {
+		if each.Holder == holder {
+			own++
+		}
+	}
+	return len(h.byID) < maxHolds && (holder == "" || own < maxHoldsOfOne)
 }
 
 func (h *holds) end(id string) (request status.Hold, found bool) {

@@ -58,3 +58,21 @@ func TestAHoldOutlastsARestartAndEndsByItself(t *testing.T) {
 		equal(t, "writes after that", web.written(), "12")
 	})
 }
+
+func TestOneTeamCannotUseUpTheHolds(t *testing.T) {
+	inBubble(t, func(t *testing.T, web *fake) {
+		r := start(t, fakes{"web": web}, webPolicy)
+		hold := func(id, holder string) error {
+			_, err := r.Hold(id, status.Hold{Holder: holder})
+			return err
+		}
+		var err error
+		for i := 0; err == nil; i++ {
+			err = hold(fmt.Sprint(i), "shop")
+		}
+		equal(t, "the refusal", err, status.ErrTooManyHolds)
+		equal(t, "the team's renewal", hold("0", "shop"), nil)
+		equal(t, "another team's hold", hold("bank", "bank"), nil)
+		equal(t, "the operator's hold", hold("operator", ""), nil)
+	})
+}

@@ -76,7 +76,9 @@ func (v *policyView) addMistakes(entry *policyEntry, reason string) {
 	}
 	mistakes := entry.describeMistakes()
 	for _, place := range places {
-		v.problems = append(v.problems, place.Problem(entry.Where, reason, mistakes))
+		problem := place.Problem(entry.Where, reason, mistakes)
+		problem.IsShared = len(places) > 1
+		v.problems = append(v.problems, problem)
 	}
 }
 

@@ -20,8 +20,6 @@ import (
 const (
 	// unreadyWarningDelay is the time that replicas get to start.
 	unreadyWarningDelay = time.Minute
-	// deferralWarningDelay covers an ordinary rollout.
-	deferralWarningDelay = 2 * time.Minute
 	// slowScaleWarningDelay is how long a target may take over a scale before the policy's figures count as old.
 	slowScaleWarningDelay = 10 * time.Second
 )
@@ -57,8 +55,8 @@ func (w *worker) replicasReadyCondition(seen scaler.Observation) (scaler.Conditi
 
 // lastingDeferral is a warning once a scale has waited for longer than a rollout takes.
 func lastingDeferral(a attempt) finding {
-	detail := fmt.Sprintf("the scale from %d to %d has waited for over %.0f minutes: %s", a.decision.Current, a.decision.Desired, deferralWarningDelay.Minutes(), a.outcome.Message)
-	return finding{topic: "stall", level: hclog.Warn, summary: "scale still deferred", reason: scaler.ScaleDeferred, detail: detail, event: detail, delay: deferralWarningDelay}
+	detail := fmt.Sprintf("the scale from %d to %d has waited for over %.0f minutes: %s", a.decision.Current, a.decision.Desired, status.OrdinaryDeferral.Minutes(), a.outcome.Message)
+	return finding{topic: "stall", level: hclog.Warn, summary: "scale still deferred", reason: scaler.ScaleDeferred, detail: detail, event: detail, delay: status.OrdinaryDeferral}
 }
 
 // stuckAtZero warns of a scale-up limit that allows no step from 0, as one in percent never does.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"hpad/internal/status"
 )
 
 func TestAScaleThatHangsShowsAsTroubleAndWithNoFigures(t *testing.T) {
@@ -31,7 +33,9 @@ func TestADeferralThatLastsIsAWarning(t *testing.T) {
 		r := start(t, fakes{"web": web}, webPolicy)
 		pass(119 * time.Second)
 		r.logged("[INFO]  scale deferred")
+		equal(t, "the health", r.first().Object().Summary().Health, status.Waiting)
 		pass(time.Hour)
+		equal(t, "the health in the end", r.first().Object().Summary().Health, status.Failing)
 		r.logged(`[WARN]  scale still deferred: policy=web reason=ScaleDeferred detail="the scale from 2 to 3 has waited for over 2 minutes: a deployment is open"`)
 	})
 }

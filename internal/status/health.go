@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"hpad/scaler"
 )
@@ -16,35 +17,46 @@ const (
 	Failing Health = "Failing"
 	// AtMaximum means that the policy works as it was written, and its metrics want more than it allows.
 	AtMaximum Health = "AtMaximum"
+	// Waiting means that a scale has been deferred for no longer than an ordinary deploy takes.
+	Waiting Health = "Waiting"
 	// Starting means that the first sync has not ended.
 	Starting Health = "Starting"
 	Healthy  Health = "Healthy"
 )
 
-var byUrgency = []Health{Failing, AtMaximum, Starting, Healthy}
+var byUrgency = []Health{Failing, AtMaximum, Waiting, Starting, Healthy}
+
+// OrdinaryDeferral is how long a scale may wait before that is trouble. It covers an ordinary rollout.
+const OrdinaryDeferral = 2 * time.Minute
 
 // notSyncedYet is the reason of the problem that explains why a new policy has no figures.
 const notSyncedYet = "NotSyncedYet"
 
 // healthWith returns the health of a policy whose only problem has the given reason.
-func (s Summary) healthWith(reason string) Health {
+func (s Status) healthWith(reason string) Health {
 	switch {
 	case reason == notSyncedYet:
 		return Starting
 	case reason == string(scaler.TooManyReplicas):
 		return AtMaximum
-	case reason == string(scaler.ScaleWithheld) && s.DryRun:
+	case reason == string(scaler.ScaleDeferred) && slices.ContainsFunc(s.Conditions, s.isOrdinaryDeferral):
+		return Waiting
+	case reason == string(scaler.ScaleWithheld) && s.Hpad.DryRun:
 		return Healthy // withholding each scale is what a dry run is for
 	}
 	return Failing
 }
 
+func (s Status) isOrdinaryDeferral(c Condition) bool {
+	return c.Reason == scaler.ScaleDeferred && s.Hpad.LastSyncTime.Sub(c.LastTransitionTime) < OrdinaryDeferral
+}
+
 // rankProblems puts the most urgent problem first, and takes the health from it.
-func (s *Summary) rankProblems() {
-	rank := func(p Problem) int { return slices.Index(byUrgency, s.healthWith(p.Reason)) }
+func (s *Summary) rankProblems(status Status) {
+	rank := func(p Problem) int { return slices.Index(byUrgency, status.healthWith(p.Reason)) }
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(rank(a), rank(b)) })
 	s.Health = Healthy
 	if len(s.Problems) > 0 {
-		s.Health = s.healthWith(s.Problems[0].Reason)
+		s.Health = status.healthWith(s.Problems[0].Reason)
 	}
 }

@@ -13,7 +13,10 @@ func TestASummaryRanksFailuresAboveTheMaximum(t *testing.T) {
 	atMaximum := Condition{Status: "True", Reason: scaler.TooManyReplicas}
 	withheld := Condition{Status: "False", Reason: scaler.ScaleWithheld}
 	paused := Condition{Status: "False", Reason: scaler.ScalingPaused}
-	synced := Details{LastSyncTime: time.Unix(1, 0), WantedReplicas: new(9), MaxReplicas: 4}
+	now := time.Unix(1000, 0)
+	deferred := Condition{Status: "False", Reason: scaler.ScaleDeferred, LastTransitionTime: now.Add(-119 * time.Second)}
+	stuck := Condition{Status: "False", Reason: scaler.ScaleDeferred, LastTransitionTime: now.Add(-2 * time.Minute)}
+	synced := Details{LastSyncTime: now, WantedReplicas: new(9), MaxReplicas: 4}
 	dryRun := synced
 	dryRun.DryRun = true
 	crashing := synced
@@ -30,6 +33,9 @@ func TestASummaryRanksFailuresAboveTheMaximum(t *testing.T) {
 		"at the maximum":           {synced, []Condition{atMaximum}, AtMaximum, []string{"TooManyReplicas"}},
 		"crashing at the maximum":  {crashing, []Condition{atMaximum}, Failing, []string{"BackOff", "TooManyReplicas"}},
 		"withheld":                 {synced, []Condition{withheld}, Failing, []string{"ScaleWithheld"}},
+		"a deploy":                 {synced, []Condition{deferred}, Waiting, []string{"ScaleDeferred"}},
+		"a deploy that crashes":    {crashing, []Condition{deferred}, Failing, []string{"BackOff", "ScaleDeferred"}},
+		"a deploy that is stuck":   {synced, []Condition{stuck}, Failing, []string{"ScaleDeferred"}},
 		"a dry run":                {dryRun, []Condition{withheld}, Healthy, []string{"ScaleWithheld"}},
 		"a dry run at the maximum": {dryRun, []Condition{withheld, atMaximum}, AtMaximum, []string{"TooManyReplicas", "ScaleWithheld"}},
 	} {

@@ -30,6 +30,8 @@ func (s Scope) Covers(target state.Target) bool {
 // Hold asks the agent to leave the targets of a scope alone.
 type Hold struct {
 	Scope Scope
+	// Holder tells apart the callers who have rights in only some namespaces. It is empty for all others.
+	Holder string
 	// Allows is nil for a caller who may hold any target.
 	Allows func(state.Target) bool
 }

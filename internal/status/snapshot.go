@@ -81,21 +81,6 @@ func (s *Snapshot) Scope() Scope {
 	return Scope{Kind: s.Target.Kind, Namespace: s.Target.Namespace}
 }
 
-// The reasons of a Problem.
-const (
-	FailedReload    = "FailedReload"
-	InvalidPolicy   = "InvalidPolicy"
-	FailedDiscovery = "FailedDiscovery"
-	FailedStore     = "FailedStore"
-	DamagedState    = "DamagedState"
-	FailedLease     = "FailedLease"
-	FailedLog       = "FailedLog"
-	FailedNotify    = "FailedNotify"
-	FailedHistory   = "FailedHistory"
-	DuplicateTarget = "DuplicateTarget"
-	MissingRight    = "MissingRight"
-)
-
 // ErrNoPolicy means that the agent has no policy with the given key.
 var ErrNoPolicy = errors.New("the policy has just been removed")
 
@@ -111,6 +96,8 @@ type Problem struct {
 	Policies []string `json:"policies,omitempty"`
 	// Scope has the kind and the namespace of the targets that the problem is about. It is zero if they differ or are unknown.
 	Scope Scope `json:"-"`
+	// IsShared is set if other namespaces have the same message, which may then quote their policies.
+	IsShared bool `json:"-"`
 }
 
 // NamedCondition is a condition with its type.

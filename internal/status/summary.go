@@ -75,7 +75,7 @@ func (o Object) Summary() Summary {
 			addProblem(note.Reason, note.Message)
 		}
 	}
-	summary.rankProblems()
+	summary.rankProblems(o.Status)
 	return summary
 }
 

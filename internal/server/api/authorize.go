@@ -42,6 +42,13 @@ func (s Server) authorize(next http.Handler) http.Handler {
 	return check
 }
 
+// mayReadAll is for a route that authorize does not guard.
+func (s Server) mayReadAll(r *http.Request) bool {
+	s.Issuer = nil        // none of its tokens would do, so there is no need to ask it
+	c, _ := s.identify(r) // after an error, the caller is anonymous
+	return c.role == operator || c.role == reader || s.access.openToRead()
+}
+
 // refuse answers a request that has no accepted token. Err is what identify returned.
 func (s Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	// The owner's commands need this header with every refusal, because it makes them fetch the owner token.

@@ -60,8 +60,8 @@ func (s Server) snapshots(r *http.Request) []*status.Snapshot {
 	return slices.DeleteFunc(s.Agent.Snapshots(), func(snapshot *status.Snapshot) bool { return !c.mayRead(snapshot.Scope()) })
 }
 
-// affectsEveryone has the reasons of the agent's own problems that keep any namespace from scaling.
-var affectsEveryone = []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedDiscovery}
+// affectsEveryone has the reasons of the agent's own problems that keep any namespace from scaling, or leave gaps in its history.
+var affectsEveryone = []string{status.FailedStore, status.DamagedState, status.FailedLease, status.FailedDiscovery, status.FailedHistory}
 
 // visibleProblems returns the problems that the caller may read. A member learns of one that affects everyone,
 // but not its message, which may name the policies of others.
@@ -86,7 +86,7 @@ func (s Server) holdFor(r *http.Request, scope status.Scope) (status.Hold, error
 	if c.role != member {
 		return status.Hold{Scope: scope}, nil
 	}
-	hold := status.Hold{Scope: scope, Allows: func(target state.Target) bool {
+	hold := status.Hold{Scope: scope, Holder: c.credential.ID, Allows: func(target state.Target) bool {
 		return c.mayChange(status.Scope{Kind: target.Kind, Namespace: target.Namespace})
 	}}
 	scope.Kind = cmp.Or(scope.Kind, c.kind)

@@ -213,3 +213,43 @@ func TestAStandbyWithNoLeaderShowsAMemberOnlyItsOwnProblems(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+// forgetful is an agent that cannot write its history.
+type forgetful struct{ *cluster }
+
+func (forgetful) Problems() []status.Problem {
+	return []status.Problem{{Subject: "the history", Reason: status.FailedHistory, Message: "secret"}}
+}
+
+func TestATeamLearnsWhyItsHistoryHasGaps(t *testing.T) {
+	server, c, _ := newCluster(t)
+	server.Agent = forgetful{c}
+	server.access = Access{Token: "full"}
+	request := localRequest(http.MethodGet, problemsRoute, "")
+	request.SetBasicAuth("", shopToken)
+	if body := send(server, request).Body.String(); !strings.Contains(body, status.FailedHistory) || strings.Contains(body, "secret") {
+		t.Errorf("got %s", body)
+	}
+}
+
+// stalled is an agent whose health checks fail, and name a policy.
+type stalled struct{ *cluster }
+
+func (stalled) Healthy() error { return errors.New("bank/secret is overdue") }
+func (stalled) Ready() error   { return errors.New("bank/secret has had no sync") }
+
+func TestAHealthCheckNamesAPolicyOnlyToThoseWhoMayReadAll(t *testing.T) {
+	server, c, _ := newCluster(t)
+	server.Agent = stalled{c}
+	server.access = Access{Token: "full", ReadToken: "read"}
+	for _, route := range []string{"/healthz", "/readyz"} {
+		for token, mayRead := range map[string]bool{"": false, shopToken: false, "read": true, "full": true} {
+			request := localRequest(http.MethodGet, route, "")
+			request.SetBasicAuth("", token)
+			reply := send(server, request)
+			if reply.Code != http.StatusServiceUnavailable || strings.Contains(reply.Body.String(), "secret") != mayRead {
+				t.Errorf("%s with the token %q: got %d %s", route, token, reply.Code, reply.Body)
+			}
+		}
+	}
+}

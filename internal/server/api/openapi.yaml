@@ -264,7 +264,7 @@ components:
         readyReplicas: *count
         pause: {$ref: "#/components/schemas/Pause"}
         dryRun: *dryRun
-        health: {type: string, enum: [Failing, AtMaximum, Starting, Healthy], description: That of its most urgent problem.}
+        health: {type: string, enum: [Failing, AtMaximum, Waiting, Starting, Healthy], description: That of its most urgent problem.}
         problems: {type: array, description: The most urgent first., items: {$ref: "#/components/schemas/Problem"}}
         since: *time
     Event:

@@ -66,8 +66,8 @@ const (
 // routes has each route that the OpenAPI file describes.
 func (s Server) routes() map[string]http.Handler {
 	return map[string]http.Handler{
-		"GET /healthz": probe(s.Agent.Healthy),
-		"GET /readyz":  probe(s.Agent.Ready),
+		"GET /healthz": s.probe(s.Agent.Healthy),
+		"GET /readyz":  s.probe(s.Agent.Ready),
 		"GET /metrics": s.Telemetry,
 
 		"GET /v1/openapi.yaml":            forMembers(serveOpenAPI),
@@ -111,13 +111,17 @@ func (s Server) handler() http.Handler {
 	return protect(gate)
 }
 
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
+// probe serves a health check. Anyone may ask, but the cause of a failure names policies.
+func (s Server) probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch err := check(); {
+		case err == nil:
+			fmt.Fprintln(w, "ok")
+		case s.mayReadAll(r):
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
+		default:
+			http.Error(w, "the check fails, and its cause needs the agent's own token or its read-only one", http.StatusServiceUnavailable)
 		}
-		fmt.Fprintln(w, "ok")
 	}
 }
 

@@ -106,7 +106,7 @@ func newServer(t *testing.T) (Server, *onePolicy) {
 	adapterMetrics := func(context.Context, string) ([]status.AdapterMetric, error) {
 		return []status.AdapterMetric{{Result: status.Result{Query: "q", Error: "e", Values: []status.Value{{Value: "1"}}}}}, errors.New("partly")
 	}
-	return Server{Agent: agent, History: past, AdapterMetrics: adapterMetrics, Telemetry: probe(agent.Healthy), Dashboard: probe(agent.Healthy), owner: testOwner}, agent
+	return Server{Agent: agent, History: past, AdapterMetrics: adapterMetrics, Telemetry: Server{}.probe(agent.Healthy), Dashboard: Server{}.probe(agent.Healthy), owner: testOwner}, agent
 }
 
 func send(server Server, request *http.Request) *httptest.ResponseRecorder {

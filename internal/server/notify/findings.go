@@ -202,7 +202,8 @@ type survey struct {
 	unproven []string
 }
 
-func surveyOf(agent Agent) survey {
+// surveyOf polls the agent. For a team's receiver, it leaves out the messages that may quote another team.
+func surveyOf(agent Agent, isForTeam bool) survey {
 	// Readiness is read first, so that it covers the lists below.
 	v := survey{isReady: agent.Ready() == nil, policies: map[manifest.Key]bool{}, unsearched: map[string]bool{}}
 	for _, s := range agent.Snapshots() {
@@ -220,6 +221,9 @@ func surveyOf(agent Agent) survey {
 			v.unsearched[p.Namespace] = true
 		case p.Reason == status.InvalidPolicy, p.Reason == status.FailedReload:
 			kind = invalid
+		}
+		if p.IsShared && isForTeam {
+			p.Message = "it has mistakes, which `hpad get` shows to those who run the agent, since other namespaces use it too"
 		}
 		v.present = append(v.present, sighting{kind: kind, reason: p.Reason, namespace: p.Namespace, subject: clip(p.Subject), message: clip(p.Message)})
 	}

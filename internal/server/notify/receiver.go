@@ -138,7 +138,7 @@ func (r *receiver) step(ctx context.Context, agent Agent) error {
 func (r *receiver) poll(agent Agent) []event {
 	ledger := agent.Ledger()
 	isLeading := ledger != nil && agent.Leading()
-	v := surveyOf(agent)
+	v := surveyOf(agent, r.config.Namespaces != nil)
 	// A receiver that is down cannot be told so.
 	v.present = slices.DeleteFunc(v.present, func(s sighting) bool { return s.reason == status.FailedNotify && s.subject == r.subject() })
 	for _, peer := range r.peers {

@@ -1,6 +1,7 @@
 package notify_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -378,5 +379,21 @@ func TestTheStoreKeepsNothingOfWhatHasEndedOrOfARemovedReceiver(t *testing.T) {
 		equal(t, "the records", countTold(), 1)
 		w.set(func() { w.readErr = nil }, long)
 		equal(t, "the records", countTold(), 0)
+	})
+}
+
+func TestATeamsReceiverHearsNoMistakeOfAFileThatItShares(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.start(nil, func(o *options) {
+			o.receivers["shop"] = receiver("http://receiver.test/shop", func(c *notify.Config) { c.Namespaces = []string{"shop"} })
+		})
+		places := driver.PlacesOf(manifest.Outline{Namespace: "shop", Name: "web"}, manifest.Outline{Namespace: "bank", Name: "vault"})
+		p.files <- driver.Listing{Entries: []driver.Entry{{ID: "both", Where: "both.hcl", Places: places, Err: errors.New("the vault has a mistake")}}}
+		pass(long)
+		requests := w.take()
+		equal(t, "the messages", len(requests), 2)
+		for _, r := range requests {
+			equal(t, r.URL.Path+" hears the mistake", strings.Contains(r.body, "vault"), r.URL.Path == "/hook")
+		}
 	})
 }

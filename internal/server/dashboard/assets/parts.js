@@ -6,8 +6,9 @@ import { ago, moment, plural, second } from "./format.js";
 
 // healths has how each health that the agent reports is shown. A higher rank is listed first.
 const healths = {
-  Failing: { rank: 3, tone: "bad", name: "Troubled", heading: "This policy is in trouble" },
-  AtMaximum: { rank: 2, tone: "warn", name: "At maximum", heading: "This policy is held at its maximum" },
+  Failing: { rank: 4, tone: "bad", name: "Troubled", heading: "This policy is in trouble" },
+  AtMaximum: { rank: 3, tone: "warn", name: "At maximum", heading: "This policy is held at its maximum" },
+  Waiting: { rank: 2, tone: "plain", name: "Waiting", heading: "This policy waits to scale" },
   Starting: { rank: 1, tone: "plain", name: "Starting", heading: "This policy has just started" },
   Healthy: { rank: 0, tone: "good", name: "Healthy", heading: "This policy would scale" },
 };
