@@ -78,7 +78,7 @@ func TestAReconcilerGetsOneScaleAMinute(t *testing.T) {
 				web.set(func() { web.writes = nil })
 				reconcile(62)
 				web.set(func() { equal(t, "scales in the three minutes after the first two were undone", len(web.writes), 3) })
-				equal(t, "what get shows", r.troubles(), "ScaleDeferred RepeatedResets")
+				equal(t, "what get shows", r.troubles(), "RepeatedResets ScaleDeferred")
 
 				pass(time.Hour)
 				equal(t, "what get shows once it has stopped", r.troubles(), "")
