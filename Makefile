@@ -14,7 +14,7 @@ systemd_root := $(cache)/systemd-root.tar
 debian_suite := trixie
 debian_root := $(cache)/debian-$(debian_suite)
 isolate = PATH="$(CURDIR)/bin:$(CURDIR)/bin/e2e:$$PATH" ./isolate
-run_e2e = SYSTEMD_ROOT="$(systemd_root)" DEBIAN_ROOT="$(debian_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel 8 -test.timeout 25m
+run_e2e = SYSTEMD_ROOT="$(systemd_root)" DEBIAN_ROOT="$(debian_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel 12 -test.timeout 25m
 
 .PHONY: build test e2e e2e-build matrix soak bench workload lint demo shop dist image image-binary
 
