@@ -3,6 +3,7 @@ ON ?= process
 E2E ?= .
 BENCH ?= .
 ROUNDS ?= 3
+PARALLEL ?= 12
 ARCH ?= $(shell go env GOARCH)
 LEGS ?= docker containerd podman victoriametrics prometheus3 valkey
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -14,7 +15,7 @@ systemd_root := $(cache)/systemd-root.tar
 debian_suite := trixie
 debian_root := $(cache)/debian-$(debian_suite)
 isolate = PATH="$(CURDIR)/bin:$(CURDIR)/bin/e2e:$$PATH" ./isolate
-run_e2e = SYSTEMD_ROOT="$(systemd_root)" DEBIAN_ROOT="$(debian_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel 12 -test.timeout 25m
+run_e2e = SYSTEMD_ROOT="$(systemd_root)" DEBIAN_ROOT="$(debian_root)" $(isolate) e2e.test $(if $(CI),,-test.v) -test.parallel $(PARALLEL) -test.timeout 25m
 
 .PHONY: build test e2e e2e-build matrix soak bench workload lint demo shop dist image image-binary
 
@@ -43,6 +44,9 @@ matrix:
 
 need_prometheus3 = $(if $(wildcard $(PROMETHEUS3)),,$(error Debian has no Prometheus 3: \
 	give PROMETHEUS3=/path/to/prometheus, or leave prometheus3 out of LEGS="$(LEGS)"))
+
+# Under more tests at once, Podman takes over 10 s to answer some calls.
+matrix-podman: PARALLEL = 5
 
 # The Compose tests are those that make a project, without their parts on other targets.
 matrix-docker matrix-containerd matrix-podman: matrix-%: e2e-build $(debian_root)

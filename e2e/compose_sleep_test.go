@@ -66,7 +66,11 @@ func (p *project) prune() {
 		kinds = []string{"container", "network"}
 	}
 	for _, kind := range kinds {
-		p.docker.Run(p.t, kind, "prune", "--force", "--filter", "label=com.docker.compose.project="+p.name)
+		// Podman's prune fails if another test removes a container meanwhile.
+		lab.Await(p.t, "the prune", func() error {
+			_, err := lab.Output(p.docker.Env(), "docker", kind, "prune", "--force", "--filter", "label=com.docker.compose.project="+p.name)
+			return err
+		})
 	}
 }
 

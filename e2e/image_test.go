@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"hpad/e2e/internal/lab"
@@ -64,7 +65,11 @@ func TestTheImage(t *testing.T) {
 		p.compose("exec", "hpad", "hpad", "pause", "web", "--replicas", "2")
 		awaitReplicas("1 2")
 		p.compose("up", "--detach", "--wait", "--force-recreate", "--no-deps", "hpad")
-		mentions(t, p.compose("exec", "hpad", "hpad", "describe", "web"), "Paused")
+		// The agent is healthy before it has found its policies.
+		awaitEqual(t, "the pause", func() bool {
+			described, _ := p.tryCompose("exec", "hpad", "hpad", "describe", "web")
+			return strings.Contains(described, "Paused")
+		}, true)
 
 		// This comes down while hpad is adding replicas.
 		p.compose("exec", "hpad", "hpad", "pause", "web", "--replicas", "6")

@@ -183,6 +183,11 @@ func TestOutageOfDocker(t *testing.T) {
 			return err
 		})
 		o.resumes("3>4")
+		// Podman does not restart a container that was sent a signal, so hpad replaces it under a new number.
+		if lab.ChosenEngine() == lab.Podman {
+			awaitEqual(t, "the containers", func() int { return len(p.containers("--all")) }, 4)
+			return
+		}
 		p.awaitOnly("1 2 3 4")
 	}
 	t.Run("stopped", func(t *testing.T) {

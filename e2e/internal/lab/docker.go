@@ -50,6 +50,8 @@ func startDocker(t testing.TB, wrapper ...string) *Docker {
 	Await(t, "the engine", func() error { return d.Engine.Logged(ready) })
 	if ChosenEngine() == Podman {
 		d.startHealthTimers(t)
+		// These are the rights that Podman's socket unit gives it, as Docker does its own.
+		Must(t, os.Chmod(d.Socket(), 0o660))
 	}
 	d.Import(t, Image)
 	return d
