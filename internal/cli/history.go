@@ -34,7 +34,8 @@ A TIME is a duration back from now (90m, 7d), or a local time (22:00, 2026-03-14
 	format := outputFlag(command, asText, asJSON, asCSV)
 
 	command.RunE = func(command *cobra.Command, names []string) error {
-		request := status.HistoryRequest{Since: string(since), Until: string(until), Step: step.String()}
+		request := stretch(since, until, time.Now())
+		request.Step = step.String()
 		history, err := agent.history(command.Context(), names[0], request)
 		switch out := command.OutOrStdout(); {
 		case err != nil:
@@ -59,21 +60,41 @@ func (r *remote) history(ctx context.Context, name string, request status.Histor
 	return r.History(ctx, objects[0].Metadata.Key(), request)
 }
 
-// moment is a flag for a time in the past, in the form that the API takes.
-// A duration is passed on as it is, so that it counts back from the agent's clock.
+// moment is a flag for a time in the past, as it was typed.
 type moment string
 
 func (m *moment) String() string { return string(*m) }
 func (m *moment) Type() string   { return "time" }
 
 func (m *moment) Set(text string) error {
+	if text == "now" {
+		text = "0s"
+	}
+	*m = moment(text)
 	if _, err := model.ParseDuration(text); err == nil {
-		*m = moment(text)
 		return nil
 	}
-	at, err := parseLocalTime(text, time.Now())
-	*m = moment(at.Format(time.RFC3339Nano))
+	_, err := parseLocalTime(text, time.Now())
 	return err
+}
+
+// stretch puts two moments in the form that the API takes.
+// A duration is passed on as it is, so that it counts back from the agent's clock.
+func stretch(since, until moment, now time.Time) status.HistoryRequest {
+	request := status.HistoryRequest{Since: string(since), Until: string(until)}
+	start, err := parseLocalTime(request.Since, now)
+	hasStart := err == nil
+	if hasStart {
+		request.Since = start.Format(time.RFC3339Nano)
+	}
+	if end, err := parseLocalTime(request.Until, now); err == nil {
+		request.Until = end.Format(time.RFC3339Nano)
+		// At 06:30, the stretch from 06:00 to 07:00 has not ended yet, and yesterday's 07:00 is not meant.
+		if next, _ := parseLocalTime(string(until), now.AddDate(0, 0, 1)); hasStart && !end.After(start) && next.After(now) {
+			request.Until = ""
+		}
+	}
+	return request
 }
 
 // parseLocalTime takes a time of day with no date for the last time that the clock showed it.

@@ -104,3 +104,23 @@ func TestATimeOfDayIsTheLastOneThatHasPassed(t *testing.T) {
 		t.Error("an ambiguous date was taken")
 	}
 }
+
+func TestAStretchThatHasNotEndedYetEndsNow(t *testing.T) {
+	now := time.Date(2026, 3, 14, 6, 30, 0, 0, time.UTC)
+	for _, c := range []struct{ since, until, wantSince, wantUntil string }{
+		{"06:00", "07:00", "2026-03-14T06:00:00Z", ""},
+		{"22:00", "07:00", "2026-03-13T22:00:00Z", ""},
+		{"22:00", "06:00", "2026-03-13T22:00:00Z", "2026-03-14T06:00:00Z"},
+		{"21:00", "22:00", "2026-03-13T21:00:00Z", "2026-03-13T22:00:00Z"},
+		{"06:00", "2026-03-01", "2026-03-14T06:00:00Z", "2026-03-01T00:00:00Z"},
+		{"90m", "now", "90m", "0s"},
+	} {
+		var since, until moment
+		if since.Set(c.since) != nil || until.Set(c.until) != nil {
+			t.Fatalf("%s to %s was refused", c.since, c.until)
+		}
+		if got := stretch(since, until, now); got.Since != c.wantSince || got.Until != c.wantUntil {
+			t.Errorf("%s to %s: got %+v", c.since, c.until, got)
+		}
+	}
+}

@@ -150,7 +150,7 @@ func policiesToTry(files []string, period time.Duration) (policies []simulate.Po
 		}
 	}
 	if policies == nil {
-		return nil, errors.New("name a file with a policy with -f")
+		return nil, errors.New("name a file with a policy with -f; each file is read by itself, with no Compose override file")
 	}
 	return policies, nil
 }

@@ -187,7 +187,7 @@ func (r *review) checkMounts() {
 			r.Block(place, "it has the engine's socket, so its replicas would each manage the same containers")
 		case !slices.Contains(shared, m.Destination), backend.SharedData([]string{m.Destination}, template.Config.Volumes) != "":
 		case role.IsDataPath(m.Destination), m.Type == mount.TypeVolume && !role.IsScratchPath(m.Destination):
-			r.Block(place, "its replicas would all write to the mount at %s, which a database does not survive: make the mount read-only or anonymous", m.Destination)
+			r.Block(place, "its replicas would all write to the mount at %s, which a database does not survive: if it holds no data to keep, make the mount read-only or anonymous", m.Destination)
 		default:
 			r.Notes = append(r.Notes, fmt.Sprintf("the replicas share the writable mount at %s", m.Destination))
 		}

@@ -79,7 +79,8 @@ func (t *tuner) checkNotes(o outcome) []string {
 	}
 	notes := []string{fmt.Sprintf("Without the last %s, the search chose %s. In that unseen time it took %.1f replica-hours and fell %s short. Today's took %.1f and fell %s short.",
 		inWords(o.heldOut.length()), choice, unseen.ReplicaHours(), simulate.Percent(unseen.Shortfall()), today.ReplicaHours(), simulate.Percent(today.Shortfall()))}
-	if unseen.Shortfall() > 2*t.Budget {
+	// If no policy meets the budget at all, a smaller budget would not help.
+	if unseen.Shortfall() > 2*t.Budget && o.best.shortfall <= t.Budget {
 		notes = append(notes, "Warning: that is over twice the budget, so this demand's past says little of its future. To be safer, tune with a smaller --max-shortfall.")
 	}
 	return notes

@@ -105,6 +105,9 @@ func (t *tuner) prepare() (today simulate.Result, needed []float64, err error) {
 	metric := t.Policy.Metrics[t.metric]
 	name := metric.String()
 	if t.Workload.IsGuess(name) {
+		if metric.Type.IsResource() {
+			return today, nil, fmt.Errorf("tune needs what one replica requests of %s: give that with --request %q", name, name+"=AMOUNT")
+		}
 		return today, nil, fmt.Errorf("tune needs what one replica can serve of %s: give that, as in --capacity %q", name, name+"=100")
 	}
 	capacity := t.Workload.Capacity[name]
