@@ -36,6 +36,10 @@ func MatchSeries(metrics []scaler.Metric, all []demand.Series) ([]int, error) {
 	indexes := make([]int, len(metrics))
 	for i, metric := range metrics {
 		indexes[i] = seriesNamed(all, metric.String())
+		if indexes[i] < 0 {
+			// This is the column that `hpad history -o csv` writes.
+			indexes[i] = seriesNamed(all, metric.String()+" load")
+		}
 	}
 	switch {
 	case slices.Max(indexes) >= 0:
