@@ -77,7 +77,8 @@ func (p *project) prune() {
 func TestASleeperWakesAfterAPruneAndARestartOfTheAgent(t *testing.T) {
 	t.Parallel()
 	lab.SkipOn(t, lab.Podman, noPruneEvent)
-	p := newProject(t, idleService+"    environment: {COLOUR: '${SHADE}'}\n    secrets: [token]\n"+otherService+"secrets: {token: {environment: TOKEN}}\n")
+	// An engine keeps only its last 256 events, so those of other tests could push the prune's out before the agent is back.
+	p := newProjectOn(t, lab.OwnDocker(t), idleService+"    environment: {COLOUR: '${SHADE}'}\n    secrets: [token]\n"+otherService+"secrets: {token: {environment: TOKEN}}\n")
 	p.shell = []string{"SHADE=teal", "TOKEN=s3cret"}
 	p.compose("up", "--detach")
 	s := startNightWorker(t, p)

@@ -221,12 +221,14 @@ func TestTheAgentRunsWhatValidateShows(t *testing.T) {
 func TestAnEmbeddedPolicyOutlivesTheLastContainerOfItsProject(t *testing.T) {
 	t.Parallel()
 	lab.SkipOn(t, lab.Podman, noPruneEvent)
-	p := upProject(t, idleService+`    x-hpa:
+	// An engine keeps only its last 256 events, so those of other tests could push the prune's out before the agent is back.
+	p := newProjectOn(t, lab.OwnDocker(t), idleService+`    x-hpa:
       minReplicas: 0
       maxReplicas: 1
       behavior: {scaleDown: {stabilizationWindowSeconds: 1}}
       metrics: [{type: External, external: {metric: {name: jobs, source: redis, keys: [jobs]}, target: {type: AverageValue, averageValue: 1}}}]
 `)
+	p.compose("up", "--detach")
 	queue := lab.OwnRedis(t)
 	a := startAgentWith(t, append(p.docker.Env(), "HPAD_DOCKER__DISCOVER=", "HPAD_DOCKER__PROJECTS=["+p.name+"]"), "--state-dir", lab.Dir(t), "--redis", queue.URL)
 	a.awaitReady(0)

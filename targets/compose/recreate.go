@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/network"
 
 	backend "hpad/internal/backend/docker"
@@ -151,12 +152,19 @@ func (t *target) checkAgainstDeploy(ctx context.Context, a *absence, inputs comp
 	if err != nil {
 		return err
 	}
-	image, err := t.engine.Client.ImageInspect(ctx, name)
+	tagged, err := t.engine.Client.ImageInspect(ctx, name)
 	if err != nil {
 		return fmt.Errorf("the engine does not have its image: %w", err)
 	}
-	if image.Metadata.LastTagTime.After(deployed) {
+	if tagged.Metadata.LastTagTime.After(deployed) && !t.wasDeployed(a, name, tagged) {
 		return fmt.Errorf("the image %s is newer than the project's last deploy", name)
 	}
 	return nil
+}
+
+// wasDeployed reports whether a name is known to have meant its present image in the project before. The time of the last tag cannot tell,
+// because the containerd image store gives that of the newest tag of the image, which may be one that hpad set to keep it.
+func (t *target) wasDeployed(a *absence, name string, now image.InspectResponse) bool {
+	runsIt := func(c backend.Container) bool { return c.Image == now.ID && c.Config.Image == name }
+	return slices.Contains(now.RepoTags, t.keptTag()) || slices.ContainsFunc(a.project.containers, runsIt)
 }
