@@ -99,6 +99,20 @@ volumes: {ledger: {}}
 	equal(t, "log lines about the other project", a.linesWith(stranger.name+"/"), 0)
 }
 
+func TestAPolicyInALateOverrideIsPointedOutUntilItApplies(t *testing.T) {
+	t.Parallel()
+	p := upProject(t, "services:\n  web: {image: IMAGE, command: [sleep, '9999'], init: true, network_mode: none}\n")
+	dir, env := filepath.Dir(p.file), asCurrentContext(t, p.docker)
+	lab.Write(t, dir, "compose.override.yaml", "services:\n  web: {x-hpa: {minReplicas: 2, maxReplicas: 3}}\n")
+	const advice = "docker compose up -d --force-recreate web"
+	mentions(t, runInit(t, env, dir), "web: already has a policy, in compose.override.yaml:2", advice, "Nothing was written")
+	a := startPlainAgent(t, env, dir)
+	a.awaitLog("is not in effect", advice)
+
+	p.compose("--file", filepath.Join(dir, "compose.override.yaml"), "up", "--detach", "--force-recreate", "web")
+	awaitEqual(t, "the replicas", p.running, 2)
+}
+
 func TestInitAndAPlainAgentScaleANomadJob(t *testing.T) {
 	t.Parallel()
 	j := newJob(t, lab.SharedNomad(t))

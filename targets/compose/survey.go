@@ -29,7 +29,9 @@ type survey struct {
 	deployed []backend.Service
 	files    composefile.Location
 	project  *composefile.Project
-	notes    []string
+	// omitted has the services with an x-hpa in an override file that the project was started without.
+	omitted map[string]tree.Pos
+	notes   []string
 }
 
 // Defines implements [driver.Surveyor].
@@ -103,6 +105,7 @@ func (v *survey) findProject(ctx context.Context, services []backend.Service, fi
 	// For an engine on another machine the agent reads no files, but these were at hand for whoever deployed from here.
 	started.Host = ""
 	if !filesAreNamed && v.read(ctx, relativeToHere(started)) == nil {
+		v.omitted = manifest.OmittedPolicies(v.files)
 		return nil
 	}
 	v.files.Project = name
@@ -218,7 +221,7 @@ func (v *survey) candidates(ctx context.Context) ([]driver.Candidate, error) {
 
 	var candidates []driver.Candidate
 	for _, name := range v.project.Services() {
-		r := review{project: v.project, outline: v.project.Outline(name), deployed: inspected[name], projectRuns: projectRuns}
+		r := review{project: v.project, outline: v.project.Outline(name), deployed: inspected[name], projectRuns: projectRuns, omitted: v.omitted}
 		r.planned = v.plan(ctx, name, r.outline)
 		r.service = cmp.Or(r.deployed, r.planned)
 		candidates = append(candidates, r.candidate())

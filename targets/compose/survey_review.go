@@ -29,6 +29,8 @@ type review struct {
 	// planned is the service as the files define it, and deployed as its containers show it. Service is deployed, unless that is nil.
 	planned, deployed, service *service
 	projectRuns                bool
+	// omitted is that of the survey.
+	omitted map[string]tree.Pos
 }
 
 func (r *review) candidate() driver.Candidate {
@@ -63,6 +65,10 @@ func (r *review) findEmbeddedPolicy() {
 		r.EmbeddedPolicy = r.place("labels", manifest.SpecLabel).FileLine()
 	case hasPolicy(r.project, r.Child):
 		r.EmbeddedPolicy = r.place(manifest.ComposeKey).FileLine()
+	}
+	if place, isOmitted := r.omitted[r.Child]; isOmitted {
+		r.EmbeddedPolicy = cmp.Or(r.EmbeddedPolicy, place.FileLine())
+		r.Block(place, "%s", manifest.OmittedPolicyAdvice(r.Child))
 	}
 	read := manifest.ReadService(r.project, r.Child)
 	for _, problem := range read.Problems {

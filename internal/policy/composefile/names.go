@@ -24,3 +24,14 @@ func OverrideOf(path string) string {
 	}
 	return ""
 }
+
+// OmittedOverride returns the override file that lies beside the project's main file and is not one of its files, or "".
+func (at Location) OmittedOverride() string {
+	if len(at.Files) == 0 || at.Host != "" {
+		return ""
+	}
+	if override := OverrideOf(at.Files[0]); !slices.Contains(at.Files, override) {
+		return override
+	}
+	return ""
+}

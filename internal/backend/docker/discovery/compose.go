@@ -148,6 +148,9 @@ func (f *composeFeed) addService(ctx context.Context, service docker.Service, si
 	if _, isDefined := files.services[name]; !isDefined && files.err == nil {
 		files = f.filesAt(ctx, f.engine.FilesOf(service.Labels.Own), siblings)
 	}
+	if place, isOmitted := files.omitted[name]; isOmitted {
+		listing.Notes = append(listing.Notes, fmt.Sprintf("%s: service %s: %s", place.FileLine(), id.Name, manifest.OmittedPolicyAdvice(name)))
+	}
 	// A label in the files applies once a container has it.
 	declared := files.services[name]
 	hasFilePolicy := declared.hasPolicy() && !declared.isLabel

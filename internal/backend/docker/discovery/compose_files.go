@@ -13,6 +13,7 @@ import (
 	"hpad/internal/backend/docker"
 	"hpad/internal/policy/composefile"
 	"hpad/internal/policy/manifest"
+	"hpad/internal/tree"
 )
 
 // A project is read again when one of its own files or containers changes, and this often for the files that they include.
@@ -23,7 +24,9 @@ type projectFiles struct {
 	services map[string]declaredService
 	err      error
 	// carriers are the services that seem to have an x-hpa, if the files could be parsed but not merged.
-	carriers    []string
+	carriers []string
+	// omitted has the services with an x-hpa in an override file that the project was started without.
+	omitted     map[string]tree.Pos
 	fingerprint string
 	at          time.Time
 }
@@ -58,7 +61,7 @@ func (f *composeFeed) filesAt(ctx context.Context, at composefile.Location, pres
 
 func fingerprintOf(at composefile.Location, present []docker.Service) string {
 	var fingerprint strings.Builder
-	for _, file := range slices.Concat(at.Files, at.EnvFiles, []string{filepath.Join(at.WorkingDir, ".env")}) {
+	for _, file := range slices.Concat(at.Files, at.EnvFiles, []string{filepath.Join(at.WorkingDir, ".env"), at.OmittedOverride()}) {
 		if info, err := os.Stat(file); err == nil {
 			fmt.Fprintln(&fingerprint, file, info.Size(), info.ModTime(), info.Mode())
 		}
@@ -70,7 +73,7 @@ func fingerprintOf(at composefile.Location, present []docker.Service) string {
 }
 
 func (f *composeFeed) readFiles(ctx context.Context, at composefile.Location, present []docker.Service) *projectFiles {
-	files := &projectFiles{at: time.Now()}
+	files := &projectFiles{at: time.Now(), omitted: manifest.OmittedPolicies(at)}
 	parsed, err := composefile.ReadFiles(at)
 	if err != nil {
 		files.err = err

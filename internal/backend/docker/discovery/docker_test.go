@@ -260,3 +260,28 @@ func TestAProjectWithNoContainerKeepsTheSleepersPolicy(t *testing.T) {
 		t.Errorf("got %+v, want the policy", listing)
 	}
 }
+
+func TestAPolicyInAnOverrideThatTheDeployLackedIsPointedOut(t *testing.T) {
+	e := startFakeEngine(t)
+	dir := t.TempDir()
+	main, override := filepath.Join(dir, "compose.yaml"), filepath.Join(dir, "compose.override.yaml")
+	write := func(path, service string) {
+		if err := os.WriteFile(path, []byte("services: {web: {"+service+"}}"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write(main, "image: shop")
+	e.runWeb(t, "", map[string]string{docker.ConfigFilesLabel: main})
+	feed := e.composeFeed(false)
+	if listing := feed.list(t.Context()); gistOf(listing) != "nothing" {
+		t.Errorf("with no override, got %+v", listing)
+	}
+	write(override, "x-hpa: {"+leastSpec+"}")
+	if listing := feed.list(t.Context()); gistOf(listing) != "note" || !strings.Contains(listing.Notes[0], "--force-recreate web") {
+		t.Errorf("got %+v, want a note that says what to run", listing)
+	}
+	e.runWeb(t, "", map[string]string{docker.ConfigFilesLabel: main + "," + override})
+	if listing := feed.list(t.Context()); gistOf(listing) != "policy" || len(listing.Notes) > 0 {
+		t.Errorf("after a deploy with the override, got %+v", listing)
+	}
+}
