@@ -25,10 +25,9 @@ A TIME is a duration back from now (90m, 7d), or a local time (22:00, 2026-03-14
 	}
 	agent := remoteFlags(command)
 	flags := command.Flags()
-	since := moment("1h")
-	var until moment
+	var since, until moment
 	var step model.Duration
-	flags.Var(&since, "since", "the `TIME` at which the stretch starts")
+	flags.Var(&since, "since", "the `TIME` at which the stretch starts (default: an hour before its end)")
 	flags.Var(&until, "until", "the `TIME` at which it ends (default: now)")
 	flags.Var(&step, "step", "keep only a few syncs of each such stretch, its peaks among them")
 	format := outputFlag(command, asText, asJSON, asCSV)

@@ -11,7 +11,7 @@ import (
 
 // HistoryRequest asks for a stretch of a history. Each field may be empty.
 type HistoryRequest struct {
-	// Since and Until are RFC 3339 times, or durations back from now such as 90m and 30d. By default they are an hour ago and now.
+	// Since and Until are RFC 3339 times, or durations back from now such as 90m and 30d. By default Until is now, and Since an hour before Until.
 	Since, Until string
 	// Step is a duration. If it is set, the reply is thinned to a few points for each step.
 	Step string
@@ -19,8 +19,12 @@ type HistoryRequest struct {
 
 // Resolve returns the request's times, by the agent's clock.
 func (r HistoryRequest) Resolve(now time.Time) (since, until time.Time, step time.Duration, err error) {
-	since, sinceErr := parseMoment("since", cmp.Or(r.Since, "1h"), now)
 	until, untilErr := parseMoment("until", cmp.Or(r.Until, "0"), now)
+	since = until.Add(-time.Hour)
+	var sinceErr error
+	if r.Since != "" {
+		since, sinceErr = parseMoment("since", r.Since, now)
+	}
 	length, stepErr := model.ParseDuration(cmp.Or(r.Step, "0"))
 	if stepErr != nil {
 		stepErr = fmt.Errorf("step must be a duration such as 90s or 1h, and is %.40q", r.Step)

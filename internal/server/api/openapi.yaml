@@ -65,8 +65,8 @@ paths:
     get:
       summary: The stored syncs of its target, oldest first.
       parameters:
-        - {name: since, in: query, description: "An RFC 3339 time, or a duration back from now such as 30d.", schema: {type: string, default: 1h}}
-        - {name: until, in: query, description: The same. The default is now., schema: {type: string}}
+        - {name: since, in: query, description: "An RFC 3339 time, or a duration back from now such as 30d. The default is an hour before until.", schema: {type: string}}
+        - {name: until, in: query, description: A time or a duration too. The default is now., schema: {type: string}}
         - name: step
           in: query
           description: A duration, which is raised to a thousandth of the range. Only a few syncs of each step are sent, its peaks among them.
