@@ -164,6 +164,10 @@ func (d *Decoder) fields(n *Node, v reflect.Value, at place) {
 		case d.Problems.IsFull():
 			return
 		case i < 0:
+			if homes := d.homesOf(f.Key, n, tags); homes != nil {
+				d.Problems.misplaced(f, at.shown, homes)
+				continue
+			}
 			d.Problems.Unknown(f, at.shown, keys)
 			if meant := slices.Index(keys, Nearest(f.Key, keys)); meant >= 0 {
 				d.recordPlace(place{path: Join(at.path, tags[meant].name), hasMistake: true})
@@ -176,6 +180,31 @@ func (d *Decoder) fields(n *Node, v reflect.Value, at place) {
 			d.value(f.Value, tags[i].value, at.child(tags[i].name, f))
 		}
 	}
+}
+
+// homesOf returns the paths of the objects below n that could take a key and lack it.
+// It finds none in a file with its own spelling, whose blocks need not nest as the fields do.
+func (d *Decoder) homesOf(key string, n *Node, tags []taggedField) (homes []string) {
+	if d.Spell != nil {
+		return nil
+	}
+	for _, tag := range tags {
+		child, inside := n.Get(tag.name), tag.value.Type()
+		if inside.Kind() == reflect.Pointer {
+			inside = inside.Elem()
+		}
+		if child == nil || child.Kind != Object || inside.Kind() != reflect.Struct {
+			continue
+		}
+		inner, _ := taggedFields(reflect.New(inside).Elem())
+		if child.Get(key) == nil && slices.ContainsFunc(inner, func(f taggedField) bool { return f.name == key }) {
+			homes = append(homes, tag.name)
+		}
+		for _, home := range d.homesOf(key, child, inner) {
+			homes = append(homes, Join(tag.name, home))
+		}
+	}
+	return homes
 }
 
 func (p place) child(tag string, f Field) place {

@@ -86,6 +86,11 @@ func (ps *Problems) Unknown(f Field, parent string, known []string) {
 	ps.add(Problem{Pos: f.Pos, Path: Join(parent, key), UnknownKey: f.Key}, "unknown field; %s", advice)
 }
 
+// misplaced adds the mistake of a field that is unknown where it stands, and known in some objects below.
+func (ps *Problems) misplaced(f Field, parent string, homes []string) {
+	ps.add(Problem{Pos: f.Pos, Path: Join(parent, f.Key), UnknownKey: f.Key}, "unknown field; it belongs under %s", strings.Join(homes, " or "))
+}
+
 // Warnf adds a warning.
 func (ps *Problems) Warnf(pos Pos, path, format string, args ...any) {
 	ps.add(Problem{Pos: pos, Path: path, Warning: true}, format, args...)
