@@ -31,6 +31,8 @@ type scenarioSource struct {
 	workload   simulate.Workload
 	count      int
 	bypass     bool
+	// choose, if set, narrows the files' policies before anything is checked against them.
+	choose func([]simulate.Policy) ([]simulate.Policy, error)
 }
 
 // scenario is what those flags describe.
@@ -75,6 +77,9 @@ func (s *scenarioSource) load(command *cobra.Command, drivers *driver.Registry) 
 	}
 	drivers.Start(command.Context(), settings, hclog.NewNullLogger())
 	policies, err := policiesToTry(*s.files, settings.SyncPeriod)
+	if err == nil && s.choose != nil {
+		policies, err = s.choose(policies)
+	}
 	if err != nil {
 		return scenario{}, err
 	}

@@ -44,7 +44,7 @@ func NewReport(results []Result, workload Workload, load demand.Demand, assumed 
 			}
 		}
 		if result.LeftOut != nil {
-			r.Notes = append(r.Notes, fmt.Sprintf("The demand has no series for %q, so %s ran without.", result.LeftOut, result.Policy))
+			r.Notes = append(r.Notes, fmt.Sprintf("The demand has no series for %s, so %s ran without.", strings.Join(result.LeftOut, " or "), result.Policy))
 		}
 	}
 	lines := workload.describe(metrics)

@@ -64,7 +64,7 @@ func TestThePageHasEveryRemark(t *testing.T) {
 	r := report(t, simulate.Workload{}, byMinute("queue", 10, math.NaN(), 10), queue+cpu)
 	r.Title = "A <title>"
 	r.Notes = append(r.Notes, "A <note>.")
-	mustHave(t, strings.Join(r.Remarks(), "\n"), `no series for ["cpu"]`, "gaps of 1m0s", "One replica serves queue=11.", "For queue that is a guess", "<decimal>", "<note>")
+	mustHave(t, strings.Join(r.Remarks(), "\n"), "no series for cpu, so", "gaps of 1m0s", "One replica serves queue=11.", "For queue that is a guess", "<decimal>", "<note>")
 	written := page(t, r)
 	for _, sentence := range append(r.Remarks(), r.Title) {
 		mustHave(t, written, html.EscapeString(sentence))

@@ -112,6 +112,10 @@ func inWords(length time.Duration) string {
 		return fmt.Sprintf("%.0f days", length.Hours()/hoursPerDay)
 	case length >= 2*time.Hour:
 		return fmt.Sprintf("%.0f hours", length.Hours())
+	case length >= 2*time.Minute:
+		return fmt.Sprintf("%.0f minutes", length.Minutes())
+	case length.Round(time.Second) == time.Second:
+		return "1 second"
 	}
-	return fmt.Sprintf("%.0f minutes", length.Minutes())
+	return fmt.Sprintf("%.0f seconds", length.Seconds())
 }

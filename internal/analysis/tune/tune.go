@@ -24,6 +24,8 @@ const (
 	heldOutShare = 0.25
 	// saturationMargin allows for a saturated replica that reads a little below its limit.
 	saturationMargin = 0.075
+	// forecastCycles is the least demand on which a forecast is tried, in cycles. A forecast only learns in the first two.
+	forecastCycles = 4
 )
 
 // Task is what to tune, and for what.
@@ -177,10 +179,19 @@ func (t *tuner) searchOn(ctx context.Context, hours stretch, needed []float64) s
 		maxChanges: t.maxChangesIn(hours),
 		minimums:   t.minimums(needed),
 		// A backlog is not the demand, but what the count has made of it.
-		forecasts: scalesUp && metric.MeasuresDemand() && !slices.Contains(t.Workload.Queues, metric.Compile().String()),
+		forecasts: scalesUp && t.isLongEnoughToForecast() && metric.MeasuresDemand() && !slices.Contains(t.Workload.Queues, metric.Compile().String()),
 		bursts:    scalesUp,
 		hasBurst:  t.behavior().Burst != nil,
 	}
+}
+
+// isLongEnoughToForecast goes by the cycle of an hour, unless the policy names a shorter one.
+func (t *tuner) isLongEnoughToForecast() bool {
+	cycle := time.Hour
+	if f := t.hpa.Spec.Forecast; f != nil && len(f.CycleSeconds) > 0 {
+		cycle = min(cycle, time.Duration(slices.Min(f.CycleSeconds))*time.Second)
+	}
+	return t.Demand.Length() >= forecastCycles*cycle
 }
 
 func (t *tuner) behavior() *scaler.Behavior {
