@@ -300,6 +300,8 @@ func TestARenamedPolicyKeepsItsLimitAndARemovedOneGoes(t *testing.T) {
 		r.load(policy("shop", "web", ""))
 		pass(59 * time.Second)
 		equal(t, "writes", web.written(), "6")
+		// The old name's record goes at once or with its retention, depending on which of the two workers was first.
+		pass(12 * time.Minute)
 		d.set(func() { equal(t, "records", len(d.records), 1) })
 
 		r.files <- driver.Listing{}
