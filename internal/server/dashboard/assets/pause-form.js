@@ -78,7 +78,7 @@ function confirmCount(replicas) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "pin"), { once: true }));
 }
 
-// send takes an order as {request, confirmation, endsPause}. Its request takes a token to try.
+// send takes an order as {request, values, confirmation, endsPause}. Its request takes a token to try.
 async function send(order) {
   const id = policyId;
   const [result] = await Promise.allSettled([order.request()]);
@@ -88,8 +88,9 @@ async function send(order) {
   refresh();
 }
 
-function showDone({ confirmation, endsPause }) {
-  unedited = valuesInForm();
+function showDone({ values, confirmation, endsPause }) {
+  // What was typed while the order was on its way is still an edit.
+  unedited = values;
   // The next poll may be slow, and until then the form must not offer the count of a pause that has ended.
   if (endsPause) showPauseForm({ ...summary, pause: undefined });
   showOutcome(html("span", { class: "visually-hidden" }, confirmation)); // the sighted see the page change
@@ -109,12 +110,13 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const id = policyId;
   const terms = termsInForm();
-  if (await confirmCount(terms.replicas)) send({ request: (token) => pause(id, terms, token), confirmation: "Paused." });
+  const values = valuesInForm();
+  if (await confirmCount(terms.replicas)) send({ request: (token) => pause(id, terms, token), values, confirmation: "Paused." });
 });
 
 byId("resume").addEventListener("click", () => {
   const id = policyId;
-  if (summary.pause) send({ request: (token) => resume(id, token), confirmation: "Resumed.", endsPause: true });
+  if (summary.pause) send({ request: (token) => resume(id, token), values: valuesInForm(), confirmation: "Resumed.", endsPause: true });
 });
 
 byId("pause-token").addEventListener("click", async () => {
